@@ -1,0 +1,3 @@
+mod binary;
+
+fn main() {}
