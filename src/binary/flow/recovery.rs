@@ -1,0 +1,49 @@
+//! Completes a function's bytes with what the file around them says: jump tables and calls that never return.
+
+use super::dead_ends::DeadEnds;
+use super::{Graph, LandingPad, MachineCode, Part, listing};
+use crate::binary::{Arch, ElfAddress};
+
+/// What flow recovery may ask of the file around a function.
+pub trait Image: Sync {
+    fn arch(&self) -> Arch;
+    /// The bytes from an address to the end of its segment.
+    fn bytes_at(&self, address: ElfAddress) -> Option<&[u8]>;
+    /// Eight bytes, with relative relocations applied.
+    fn pointer_at(&self, address: ElfAddress) -> Option<ElfAddress>;
+    /// The raw symbol that is bound to a GOT slot.
+    fn import_at(&self, slot: ElfAddress) -> Option<&str>;
+    /// The function that begins at an address. A PLT stub has the name of the symbol that it imports.
+    fn function_at(&self, entry: ElfAddress) -> Option<Callee<'_>>;
+    /// The entry of the function that this file exports under a raw symbol: a library calls its own through the PLT.
+    fn export(&self, _symbol: &str) -> Option<ElfAddress> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Callee<'a> {
+    pub symbol: Option<&'a str>,
+    pub end: ElfAddress,
+}
+
+/// One for each module, shared by threads.
+pub struct Recovery<'a> {
+    image: &'a dyn Image,
+    dead_ends: DeadEnds<'a>,
+}
+
+impl<'a> Recovery<'a> {
+    pub fn new(image: &'a dyn Image) -> Self {
+        Self { image, dead_ends: DeadEnds::new(image) }
+    }
+
+    pub fn function(&self, entry: ElfAddress, parts: Vec<Part>, landing_pads: Vec<LandingPad>) -> (MachineCode, Graph) {
+        let arch = self.image.arch();
+        let mut code = MachineCode { entry, parts, landing_pads, ..MachineCode::default() };
+        code.parts.sort_by_key(|part| part.address);
+        code.dead_ends = self.dead_ends.find(&code, &listing::decode(arch, &code));
+        let graph = Graph::build(arch, &code);
+        (code, graph)
+    }
+}
