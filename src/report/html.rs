@@ -1,0 +1,90 @@
+//! The HTML report: the sources in `web/` and one page's data, as a single file that needs no network.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Pairs each name with the text of its file in a folder of `web/`.
+macro_rules! embed {
+    ($folder:literal, $extension:literal, [$($name:literal),* $(,)?]) => {
+        &[$(($name, include_str!(concat!("../../web/", $folder, "/", $name, ".", $extension)))),*]
+    };
+}
+
+/// In cascade order.
+const STYLES: &[(&str, &str)] = embed!("styles", "css", ["theme", "base", "table", "listing", "run"]);
+
+/// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
+const MODULES: &[(&str, &str)] = embed!(
+    "src",
+    "js",
+    [
+        "dom",
+        "format",
+        "keys",
+        "listing/lines",
+        "lists",
+        "main",
+        "run/hot-loops",
+        "run/lanes",
+        "run/model",
+        "run/overview",
+        "run/setup-view",
+        "run/site",
+        "run/timeline",
+        "shell",
+        "theme",
+        "tooltip",
+        "widgets",
+    ]
+);
+
+/// `page` has one of the shapes in `web/data.d.ts`.
+pub fn render(title: &str, page: &impl Serialize) -> serde_json::Result<String> {
+    Ok(format!(
+        include_str!("../../web/page.html"),
+        title = title.replace('&', "&amp;").replace('<', "&lt;"),
+        styles = STYLES.iter().map(|&(_, text)| text).collect::<String>(),
+        import_map = import_map(),
+        // JSON has `<` only inside strings, where `</script>` or `<!--` would move the end of the element.
+        data = serde_json::to_string(page)?.replace('<', "\\u003c"),
+    ))
+}
+
+fn import_map() -> serde_json::Value {
+    let url = |text| format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(text));
+    let imports: BTreeMap<_, _> = MODULES.iter().map(|&(name, text)| (format!("#{name}"), url(text))).collect();
+    serde_json::json!({ "imports": imports })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "</title></script><!--<script>&amp;{data}";
+
+    #[test]
+    fn the_data_survives_text_that_would_end_its_element() {
+        let html = render("run", &[HOSTILE]).unwrap();
+        let (_, rest) = html.split_once(r#"id="data">"#).unwrap();
+        let (data, _) = rest.split_once('<').unwrap();
+        assert_eq!(serde_json::from_str::<[String; 1]>(data).unwrap(), [HOSTILE]);
+    }
+
+    #[test]
+    fn the_title_stays_text() {
+        let html = render(HOSTILE, &()).unwrap();
+        assert!(html.contains("<title>&lt;/title>&lt;/script>&lt;!--&lt;script>&amp;amp;{data} · loopscope</title>"));
+    }
+
+    #[test]
+    fn the_embedded_modules_are_exactly_the_imported_ones() {
+        let imports = MODULES.iter().flat_map(|(_, text)| text.split("from \"#").skip(1));
+        let mut imported: Vec<_> = imports.filter_map(|rest| rest.split('"').next()).chain(["main"]).collect();
+        imported.sort_unstable();
+        imported.dedup();
+        let mut embedded: Vec<_> = MODULES.iter().map(|&(name, _)| name).collect();
+        embedded.sort_unstable();
+        assert_eq!(embedded, imported);
+    }
+}

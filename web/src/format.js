@@ -1,0 +1,59 @@
+// Numbers as text. What was not measured is a dash, and only a true zero reads as zero.
+
+/** @import { Unit } from "../data.js" */
+
+export const DASH = "–";
+
+/** @type {Record<Unit, {digits: number, suffix: string}>} */
+const UNITS = {
+  seconds: { digits: 3, suffix: "\u202fs" },
+  percent: { digits: 1, suffix: "\u202f%" },
+  ratio: { digits: 2, suffix: "×" },
+  number: { digits: 2, suffix: "" },
+  count: { digits: 0, suffix: "" },
+};
+
+const FIXED = [0, 1, 2, 3].map(
+  (digits) => new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
+
+/**
+ * A unit always has the same number of decimals, so that a column's points line up.
+ * @param {number | null} value
+ * @param {Unit} unit
+ */
+export function format(value, unit) {
+  if (value === null) return DASH;
+  const { digits, suffix } = UNITS[unit];
+  const least = 10 ** -digits;
+  const tiny = value > 0 && value < least / 2;
+  return `${tiny ? "<" : ""}${FIXED[digits]?.format(tiny ? least : value)}${suffix}`;
+}
+
+/** @param {number | null} value */
+export function seconds(value) {
+  return format(value, "seconds");
+}
+
+/**
+ * `part` as a percentage of `whole`. Nothing has no shares.
+ * @param {number | null} part
+ * @param {number} whole
+ */
+export function share(part, whole) {
+  return format(part === null || whole <= 0 ? null : (100 * part) / whole, "percent");
+}
+
+/**
+ * As "1 loop" or "1,200 loops".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${format(count, "count")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {string} path */
+export function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

@@ -1,0 +1,92 @@
+// The overview's list of the hottest loops, each with its hottest lines.
+
+import { el } from "#dom";
+import { format, seconds, share } from "#format";
+import { linesOf, lineText, stepsOf } from "#listing/lines";
+import { sum } from "#lists";
+import { codeHref, ownerName, traits } from "#run/model";
+import { href } from "#shell";
+import { explained } from "#tooltip";
+import { bar, note, panel, plainTable, swatch, tag } from "#widgets";
+
+/** @import { Column } from "../../data.js" */
+/** @import { Code, Run } from "#run/model" */
+
+const MOST_LOOPS = 12;
+const MOST_LINES = 2;
+const RANKING = "exclusive_wall_s";
+
+/** @param {Run} run */
+export function hotLoops(run) {
+  const loops = run.page.hot_loops.slice(0, MOST_LOOPS).flatMap(([, id]) => run.loops.get(id) ?? []);
+  const all = el("a", { href: href("tree", "loops") }, "All loops");
+  const heading = { title: "Hottest loops", kind: "hot-loops", aside: loops.length > 0 && all };
+  if (loops.length === 0) {
+    return panel(heading, note("No loop had a sample of its own. The hottest functions show where the time went."));
+  }
+
+  const columns = ["threads", "imbalance", "vectorized_pct"].flatMap((key) => run.column(key) ?? []);
+  const term = (/** @type {Column | undefined} */ column) => column && explained(el("span", {}, column.label), column);
+  const table = plainTable(
+    [
+      ["Loop", "wide"],
+      [term(run.column(RANKING)), "number"],
+      ["Of the run", "number share"],
+      ...columns.map((column) => /** @type {[Node | undefined, string]} */ ([term(column), "number"])),
+    ],
+    [],
+  );
+  table.append(...loops.map((code) => entry(run, code, columns)));
+  return panel(heading, table);
+}
+
+/**
+ * @param {Run} run
+ * @param {Code} code
+ * @param {Column[]} columns
+ */
+function entry(run, code, columns) {
+  const wall = run.value(code, RANKING);
+  const name = [
+    swatch(run.colourOf(code)),
+    el("a", { href: codeHref(code) }, code.loop?.place),
+    el("span", "muted", " in "),
+    ownerName(code),
+    ...traits(code).map(tag),
+  ];
+  const numbers = [
+    el("strong", {}, seconds(wall)),
+    bar(share(wall, run.page.wall_s), wall, run.page.wall_s),
+    ...columns.map(({ key, unit }) => format(run.value(code, key), unit)),
+  ];
+  const quoted = quotes(run, code).map(({ label, text, part }) =>
+    el("div", "quote", el("span", "muted", label), el("code", {}, text), el("span", "muted", `${part} of the loop`)),
+  );
+  return el(
+    "tbody",
+    {},
+    el("tr", {}, el("td", { class: "wide", title: code.func.name }, name), numbers.map((n) => el("td", "number", n))),
+    quoted.length > 0 && el("tr", {}, el("td", { class: "quotes", colspan: numbers.length + 1 }, quoted)),
+  );
+}
+
+/**
+ * The loop's own hottest lines, or where the run holds no source for them, its hottest instructions.
+ * @param {Run} run
+ * @param {Code} code
+ */
+function quotes(run, { func, loop }) {
+  const own = func.listing ? stepsOf(func.listing).filter((step) => step.loop === loop?.id) : [];
+  const total = sum(own, (step) => step.time);
+  const lines = linesOf(own).flatMap(({ file, line, time }) => {
+    const text = lineText(run.page.files[file], line);
+    return text === undefined ? [] : [{ label: String(line), text: text.trim(), time }];
+  });
+  const candidates = lines.length > 0 ? lines : own.map(({ address, text, time }) => ({ label: address, text, time }));
+  return candidates
+    .filter(({ time }) => time > 0)
+    .sort((a, b) => b.time - a.time)
+    .slice(0, MOST_LINES)
+    .sort((a, b) => Number(a.label) - Number(b.label))
+    .map(({ label, text, time }) => ({ label, text, part: share(time, total) }));
+}

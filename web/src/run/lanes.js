@@ -1,0 +1,142 @@
+// The timeline's lanes: which there are, where each lies, and how it is painted.
+
+import { clamp } from "#dom";
+import { counted } from "#format";
+import { peak, sum } from "#lists";
+import { themeValue } from "#theme";
+
+/** @import { Run } from "#run/model" */
+
+/**
+ * @typedef {object} Lane
+ * @property {string} label
+ * @property {number[][]} shares For each series, the percentage of each bin.
+ * @property {number} full The sum of shares that fills the lane's height.
+ * @property {number} top
+ * @property {number} height
+ */
+
+const LABELLED = 13;
+const TALLEST = 44;
+const SUMMARY = 30;
+const GAP = 2;
+export const AXIS = 18;
+
+/**
+ * Where threads are too many to label, a sum of all comes first. The first thread then keeps a tall lane,
+ * since serial code is one thread in 128 and would vanish in both the sum and a lane one pixel high.
+ * @param {Run} run
+ * @param {number} room The height to stay within.
+ * @returns {Lane[]}
+ */
+export function layOut(run, room) {
+  const { rows, series, bins } = run.page.timeline;
+  const pooled = run.threadCount - rows.filter((row) => row.thread !== null).length;
+  const lanes = rows.map(({ thread, shares }) => {
+    const own = run.page.threads[thread ?? -1];
+    const label = own ? run.threadLabel(own) : `mean of ${counted(pooled, "other")}`;
+    return { label, shares, full: 100, weight: own ? 1 : pooled, top: 0, height: 0 };
+  });
+
+  let top = 0;
+  /** @type {(lane: Lane, height: number) => Lane} */
+  const place = (lane, height) => {
+    const placed = { ...lane, top, height };
+    top += height + (height >= LABELLED ? GAP : 0);
+    return placed;
+  };
+  const even = Math.floor(room / lanes.length) - GAP;
+  if (even >= LABELLED) return lanes.map((lane) => place(lane, Math.min(even, TALLEST)));
+
+  const binIndices = [...Array(bins).keys()];
+  const shares = series.map((_, at) =>
+    binIndices.map((bin) => sum(lanes, (lane) => lane.weight * (lane.shares[at]?.[bin] ?? 0)) / run.threadCount),
+  );
+  const full = peak(binIndices, (bin) => sum(shares, (row) => row[bin] ?? 0));
+  const all = place({ label: `all ${counted(run.threadCount, "thread")}`, shares, full, top: 0, height: 0 }, SUMMARY);
+  const thin = Math.min((room - SUMMARY - LABELLED - 2 * GAP) / (lanes.length - 1), LABELLED - 1);
+  return [all, ...lanes.map((lane, at) => place(lane, at === 0 ? LABELLED : thin))];
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context In CSS pixels.
+ * @param {Run} run
+ * @param {Lane[]} lanes
+ * @param {number} width
+ */
+export function paint(context, run, lanes, width) {
+  const { series, bins, bin_s } = run.page.timeline;
+  const colours = series.map((one) => themeValue(run.seriesColour(one)));
+  const track = themeValue("track");
+  // Edges fall on device pixels, or seams would show between neighbouring bins.
+  const snap = (/** @type {number} */ at) => Math.round(at * devicePixelRatio) / devicePixelRatio;
+  /** @type {(colour: string | undefined, x0: number, x1: number, y0: number, y1: number) => void} */
+  const box = (colour, x0, x1, y0, y1) => {
+    context.fillStyle = colour ?? track;
+    context.fillRect(snap(x0), snap(y0), snap(x1) - snap(x0), snap(y1) - snap(y0));
+  };
+
+  for (const { shares, full, top, height } of lanes) {
+    const bottom = top + height - (height >= 4 && height < LABELLED ? 1 : 0);
+    box(track, 0, width, top, bottom);
+    for (let bin = 0; bin < bins; bin++) {
+      const [left, right] = [(width * bin) / bins, (width * (bin + 1)) / bins];
+      const parts = shares.map((row) => row[bin] ?? 0);
+      const busy = sum(parts, (part) => part);
+      if (busy === 0) continue;
+      if (height < LABELLED) {
+        // Too thin to stack: the largest series, paler the less the thread ran.
+        context.globalAlpha = clamp(0.3 + (0.7 * busy) / full, 0, 1);
+        box(colours[parts.indexOf(Math.max(...parts))], left, right, top, bottom);
+        context.globalAlpha = 1;
+        continue;
+      }
+      let floor = bottom;
+      parts.forEach((part, at) => {
+        const ceiling = floor - (height * part) / Math.max(full, busy);
+        if (part > 0) box(colours[at], left, right, ceiling, floor);
+        floor = ceiling;
+      });
+    }
+  }
+  paintAxis(context, bins * bin_s, width, heightOf(lanes));
+}
+
+/** @param {Lane[]} lanes */
+export function heightOf(lanes) {
+  return Math.ceil(peak(lanes, (lane) => lane.top + lane.height));
+}
+
+/**
+ * The label of each tall lane, and one for all the thin ones.
+ * @param {Lane[]} lanes
+ * @returns {{label: string, top: number, height: number}[]}
+ */
+export function captions(lanes) {
+  const thin = lanes.filter((lane) => lane.height < LABELLED);
+  const tall = lanes.filter((lane) => lane.height >= LABELLED);
+  const [first] = thin;
+  if (!first) return tall;
+  return [...tall, { label: "the others", top: first.top, height: first.height * thin.length }];
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {number} duration
+ * @param {number} width
+ * @param {number} top
+ */
+function paintAxis(context, duration, width, top) {
+  if (duration <= 0) return;
+  const wanted = (duration * 90) / width;
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= wanted) ?? 10);
+  context.fillStyle = themeValue("muted");
+  context.font = `11px ${themeValue("sans")}`;
+  for (let tick = 0; tick * step < duration; tick++) {
+    const x = Math.round((width * tick * step) / duration);
+    const text = `${Number((tick * step).toPrecision(6))} s`;
+    context.fillRect(x, top, 1, 5);
+    if (x + 4 + context.measureText(text).width < width) context.fillText(text, x + 4, top + 14);
+  }
+}

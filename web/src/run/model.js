@@ -1,0 +1,157 @@
+// A run's functions and loops as one linked tree, with the look-ups that its views share.
+
+import { baseName } from "#format";
+import { href } from "#shell";
+
+/** @import { Column, PageFunction, PageLoop, RunPage, Series, Thread } from "../../data.js" */
+
+/**
+ * A function, or a loop in one.
+ * @typedef {object} Code
+ * @property {PageFunction} func
+ * @property {PageLoop | null} loop
+ * @property {[kind: string, id: number]} route
+ * @property {Code | null} parent
+ * @property {Code[]} children
+ */
+
+/** Besides the times, the columns that are known to be zero for a loop without a sample. */
+const ZERO_UNSAMPLED = new Set(["coverage_pct", "exclusive_coverage_pct", "max_thread_pct", "threads"]);
+
+export class Run {
+  /** @param {RunPage} page */
+  constructor(page) {
+    this.page = page;
+    /** @type {Map<number, Code>} */
+    this.loops = new Map();
+    this.functions = page.functions.map((func, index) => this.#link(func, null, ["function", index], null));
+    this.columnIndex = new Map(page.columns.map((column, index) => [column.key, index]));
+  }
+
+  /**
+   * @param {PageFunction} func
+   * @param {PageLoop | null} loop
+   * @param {Code["route"]} route
+   * @param {Code | null} parent
+   * @returns {Code}
+   */
+  #link(func, loop, route, parent) {
+    /** @type {Code} */
+    const code = { func, loop, route, parent, children: [] };
+    if (loop) this.loops.set(loop.id, code);
+    code.children = (loop ?? func).loops.map((inner) => this.#link(func, inner, ["loop", inner.id], code));
+    return code;
+  }
+
+  /**
+   * The inverse of `Code.route`.
+   * @param {string | undefined} kind
+   * @param {string | undefined} id
+   */
+  find(kind, id) {
+    if (kind === "loop") return this.loops.get(Number(id));
+    return kind === "function" ? this.functions[Number(id)] : undefined;
+  }
+
+  /**
+   * @param {string} key
+   * @returns {Column | undefined}
+   */
+  column(key) {
+    return this.page.columns[this.columnIndex.get(key) ?? -1];
+  }
+
+  /**
+   * @param {Code} code
+   * @param {string} key
+   */
+  value(code, key) {
+    const { values } = code.loop ?? code.func;
+    if (values) return values[this.columnIndex.get(key) ?? -1] ?? null;
+    return this.column(key)?.unit === "seconds" || ZERO_UNSAMPLED.has(key) ? 0 : null;
+  }
+
+  /** @param {Code} code */
+  moduleName(code) {
+    return this.page.modules[code.func.module]?.name ?? "";
+  }
+
+  /**
+   * Where a function is declared, as "stream.c:210".
+   * @param {PageFunction} func
+   */
+  declaration({ file, line }) {
+    const path = this.page.files[file ?? -1]?.path;
+    return path === undefined ? null : baseName(path) + (line === null ? "" : `:${line}`);
+  }
+
+  /** @param {Code} code */
+  compilerOptions(code) {
+    return this.page.compilers[code.func.compiler ?? -1]?.options ?? null;
+  }
+
+  /** @param {Series} series */
+  codeOf({ func, loop }) {
+    return loop === null ? this.functions[func ?? -1] : this.loops.get(loop);
+  }
+
+  /**
+   * The colour that the timeline gives to `code`, if any.
+   * @param {Code} code
+   */
+  colourOf(code) {
+    const series = this.page.timeline.series.find((candidate) => this.codeOf(candidate) === code);
+    return series && this.seriesColour(series);
+  }
+
+  /** @param {Series} series */
+  seriesColour(series) {
+    return series.kind === "code" ? `series-${this.page.timeline.series.indexOf(series) % 6}` : series.kind;
+  }
+
+  /** Also those that are not listed. */
+  get threadCount() {
+    return this.page.threads.length + this.page.omitted_threads.count;
+  }
+
+  /**
+   * Thread ids repeat between hosts, so the rank or host comes first where there is one.
+   * @param {Thread} thread
+   */
+  threadLabel({ host, rank, tid }) {
+    if (rank !== null) return `rank ${rank} · ${tid}`;
+    return this.page.hosts.length > 1 ? `${this.page.hosts[host]?.name} · ${tid}` : `thread ${tid}`;
+  }
+}
+
+/** @param {Code} code */
+export function codeHref(code) {
+  return href(...code.route);
+}
+
+/** @param {Code} code */
+export function codeName({ func, loop }) {
+  return loop ? `Loop ${loop.id} - ${loop.place}` : func.short_name;
+}
+
+/**
+ * The source function that holds `code`.
+ * @param {Code} code
+ */
+export function ownerName({ func, loop }) {
+  return loop?.owner ?? func.short_name;
+}
+
+/** @param {Code} code */
+export function isSampled({ loop }) {
+  return !loop || loop.values !== null;
+}
+
+/**
+ * What sets `code` apart, in a word each.
+ * @param {Code} code
+ */
+export function traits({ func, loop }) {
+  const words = loop ? [loop.spins && "spin-wait", loop.irreducible && "irreducible"] : [];
+  return [...words, !loop?.spins && func.waiting && "waiting"].filter((word) => word !== false);
+}
