@@ -18,13 +18,14 @@ const FIXED = [0, 1, 2, 3].map(
 );
 
 /**
- * A unit always has the same number of decimals, so that a column's points line up.
+ * Below 1,000 a unit always has the same number of decimals, so that a column's points line up.
  * @param {number | null} value
  * @param {Unit} unit
  */
 export function format(value, unit) {
   if (value === null) return DASH;
-  const { digits, suffix } = UNITS[unit];
+  const { suffix } = UNITS[unit];
+  const digits = Math.abs(value) < 1000 ? UNITS[unit].digits : 0;
   const least = 10 ** -digits;
   const tiny = value > 0 && value < least / 2;
   return `${tiny ? "<" : ""}${FIXED[digits]?.format(tiny ? least : value)}${suffix}`;

@@ -30,10 +30,8 @@ export function mount(site) {
   const links = site.tabs.map(({ route, label }) => el("a", { href: href(route) }, label));
   const search = el("button", { type: "button", "aria-keyshortcuts": "/" }, "Search ", el("kbd", {}, "/"));
   const main = el("main", { tabindex: -1 });
-  let shownHash = "";
 
   function show() {
-    shownHash = location.hash;
     const view = site.view(location.hash.slice(2).split("/")) ?? missingView();
     document.title = `${view.title} · ${site.name} · loopscope`;
     links.forEach((link, at) => (link.ariaCurrent = site.tabs[at]?.route === view.tab ? "page" : null));
@@ -43,10 +41,10 @@ export function mount(site) {
     view.shown?.();
   }
 
-  // The view changes before the hashchange event, so that the very next key already lands in the box.
+  // Setting the hash would change the view only later, and the very next key must already land in the box.
   function focusSearch() {
     if (!main.querySelector("[type=search]")) {
-      location.hash = href(site.searchRoute);
+      history.pushState(null, "", href(site.searchRoute));
       show();
     }
     const box = /** @type {HTMLInputElement | null} */ (main.querySelector("[type=search]"));
@@ -61,7 +59,7 @@ export function mount(site) {
     event.preventDefault();
     focusSearch();
   });
-  addEventListener("hashchange", () => location.hash !== shownHash && show());
+  addEventListener("hashchange", show);
 
   const brand = el("a", { class: "brand", href: href("") }, "loopscope");
   const nav = el("nav", { "aria-label": "Views" }, links);

@@ -2,7 +2,7 @@
 
 import { clamp } from "#dom";
 import { counted } from "#format";
-import { peak, sum } from "#lists";
+import { groupBy, peak, sum } from "#lists";
 import { themeValue } from "#theme";
 
 /** @import { Run } from "#run/model" */
@@ -16,6 +16,8 @@ import { themeValue } from "#theme";
  * @property {number} height
  */
 
+/** @typedef {{label: string, shares: number[][], threads: number}} Band */
+
 const LABELLED = 13;
 const TALLEST = 44;
 const SUMMARY = 30;
@@ -23,39 +25,58 @@ const GAP = 2;
 export const AXIS = 18;
 
 /**
- * Where threads are too many to label, a sum of all comes first. The first thread then keeps a tall lane,
- * since serial code is one thread in 128 and would vanish in both the sum and a lane one pixel high.
+ * Where threads are too many to label, the mean of all comes first. The first thread then keeps a tall lane,
+ * since serial code is one thread in 128 and would vanish in both the mean and a lane one pixel high.
  * @param {Run} run
  * @param {number} room The height to stay within.
  * @returns {Lane[]}
  */
 export function layOut(run, room) {
-  const { rows, series, bins } = run.page.timeline;
+  const { rows, bins } = run.page.timeline;
   const pooled = run.threadCount - rows.filter((row) => row.thread !== null).length;
-  const lanes = rows.map(({ thread, shares }) => {
+  const bands = rows.map(({ thread, shares }) => {
     const own = run.page.threads[thread ?? -1];
-    const label = own ? run.threadLabel(own) : `mean of ${counted(pooled, "other")}`;
-    return { label, shares, full: 100, weight: own ? 1 : pooled, top: 0, height: 0 };
+    return { label: own ? run.threadLabel(own) : `mean of ${pooled} more`, shares, threads: own ? 1 : pooled };
   });
 
   let top = 0;
-  /** @type {(lane: Lane, height: number) => Lane} */
-  const place = (lane, height) => {
-    const placed = { ...lane, top, height };
+  /** @type {(band: Band, height: number, full?: number) => Lane} */
+  const place = ({ label, shares }, height, full = 100) => {
+    const lane = { label, shares, full, top, height };
     top += height + (height >= LABELLED ? GAP : 0);
-    return placed;
+    return lane;
   };
-  const even = Math.floor(room / lanes.length) - GAP;
-  if (even >= LABELLED) return lanes.map((lane) => place(lane, Math.min(even, TALLEST)));
+  const even = Math.floor(room / bands.length) - GAP;
+  if (even >= LABELLED) return bands.map((band) => place(band, Math.min(even, TALLEST)));
 
-  const binIndices = [...Array(bins).keys()];
+  const all = { ...mean(run, bands), label: `all ${counted(run.threadCount, "thread")}` };
+  const full = peak([...Array(bins).keys()], (bin) => sum(all.shares, (row) => row[bin] ?? 0));
+  const rest = room - SUMMARY - LABELLED - 2 * GAP;
+  // A lane under one pixel would not be drawn at all, so neighbours share one.
+  const sharing = Math.ceil((bands.length - 1) / rest);
+  const thin = [...groupBy([...bands.slice(1).entries()], ([at]) => Math.floor(at / sharing)).values()];
+  const height = Math.min(Math.floor(rest / thin.length), LABELLED - 1);
+  return [
+    place(all, SUMMARY, full),
+    ...bands.slice(0, 1).map((band) => place(band, LABELLED)),
+    ...thin.map((group) => place(mean(run, group.map(([, band]) => band)), height)),
+  ];
+}
+
+/**
+ * @param {Run} run
+ * @param {Band[]} bands
+ * @returns {Band}
+ */
+function mean(run, bands) {
+  const [first] = bands;
+  if (first && bands.length === 1) return first;
+  const { series, bins } = run.page.timeline;
+  const threads = sum(bands, (band) => band.threads);
   const shares = series.map((_, at) =>
-    binIndices.map((bin) => sum(lanes, (lane) => lane.weight * (lane.shares[at]?.[bin] ?? 0)) / run.threadCount),
+    [...Array(bins).keys()].map((bin) => sum(bands, (band) => band.threads * (band.shares[at]?.[bin] ?? 0)) / threads),
   );
-  const full = peak(binIndices, (bin) => sum(shares, (row) => row[bin] ?? 0));
-  const all = place({ label: `all ${counted(run.threadCount, "thread")}`, shares, full, top: 0, height: 0 }, SUMMARY);
-  const thin = Math.min((room - SUMMARY - LABELLED - 2 * GAP) / (lanes.length - 1), LABELLED - 1);
-  return [all, ...lanes.map((lane, at) => place(lane, at === 0 ? LABELLED : thin))];
+  return { label: `mean of ${first?.label} and ${threads - 1} more`, shares, threads };
 }
 
 /**
@@ -117,7 +138,7 @@ export function captions(lanes) {
   const tall = lanes.filter((lane) => lane.height >= LABELLED);
   const [first] = thin;
   if (!first) return tall;
-  return [...tall, { label: "the others", top: first.top, height: first.height * thin.length }];
+  return [...tall, { label: "the other threads", top: first.top, height: first.height * thin.length }];
 }
 
 /**

@@ -1,7 +1,8 @@
 // The "Run" view: what was run, where, and built how.
 
 import { el } from "#dom";
-import { format } from "#format";
+import { counted, format } from "#format";
+import { groupBy } from "#lists";
 import { bar, factList, figureTable, note, panel, plainTable } from "#widgets";
 
 /** @import { Host, RunPage } from "../../data.js" */
@@ -23,7 +24,7 @@ export function setupView(page) {
       "stack",
       panel({ title: "Command" }, command, factList([...page.facts, ["loopscope", page.version]])),
       warnings.length > 0 && panel({ title: "Warnings" }, warnings),
-      page.hosts.map(machine),
+      [...groupBy(page.hosts, (host) => JSON.stringify([host.facts, host.environment])).values()].map(machines),
     ),
     el(
       "div",
@@ -36,11 +37,12 @@ export function setupView(page) {
   return { title: "Run", tab: "run", element };
 }
 
-/** @param {Host} host */
-function machine({ name, facts, environment }) {
+/** @param {Host[]} hosts Alike in all but their names. */
+function machines(hosts) {
+  const { facts = [], environment = [] } = hosts[0] ?? {};
   return panel(
-    { title: `Machine ${name}` },
-    factList(facts),
+    { title: hosts.length > 1 ? counted(hosts.length, "machine") : "Machine" },
+    factList([["Name", hosts.map((host) => host.name).join(", ")], ...facts]),
     el("h3", {}, "Environment"),
     environment.length > 0 ? factList(environment) : note("No variable that bears on performance was set."),
   );

@@ -1,11 +1,21 @@
 // The views of one run, by route.
 
+import { codeView } from "#run/code-view";
 import { Run } from "#run/model";
 import { overview } from "#run/overview";
 import { setupView } from "#run/setup-view";
+import { threadsView } from "#run/threads-view";
+import { TreeView } from "#run/tree-view";
 
 /** @import { RunPage } from "../../data.js" */
-/** @import { Site } from "#shell" */
+/** @import { Site, View } from "#shell" */
+
+const TABS = [
+  { route: "", label: "Overview" },
+  { route: "tree", label: "Functions and loops" },
+  { route: "threads", label: "Threads" },
+  { route: "run", label: "Run" },
+];
 
 /**
  * @param {RunPage} page
@@ -13,13 +23,27 @@ import { setupView } from "#run/setup-view";
  */
 export function runSite(page) {
   const run = new Run(page);
-  return {
-    name: page.name,
-    tabs: [
-      { route: "", label: "Overview" },
-      { route: "run", label: "Run" },
-    ],
-    searchRoute: "tree",
-    view: ([route]) => (route === "run" ? setupView(page) : overview(run)),
-  };
+  /** @type {TreeView | undefined} */
+  let tree;
+  /** @type {View | undefined} */
+  let threads;
+
+  /** @param {string[]} parts */
+  function view([route, first, second]) {
+    switch (route) {
+      case "":
+        return overview(run);
+      case "tree":
+        return (tree ??= new TreeView(run)).view(first === "loops" ? first : run.find(first, second));
+      case "threads":
+        return (threads ??= threadsView(run));
+      case "run":
+        return setupView(page);
+      default: {
+        const code = run.find(route, first);
+        return code && codeView(run, code);
+      }
+    }
+  }
+  return { name: page.name, tabs: TABS, searchRoute: "tree", view };
 }

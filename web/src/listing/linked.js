@@ -1,0 +1,123 @@
+// Source and assembly side by side: what is pointed at or chosen in one is marked in the other.
+
+import { el, fill } from "#dom";
+import { share } from "#format";
+import { onKeys } from "#keys";
+import { assemblyRows } from "#listing/assembly";
+import { lineText, stepsOf } from "#listing/lines";
+import { Pane } from "#listing/pane";
+import { sourceRows } from "#listing/source";
+import { largest, sum } from "#lists";
+import { note } from "#widgets";
+
+/** @import { Listing, SourceFile } from "../../data.js" */
+/** @import { Child } from "#dom" */
+/** @import { LoopMarks } from "#listing/assembly" */
+/** @import { Step } from "#listing/lines" */
+/** @import { Entry } from "#listing/pane" */
+
+const SKID = "A timer sample lands one instruction late, so it is credited to the instruction before.";
+const KEYS = "↑ ↓ move · n p next and previous with time · Enter other side";
+
+/**
+ * @param {Listing} listing
+ * @param {object} options
+ * @param {SourceFile[]} options.files
+ * @param {LoopMarks} options.loops
+ * @param {(step: Step) => boolean} options.inside The instructions to show, whose time is 100 %.
+ * @returns {{element: HTMLElement, shown: () => void} | null} Null if the listing has none of them.
+ */
+export function linkedListing(listing, { files, loops, inside }) {
+  const steps = stepsOf(listing);
+  const own = steps.filter(inside);
+  if (own.length === 0) return null;
+  const detail = el("div", "listing-detail");
+  /** @type {Entry | undefined} */
+  let chosen;
+
+  /** @param {Entry | undefined} entry */
+  function hover(entry) {
+    for (const pane of [source, assembly]) pane.mark("pointed", entry?.key);
+    fill(detail, (entry ?? chosen)?.describe());
+  }
+  /** @type {(entry: Entry, here: Pane, there: Pane) => void} */
+  function choose(entry, here, there) {
+    chosen = entry;
+    here.setCursor(entry);
+    there.setCursor(hottest(there.withKey(entry.key)));
+    there.revealCursor();
+    for (const pane of [here, there]) pane.mark("linked", entry.key);
+    hover(undefined);
+  }
+  /** @type {Pane} */
+  const source = new Pane("Source", sourceRows(own, files), { hover, choose: (it) => choose(it, source, assembly) });
+  /** @type {Pane} */
+  const assembly = new Pane("Assembly", assemblyRows(steps, inside, loops, files), {
+    hover,
+    choose: (it) => choose(it, assembly, source),
+  });
+  onKeys(source.element, { Enter: () => assembly.element.focus() });
+  onKeys(assembly.element, { Enter: () => source.element.focus() });
+
+  const hasLines = source.entries.length > 0;
+  const path = files[largest(own, (step) => (step.key ? step.time : -1))?.file ?? -1]?.path;
+  const element = el(
+    "div",
+    hasLines ? "listing panel" : "listing panel lineless",
+    el(
+      "div",
+      "sides",
+      side("Source", path, sourceNote(own, files), hasLines && source.element),
+      side("Assembly", listing.partial && "Only the sampled loops and blocks of this long function", assembly.element),
+    ),
+    detail,
+    el("div", "table-foot", el("span", {}, SKID), el("span", {}, KEYS)),
+  );
+
+  function shown() {
+    const line = hottest(source.entries.filter((entry) => assembly.withKey(entry.key).length > 0));
+    const entry = hottest(line ? assembly.withKey(line.key) : assembly.entries);
+    if (entry) choose(entry, assembly, source);
+    assembly.revealCursor();
+  }
+  return { element, shown };
+}
+
+/** @param {Entry[]} entries */
+function hottest(entries) {
+  return largest(entries, (entry) => entry.time);
+}
+
+/**
+ * @param {string} title
+ * @param {string | false | undefined} aside
+ * @param {Child[]} content
+ */
+function side(title, aside, ...content) {
+  const header = el("header", {}, el("h2", {}, title), aside && el("span", { class: "muted", title: aside }, aside));
+  return el("section", { "aria-label": title }, header, ...content);
+}
+
+/**
+ * Why the source pane shows less than it might.
+ * @param {Step[]} steps
+ * @param {SourceFile[]} files
+ */
+function sourceNote(steps, files) {
+  const placed = steps.filter((step) => step.key);
+  if (placed.length === 0) {
+    return note(
+      ["This code has no line information. Build it with ", el("code", {}, "-g"), ", which does not slow it down, "],
+      ["or install its debug package, or name the folder with its debug files in ", el("code", {}, "--debug-dir"), "."],
+    );
+  }
+  if (placed.every(({ file, line }) => lineText(files[file ?? -1], line ?? 0) === undefined)) {
+    return note(
+      ["The run does not hold this source, only its line numbers. If the files have moved since the build, "],
+      ["profile with ", el("code", {}, "--source-map OLD=NEW"), "."],
+    );
+  }
+  const unplaced = sum(steps, (step) => (step.key ? 0 : step.time));
+  const total = sum(steps, (step) => step.time);
+  return unplaced > 0.01 * total && note(`${share(unplaced, total)} of the time is in instructions without a line.`);
+}

@@ -1,0 +1,153 @@
+// The page of one loop or function.
+
+import { el } from "#dom";
+import { counted, seconds, share } from "#format";
+import { linkedListing } from "#listing/linked";
+import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
+import { threadTimes } from "#run/thread-times";
+import { href } from "#shell";
+import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag } from "#widgets";
+
+/** @import { Fact } from "../../data.js" */
+/** @import { LoopMarks } from "#listing/assembly" */
+/** @import { Code, Run } from "#run/model" */
+/** @import { View } from "#shell" */
+
+/**
+ * @param {Run} run
+ * @param {Code} code
+ * @returns {View}
+ */
+export function codeView(run, code) {
+  const figures = run.page.columns.map((column) => ({ ...column, value: run.value(code, column.key) }));
+  const listing = listingOf(run, code);
+  const element = el(
+    "div",
+    "view code",
+    headline(run, code),
+    figureStrip(figures.filter((figure) => figure.leads)),
+    listing?.element ?? panel({ title: "Source and assembly" }, note(whyNoListing(code))),
+    el(
+      "div",
+      "halves",
+      el("div", "stack", nest(run, code), panel({ title: "Details" }, factList(details(run, code)))),
+      el("div", "stack", threadTimes(run, code), panel({ title: "All metrics" }, figureTable(figures))),
+    ),
+  );
+  return { title: codeName(code), tab: "tree", element, shown: listing?.shown };
+}
+
+/**
+ * Outermost first.
+ * @param {Code} code
+ * @returns {Code[]}
+ */
+function ancestors({ parent }) {
+  return parent ? [...ancestors(parent), parent] : [];
+}
+
+/**
+ * @param {Code} code
+ * @returns {Code[]}
+ */
+function withNested(code) {
+  return [code, ...code.children.flatMap(withNested)];
+}
+
+/**
+ * @param {Run} run
+ * @param {Code} code
+ */
+function headline(run, code) {
+  const { loop, func } = code;
+  const crumbs = ancestors(code).map((above) => el("li", {}, el("a", { href: codeHref(above) }, codeName(above))));
+  const title = loop ? `${codeName(code)} - ${run.moduleName(code)}` : func.short_name;
+  const where = loop ? `in ${ownerName(code)}` : run.declaration(func);
+  return el(
+    "div",
+    {},
+    el("nav", { "aria-label": "Nest" }, el("ol", "crumbs", el("li", "muted", run.moduleName(code)), crumbs)),
+    el(
+      "div",
+      "headline",
+      el("h1", { title }, title),
+      where && el("span", "muted owner", where),
+      el("span", {}, [...(loop ? [loop.level] : []), ...traits(code)].map(tag)),
+      el("a", { href: href("tree", ...code.route) }, "Show in the tree"),
+    ),
+  );
+}
+
+/**
+ * @param {Run} run
+ * @param {Code} code
+ */
+function listingOf(run, code) {
+  if (!code.func.listing) return null;
+  const base = ancestors(code).length - (code.loop ? 1 : 0);
+  /** @type {LoopMarks} */
+  const loops = new Map();
+  for (const inner of withNested(code)) {
+    const mark = { depth: ancestors(inner).length - base, label: codeName(inner) };
+    if (inner.loop) loops.set(inner.loop.id, { ...mark, href: inner === code ? null : codeHref(inner) });
+  }
+  return linkedListing(code.func.listing, {
+    files: run.page.files,
+    loops,
+    inside: (step) => !code.loop || loops.has(step.loop ?? -1),
+  });
+}
+
+/** @param {Code} code */
+function whyNoListing(code) {
+  if (!isSampled(code)) return "This loop had no sample, so the page does not hold its code.";
+  if (code.loop || code.func.loops.length > 0 || !code.func.thread_times) {
+    return "The page holds source and assembly only for the hottest code that could be read, and this is not among it.";
+  }
+  return "There is no code to show. Time in the kernel, between samples or in generated code has no instructions.";
+}
+
+/**
+ * The way down to `code`, the loops beside it, and all the loops in it.
+ * @param {Run} run
+ * @param {Code} code
+ */
+function nest(run, code) {
+  const above = ancestors(code);
+  const peers = code.parent?.children ?? [code];
+  const members = [...above, ...peers.flatMap((peer) => (peer === code ? withNested(code) : [peer]))];
+  const listed = members.filter((member) => member === code || above.includes(member) || isSampled(member));
+  const whole = run.value(above[0] ?? code, "wall_s") ?? 0;
+  const rows = listed.map((member) => {
+    const name = member === code ? el("strong", { "aria-current": "page" }) : el("a", { href: codeHref(member) });
+    name.textContent = codeName(member);
+    name.style.marginLeft = `${14 * ancestors(member).length}px`;
+    const wall = run.value(member, "wall_s");
+    return [name, seconds(wall), bar(share(wall, whole), wall, whole)];
+  });
+  const unsampled = members.length - listed.length;
+  return panel(
+    { title: "Loop nest", kind: "nest", aside: unsampled > 0 && `and ${counted(unsampled, "loop")} never sampled` },
+    plainTable([["Function or loop", "wide"], ["Wall time", "number"], ["Of the function", "number share"]], rows),
+  );
+}
+
+/**
+ * @param {Run} run
+ * @param {Code} code
+ * @returns {Fact[]}
+ */
+function details(run, code) {
+  const { func, loop } = code;
+  /** @type {[string, string | null | undefined][]} */
+  const facts = [
+    ["Machine function", func.name],
+    ["Source function", loop?.owner],
+    ["File", run.page.files[(loop ?? func).file ?? -1]?.path],
+    ["Header address", loop?.header],
+    ["Module", run.page.modules[func.module]?.path],
+    ["Category", func.category],
+    ["Compilation options", run.compilerOptions(code)],
+  ];
+  return facts.flatMap(([label, value]) => (value ? [/** @type {Fact} */ ([label, value])] : []));
+}

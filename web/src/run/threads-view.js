@@ -1,0 +1,196 @@
+// The "Threads" view: nodes, processes and threads, with where each one's time went.
+
+import { el } from "#dom";
+import { counted, DASH, seconds, share } from "#format";
+import { groupBy, largest, peak, sum } from "#lists";
+import { codeHref } from "#run/model";
+import { timeline } from "#run/timeline";
+import { numberColumn, textColumn } from "#table/columns";
+import { TreeTable } from "#table/tree-table";
+import { swatch, tag } from "#widgets";
+
+/** @import { Thread, Unit } from "../../data.js" */
+/** @import { Code, Run } from "#run/model" */
+/** @import { View } from "#shell" */
+/** @import { TableColumn } from "#table/columns" */
+
+/**
+ * A node, a process or a thread.
+ * @typedef {object} Group
+ * @property {string} label
+ * @property {string} detail
+ * @property {Thread[]} threads
+ * @property {Group[]} children
+ */
+
+/** @type {{label: string, colour: string, time: (thread: Thread) => number}[]} */
+const STATES = [
+  { label: "Working", colour: "working", time: (t) => Math.max(0, t.time_s - t.kernel_s - t.waiting_s) },
+  { label: "Kernel", colour: "kernel", time: (t) => t.kernel_s },
+  { label: "Waiting", colour: "waiting", time: (t) => t.waiting_s },
+  { label: "Preempted", colour: "preempted", time: (t) => t.preempted_s },
+  { label: "Blocked", colour: "blocked", time: (t) => t.blocked_s },
+];
+
+/** @type {[key: keyof Thread & (`${string}_s` | "switches"), unit: Unit, label: string, definition: string][]} */
+const SUMS = [
+  ["time_s", "seconds", "CPU time", "Time on a CPU. A process or node has the sum of its threads."],
+  ["kernel_s", "seconds", "Kernel", "The part of the CPU time spent in the kernel."],
+  ["waiting_s", "seconds", "Waiting", "The part of the CPU time spent waiting for other threads."],
+  ["preempted_s", "seconds", "Preempted", "Ready to run, while something else had the CPU."],
+  ["blocked_s", "seconds", "Blocked", "Off the CPU and asleep: in a lock, a barrier, a sleep or I/O."],
+  ["switches", "count", "Switches", "How often the thread left a CPU."],
+];
+
+/**
+ * @param {Run} run
+ * @returns {View}
+ */
+export function threadsView(run) {
+  const { threads, omitted_threads: omitted } = run.page;
+  const nodes = groups(run);
+  /** @type {TreeTable<Group>} */
+  const table = new TreeTable("Threads");
+  table.setColumns(columns(run));
+  table.setTree(nodes, (group) => group.children, new Set(nodes.flatMap((node) => [node, ...node.children])));
+
+  const workers = counted(threads.filter((thread) => thread.worker).length, "worker");
+  const rest = ` The page leaves out the ${omitted.count} least busy (${seconds(omitted.time_s)} of CPU time).`;
+  const element = el(
+    "div",
+    "view fills threads",
+    el("h1", "unseen", "Threads"),
+    timeline(run, 180),
+    el("div", "table-frame", table.element),
+    el(
+      "div",
+      "table-foot",
+      el("span", {}, `${counted(run.threadCount, "thread")}, ${workers}.`, omitted.count > 0 && rest),
+      el("ul", "legend", STATES.map(({ label, colour }) => el("li", {}, swatch(colour), label))),
+    ),
+  );
+  return { title: "Threads", tab: "threads", element, shown: () => table.restoreScroll() };
+}
+
+/**
+ * @param {Run} run
+ * @returns {Group[]}
+ */
+function groups({ page }) {
+  /** @type {(thread: Thread) => Group} */
+  const leaf = (thread) => ({ label: `Thread ${thread.tid}`, detail: thread.name, threads: [thread], children: [] });
+  /** @type {(entry: [number, Thread[]]) => Group} */
+  const process = ([pid, threads]) => {
+    const { rank = null, process: detail = "" } = threads[0] ?? {};
+    const label = rank === null ? `Process ${pid}` : `Rank ${rank}, process ${pid}`;
+    return { label, detail, threads, children: threads.map(leaf) };
+  };
+  return [...groupBy(page.threads, (thread) => thread.host)].map(([host, threads]) => ({
+    label: `Node ${page.hosts[host]?.name ?? host}`,
+    detail: counted(threads.length, "thread"),
+    threads,
+    children: [...groupBy(threads, (thread) => thread.pid)].map(process),
+  }));
+}
+
+/**
+ * @param {Run} run
+ * @returns {TableColumn<Group>[]}
+ */
+function columns(run) {
+  const cpus = { key: "cpus", label: "CPUs", definition: "The CPUs that it ran on.", width: 90 };
+  return [
+    {
+      key: "name",
+      label: "Node, process, thread",
+      definition: "A helper has under 5 % of the busiest thread's CPU time, and does not count towards imbalance.",
+      width: 250,
+      numeric: false,
+      value: (group) => group.label,
+      cell: ({ label, detail, threads, children }) => [
+        el(children.length > 0 ? "strong" : "span", "label", label),
+        children.length === 0 && !threads[0]?.worker && tag("helper"),
+        el("span", { class: "muted detail", title: detail }, detail),
+      ],
+    },
+    textColumn(cpus, (group) => cpuList(group.threads)),
+    statesColumn(run),
+    ...SUMS.map(([key, unit, label, definition]) =>
+      numberColumn({ key, unit, label, definition }, (/** @type {Group} */ group) => sum(group.threads, (t) => t[key])),
+    ),
+    hottestColumn(run),
+  ];
+}
+
+/**
+ * The union of the threads' CPUs, as "0-3,8".
+ * @param {Thread[]} threads
+ */
+function cpuList(threads) {
+  const ranges = threads.flatMap((thread) => thread.cpus.match(/[\d-]+/g) ?? []).map((r) => r.split("-").map(Number));
+  /** @type {{first: number, last: number}[]} */
+  const merged = [];
+  for (const [first = 0, last = first] of ranges.sort(([a = 0], [b = 0]) => a - b)) {
+    const open = merged.at(-1);
+    if (open && first <= open.last + 1) open.last = Math.max(open.last, last);
+    else merged.push({ first, last });
+  }
+  return merged.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join(",") || null;
+}
+
+/**
+ * @param {Run} run
+ * @returns {TableColumn<Group>}
+ */
+function statesColumn(run) {
+  const longest = peak(run.page.threads, (thread) => sum(STATES, (state) => state.time(thread)));
+  /** @param {Group} group */
+  function cell({ threads }) {
+    const means = STATES.map((state) => ({ ...state, mean: sum(threads, state.time) / threads.length }));
+    const parts = means.map(({ colour, mean }) => {
+      const part = el("span");
+      Object.assign(part.style, { width: `${(100 * mean) / longest}%`, background: `var(--${colour})` });
+      return part;
+    });
+    const text = means.map(({ label, mean }) => `${label} ${seconds(mean)}`).join(", ");
+    return el("span", { class: "states", role: "img", "aria-label": text, title: text }, parts);
+  }
+  const definition = "A thread's life by state. A process or node has its threads' mean. Sorts by time working.";
+  const value = (/** @type {Group} */ { threads }) => sum(threads, (t) => STATES[0]?.time(t) ?? 0) / threads.length;
+  return { key: "states", label: "Where its time went", definition, width: 170, numeric: true, value, cell };
+}
+
+/**
+ * @param {Run} run
+ * @returns {TableColumn<Group>}
+ */
+function hottestColumn(run) {
+  const times = run.functions.flatMap((code) =>
+    (code.func.thread_times ?? []).map(([index, time]) => ({ thread: run.page.threads[index], code, time })),
+  );
+  const byThread = groupBy(times, (entry) => entry.thread);
+  /** @type {Map<Group, {code: Code, time: number} | undefined>} */
+  const known = new Map();
+
+  /** @param {Group} group */
+  function hottest(group) {
+    if (!known.has(group)) {
+      const byCode = groupBy(group.threads.flatMap((thread) => byThread.get(thread) ?? []), (entry) => entry.code);
+      const totals = [...byCode].map(([code, entries]) => ({ code, time: sum(entries, (entry) => entry.time) }));
+      known.set(group, largest(totals, (total) => total.time));
+    }
+    return known.get(group);
+  }
+
+  /** @param {Group} group */
+  function cell(group) {
+    const top = hottest(group);
+    if (!top) return el("span", "muted", DASH);
+    const { name, short_name } = top.code.func;
+    const link = el("a", { href: codeHref(top.code), tabindex: -1, title: name }, short_name);
+    return [el("span", "muted part", share(top.time, sum(group.threads, (thread) => thread.time_s))), link];
+  }
+  const definition = "Of the run's hot functions, the one with most of its CPU time, and that share.";
+  const value = (/** @type {Group} */ group) => hottest(group)?.code.func.short_name ?? null;
+  return { key: "hottest", label: "Hottest function", definition, width: 210, numeric: false, value, cell };
+}

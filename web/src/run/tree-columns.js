@@ -1,0 +1,89 @@
+// The columns of the tree of functions and loops, and the presets that choose among them.
+
+import { el } from "#dom";
+import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
+import { numberColumn, textColumn } from "#table/columns";
+import { tag } from "#widgets";
+
+/** @import { Code, Run } from "#run/model" */
+/** @import { TableColumn } from "#table/columns" */
+
+/**
+ * @typedef {object} Preset
+ * @property {TableColumn<Code>[]} columns All that can be chosen.
+ * @property {Set<string>} shown
+ * @property {{nested: string, flat: string}} ranking A flat list ranks by own time, or each nest would fill its top.
+ */
+
+/**
+ * @param {Run} run
+ * @returns {Preset}
+ */
+export function defaultPreset(run) {
+  const { columns } = run.page;
+  return {
+    columns: [...columns.map((column) => metric(run, column)), ...descriptions(run)],
+    shown: new Set([...columns.filter((column) => column.leads).map((column) => column.key), "module"]),
+    ranking: { nested: "wall_s", flat: "exclusive_wall_s" },
+  };
+}
+
+/**
+ * @param {Run} run
+ * @returns {Preset}
+ */
+export function oneViewPreset(run) {
+  const { columns } = run.page;
+  const headed = columns.map((column) => metric(run, { ...column, label: column.oneview ?? column.label }));
+  return {
+    columns: [...headed, ...descriptions(run)],
+    shown: new Set([...columns.filter((column) => column.oneview).map((column) => column.key), "module", "options"]),
+    ranking: { nested: "coverage_pct", flat: "exclusive_coverage_pct" },
+  };
+}
+
+/**
+ * @param {Run} run
+ * @param {boolean} flat Whether loops stand without their function above them.
+ * @returns {TableColumn<Code>}
+ */
+export function nameColumn(run, flat) {
+  /** @param {Code} code */
+  function cell(code) {
+    const attributes = { href: codeHref(code), tabindex: -1, class: code.loop ? null : "function" };
+    const link = el("a", { ...attributes, title: code.loop ? null : code.func.name }, codeName(code));
+    const owner = flat || ownerName(code) !== (code.parent && ownerName(code.parent)) ? `in ${ownerName(code)}` : null;
+    const detail = code.loop ? owner : run.declaration(code.func);
+    const words = isSampled(code) ? traits(code) : [...traits(code), "never sampled"];
+    return [link, ...words.map(tag), detail && el("span", "muted detail", detail)];
+  }
+  const definition = "A function or loop of the machine code. Its time never includes the functions that it calls.";
+  return { key: "name", label: "Name", definition, width: 380, numeric: false, value: codeName, cell };
+}
+
+/**
+ * @param {Run} run
+ * @param {import("../../data.js").Column} column
+ */
+function metric(run, column) {
+  // A bar means a part of the run, which a deviation or a share of instructions is not.
+  const whole = { seconds: run.page.wall_s, percent: 100, count: 0, ratio: 0, number: 0 }[column.unit];
+  const value = (/** @type {Code} */ code) => run.value(code, column.key);
+  return numberColumn(column, value, /^(deviation|vectorized)/.test(column.key) ? undefined : whole);
+}
+
+/**
+ * @param {Run} run
+ * @returns {TableColumn<Code>[]}
+ */
+function descriptions(run) {
+  /** @type {[key: string, label: string, width: number, definition: string, (code: Code) => string | null][]} */
+  const texts = [
+    ["module", "Module", 140, "The executable or library that holds the code.", (code) => run.moduleName(code)],
+    ["category", "Category", 110, "The category with most of the function's time.", (code) => code.func.category],
+    ["level", "Level", 110, "The loop's place in its nest.", (code) => code.loop?.level ?? null],
+    ["address", "Address", 110, "The address of the loop's header in its module.", (code) => code.loop?.header ?? null],
+    ["options", "Compilation Options", 520, "As the compiler recorded them.", (code) => run.compilerOptions(code)],
+  ];
+  return texts.map(([key, label, width, definition, value]) => textColumn({ key, label, width, definition }, value));
+}
