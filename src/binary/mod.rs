@@ -1,12 +1,30 @@
 //! From an ELF file to its functions, their loops and their source lines. Knows nothing of processes or samples.
 
 mod address;
+mod debug_info;
+mod dwarf;
+mod elf;
+mod error;
+mod extraction;
 mod flow;
+mod function;
 mod isa;
+mod locate;
+mod module;
+mod names;
+mod source_path;
 
 pub use address::{ElfAddress, FileOffset};
+pub use debug_info::DebugInfo;
+pub use elf::DebugSearch;
+pub use error::{BinaryError, Gap};
 pub use flow::{
     Block, Callee, Graph, Image, JumpTable, LandingPad, Level, Loop, LoopTraits, MachineCode, Part, Recovery,
     disassemble, got_slot, loop_traits,
 };
+pub use function::{Frame, FunctionCode, Symbol};
 pub use isa::{Arch, Control, Instruction, addresses_formed, jump_targets, plt_stubs};
+pub use locate::{Located, LoopSource};
+pub use module::{Detail, Module, ModuleCode, build_id};
+pub use names::Name;
+pub use source_path::{SourceLine, SourcePath};

@@ -1,0 +1,57 @@
+//! Takes one function out of its file: its bytes, its graph and the names of what it calls.
+
+use std::collections::BTreeMap;
+
+use super::elf::{Extent, Layout};
+use super::function::CallTarget;
+use super::{Control, DebugInfo, ElfAddress, FunctionCode, Graph, Image, MachineCode, Recovery, Symbol, got_slot};
+
+pub struct Extraction<'a> {
+    layout: &'a Layout<'a>,
+    recovery: Recovery<'a>,
+}
+
+impl<'a> Extraction<'a> {
+    pub fn new(layout: &'a Layout<'a>) -> Self {
+        Self { layout, recovery: Recovery::new(layout) }
+    }
+
+    /// Also returns the first address of each cold part.
+    pub fn function(&self, extent: &Extent, debug: Option<DebugInfo>) -> (FunctionCode, Graph, Vec<u64>) {
+        let layout = self.layout;
+        let entry = ElfAddress(extent.body.start);
+        let recover =
+            |extent: &Extent| self.recovery.function(entry, layout.parts(extent), layout.landing_pads(extent));
+        let mut extent = extent.clone();
+        let (mut code, mut graph) = recover(&extent);
+        let jumps = graph.instructions.iter().filter_map(|instruction| Some(instruction.control.target()?.0));
+        if layout.add_unnamed_cold_parts(&mut extent, jumps) {
+            (code, graph) = recover(&extent);
+        }
+        let callees = self.callees(&extent, &code, &graph);
+        let cold = extent.cold.iter().map(|span| span.start).collect();
+        (FunctionCode { symbol: layout.symbol(entry.0), code, callees, debug }, graph, cold)
+    }
+
+    fn callees(&self, extent: &Extent, code: &MachineCode, graph: &Graph) -> Vec<CallTarget> {
+        let mut calls: BTreeMap<(ElfAddress, bool), Vec<ElfAddress>> = BTreeMap::new();
+        for instruction in &graph.instructions {
+            let target = match instruction.control {
+                Control::Call(Some(target)) => Some((target, false)),
+                Control::Jump(target) | Control::Branch(target) if !extent.contains(target.0) => Some((target, false)),
+                Control::Call(None) | Control::IndirectJump => {
+                    got_slot(self.layout.arch(), code, instruction).map(|slot| (slot, true))
+                }
+                _ => None,
+            };
+            if let Some(target) = target {
+                calls.entry(target).or_default().push(instruction.address);
+            }
+        }
+        let named = calls.into_iter().map(|((address, is_slot), calls)| {
+            let symbol = if is_slot { self.layout.symbol_behind(address.0) } else { self.layout.symbol(address.0) };
+            CallTarget { symbol, address, calls }
+        });
+        named.filter(|callee| callee.symbol != Symbol::None).collect()
+    }
+}
