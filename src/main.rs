@@ -1,3 +1,15 @@
-mod binary;
+//! loopscope: a loop-level performance analyser. `docs/architecture.md` follows one command through the layers.
 
-fn main() {}
+mod binary;
+mod capture;
+mod cli;
+mod machine;
+mod process;
+mod profile;
+mod record;
+mod report;
+mod store;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,192 @@
+//! The command line. Everything that can be checked without touching a file is checked here.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use regex_lite::Regex;
+
+use crate::binary::DebugSearch;
+use crate::capture::SourceMap;
+use crate::report::columns::{COLUMNS, Column};
+use crate::store::{MOST_RATE_HZ, Settings};
+
+pub const DEFAULT_RATE_HZ: u32 = 1000;
+
+/// Finds the loops that cost a native program its time.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `loopscope demo`, then `loopscope run -- ./your-program`.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Profile a program, print a summary and write report.html
+    Run(RunArguments),
+    /// Show a stored run
+    Report(ReportArguments),
+    /// List the loops of an x86-64 or AArch64 binary, without running it
+    Loops(LoopsArguments),
+    /// Build a bundled example with cc, and profile it
+    Demo(Destination),
+}
+
+#[derive(Args)]
+pub struct Destination {
+    /// The folder for the run [default: loopscope-NAME, numbered if that exists]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Replace the run that the folder holds. Other files in it are left alone
+    #[arg(long)]
+    pub replace: bool,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub destination: Destination,
+    /// The run's name in reports [default: the program's]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Samples for each second of a thread's CPU time
+    #[arg(long, value_name = "HZ", default_value_t = DEFAULT_RATE_HZ, value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
+    pub rate: u32,
+    #[command(flatten)]
+    pub analysis: Analysis,
+    /// The program and its arguments, after --
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args, Default)]
+pub struct DebugFiles {
+    /// Another folder to look in for debug files
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    pub debug_dir: Vec<PathBuf>,
+}
+
+#[derive(Args, Default)]
+pub struct Analysis {
+    /// Look for sources that were compiled under OLD under NEW
+    #[arg(long, value_name = "OLD=NEW")]
+    pub source_map: Vec<SourceMap>,
+    /// Leave the text of the sources out
+    #[arg(long, conflicts_with = "source_map")]
+    pub no_source: bool,
+    #[command(flatten)]
+    pub debug_files: DebugFiles,
+    /// Count the functions that match this regular expression as waiting
+    #[arg(long, value_name = "PATTERN", value_parser = Regex::new)]
+    pub waiting: Vec<Regex>,
+    /// Put the modules that match a regular expression in a category, as in Solver=libpetsc
+    #[arg(long, value_name = "NAME=PATTERN", value_parser = category)]
+    pub category: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct ReportArguments {
+    /// The folder that `loopscope run` wrote
+    #[arg(value_name = "DIR")]
+    pub directory: PathBuf,
+    /// [default: by the extension of FILE, else text]
+    #[arg(long, value_name = "F")]
+    pub format: Option<Format>,
+    /// Write to a file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub analysis: Analysis,
+    /// oneview, all, or the JSON names of columns with commas between them
+    #[arg(long, value_name = "LIST", value_parser = columns, help_heading = "Text format")]
+    pub columns: Option<Columns>,
+    /// The column to rank by [default: wall_s, or coverage_pct for ONE View's columns]
+    #[arg(long, value_name = "COLUMN", value_parser = column, help_heading = "Text format")]
+    pub sort: Option<&'static Column>,
+    /// How many functions and threads to show
+    #[arg(long, value_name = "N", default_value_t = 20, help_heading = "Text format")]
+    pub top: usize,
+    /// Show every function and thread, and loops without samples too
+    #[arg(long, conflicts_with = "top", help_heading = "Text format")]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct LoopsArguments {
+    /// An executable or a shared library
+    pub binary: PathBuf,
+    /// Only the functions that match this regular expression
+    #[arg(long, value_name = "PATTERN", value_parser = Regex::new)]
+    pub function: Option<Regex>,
+    #[arg(long, value_name = "F", default_value = "text")]
+    pub format: LoopsFormat,
+    /// Write to a file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub debug_files: DebugFiles,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Csv,
+    Html,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LoopsFormat {
+    Text,
+    Json,
+    Csv,
+}
+
+#[derive(Clone)]
+pub enum Columns {
+    OneView,
+    All,
+    Chosen(Vec<&'static Column>),
+}
+
+impl DebugFiles {
+    pub fn search(&self) -> DebugSearch {
+        DebugSearch { directories: self.debug_dir.clone() }
+    }
+}
+
+impl Analysis {
+    /// These options, on top of those that a run was stored with.
+    pub fn settings(&self, stored: &Settings) -> Settings {
+        Settings {
+            no_source: self.no_source || stored.no_source,
+            waiting: self.waiting.iter().map(Regex::to_string).chain(stored.waiting.clone()).collect(),
+            categories: [self.category.as_slice(), &stored.categories].concat(),
+        }
+    }
+}
+
+fn folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("no such folder")
+}
+
+fn category(text: &str) -> anyhow::Result<(String, String)> {
+    match text.split_once('=') {
+        Some((name, pattern)) if !name.is_empty() => Ok((name.to_owned(), Regex::new(pattern)?.to_string())),
+        _ => anyhow::bail!("expected NAME=PATTERN, as in Solver=libpetsc"),
+    }
+}
+
+fn column(key: &str) -> Result<&'static Column, String> {
+    let known = || COLUMNS.iter().map(|column| column.key).collect::<Vec<_>>().join(", ");
+    Column::find(key.trim()).ok_or_else(|| format!("no column {key:?}; there are {}", known()))
+}
+
+fn columns(text: &str) -> Result<Columns, String> {
+    match text {
+        "oneview" => Ok(Columns::OneView),
+        "all" => Ok(Columns::All),
+        _ => text.split(',').map(column).collect::<Result<_, _>>().map(Columns::Chosen),
+    }
+}

@@ -1,0 +1,33 @@
+//! Arguments, progress and exit status. It wires the other layers together.
+
+mod arguments;
+mod demo;
+mod loops;
+mod output;
+mod report;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::process::LaunchError;
+use arguments::{Arguments, Command};
+
+/// Under `run` the usual statuses are the program's, so ours is the one that `env` and `timeout` use.
+const RUN_FAILED: u8 = 125;
+
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let failed = if matches!(command, Command::Run(_)) { RUN_FAILED } else { 1 };
+    let outcome = match command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Report(arguments) => report::report(&arguments).map(|()| 0),
+        Command::Loops(arguments) => loops::loops(&arguments).map(|()| 0),
+        Command::Demo(destination) => demo::demo(destination),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        output::complain(&error);
+        error.downcast_ref().and_then(LaunchError::shell_status).unwrap_or(failed)
+    }))
+}

@@ -1,0 +1,59 @@
+//! Standard output, standard error and progress. A closed pipe or terminal is nobody's fault, and never a panic.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use console::Term;
+use indicatif::{ProgressBar, ProgressFinish};
+
+use crate::report::printable;
+use crate::report::text::Terminal;
+
+/// For a file or a pipe, unless `COLUMNS` says otherwise.
+const PLAIN_WIDTH: usize = 120;
+const LEAST_WIDTH: usize = 40;
+
+/// How text should look on `stream`, or for `None` in a file.
+pub fn terminal(stream: Option<Term>) -> Terminal {
+    let stream = stream.filter(Term::is_term);
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = stream.as_ref().and_then(Term::size_checked).map(|(_, columns)| usize::from(columns));
+    Terminal {
+        width: asked.or(measured).unwrap_or(PLAIN_WIDTH).max(LEAST_WIDTH),
+        colour: stream.is_some_and(|stream| stream.features().colors_supported()),
+    }
+}
+
+/// For a report that goes to `file`, or to standard output.
+pub fn terminal_for(file: Option<&Path>) -> Terminal {
+    terminal(file.is_none().then(Term::stdout))
+}
+
+pub fn deliver(bytes: &[u8], file: Option<&Path>) -> anyhow::Result<()> {
+    if let Some(path) = file {
+        return std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()));
+    }
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+pub fn tell(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn complain(error: &anyhow::Error) {
+    tell(&format!("loopscope: {}\n", printable(&format!("{error:#}"))));
+}
+
+/// Shows on a terminal only, and vanishes when dropped.
+pub fn progress(message: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    spinner
+}

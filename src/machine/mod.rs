@@ -1,0 +1,128 @@
+//! The CPU, its topology, and what the kernel allows. Knows nothing of the program.
+
+mod cpu_list;
+mod processor;
+
+use std::path::Path;
+
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::{Pid, SysconfVar, sysconf};
+use serde::{Deserialize, Serialize};
+
+pub use cpu_list::format_cpu_list;
+
+const CPUS: &str = "/sys/devices/system/cpu";
+
+/// Stored with a run. What the machine does not tell is `None`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Machine {
+    pub host: String,
+    pub architecture: String,
+    pub cpu_model: Option<String>,
+    /// As `/proc/cpuinfo` names them.
+    pub cpu_features: Vec<String>,
+    pub sve_bits: Option<u32>,
+    pub cpus: Vec<Cpu>,
+    /// The CPUs that the program was allowed to start on.
+    pub affinity: Vec<u32>,
+    pub caches: Vec<Cache>,
+    pub memory_bytes: Option<u64>,
+    pub page_bytes: u64,
+    pub governor: Option<String>,
+    pub huge_pages: Option<String>,
+    pub kernel: Option<String>,
+    pub system: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cpu {
+    pub id: u32,
+    /// The lowest-numbered CPU of its core.
+    pub core: Option<u32>,
+    pub socket: Option<u32>,
+    pub node: Option<u32>,
+}
+
+/// A data or unified cache of the first CPU.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cache {
+    pub level: u32,
+    pub bytes: u64,
+    pub shared_by: usize,
+}
+
+impl Machine {
+    pub fn describe() -> Self {
+        let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
+        let online = online_cpus();
+        let nodes = read_cpu_list("/sys/devices/system/node/online").into_iter();
+        let nodes: Vec<(u32, Vec<u32>)> =
+            nodes.map(|node| (node, read_cpu_list(format!("/sys/devices/system/node/node{node}/cpulist")))).collect();
+        let cpu = |&id: &u32| Cpu {
+            id,
+            core: read_cpu_list(format!("{CPUS}/cpu{id}/topology/thread_siblings_list")).first().copied(),
+            socket: read_number(format!("{CPUS}/cpu{id}/topology/physical_package_id")),
+            node: nodes.iter().find(|(_, cpus)| cpus.contains(&id)).map(|(node, _)| *node),
+        };
+        let first = format!("{CPUS}/cpu{}", online.first().unwrap_or(&0));
+        Self {
+            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
+            architecture: std::env::consts::ARCH.to_owned(),
+            cpu_model: processor::model(&cpuinfo),
+            cpu_features: processor::features(&cpuinfo),
+            sve_bits: read_number::<u32>("/proc/sys/abi/sve_default_vector_length").map(|bytes| bytes * 8),
+            cpus: online.iter().map(cpu).collect(),
+            affinity: affinity(),
+            caches: (0..8).filter_map(|index| cache(&format!("{first}/cache/index{index}"))).collect(),
+            memory_bytes: nix::sys::sysinfo::sysinfo().ok().map(|info| info.ram_total()),
+            page_bytes: page_size() as u64,
+            governor: read(format!("{first}/cpufreq/scaling_governor")),
+            huge_pages: read("/sys/kernel/mm/transparent_hugepage/enabled")
+                .and_then(|choices| Some(choices.split_once('[')?.1.split_once(']')?.0.to_owned())),
+            kernel: read("/proc/sys/kernel/osrelease"),
+            system: read("/etc/os-release").and_then(|release| {
+                release.lines().find_map(|line| Some(line.strip_prefix("PRETTY_NAME=")?.trim_matches('"').to_owned()))
+            }),
+        }
+    }
+}
+
+/// Their numbers have holes where CPUs are offline.
+pub fn online_cpus() -> Vec<u32> {
+    let online = read_cpu_list(format!("{CPUS}/online"));
+    if online.is_empty() { affinity() } else { online }
+}
+
+pub fn page_size() -> usize {
+    sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(4096, |bytes| bytes as usize)
+}
+
+pub fn perf_event_paranoid() -> Option<i32> {
+    read_number("/proc/sys/kernel/perf_event_paranoid")
+}
+
+fn affinity() -> Vec<u32> {
+    let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
+    (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).map(|cpu| cpu as u32).collect()
+}
+
+fn cache(folder: &str) -> Option<Cache> {
+    read(format!("{folder}/type")).filter(|kind| kind != "Instruction")?;
+    Some(Cache {
+        level: read_number(format!("{folder}/level"))?,
+        bytes: read(format!("{folder}/size"))?.strip_suffix('K')?.parse::<u64>().ok()? * 1024,
+        shared_by: read_cpu_list(format!("{folder}/shared_cpu_list")).len(),
+    })
+}
+
+fn read(path: impl AsRef<Path>) -> Option<String> {
+    std::fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
+}
+
+fn read_number<T: std::str::FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    read(path)?.parse().ok()
+}
+
+fn read_cpu_list(path: impl AsRef<Path>) -> Vec<u32> {
+    read(path).and_then(|text| cpu_list::parse(&text)).unwrap_or_default()
+}

@@ -1,0 +1,85 @@
+//! Signals that would end us wait in a descriptor instead, and reach the program exactly once.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, getpgid, getpgrp};
+
+const RELAYED: [Signal; 6] =
+    [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
+
+/// While it lives, a second Ctrl-C cannot cost the report, and a file size limit is an error, not a death.
+pub struct Signals {
+    descriptor: SignalFd,
+    original_mask: SigSet,
+    witness: Option<Witness>,
+}
+
+impl Signals {
+    /// Threads inherit the mask, so call this before any other thread exists.
+    pub fn hold() -> io::Result<Self> {
+        let held: SigSet = RELAYED.into_iter().chain([Signal::SIGCHLD, Signal::SIGXFSZ]).collect();
+        let original_mask = held.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let descriptor = SignalFd::with_flags(&held, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        Ok(Self { descriptor, original_mask, witness: Witness::start() })
+    }
+
+    pub fn original_mask(&self) -> SigSet {
+        self.original_mask
+    }
+
+    /// Passes on the waiting signals that the program has not had already.
+    pub fn relay(&mut self, program: Pid) {
+        while let Ok(Some(info)) = self.descriptor.read_signal() {
+            let Some(signal) = RELAYED.into_iter().find(|signal| *signal as u32 == info.ssi_signo) else { continue };
+            let from_keyboard = info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
+            let witnessed = self.witness.as_ref().is_some_and(|witness| witness.received(signal));
+            if witnessed {
+                self.witness = Witness::start();
+            }
+            let shares_our_group = getpgid(Some(program)) == Ok(getpgrp());
+            if !(shares_our_group && (from_keyboard || witnessed)) {
+                let _ = kill(program, signal);
+            }
+        }
+    }
+}
+
+impl AsFd for Signals {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
+
+/// An idle process in our group. A signal does not say whether it was sent to us alone or to the group, in which
+/// case the program has it too, and a second one would turn its orderly shutdown into a forced one.
+/// The witness inherits our mask, so a signal to the group stays pending in it, where `/proc` shows it.
+struct Witness(Child);
+
+impl Witness {
+    fn start() -> Option<Self> {
+        let mut command = Command::new("cat");
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.spawn().ok().map(Self)
+    }
+
+    fn received(&self, signal: Signal) -> bool {
+        // `timeout` and batch systems signal one process after another.
+        std::thread::sleep(Duration::from_millis(10));
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
+        let pending =
+            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
+        pending.is_some_and(|set| set >> (signal as u32 - 1) & 1 == 1)
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}

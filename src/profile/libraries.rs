@@ -1,0 +1,133 @@
+//! The runtimes and system libraries that we know, by their names and their functions' names.
+//!
+//! Each list holds words. One that ends in `*` is a prefix, and any other must match whole.
+
+use super::Category;
+use super::category::Role;
+
+pub enum Library {
+    Whole(Category),
+    /// The C, C++ and Fortran libraries, which hold some of everything.
+    ByFunction,
+}
+
+const LIBRARIES: [(Category, &str); 8] = [
+    (Category::Omp, "libgomp libomp libiomp5 libnvomp libarcher libcraymp libfjomp libxlsmp"),
+    (
+        Category::Mpi,
+        "libmpi libmpi_* libmpich* libmpifort* libmpicxx libmpl libopen-pal libopen-rte libprrte mca_* libmca_* \
+         libucp libuct libuct_* libucs libucm libucc libucc_* libfabric libpsm2 libpsm_infinipath libpsm3* libpmix \
+         libpmi libpmi2 libhcoll libibverbs libmlx5 libxpmem libshm-fi libmlx-fi libtcp-fi librxm-fi libverbs-*",
+    ),
+    (Category::Tbb, "libtbb libtbb_debug libtbbbind*"),
+    (Category::Pthread, "libpthread"),
+    (
+        Category::Math,
+        "libm libmvec libimf libsvml libamath libalm libamdlibm libsleef* libquadmath libpgmath libblas libcblas \
+         liblapack* libscalapack* libopenblas* libscipy_openblas* libflexiblas* libblis* libflame libatlas libmkl_* \
+         libarmpl* libnvpl_* libfftw3* libsci_*",
+    ),
+    (Category::Memory, "libjemalloc libtcmalloc* libmimalloc* libtbbmalloc* libmemkind"),
+    (Category::Io, "libhdf5* libnetcdf* libpnetcdf libaio liburing liblustreapi"),
+    (
+        Category::System,
+        "ld ld-linux* ld-musl* libdl librt libutil libresolv libnss_* libgcc_s libatomic libunwind libnuma libhwloc \
+         libevent* libselinux",
+    ),
+];
+
+const MIXED_LIBRARIES: &str = "libc libc.musl* libstdc++ libc++ libc++abi libgfortran libifcore* libintlc libirc";
+
+const GPU_RUNTIMES: &str = "libcuda libcudart libamdhip64 libhsa-runtime64 libze_loader libOpenCL libomptarget";
+
+/// Names that no user's function has.
+const RUNTIME_FUNCTIONS: [(Category, &str); 3] = [
+    (Category::Omp, "GOMP_* gomp_* __kmp* omp_get_* omp_set_* omp_unset_* omp_test_*"),
+    (Category::Mpi, "PMPI_* MPIR_* MPID_* MPIDI_* MPIC_* ompi_* opal_* mca_btl_* mca_pml_* mca_coll_*"),
+    (Category::Tbb, "tbb::detail::r1::*"),
+];
+
+const C_FUNCTIONS: [(Category, Role, &str); 8] = [
+    (Category::System, Role::Yield, "sched_yield pthread_yield thrd_yield"),
+    (Category::System, Role::Service, "syscall clock_gettime gettimeofday time clock times getrusage sched_getcpu"),
+    (Category::Io, Role::Service, "poll ppoll select pselect epoll_wait epoll_pwait"),
+    (
+        Category::Pthread,
+        Role::Wait,
+        "pthread_* lll_* futex_abstimed_* futex_lock_pi* condvar_* sem_wait sem_post sem_timedwait sem_trywait \
+         new_sem_* mtx_lock mtx_unlock cnd_wait cnd_signal start_thread create_thread std::condition_variable::*",
+    ),
+    (
+        Category::Memory,
+        Role::Work,
+        "malloc calloc realloc free cfree memalign posix_memalign aligned_alloc int_malloc int_free int_free_chunk \
+         int_realloc int_memalign malloc_consolidate unlink_chunk sysmalloc systrim tcache_* munmap_chunk mmap mmap64 \
+         munmap mremap madvise mprotect brk sbrk operator_new* operator_delete*",
+    ),
+    (
+        Category::String,
+        Role::Work,
+        "memcpy memmove mempcpy memset memcmp memcmpeq bcmp memchr memrchr rawmemchr memmem bzero strlen strnlen \
+         strcmp strncmp strcasecmp strncasecmp strcpy strncpy stpcpy stpncpy strcat strncat strchr strchrnul strrchr \
+         strstr strspn strcspn strpbrk strtok strtok_r strdup strcoll strtod* strtof* strtol* strtoul* wmemcpy \
+         wmemset wmemchr wmemcmp wcslen wcscmp wcschr intel_fast_mem* intel_avx_rep_mem* gfortran_string_* \
+         gfortran_compare_string std::__cxx11::basic_string::* std::string::*",
+    ),
+    (
+        Category::Io,
+        Role::Work,
+        "read write pread pwrite pread64 pwrite64 readv writev open open64 openat close lseek lseek64 fsync fdatasync \
+         stat fstat fstatat64 send recv sendto recvfrom sendmsg recvmsg fopen fclose fread fwrite fflush fgets fputs \
+         fgetc fputc getc putc putchar puts getline getdelim fseek printf fprintf sprintf snprintf vfprintf* \
+         vsnprintf* printf_* vfscanf* fscanf sscanf isoc99_* IO_* mpn_* gfortran_st_* gfortran_transfer_* \
+         std::basic_filebuf* std::basic_streambuf* std::basic_ostream* std::basic_istream* std::ostream* \
+         std::istream* std::num_put* std::num_get* std::__ostream_insert",
+    ),
+    (
+        Category::Math,
+        Role::Work,
+        "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 expm1 log log2 log10 log1p pow sqrt cbrt erf \
+         erfc hypot fmod sincos sinf cosf tanf asinf acosf atanf atan2f sinhf coshf tanhf expf exp2f expm1f logf log2f \
+         log10f log1pf powf sqrtf cbrtf erff hypotf fmodf sincosf ieee754_* svml_* gfortran_matmul_* matmul_r*",
+    ),
+];
+
+/// What glibc adds to a function's name for each of its versions: `__memcpy_avx_unaligned_erms`.
+const VARIANTS: &str = "avx* evex* sse* ssse3 erms fma* generic sve* simd asimd advsimd a64fx mops zva64 nomte \
+    thunderx* falkor kunpeng emag oryon1 chk nocancel unlocked finite";
+
+fn lists(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|word| word.strip_suffix('*').map_or(word == name, |prefix| name.starts_with(prefix)))
+}
+
+/// Tries `libgomp-a34b3233.so.1` as `libgomp-a34b3233` and as `libgomp`: wheels add a hash, and old glibc its version.
+fn lists_library(list: &str, file_name: &str) -> bool {
+    let Some((stem, _)) = file_name.split_once(".so") else { return false };
+    let tagged = stem.rsplit_once('-').filter(|(_, tag)| tag.chars().all(|c| c.is_ascii_hexdigit() || c == '.'));
+    lists(list, stem) || tagged.is_some_and(|(bare, _)| lists(list, bare))
+}
+
+pub fn by_name(file_name: &str) -> Option<Library> {
+    let whole = LIBRARIES.into_iter().find(|(_, list)| lists_library(list, file_name));
+    let whole = whole.map(|(category, _)| Library::Whole(category));
+    whole.or(lists_library(MIXED_LIBRARIES, file_name).then_some(Library::ByFunction))
+}
+
+pub fn is_gpu_runtime(file_name: &str) -> bool {
+    lists_library(GPU_RUNTIMES, file_name)
+}
+
+pub fn runtime_function(name: &str) -> Option<Category> {
+    RUNTIME_FUNCTIONS.into_iter().find(|(_, list)| lists(list, name)).map(|(category, _)| category)
+}
+
+pub fn c_function(name: &str) -> Option<(Category, Role)> {
+    let name = ["GI_", "libc_"].iter().fold(name.trim_start_matches('_'), |name, prefix| {
+        name.strip_prefix(prefix).unwrap_or(name).trim_start_matches('_')
+    });
+    let name = name.replace(' ', "_");
+    let plain: Vec<&str> = name.split('_').take_while(|word| !lists(VARIANTS, word)).collect();
+    let plain = plain.join("_");
+    let found = C_FUNCTIONS.into_iter().find(|(_, _, list)| lists(list, &name) || lists(list, &plain));
+    found.map(|(category, role, _)| (category, role))
+}

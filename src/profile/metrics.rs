@@ -1,0 +1,113 @@
+//! The formulas of the columns.
+
+use super::Thread;
+
+/// "Exclusive" leaves out nested loops. Nothing includes callees.
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    pub wall_s: f64,
+    pub exclusive_wall_s: f64,
+    pub active_s: f64,
+    pub cpu_s: f64,
+    pub coverage_pct: f64,
+    pub exclusive_coverage_pct: f64,
+    pub max_thread_pct: f64,
+    pub max_time_s: f64,
+    pub max_exclusive_time_s: f64,
+    pub weighted_time_s: f64,
+    pub weighted_exclusive_time_s: f64,
+    pub threads: usize,
+    pub deviation_coverage: f64,
+    pub deviation_time_s: f64,
+    /// `None` if no worker was in it.
+    pub imbalance: Option<f64>,
+    pub samples: u64,
+}
+
+pub struct Totals {
+    pub wall_s: f64,
+    pub cpu_s: f64,
+    pub profiled_s: f64,
+    pub workers: usize,
+}
+
+impl Totals {
+    pub fn of(threads: &[Thread], wall_s: f64) -> Self {
+        Self {
+            wall_s,
+            cpu_s: threads.iter().map(|thread| thread.time_s).sum(),
+            profiled_s: max(threads.iter().map(|thread| thread.time_s)),
+            workers: threads.iter().filter(|thread| thread.worker).count(),
+        }
+    }
+}
+
+/// What was measured of one function or loop.
+#[derive(Clone, Default)]
+pub struct Tally {
+    pub wall_s: f64,
+    pub exclusive_wall_s: f64,
+    pub active_s: f64,
+    pub samples: u64,
+    /// Sorted by thread, and only those that were in it.
+    pub threads: Vec<ThreadTally>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ThreadTally {
+    pub thread: u32,
+    pub time_s: f64,
+    pub exclusive_s: f64,
+}
+
+impl Metrics {
+    pub fn of(tally: &Tally, threads: &[Thread], totals: &Totals) -> Self {
+        if tally.threads.is_empty() {
+            return Self::default();
+        }
+        let times = || tally.threads.iter().map(|own| own.time_s);
+        let exclusive = || tally.threads.iter().map(|own| own.exclusive_s);
+        let of_workers =
+            || tally.threads.iter().filter(|own| threads[own.thread as usize].worker).map(|own| own.time_s);
+        let coverages = tally.threads.iter().map(|own| percent(own.time_s, threads[own.thread as usize].time_s));
+        let (cpu_s, max_time_s) = (times().sum::<f64>(), max(times()));
+        let coverage_pct = percent(cpu_s, totals.cpu_s);
+        let exclusive_coverage_pct = percent(exclusive().sum(), totals.cpu_s);
+        let workers_s: f64 = of_workers().sum();
+        Self {
+            wall_s: tally.wall_s,
+            exclusive_wall_s: tally.exclusive_wall_s,
+            // The estimate, within what is certain.
+            active_s: tally.active_s.min(totals.wall_s).max(tally.wall_s).max(max_time_s),
+            cpu_s,
+            coverage_pct,
+            exclusive_coverage_pct,
+            max_thread_pct: percent(max_time_s, totals.wall_s),
+            max_time_s,
+            max_exclusive_time_s: max(exclusive()),
+            weighted_time_s: coverage_pct / 100.0 * totals.profiled_s,
+            weighted_exclusive_time_s: exclusive_coverage_pct / 100.0 * totals.profiled_s,
+            threads: tally.threads.len(),
+            deviation_coverage: deviation(coverages),
+            deviation_time_s: deviation(times()),
+            imbalance: (workers_s > 0.0).then(|| max(of_workers()) / (workers_s / totals.workers as f64)),
+            samples: tally.samples,
+        }
+    }
+}
+
+pub fn percent(part: f64, whole: f64) -> f64 {
+    // The sum of no floats is -0.0, which would be printed so.
+    if whole > 0.0 && part > 0.0 { 100.0 * part / whole } else { 0.0 }
+}
+
+pub fn max(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(0.0, f64::max)
+}
+
+/// The sample standard deviation, and 0 for one value.
+fn deviation(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let count = values.clone().count() as f64;
+    let mean = values.clone().sum::<f64>() / count;
+    if count < 2.0 { 0.0 } else { (values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt() }
+}

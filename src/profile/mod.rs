@@ -1,0 +1,63 @@
+//! Pure functions from samples and structure to metrics. Knows nothing of the operating system.
+//!
+//! `docs/metrics.md` defines every figure.
+
+mod active;
+mod category;
+mod company;
+mod libraries;
+mod metrics;
+mod model;
+mod places;
+mod rows;
+#[cfg(test)]
+pub mod simulation;
+mod structure;
+mod summary;
+mod ticks;
+mod timeline;
+mod waiting;
+mod wall;
+mod warnings;
+
+pub use category::{Category, Rules};
+pub use metrics::Metrics;
+pub use model::{Function, Loop, Profile, Thread};
+pub use structure::{LoopShape, Nesting, Outline, Structure};
+pub use summary::Globals;
+pub use timeline::{Series, Timeline};
+pub use warnings::Warning;
+
+use crate::store::Run;
+
+impl<'run> Profile<'run> {
+    pub fn of(run: &'run Run, rules: &Rules) -> Self {
+        let places = places::Places::resolve(run, rules);
+        let (mut ticks, mut threads) = ticks::expand(&run.recording, &places);
+        waiting::resolve(&mut ticks, &places);
+        ticks.sort_by_key(|tick| tick.time_us);
+        wall::share_out(&mut ticks);
+
+        let wall_s = run.recording.end_ns as f64 * 1e-9;
+        summary::describe_threads(&mut threads, &ticks, &places);
+        let totals = metrics::Totals::of(&threads, wall_s);
+        let categories = summary::categories(&ticks, &threads, &places);
+        let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
+        let (functions, rows) = rows::build(places, &ticks, &threads, &totals);
+        let mut profile = Profile {
+            run,
+            wall_s,
+            profiled_s: totals.profiled_s,
+            cpu_s: totals.cpu_s,
+            idle_s: (wall_s - threads.iter().map(|thread| thread.share_s).sum::<f64>()).max(0.0),
+            globals: Globals::of(&functions, &threads),
+            timeline: timeline.finish(&rows),
+            threads,
+            categories,
+            functions,
+            warnings: Vec::new(),
+        };
+        profile.warnings = warnings::of(&profile);
+        profile
+    }
+}

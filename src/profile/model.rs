@@ -1,0 +1,115 @@
+//! A profile, as the reports read it.
+
+use std::collections::BTreeMap;
+
+use super::warnings::Warning;
+use super::{Category, Globals, LoopShape, Metrics, Nesting, Structure, Timeline};
+use crate::binary::SourceLine;
+use crate::store::{ModuleRecord, Run, ThreadRecord};
+
+pub struct Profile<'run> {
+    pub run: &'run Run,
+    pub wall_s: f64,
+    /// The CPU time of the busiest thread.
+    pub profiled_s: f64,
+    pub cpu_s: f64,
+    pub idle_s: f64,
+    /// In the order of their start.
+    pub threads: Vec<Thread<'run>>,
+    /// Percentages of CPU time, largest first.
+    pub categories: Vec<(Category, f64)>,
+    /// Hottest first.
+    pub functions: Vec<Function<'run>>,
+    pub globals: Globals,
+    pub timeline: Timeline,
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Thread<'run> {
+    pub record: &'run ThreadRecord,
+    pub time_s: f64,
+    /// Parts of `time_s`.
+    pub kernel_s: f64,
+    pub waiting_s: f64,
+    pub runtime_s: f64,
+    pub unsampled_s: f64,
+    /// Its wall time, were each instant shared among all threads on a CPU, waiting or not.
+    pub share_s: f64,
+    pub preempted_s: f64,
+    pub blocked_s: f64,
+    pub switches: u64,
+    /// Sorted.
+    pub cpus: Vec<u32>,
+    pub worker: bool,
+}
+
+/// Pairs of an index into [`Profile::threads`] and CPU time, sorted by thread.
+pub type ThreadTimes = Vec<(u32, f64)>;
+
+pub struct Function<'run> {
+    pub name: String,
+    pub short_name: String,
+    /// `None` for time that is in no module.
+    pub module: Option<&'run ModuleRecord>,
+    /// `None` for a row without code, as `[kernel]`.
+    pub structure: Option<Structure<'run>>,
+    /// Percentages of its own time, largest first.
+    pub categories: Vec<(Category, f64)>,
+    /// Whether most of its time is waiting for other threads.
+    pub waiting: bool,
+    /// In the executable or a library that is neither a runtime nor the system's.
+    pub user_code: bool,
+    pub metrics: Metrics,
+    pub thread_times: ThreadTimes,
+    /// In the order of its graph's loops: parents before children.
+    pub loops: Vec<Loop>,
+    /// CPU time by index into its graph's instructions, corrected for the timer's lateness.
+    pub instruction_times: BTreeMap<usize, f64>,
+}
+
+pub struct Loop {
+    /// Unique in the run.
+    pub id: usize,
+    pub shape: LoopShape,
+    pub metrics: Metrics,
+    pub thread_times: ThreadTimes,
+}
+
+impl Profile<'_> {
+    pub fn is_complete(&self) -> bool {
+        self.run.recording.ending.is_some()
+    }
+
+    pub fn workers(&self) -> usize {
+        self.threads.iter().filter(|thread| thread.worker).count()
+    }
+
+    /// Pairs of indices, of a function and of one of its loops, by the wall time of the loop less its nested loops.
+    pub fn hot_loops(&self) -> Vec<(usize, usize)> {
+        let own_s =
+            |&(function, index): &(usize, usize)| self.functions[function].loops[index].metrics.exclusive_wall_s;
+        let all =
+            self.functions.iter().enumerate().flat_map(|(f, function)| (0..function.loops.len()).map(move |l| (f, l)));
+        let mut hot: Vec<(usize, usize)> = all.filter(|key| own_s(key) > 0.0).collect();
+        hot.sort_by(|a, b| own_s(b).total_cmp(&own_s(a)));
+        hot
+    }
+}
+
+impl<'run> Function<'run> {
+    pub fn module_name(&self) -> Option<String> {
+        self.module.map(ModuleRecord::name)
+    }
+
+    pub fn nesting(&self) -> Nesting {
+        Nesting::of(self.loops.iter().map(|found| &found.shape))
+    }
+
+    pub fn declaration(&self) -> Option<SourceLine> {
+        self.structure.as_ref()?.code.declaration()
+    }
+
+    pub fn compilation_options(&self) -> Option<&'run str> {
+        self.structure.as_ref()?.code.compilation_options()
+    }
+}

@@ -1,0 +1,151 @@
+//! From each sampled site to its function, its innermost loop and its kind.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::category::{Kind, Role};
+use super::{Category, LoopShape, Rules, Structure};
+use crate::binary::{ElfAddress, FunctionCode, Graph, ModuleCode, Name};
+use crate::store::{KeptModule, ModuleKind, ModuleRecord, Run};
+
+/// A function, or a loop: a function's loops have the numbers that follow its own.
+pub type Node = u32;
+
+pub struct Places<'run> {
+    pub functions: Vec<Place<'run>>,
+    /// For each node.
+    pub parents: Vec<Option<Node>>,
+    /// For each site of the recording.
+    pub sites: Vec<SitePlace>,
+    /// The row for time without samples.
+    pub unsampled: Node,
+}
+
+/// A row of the profile, before it has figures.
+pub struct Place<'run> {
+    pub node: Node,
+    pub name: Name,
+    pub module: Option<&'run ModuleRecord>,
+    pub structure: Option<Structure<'run>>,
+    pub loops: Vec<LoopShape>,
+    pub kind: Kind,
+}
+
+pub struct SitePlace {
+    /// An index into [`Places::functions`].
+    pub function: usize,
+    pub instruction: Option<usize>,
+    pub node: Node,
+    pub kind: Kind,
+    pub in_kernel: bool,
+}
+
+/// The functions of one module, by the start of each of their parts, with its end.
+type Ranges = BTreeMap<ElfAddress, (ElfAddress, usize)>;
+
+impl<'run> Places<'run> {
+    pub fn resolve(run: &'run Run, rules: &Rules) -> Self {
+        let mut places = Self { functions: Vec::new(), parents: Vec::new(), sites: Vec::new(), unsampled: 0 };
+        places.add(Place::without_code("[unsampled]".to_owned(), None, |_| {
+            Kind::of_system(Category::Unsampled, Role::Work)
+        }));
+
+        let mut modules: BTreeMap<u32, (&ModuleCode, Ranges)> = BTreeMap::new();
+        for (&number, kept) in &run.code.modules {
+            let (KeptModule::Code(code), Some(record)) = (kept, run.recording.modules.get(number as usize)) else {
+                continue;
+            };
+            let analysed: Vec<Place> = code.functions.par_iter().map(|f| Place::of(code, f, record, rules)).collect();
+            let mut ranges = Ranges::new();
+            for (place, function) in analysed.into_iter().zip(&code.functions) {
+                let index = places.add(place);
+                for part in &function.code.parts {
+                    ranges.insert(
+                        part.address,
+                        (ElfAddress(part.address.0.saturating_add(part.bytes.len() as u64)), index),
+                    );
+                }
+            }
+            modules.insert(number, (code, ranges));
+        }
+
+        let mut leftovers: BTreeMap<u32, usize> = BTreeMap::new();
+        for site in &run.recording.sites {
+            let record = &run.recording.modules[site.module as usize];
+            let found = modules.get(&site.module).and_then(|(code, ranges)| {
+                let address = code.address_of(site.offset)?;
+                // Hand-written assembly can have one symbol inside another.
+                let (_, &(_, function)) =
+                    ranges.range(..=address).rev().take(8).find(|(_, (end, _))| address < *end)?;
+                Some((function, address))
+            });
+            let mut place = match found {
+                Some((function, address)) => places.site_at(function, Some(address)),
+                None => {
+                    let whole =
+                        *leftovers.entry(site.module).or_insert_with(|| places.add(Place::whole(record, rules)));
+                    places.site_at(whole, None)
+                }
+            };
+            place.in_kernel = record.kind == ModuleKind::Kernel;
+            if let Some(caller) = site.caller.filter(|_| place.in_kernel) {
+                place.kind = places.sites[caller as usize].kind.in_kernel();
+            }
+            places.sites.push(place);
+        }
+        places
+    }
+
+    fn add(&mut self, mut place: Place<'run>) -> usize {
+        let node = self.parents.len() as Node;
+        place.node = node;
+        self.parents.push(None);
+        self.parents.extend(place.loops.iter().map(|shape| Some(place.node_of(shape.parent))));
+        self.functions.push(place);
+        self.functions.len() - 1
+    }
+
+    fn site_at(&self, function: usize, address: Option<ElfAddress>) -> SitePlace {
+        let place = &self.functions[function];
+        let found = place.structure.as_ref().zip(address);
+        let instruction = found.and_then(|(structure, address)| structure.graph.instruction_at(address));
+        let innermost = place.structure.as_ref().zip(instruction).and_then(|(structure, at)| structure.loop_of(at));
+        let mut kind = place.kind.clone();
+        if innermost.is_some_and(|index| place.loops[index].spins) {
+            kind.role = Role::Wait;
+        }
+        SitePlace { function, instruction, node: place.node_of(innermost), kind, in_kernel: false }
+    }
+
+    /// The node itself, the loops around it, and its function.
+    pub fn enclosing(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(Some(node), |&node| self.parents[node as usize])
+    }
+}
+
+impl<'run> Place<'run> {
+    fn of(module: &ModuleCode, code: &'run FunctionCode, record: &'run ModuleRecord, rules: &Rules) -> Self {
+        let (structure, loops) = Structure::new(module.arch, code, Graph::build(module.arch, &code.code));
+        let name = structure.name(record.name().trim_matches(['[', ']']));
+        let kind = rules.kind(record, &name, code.source_files().any(|file| !file.is_system()));
+        Self { node: 0, name, module: Some(record), structure: Some(structure), loops, kind }
+    }
+
+    /// For a module whose code is not there.
+    fn whole(record: &'run ModuleRecord, rules: &Rules) -> Self {
+        let has_file = matches!(record.kind, ModuleKind::Executable | ModuleKind::Library);
+        let name = if has_file { format!("[{}]", record.name()) } else { record.name() };
+        Self::without_code(name, Some(record), |name| rules.kind(record, name, false))
+    }
+
+    fn without_code(name: String, module: Option<&'run ModuleRecord>, kind: impl FnOnce(&Name) -> Kind) -> Self {
+        let name = Name { full: name.clone(), short: name, base: String::new() };
+        Self { node: 0, kind: kind(&name), name, module, structure: None, loops: Vec::new() }
+    }
+
+    /// The node of one of its loops, or for `None` its own.
+    pub fn node_of(&self, loop_index: Option<usize>) -> Node {
+        self.node + loop_index.map_or(0, |index| index as Node + 1)
+    }
+}

@@ -1,0 +1,127 @@
+//! Adds the ticks up into the rows of functions and loops.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::metrics::{Tally, ThreadTally, Totals};
+use super::places::{Node, Place, Places};
+use super::summary::shares;
+use super::ticks::Tick;
+use super::{Category, Function, Loop, Metrics, Nesting, Thread, active};
+
+/// Where a node ended up: the index of its function, and of its loop in that.
+pub type Rows = FxHashMap<Node, (usize, Option<usize>)>;
+
+/// How one function's CPU time divides.
+#[derive(Default)]
+struct Breakdown {
+    categories: BTreeMap<Category, f64>,
+    instructions: BTreeMap<usize, f64>,
+    waiting_s: f64,
+}
+
+/// The functions that have any time, hottest first.
+pub fn build<'run>(
+    places: Places<'run>,
+    ticks: &[Tick],
+    threads: &[Thread],
+    totals: &Totals,
+) -> (Vec<Function<'run>>, Rows) {
+    let tallies = tally(&places, ticks, threads);
+    let breakdowns = break_down(&places, ticks);
+    let mut found: Vec<(Place, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
+    found.retain(|(place, _)| !tallies[place.node as usize].threads.is_empty());
+    let heat = |place: &Place| {
+        let tally = &tallies[place.node as usize];
+        (tally.wall_s, tally.samples)
+    };
+    found.sort_by(|(a, _), (b, _)| heat(b).0.total_cmp(&heat(a).0).then(heat(b).1.cmp(&heat(a).1)));
+
+    let figures = |node: Node| {
+        let tally = &tallies[node as usize];
+        (Metrics::of(tally, threads, totals), tally.threads.iter().map(|own| (own.thread, own.time_s)).collect())
+    };
+    let mut rows = Rows::default();
+    let mut functions = Vec::with_capacity(found.len());
+    let mut last_id = 0;
+    for (mut place, mut breakdown) in found {
+        rows.insert(place.node, (functions.len(), None));
+        let ids = Nesting::of(&place.loops).number(&mut last_id);
+        let loops = std::mem::take(&mut place.loops).into_iter().enumerate().map(|(index, shape)| {
+            rows.insert(place.node_of(Some(index)), (functions.len(), Some(index)));
+            let (metrics, thread_times) = figures(place.node_of(Some(index)));
+            Loop { id: ids[index], shape, metrics, thread_times }
+        });
+        let loops = loops.collect();
+        let (metrics, thread_times) = figures(place.node);
+        if breakdown.categories.is_empty() {
+            breakdown.categories.insert(place.kind.category, metrics.cpu_s);
+        }
+        functions.push(Function {
+            name: place.name.full,
+            short_name: place.name.short,
+            module: place.module,
+            structure: place.structure,
+            categories: shares(breakdown.categories),
+            waiting: breakdown.waiting_s > metrics.cpu_s / 2.0,
+            user_code: place.kind.user_code,
+            metrics,
+            thread_times,
+            loops,
+            instruction_times: breakdown.instructions,
+        });
+    }
+    (functions, rows)
+}
+
+/// For each node.
+fn tally(places: &Places, ticks: &[Tick], threads: &[Thread]) -> Vec<Tally> {
+    let mut tallies = vec![Tally::default(); places.parents.len()];
+    let mut own: FxHashMap<(u32, Node), (f64, f64, u64)> = FxHashMap::default();
+    for tick in ticks {
+        let (cpu_s, wall_s, samples) = own.entry((tick.thread, tick.node)).or_default();
+        (*cpu_s, *wall_s, *samples) = (*cpu_s + f64::from(tick.cpu_s), *wall_s + f64::from(tick.wall_s), *samples + 1);
+    }
+    for (index, thread) in threads.iter().enumerate().filter(|(_, thread)| thread.unsampled_s > 0.0) {
+        own.insert((index as u32, places.unsampled), (thread.unsampled_s, thread.unsampled_share_s(), 0));
+    }
+    let mut own: Vec<_> = own.into_iter().collect();
+    own.sort_unstable_by_key(|(key, _)| *key);
+    for ((thread, innermost), (cpu_s, wall_s, samples)) in own {
+        tallies[innermost as usize].exclusive_wall_s += wall_s;
+        for node in places.enclosing(innermost) {
+            let tally = &mut tallies[node as usize];
+            tally.wall_s += wall_s;
+            tally.samples += samples;
+            let exclusive_s = if node == innermost { cpu_s } else { 0.0 };
+            match tally.threads.last_mut().filter(|last| last.thread == thread) {
+                Some(last) => (last.time_s, last.exclusive_s) = (last.time_s + cpu_s, last.exclusive_s + exclusive_s),
+                None => tally.threads.push(ThreadTally { thread, time_s: cpu_s, exclusive_s }),
+            }
+        }
+    }
+    for (tally, active_s) in tallies.iter_mut().zip(active::estimate(ticks, places)) {
+        tally.active_s = active_s;
+    }
+    tallies
+}
+
+/// For each function.
+fn break_down(places: &Places, ticks: &[Tick]) -> Vec<Breakdown> {
+    let mut times: FxHashMap<(u32, u32, bool), f64> = FxHashMap::default();
+    for tick in ticks {
+        *times.entry((tick.site, tick.counts_as, tick.waiting)).or_default() += f64::from(tick.cpu_s);
+    }
+    let mut breakdowns: Vec<Breakdown> = places.functions.iter().map(|_| Breakdown::default()).collect();
+    for ((site, counts_as, waiting), cpu_s) in times {
+        let site = &places.sites[site as usize];
+        let breakdown = &mut breakdowns[site.function];
+        *breakdown.categories.entry(places.sites[counts_as as usize].kind.category.clone()).or_default() += cpu_s;
+        breakdown.waiting_s += if waiting { cpu_s } else { 0.0 };
+        if let Some((structure, sampled)) = places.functions[site.function].structure.as_ref().zip(site.instruction) {
+            *breakdown.instructions.entry(structure.delayed_by(sampled)).or_default() += cpu_s;
+        }
+    }
+    breakdowns
+}

@@ -1,0 +1,113 @@
+//! What each thread did when, in a bounded number of rows and bins.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Thread;
+use super::places::{Node, Places};
+use super::rows::Rows;
+use super::ticks::Tick;
+
+const MOST_BINS: usize = 200;
+const MOST_ROWS: usize = 256;
+const HOT_SERIES: usize = 6;
+
+/// A shorter bin would show the sampling's noise more than the program.
+const FEWEST_TICKS_IN_BIN: f64 = 4.0;
+
+pub struct Timeline {
+    pub bins: usize,
+    pub bin_s: f64,
+    pub series: Vec<Series>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Series {
+    /// Indices of a function, and of one of its loops. Nested loops are not part of it.
+    Code(usize, Option<usize>),
+    OtherWork,
+    Kernel,
+    Waiting,
+}
+
+pub struct Row {
+    /// `None` for the mean of the threads that have no row of their own.
+    pub thread: Option<usize>,
+    /// For each series and bin, from 0 to about 1.
+    pub shares: Vec<Vec<f64>>,
+}
+
+/// A timeline whose series still are nodes.
+pub struct Draft {
+    hot: Vec<Node>,
+    timeline: Timeline,
+}
+
+impl Draft {
+    pub fn of(ticks: &[Tick], threads: &[Thread], places: &Places, wall_s: f64) -> Self {
+        let hot = hottest(ticks, places);
+        let (other, kernel, waiting) = (hot.len(), hot.len() + 1, hot.len() + 2);
+        let period_s = ticks.first().map_or(wall_s, |tick| tick.cpu_s.into());
+        let bins = ((wall_s / period_s / FEWEST_TICKS_IN_BIN) as usize).clamp(1, MOST_BINS);
+        let bin_s = wall_s.max(1e-9) / bins as f64;
+
+        let mut shown: Vec<usize> = (0..threads.len()).collect();
+        shown.sort_by(|&a, &b| threads[b].time_s.total_cmp(&threads[a].time_s));
+        shown.truncate(if threads.len() > MOST_ROWS { MOST_ROWS - 1 } else { MOST_ROWS });
+        let mut row_of = vec![(shown.len(), 1.0 / (threads.len() - shown.len()) as f64); threads.len()];
+        for (row, &thread) in shown.iter().enumerate() {
+            row_of[thread] = (row, 1.0);
+        }
+        let names = shown.iter().copied().map(Some).chain((shown.len() < threads.len()).then_some(None));
+        let mut rows: Vec<Row> =
+            names.map(|thread| Row { thread, shares: vec![vec![0.0; bins]; waiting + 1] }).collect();
+
+        let mut add = |thread: usize, series: usize, span_s: Range<f64>, cpu_s: f64| {
+            let (row, weight) = row_of[thread];
+            spread(&mut rows[row].shares[series], span_s.start / bin_s..span_s.end / bin_s, weight * cpu_s / bin_s);
+        };
+        for tick in ticks {
+            let series = match hot.iter().position(|&node| node == tick.node) {
+                _ if tick.waiting => waiting,
+                _ if places.sites[tick.site as usize].in_kernel => kernel,
+                found => found.unwrap_or(other),
+            };
+            let (end_s, cpu_s) = (tick.time_us as f64 * 1e-6, f64::from(tick.cpu_s));
+            add(tick.thread as usize, series, end_s - cpu_s..end_s, cpu_s);
+        }
+        for (index, thread) in threads.iter().enumerate() {
+            let end_s = thread.record.ended_ns.map_or(wall_s, |ended_ns| ended_ns as f64 * 1e-9);
+            add(index, other, thread.record.started_ns as f64 * 1e-9..end_s, thread.unsampled_s);
+        }
+        let series = vec![Series::OtherWork, Series::Kernel, Series::Waiting];
+        Self { hot, timeline: Timeline { bins, bin_s, series, rows } }
+    }
+
+    pub fn finish(mut self, rows: &Rows) -> Timeline {
+        self.timeline.series.splice(0..0, self.hot.iter().map(|node| Series::Code(rows[node].0, rows[node].1)));
+        self.timeline
+    }
+}
+
+/// The nodes with the most wall time of work outside the kernel, as far as they have 1 % of it.
+fn hottest(ticks: &[Tick], places: &Places) -> Vec<Node> {
+    let mut times: FxHashMap<Node, f64> = FxHashMap::default();
+    for tick in ticks.iter().filter(|tick| !tick.waiting && !places.sites[tick.site as usize].in_kernel) {
+        *times.entry(tick.node).or_default() += f64::from(tick.wall_s);
+    }
+    let least_s = times.values().sum::<f64>() / 100.0;
+    let mut times: Vec<(Node, f64)> = times.into_iter().filter(|(_, wall_s)| *wall_s >= least_s).collect();
+    times.sort_by(|a, b| b.1.total_cmp(&a.1));
+    times.into_iter().take(HOT_SERIES).map(|(node, _)| node).collect()
+}
+
+/// Adds `amount` evenly over a span, which is measured in bins.
+fn spread(bins: &mut [f64], span: Range<f64>, amount: f64) {
+    let length = (span.end - span.start).max(1e-9);
+    for (index, bin) in bins.iter_mut().enumerate().take(span.end.ceil() as usize).skip(span.start as usize) {
+        let overlap = span.end.min(index as f64 + 1.0) - span.start.max(index as f64);
+        *bin += amount * overlap.max(0.0) / length;
+    }
+}

@@ -1,0 +1,147 @@
+//! `wall_s`: each instant is shared among the threads that work in it, and goes to waiting only if none does.
+//!
+//! Context switches say exactly how many threads ran, so ticks arrive with each instant shared among all of those.
+//! What remains is to hand the share of the threads that spun to those that worked, and samples taken at different
+//! instants do not show who worked when. Three steps hand it on, the surest first; the sum never changes.
+//!
+//! 1. In a stretch in which no thread changes between working and waiting, the workers get it.
+//! 2. Other stretches are pooled, and [`levels`] gives each thread the least that its amount of work implies.
+//! 3. What is left goes to code that witnesses show to run with less company than that, as when threads take turns.
+
+mod levels;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::company::{Company, own_part, witnesses};
+use super::places::Node;
+use super::ticks::Tick;
+
+/// Short phases whose cycle is near the period look steady for a few ticks, but seldom for this many.
+const STRETCH_PERIODS: u64 = 20;
+
+/// Longer pools have less noise, and blur more of how a program changes over time.
+const POOL_STRETCHES: usize = 25;
+
+/// The ticks of one node with about the same company, by the witnesses after the first.
+type Class = (Node, u8);
+
+/// A tick that works, in a pool.
+struct Worker {
+    index: usize,
+    /// The chance that another running thread works at the same instant.
+    company: f64,
+}
+
+/// `ticks` is sorted by time.
+pub fn share_out(ticks: &mut [Tick]) {
+    let mut unsteady: Vec<Range<usize>> = Vec::new();
+    let mut start = 0;
+    while let Some(first) = ticks.get(start) {
+        let end_us = first.time_us + STRETCH_PERIODS * first.period_us();
+        let stretch = start..start + 1 + ticks[start + 1..].partition_point(|tick| tick.time_us < end_us);
+        start = stretch.end;
+        if is_steady(&ticks[stretch.clone()]) {
+            share_steady(&mut ticks[stretch]);
+        } else {
+            unsteady.push(stretch);
+        }
+    }
+
+    let mut evidence: FxHashMap<Class, Company> = FxHashMap::default();
+    for index in unsteady.iter().cloned().flatten().filter(|&index| !ticks[index].waiting) {
+        if let Some(witness) = witnesses(ticks, index).next() {
+            evidence.entry(class(ticks, index)).or_default().observe(&ticks[index], witness, !witness.waiting);
+        }
+    }
+    let chances: FxHashMap<Class, f64> =
+        evidence.iter().filter_map(|(class, seen)| Some((*class, seen.chance()?))).collect();
+    for pool in unsteady.chunks(POOL_STRETCHES) {
+        share_pool(ticks, &pool.iter().cloned().flatten().collect::<Vec<_>>(), &chances);
+    }
+}
+
+fn is_steady(stretch: &[Tick]) -> bool {
+    let mut waits: FxHashMap<u32, bool> = FxHashMap::default();
+    stretch.iter().all(|tick| *waits.entry(tick.thread).or_insert(tick.waiting) == tick.waiting)
+}
+
+/// One loop can run with all threads at its start and with one at its end, and a mean of the two would be wrong for both.
+fn class(ticks: &[Tick], index: usize) -> Class {
+    let further = if ticks[index].running >= 16 { 4 } else { 0 };
+    (ticks[index].node, witnesses(ticks, index).skip(1).take(further).filter(|witness| witness.waiting).count() as u8)
+}
+
+fn share_steady(stretch: &mut [Tick]) {
+    let all: Vec<usize> = (0..stretch.len()).collect();
+    let spare_s = waiting_s(stretch, &all);
+    let appetites: Vec<(usize, f64)> = all
+        .iter()
+        .filter(|&&index| !stretch[index].waiting)
+        .map(|&index| (index, stretch[index].wall_s.into()))
+        .collect();
+    let given_s = give(stretch, &appetites, spare_s);
+    take_from_waiting(stretch, &all, given_s / spare_s);
+}
+
+fn share_pool(ticks: &mut [Tick], pool: &[usize], chances: &FxHashMap<Class, f64>) {
+    let working = pool.iter().filter(|&&index| !ticks[index].waiting);
+    let worker = |&index: &usize| Worker { index, company: chances.get(&class(ticks, index)).copied().unwrap_or(1.0) };
+    let workers: Vec<Worker> = working.map(worker).collect();
+    let spare_s = waiting_s(ticks, pool);
+    let mut given_s = levels::give(ticks, pool, &workers, spare_s);
+    let claims = claims(ticks, &workers);
+    let claimed_s: f64 = claims.iter().map(|claim| claim.1).sum();
+    given_s += give(ticks, &claims, claimed_s.min(spare_s - given_s));
+    take_from_waiting(ticks, pool, given_s / spare_s);
+}
+
+/// What each tick lacks of the wall time that its company implies. Within a node, one tick's surplus offsets another's lack.
+fn claims(ticks: &[Tick], workers: &[Worker]) -> Vec<(usize, f64)> {
+    let lack = |worker: &Worker| {
+        let tick = &ticks[worker.index];
+        (tick.node, f64::from(tick.cpu_s) * own_part(worker.company, tick.running) - f64::from(tick.wall_s))
+    };
+    let mut net_and_gross: FxHashMap<Node, (f64, f64)> = FxHashMap::default();
+    for (node, lack_s) in workers.iter().map(lack) {
+        let (net_s, gross_s) = net_and_gross.entry(node).or_default();
+        (*net_s, *gross_s) = (*net_s + lack_s, *gross_s + lack_s.max(0.0));
+    }
+    let claim = |worker: &Worker| {
+        let (node, lack_s) = lack(worker);
+        let (net_s, gross_s) = net_and_gross[&node];
+        (lack_s > 0.0 && net_s > 0.0).then(|| (worker.index, lack_s * net_s / gross_s))
+    };
+    workers.iter().filter_map(claim).collect()
+}
+
+/// Shares `amount_s` among ticks by their appetites, and returns what they took: none takes more than its CPU time.
+fn give(ticks: &mut [Tick], appetites: &[(usize, f64)], amount_s: f64) -> f64 {
+    let total: f64 = appetites.iter().map(|(_, appetite)| appetite).sum();
+    if total <= 0.0 || amount_s <= 0.0 {
+        return 0.0;
+    }
+    let give_one = |&(index, appetite): &(usize, f64)| {
+        let tick = &mut ticks[index];
+        let taken_s = ((amount_s * appetite / total) as f32).min(tick.cpu_s - tick.wall_s).max(0.0);
+        tick.wall_s += taken_s;
+        f64::from(taken_s)
+    };
+    appetites.iter().map(give_one).sum()
+}
+
+fn waiting_s(ticks: &[Tick], among: &[usize]) -> f64 {
+    among.iter().map(|&index| &ticks[index]).filter(|tick| tick.waiting).map(|tick| f64::from(tick.wall_s)).sum()
+}
+
+fn take_from_waiting(ticks: &mut [Tick], among: &[usize], fraction: f64) {
+    let kept = if fraction > 0.0 { (1.0 - fraction).max(0.0) as f32 } else { 1.0 };
+    for &index in among {
+        if ticks[index].waiting {
+            ticks[index].wall_s *= kept;
+        }
+    }
+}

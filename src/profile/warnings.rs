@@ -1,0 +1,205 @@
+//! Reasons to trust a profile less, or ways to get a better one. Each names its remedy.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::metrics::percent;
+use super::{Function, Profile, libraries};
+use crate::binary::Gap;
+use crate::store::{KeptModule, ModuleRecord, Source};
+
+/// With fewer, even the hottest row is uncertain by more than a tenth.
+const ENOUGH_SAMPLES: u64 = 100;
+
+/// Nothing is said of code with less of the CPU time.
+const NOTABLE_PCT: f64 = 1.0;
+
+#[derive(Debug)]
+pub enum Warning {
+    CutShort,
+    Lost(u64),
+    FewSamples(u64),
+    Unsampled { pct: f64, rate_hz: u32 },
+    HiddenKernel { pct: f64 },
+    UnseenCpuTime { seconds: f64 },
+    Preempted { pct: f64 },
+    Survivors(u32),
+    Gpu(String),
+    ModuleGone(String),
+    ModuleUnreadable(String, String),
+    Gap(String, Gap),
+    UnknownInstructions(Vec<String>),
+    SourceMissing(Vec<String>),
+    SourceTooLarge(Vec<String>),
+    SourceChanged(Vec<String>),
+    SourceNewer(Vec<String>),
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CutShort => {
+                write!(f, "The recording is incomplete: it shows only what was stored before it stopped.")
+            }
+            Self::Lost(count) => write!(
+                f,
+                "{count} records were lost because a buffer overflowed. Threads' times in those gaps are estimates, \
+                 shown as [unsampled]. A lower --rate, or a free CPU for loopscope, avoids this."
+            ),
+            Self::FewSamples(count) => {
+                write!(f, "Too few samples to trust the shares: only {count}. Run a larger problem, or raise --rate.")
+            }
+            Self::Unsampled { pct, rate_hz } => write!(
+                f,
+                "{pct:.0} % of the CPU time has no sample, as in threads that end within a sampling period, and is \
+                 shown as [unsampled]. Try --rate {}.",
+                rate_hz.saturating_mul(10).min(crate::store::MOST_RATE_HZ)
+            ),
+            Self::HiddenKernel { pct } => write!(
+                f,
+                "{pct:.0} % of the CPU time is in the kernel, which this user may not sample: [kernel] is estimated \
+                 from the samples that did not come. With kernel.perf_event_paranoid at 1 it is measured."
+            ),
+            Self::UnseenCpuTime { seconds } => write!(
+                f,
+                "The kernel charged the program {seconds:.2} s of CPU time more than is shown. Perf events do not \
+                 follow set-uid programs, nor a thread's very end."
+            ),
+            Self::Preempted { pct } => write!(
+                f,
+                "Threads waited for a CPU during {pct:.0} % of the time that they could have run, which stretches \
+                 wall times. Use fewer threads, or a quieter machine."
+            ),
+            Self::Survivors(count) => write!(
+                f,
+                "The program left {count} of its processes running, and the profile ends where it ended. \
+                 To include them, make it wait for them."
+            ),
+            Self::Gpu(library) => write!(f, "The program loaded {library}, but time on a GPU is not measured."),
+            Self::ModuleGone(module) => write!(
+                f,
+                "{module} was deleted or rebuilt before its code could be kept, so its time is not divided into \
+                 functions and loops. Profile it again."
+            ),
+            Self::ModuleUnreadable(module, cause) => {
+                write!(f, "The time in {module} is not divided into functions and loops: {cause}")
+            }
+            Self::Gap(module, gap) => write!(f, "{module}: {gap}"),
+            Self::UnknownInstructions(functions) => write!(
+                f,
+                "The decoder does not know some instructions of {}. Loops there may be missed.",
+                some(functions)
+            ),
+            Self::SourceMissing(files) => {
+                write!(f, "Source not found: {}. If it has moved, give --source-map OLD=NEW.", some(files))
+            }
+            Self::SourceTooLarge(files) => write!(f, "Source too large to keep (over 16 MiB): {}.", some(files)),
+            Self::SourceChanged(files) => write!(
+                f,
+                "Source changed since it was compiled, and not shown: {}. Rebuild, or find the old text with \
+                 --source-map OLD=NEW.",
+                some(files)
+            ),
+            Self::SourceNewer(files) => write!(
+                f,
+                "Source newer than its binary, so that its text may not match the line numbers: {}. Rebuild to be sure.",
+                some(files)
+            ),
+        }
+    }
+}
+
+fn some(names: &[String]) -> String {
+    match names {
+        [first, second, rest @ ..] if rest.len() > 1 => format!("{first}, {second} and {} more", rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+pub fn of(profile: &Profile) -> Vec<Warning> {
+    [of_recording(profile), of_modules(profile), of_hot_code(profile)].into_iter().flatten().collect()
+}
+
+fn of_recording(profile: &Profile) -> Vec<Warning> {
+    let recording = &profile.run.recording;
+    let sum = |time_s: fn(&super::Thread) -> f64| profile.threads.iter().map(time_s).sum::<f64>();
+    let unsampled_pct = percent(sum(|thread| thread.unsampled_s), profile.cpu_s);
+    let kernel_pct = percent(sum(|thread| thread.kernel_s), profile.cpu_s);
+    let preempted_s = sum(|thread| if thread.worker { thread.preempted_s } else { 0.0 });
+    let preempted_pct = percent(preempted_s, profile.cpu_s + preempted_s);
+    let ending = recording.ending.unwrap_or_default();
+    let unseen_s = ending.cpu_ns as f64 * 1e-9 - profile.cpu_s;
+    let few = recording.samples < ENOUGH_SAMPLES;
+    let gpu = recording.modules.iter().map(ModuleRecord::name).find(|name| libraries::is_gpu_runtime(name));
+    [
+        (!profile.is_complete()).then_some(Warning::CutShort),
+        (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
+        few.then_some(Warning::FewSamples(recording.samples)),
+        (unsampled_pct > 2.0 && recording.lost == 0 && (!few || profile.cpu_s > 0.1))
+            .then_some(Warning::Unsampled { pct: unsampled_pct, rate_hz: recording.host.rate_hz }),
+        (kernel_pct > 10.0 && profile.cpu_s > 0.1 && !recording.host.kernel_sampled)
+            .then_some(Warning::HiddenKernel { pct: kernel_pct }),
+        (unseen_s > (0.05 * profile.cpu_s).max(0.05)).then_some(Warning::UnseenCpuTime { seconds: unseen_s }),
+        (preempted_pct > 10.0 && preempted_s > 0.1).then_some(Warning::Preempted { pct: preempted_pct }),
+        (ending.survivors > 0).then_some(Warning::Survivors(ending.survivors)),
+        gpu.map(Warning::Gpu),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn of_modules(profile: &Profile) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for (&number, kept) in &profile.run.code.modules {
+        let Some(record) = profile.run.recording.modules.get(number as usize) else { continue };
+        let own = || profile.functions.iter().filter(|f| f.module.is_some_and(|module| std::ptr::eq(module, record)));
+        let is_notable = |wanted: fn(&&Function) -> bool| {
+            own().filter(wanted).map(|function| function.metrics.coverage_pct).sum::<f64>() >= NOTABLE_PCT
+        };
+        match kept {
+            KeptModule::Gone if is_notable(|_| true) => warnings.push(Warning::ModuleGone(record.name())),
+            KeptModule::Unreadable(cause) if is_notable(|_| true) => {
+                warnings.push(Warning::ModuleUnreadable(record.name(), cause.clone()));
+            }
+            // Nobody needs to be told that the system's libraries are stripped.
+            KeptModule::Code(code) if is_notable(|function| function.user_code) => {
+                warnings.extend(code.gaps.iter().map(|gap| Warning::Gap(record.name(), gap.clone())));
+            }
+            _ => {}
+        }
+    }
+    warnings
+}
+
+fn of_hot_code(profile: &Profile) -> Vec<Warning> {
+    let hot = || profile.functions.iter().filter(|function| function.metrics.coverage_pct >= NOTABLE_PCT);
+    let undecoded = hot().filter(|f| f.structure.as_ref().is_some_and(|known| known.graph.unknown_instructions() > 0));
+    let files: BTreeSet<&str> = hot()
+        .filter(|function| function.user_code)
+        .filter_map(|function| Some((function.structure.as_ref()?, &function.instruction_times)))
+        .flat_map(|(structure, times)| times.keys().filter_map(|&at| Some(&*structure.lines[at].as_ref()?.file)))
+        .collect();
+    let sources = |wanted: fn(&Source) -> bool| -> Vec<String> {
+        files
+            .iter()
+            .filter(|file| profile.run.code.sources.get(**file).is_some_and(wanted))
+            .map(|&f| f.into())
+            .collect()
+    };
+    let unless_empty =
+        |warning: fn(Vec<String>) -> Warning, names: Vec<String>| (!names.is_empty()).then(|| warning(names));
+    [
+        unless_empty(Warning::UnknownInstructions, undecoded.map(|function| function.short_name.clone()).collect()),
+        unless_empty(Warning::SourceMissing, sources(|source| matches!(source, Source::Missing))),
+        unless_empty(Warning::SourceTooLarge, sources(|source| matches!(source, Source::TooLarge))),
+        unless_empty(Warning::SourceChanged, sources(|source| matches!(source, Source::Changed))),
+        unless_empty(
+            Warning::SourceNewer,
+            sources(|source| matches!(source, Source::Text(text) if text.newer_than_binary)),
+        ),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}

@@ -1,0 +1,235 @@
+//! Each thread's time, from its context switches, and the ticks that stand for that time.
+//!
+//! A thread's clock is exact, while its samples fall short: its last period on each CPU is never completed, and an
+//! ordinary user gets no sample in the kernel. A sample that is overdue is therefore known to be missing.
+
+use std::collections::BTreeSet;
+
+use super::event::period_on;
+use crate::store::{Chunk, Track};
+
+/// After this many ticks the stride doubles, so that a run of `n` samples stores about `log2(n / this + 1)` times this.
+const TICKS_PER_STRIDE: u64 = 2_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Running { cpu: u32 },
+    Preempted,
+    Blocked,
+    Ended,
+}
+
+struct Clock {
+    state: State,
+    /// When its time was last brought up to date, and [`Clocks::shared_ns`] then.
+    since_ns: u64,
+    since_shared_ns: f64,
+    /// For each CPU that it has run on, its time there less the periods of its ticks there. This can be negative:
+    /// between two threads of one program the kernel may hand over the running timer.
+    unticked_ns: Vec<(u32, i64)>,
+    /// The ticks since the last one that was kept, and their time.
+    thinned: (u64, u64),
+    last_tick_us: u64,
+    track: Track,
+}
+
+impl Clock {
+    fn unticked_on(&mut self, cpu: u32) -> &mut i64 {
+        let index = self.unticked_ns.iter().position(|entry| entry.0 == cpu).unwrap_or_else(|| {
+            self.unticked_ns.push((cpu, 0));
+            self.unticked_ns.len() - 1
+        });
+        &mut self.unticked_ns[index].1
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cpu {
+    thread: Option<u32>,
+    blind: bool,
+}
+
+/// Threads are numbered from 0, and time never runs backwards.
+pub struct Clocks {
+    period_ns: u64,
+    now_ns: u64,
+    chunk_start_ns: u64,
+    /// The wall time so far, with each instant divided by the number of threads that ran in it.
+    shared_ns: f64,
+    running: u16,
+    cpus: Vec<Cpu>,
+    clocks: Vec<Clock>,
+    /// The threads whose track has something in it.
+    touched: BTreeSet<u32>,
+    stride: u64,
+    kept_at_stride: u64,
+}
+
+impl Clocks {
+    pub fn new(period_ns: u64) -> Self {
+        Self {
+            period_ns,
+            now_ns: 0,
+            chunk_start_ns: 0,
+            shared_ns: 0.0,
+            running: 0,
+            cpus: Vec::new(),
+            clocks: Vec::new(),
+            touched: BTreeSet::new(),
+            stride: 1,
+            kept_at_stride: 0,
+        }
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.now_ns
+    }
+
+    pub fn advance(&mut self, now_ns: u64) {
+        if now_ns > self.now_ns && self.running > 0 {
+            self.shared_ns += (now_ns - self.now_ns) as f64 / f64::from(self.running);
+        }
+        self.now_ns = self.now_ns.max(now_ns);
+    }
+
+    /// The new thread is ready to run.
+    pub fn add_thread(&mut self) {
+        self.clocks.push(Clock {
+            state: State::Preempted,
+            since_ns: self.now_ns,
+            since_shared_ns: self.shared_ns,
+            unticked_ns: Vec::new(),
+            thinned: (0, 0),
+            last_tick_us: 0,
+            track: Track::default(),
+        });
+    }
+
+    /// Any event shows its thread on its CPU: the first thread has no switch in, and one may have been lost.
+    pub fn seen(&mut self, thread: u32, cpu: u32) {
+        if self.cpus.len() <= cpu as usize {
+            self.cpus.resize(cpu as usize + 1, Cpu::default());
+        }
+        let Cpu { thread: current, blind } = self.cpus[cpu as usize];
+        if let Some(current) = current.filter(|&current| blind || current != thread) {
+            self.enter(current, State::Blocked);
+        }
+        self.cpus[cpu as usize].blind = false;
+        if self.cpus[cpu as usize].thread.is_none() {
+            self.enter(thread, State::Running { cpu });
+        }
+    }
+
+    pub fn blind(&mut self, cpu: u32) {
+        if let Some(cpu) = self.cpus.get_mut(cpu as usize) {
+            cpu.blind = true;
+        }
+    }
+
+    pub fn switch_out(&mut self, thread: u32, preempted: bool) {
+        self.enter(thread, if preempted { State::Preempted } else { State::Blocked });
+        self.clocks[thread as usize].track.switches += 1;
+    }
+
+    pub fn end(&mut self, thread: u32) {
+        self.enter(thread, State::Ended);
+        self.clocks[thread as usize].unticked_ns = Vec::new();
+    }
+
+    fn enter(&mut self, thread: u32, state: State) {
+        self.update(thread);
+        if let State::Running { cpu } = std::mem::replace(&mut self.clocks[thread as usize].state, state) {
+            self.cpus[cpu as usize].thread = None;
+            self.running -= 1;
+        }
+        if let State::Running { cpu } = state {
+            self.cpus[cpu as usize].thread = Some(thread);
+            self.running += 1;
+        }
+    }
+
+    fn update(&mut self, thread: u32) {
+        let clock = &mut self.clocks[thread as usize];
+        let elapsed = self.now_ns - clock.since_ns;
+        match clock.state {
+            State::Running { cpu } => {
+                clock.track.cpu_ns += elapsed;
+                clock.track.share_ns += (self.shared_ns - clock.since_shared_ns).round() as u64;
+                if !clock.track.cpus.contains(&cpu) {
+                    clock.track.cpus.push(cpu);
+                }
+                // The samples of a blind CPU were lost, not withheld: its time stays without ticks.
+                if !self.cpus[cpu as usize].blind {
+                    *clock.unticked_on(cpu) += elapsed as i64;
+                }
+            }
+            State::Preempted => clock.track.preempted_ns += elapsed,
+            State::Blocked => clock.track.blocked_ns += elapsed,
+            State::Ended => {}
+        }
+        (clock.since_ns, clock.since_shared_ns) = (self.now_ns, self.shared_ns);
+        self.touched.insert(thread);
+    }
+
+    /// Counts a sample of the thread that runs on `cpu`.
+    pub fn tick(&mut self, cpu: u32, site: u32) {
+        if let Some(thread) = self.cpus[cpu as usize].thread {
+            self.update(thread);
+            self.keep(thread, cpu, site, self.now_ns);
+        }
+    }
+
+    /// Gives `site` the ticks that should have come on `cpu` by now, all but the `spare` latest.
+    pub fn tick_overdue(&mut self, cpu: u32, spare: u32, mut site: impl FnMut() -> u32) {
+        let Some(thread) = self.cpus[cpu as usize].thread else { return };
+        self.update(thread);
+        let period = period_on(cpu, self.period_ns) as i64;
+        // A timer is always a little late.
+        let overdue = period * i64::from(1 + spare) + period / 4;
+        while let unticked = *self.clocks[thread as usize].unticked_on(cpu)
+            && unticked >= overdue
+        {
+            self.keep(thread, cpu, site(), self.now_ns.saturating_sub((unticked - period) as u64));
+        }
+    }
+
+    pub fn cpu_count(&self) -> u32 {
+        self.cpus.len() as u32
+    }
+
+    fn keep(&mut self, thread: u32, cpu: u32, site: u32, time_ns: u64) {
+        let period = period_on(cpu, self.period_ns);
+        let clock = &mut self.clocks[thread as usize];
+        *clock.unticked_on(cpu) -= period as i64;
+        clock.thinned = (clock.thinned.0 + 1, clock.thinned.1 + period);
+        if clock.thinned.0 < self.stride {
+            return;
+        }
+        let time_us = (time_ns.saturating_sub(self.chunk_start_ns) / 1000).max(clock.last_tick_us);
+        clock.track.ticked_ns += std::mem::take(&mut clock.thinned).1;
+        clock.track.tick_gaps_us.push((time_us - clock.last_tick_us) as u32);
+        clock.track.tick_sites.push(site);
+        clock.track.tick_running.push(self.running);
+        clock.last_tick_us = time_us;
+        self.kept_at_stride += 1;
+    }
+
+    /// Fills in the chunk's times and tracks, and starts the next one.
+    pub fn write_new(&mut self, chunk: &mut Chunk) {
+        for cpu in 0..self.cpus.len() {
+            if let Some(thread) = self.cpus[cpu].thread {
+                self.update(thread);
+            }
+        }
+        for thread in std::mem::take(&mut self.touched) {
+            let clock = &mut self.clocks[thread as usize];
+            clock.last_tick_us = 0;
+            chunk.tracks.push(Track { thread, ..std::mem::take(&mut clock.track) });
+        }
+        (chunk.start_ns, chunk.end_ns) = (self.chunk_start_ns, self.now_ns);
+        self.chunk_start_ns = self.now_ns;
+        if self.kept_at_stride >= TICKS_PER_STRIDE {
+            (self.stride, self.kept_at_stride) = (self.stride * 2, 0);
+        }
+    }
+}

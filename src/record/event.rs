@@ -1,0 +1,68 @@
+//! What a sampler reports, in terms that belong to no one sampler.
+
+use std::path::PathBuf;
+
+use crate::binary::FileOffset;
+use crate::process::ProcessAddress;
+
+/// Something that the thread `tid` did on `cpu`.
+#[derive(Debug, PartialEq)]
+pub struct Event {
+    /// `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    pub cpu: u32,
+    pub pid: u32,
+    pub tid: u32,
+    pub kind: EventKind,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum EventKind {
+    Sample(ProcessAddress),
+    /// With the address from which the kernel was entered.
+    KernelSample(Option<ProcessAddress>),
+    SwitchIn,
+    SwitchOut {
+        preempted: bool,
+    },
+    /// It started a thread or a process.
+    Spawn {
+        pid: u32,
+        tid: u32,
+    },
+    Exec(Box<str>),
+    Rename {
+        tid: u32,
+        name: Box<str>,
+    },
+    Map(Box<MapEvent>),
+    Exit,
+    /// From now until its next event, what happens on this CPU is not reported.
+    Blind,
+}
+
+/// A new executable mapping.
+#[derive(Debug, PartialEq)]
+pub struct MapEvent {
+    pub start: ProcessAddress,
+    pub length: u64,
+    pub offset: FileOffset,
+    /// In the process's own mount namespace.
+    pub path: PathBuf,
+    pub identity: FileIdentity,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FileIdentity {
+    BuildId(Vec<u8>),
+    Inode(u64),
+}
+
+/// The CPU time between two samples on `cpu`: within half a percent of the nominal period, and never the same on two
+/// CPUs. With one period for all, two threads' samples would keep one distance for ever, and say nothing of what
+/// the threads do at the same instant.
+pub fn period_on(cpu: u32, nominal_ns: u64) -> u64 {
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    let spread = (f64::from(cpu) * GOLDEN + 0.2).fract() - 0.5;
+    (nominal_ns as f64 * (1.0 + 0.01 * spread)) as u64
+}

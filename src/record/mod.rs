@@ -1,0 +1,15 @@
+//! Turns a running program into chunks of (thread, time, module, file offset). Knows nothing of lines or loops.
+//!
+//! A sampler delivers [`event::Event`]s. All that follows is the same for any sampler.
+
+mod clocks;
+mod environment;
+pub mod event;
+mod modules;
+mod perf;
+mod session;
+mod sites;
+pub mod tracker;
+
+pub use modules::OpenFiles;
+pub use session::Session;

@@ -1,0 +1,126 @@
+//! Sampling by perf events: one inherited `task-clock` event and one ring buffer for each CPU.
+
+mod records;
+mod system;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use nix::unistd::Pid;
+
+use super::event::{Event, EventKind, period_on};
+use crate::machine;
+use records::Record;
+use system::{Features, Ring};
+
+/// With its header page, this is what `perf_event_mlock_kb` gives a user for each CPU by default.
+const RING_BYTES: usize = 512 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PerfError {
+    #[error(
+        "this machine refuses perf events: kernel.perf_event_paranoid is {0}. \
+         An administrator can allow them with: sysctl kernel.perf_event_paranoid=2"
+    )]
+    Paranoid(i32),
+    #[error(
+        "this machine refuses perf events: {0}. In a container, allow the perf_event_open system call \
+         (for Docker: --cap-add PERFMON)"
+    )]
+    Refused(io::Error),
+    #[error("too few file descriptors: sampling needs one for each of the {0} CPUs. Raise the limit with `ulimit -n`")]
+    Descriptors(usize),
+    #[error("too little locked memory for a sample buffer on each CPU. Raise the limit with `ulimit -l`")]
+    LockedMemory,
+    #[error("cannot open perf events: {0}")]
+    Other(io::Error),
+}
+
+pub struct PerfSampler {
+    buffers: Vec<Buffer>,
+    features: Features,
+    scratch: Vec<u8>,
+}
+
+struct Buffer {
+    cpu: u32,
+    ring: Ring,
+    event: File,
+    lost: u64,
+}
+
+impl PerfSampler {
+    /// Sampling begins at the process's next `exec`, and follows every thread and process that it starts.
+    pub fn attach(pid: Pid, period_ns: u64) -> Result<Self, PerfError> {
+        let cpus = machine::online_cpus();
+        let mut features = Features::ALL;
+        let mut ring_bytes = RING_BYTES.max(machine::page_size());
+        loop {
+            let open = |&cpu: &u32| system::open(pid, cpu, period_on(cpu, period_ns), ring_bytes, features);
+            let events = match cpus.iter().map(open).collect::<io::Result<Vec<File>>>() {
+                Ok(events) => events,
+                Err(cause) => {
+                    features = features.after(&cause).ok_or_else(|| explain(cause, cpus.len()))?;
+                    continue;
+                }
+            };
+            let buffer = |(event, &cpu): (File, &u32)| {
+                Ring::map(&event, machine::page_size(), ring_bytes).map(|ring| Buffer { cpu, ring, event, lost: 0 })
+            };
+            match events.into_iter().zip(&cpus).map(buffer).collect() {
+                Ok(buffers) => return Ok(Self { buffers, features, scratch: Vec::new() }),
+                Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
+                Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
+                Err(_) => ring_bytes /= 2,
+            }
+        }
+    }
+
+    pub fn samples_kernel(&self) -> bool {
+        self.features.kernel
+    }
+
+    /// Each is readable when its ring is a quarter full.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.buffers.iter().map(|buffer| buffer.event.as_fd())
+    }
+
+    /// Adds each CPU's new events, which are in order for that CPU only.
+    pub fn drain(&mut self, events: &mut Vec<Event>) {
+        for buffer in &mut self.buffers {
+            let was_full = buffer.ring.take(&mut self.scratch);
+            let before = events.len();
+            for record in records::parse(&self.scratch, buffer.cpu, self.features.kernel) {
+                match record {
+                    Record::Event(event) => events.push(event),
+                    Record::Lost(count) => buffer.lost += count,
+                }
+            }
+            if let Some(last) = events[before..].last().filter(|_| was_full) {
+                events.push(Event { kind: EventKind::Blind, ..*last });
+            }
+        }
+    }
+
+    /// The records that did not fit, so far. A ring tells of them only with the next record that does fit, which
+    /// may never come, so `ask_kernel` reads the kernel's own count too, at the price of interrupting every thread.
+    pub fn lost(&self, ask_kernel: bool) -> u64 {
+        let counted = |mut event: &File| {
+            let mut values = [0; 16];
+            event.read_exact(&mut values).ok()?;
+            Some(u64::from_ne_bytes(*values.last_chunk()?))
+        };
+        let ask = ask_kernel && self.features.lost_count;
+        self.buffers.iter().map(|b| b.lost.max(ask.then(|| counted(&b.event)).flatten().unwrap_or(0))).sum()
+    }
+}
+
+fn explain(cause: io::Error, cpus: usize) -> PerfError {
+    match (cause.raw_os_error(), machine::perf_event_paranoid()) {
+        (Some(libc::EMFILE | libc::ENFILE), _) => PerfError::Descriptors(cpus),
+        (Some(libc::EACCES), Some(level)) if level > 2 => PerfError::Paranoid(level),
+        (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), _) => PerfError::Refused(cause),
+        _ => PerfError::Other(cause),
+    }
+}

@@ -1,0 +1,120 @@
+//! The `perf_event_open` system call, and the ring buffer that the kernel shares with us.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::FromRawFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::{MmapOptions, MmapRaw};
+use nix::unistd::Pid;
+use perf_event_open_sys::bindings as perf;
+
+/// The program counter's number in the kernel's `perf_regs.h`.
+const PROGRAM_COUNTER: u32 = if cfg!(target_arch = "aarch64") { 32 } else { 8 };
+
+/// No record is longer: a mapping with a path of `PATH_MAX`.
+const LONGEST_RECORD: usize = 4096 + 128;
+
+/// What we use where the kernel allows it.
+#[derive(Clone, Copy)]
+pub struct Features {
+    /// Needs `perf_event_paranoid` 1 or less, or privilege.
+    pub kernel: bool,
+    /// Linux 6.0.
+    pub lost_count: bool,
+    /// Linux 5.12.
+    pub build_id: bool,
+}
+
+impl Features {
+    pub const ALL: Self = Self { kernel: true, lost_count: true, build_id: true };
+
+    /// What to try after a refusal, if anything.
+    pub fn after(self, refusal: &io::Error) -> Option<Self> {
+        match refusal.raw_os_error()? {
+            libc::EACCES | libc::EPERM if self.kernel => Some(Self { kernel: false, ..self }),
+            libc::EINVAL if self.lost_count => Some(Self { lost_count: false, ..self }),
+            libc::EINVAL if self.build_id => Some(Self { build_id: false, ..self }),
+            _ => None,
+        }
+    }
+}
+
+/// `records::parse` reads the layout that this asks for.
+pub fn open(pid: Pid, cpu: u32, period_ns: u64, ring_bytes: usize, features: Features) -> io::Result<File> {
+    let mut attr = perf::perf_event_attr {
+        type_: perf::PERF_TYPE_SOFTWARE,
+        size: size_of::<perf::perf_event_attr>() as u32,
+        config: perf::PERF_COUNT_SW_TASK_CLOCK.into(),
+        sample_type: (perf::PERF_SAMPLE_IP | perf::PERF_SAMPLE_TID | perf::PERF_SAMPLE_TIME).into(),
+        read_format: if features.lost_count { perf::PERF_FORMAT_LOST.into() } else { 0 },
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    attr.__bindgen_anon_1.sample_period = period_ns;
+    attr.__bindgen_anon_2.wakeup_watermark = (ring_bytes / 4) as u32;
+    if features.kernel {
+        attr.sample_type |= u64::from(perf::PERF_SAMPLE_REGS_USER);
+        attr.sample_regs_user = 1 << PROGRAM_COUNTER;
+    }
+    attr.set_exclude_kernel((!features.kernel).into());
+    attr.set_build_id(features.build_id.into());
+    attr.set_exclude_hv(1);
+    attr.set_disabled(1);
+    attr.set_enable_on_exec(1);
+    attr.set_inherit(1);
+    attr.set_mmap(1);
+    attr.set_mmap2(1);
+    attr.set_comm(1);
+    attr.set_comm_exec(1);
+    attr.set_task(1);
+    attr.set_context_switch(1);
+    attr.set_sample_id_all(1);
+    attr.set_use_clockid(1);
+    attr.set_watermark(1);
+    let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
+    // SAFETY: `attr` is initialised, and its `size` field is its size.
+    match unsafe { perf_event_open_sys::perf_event_open(&mut attr, pid.as_raw(), cpu as i32, -1, flags) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
+/// A header page, then `bytes` of records.
+pub struct Ring {
+    memory: MmapRaw,
+    page: usize,
+    bytes: usize,
+}
+
+impl Ring {
+    /// `bytes` must be `page` times a power of two.
+    pub fn map(event: &File, page: usize, bytes: usize) -> io::Result<Self> {
+        Ok(Self { memory: MmapOptions::new().len(page + bytes).map_raw(event)?, page, bytes })
+    }
+
+    /// Moves the waiting records into `records`, and says whether the ring may have been too full for another.
+    pub fn take(&mut self, records: &mut Vec<u8>) -> bool {
+        let header = self.memory.as_mut_ptr().cast::<perf::perf_event_mmap_page>();
+        // SAFETY: the mapping begins with this page-aligned header and outlives both references, and the kernel
+        // reads and writes the two fields atomically.
+        let (head, tail) = unsafe {
+            (AtomicU64::from_ptr(&raw mut (*header).data_head), AtomicU64::from_ptr(&raw mut (*header).data_tail))
+        };
+        let (end, start) = (head.load(Ordering::Acquire), tail.load(Ordering::Relaxed));
+        let length = (end.wrapping_sub(start) as usize).min(self.bytes);
+        let position = start as usize % self.bytes;
+        let before_wrap = length.min(self.bytes - position);
+        records.clear();
+        for (position, length) in [(position, before_wrap), (0, length - before_wrap)] {
+            // SAFETY: the piece lies in the data area, between tail and head, where the kernel writes nothing until
+            // the tail has moved.
+            let piece = unsafe { std::slice::from_raw_parts(self.memory.as_ptr().add(self.page + position), length) };
+            records.extend_from_slice(piece);
+        }
+        tail.store(end, Ordering::Release);
+        length + LONGEST_RECORD > self.bytes
+    }
+}

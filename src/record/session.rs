@@ -1,0 +1,143 @@
+//! One recording, from the program's start to its exit.
+
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::time::{ClockId, clock_gettime};
+
+use super::environment;
+use super::event::Event;
+use super::modules::OpenFiles;
+use super::perf::PerfSampler;
+use super::tracker::Tracker;
+use crate::machine::Machine;
+use crate::process::{Exit, Program, Running, Signals, Suspended};
+use crate::store::{Chunk, Ending, EventWriter, Host, StoreError};
+
+/// A record gets its time a moment before it shows in its ring, so the latest ones wait for the next round.
+const REORDER_NS: u64 = 5_000_000;
+
+pub struct Session {
+    program: Running,
+    sampler: PerfSampler,
+    host: Host,
+    origin_ns: u64,
+}
+
+pub struct Recorded {
+    pub exit: Exit,
+    pub files: OpenFiles,
+    /// What stopped the recording, though not the program.
+    pub failure: Option<StoreError>,
+    /// Kept until the report is written, so that nobody takes the run for an abandoned one.
+    pub writer: Option<EventWriter>,
+}
+
+impl Session {
+    pub fn start(program: &Program, rate_hz: u32, signals: &Signals) -> anyhow::Result<Self> {
+        let child = Suspended::start(program, signals.original_mask())?;
+        // After the fork, so that the program keeps the limit that it was given.
+        let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);
+        let sampler = PerfSampler::attach(child.pid(), 1_000_000_000 / u64::from(rate_hz))?;
+        let host = Host {
+            machine: Machine::describe(),
+            environment: environment::kept(std::env::vars_os()),
+            sampler: "perf".to_owned(),
+            rate_hz,
+            kernel_sampled: sampler.samples_kernel(),
+            started_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
+        };
+        let origin_ns = monotonic_ns()?;
+        Ok(Self { program: child.release()?, sampler, host, origin_ns })
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Returns when the program has ended, whether or not there is anywhere to write.
+    pub fn record(
+        mut self,
+        writer: Result<EventWriter, StoreError>,
+        signals: &mut Signals,
+    ) -> anyhow::Result<Recorded> {
+        let mut output = Output::new(writer);
+        let mut tracker = Tracker::new(&self.host, self.origin_ns);
+        let mut waiting: Vec<Event> = Vec::new();
+        let mut hung_up = false;
+        let exit = loop {
+            let exit = self.program.try_wait().context("cannot wait for the program")?;
+            let now_ns = monotonic_ns()?;
+            let horizon_ns = if exit.is_some() { now_ns } else { now_ns - REORDER_NS };
+            self.sampler.drain(&mut waiting);
+            waiting.sort_by_key(|event| event.time_ns);
+            let ready = waiting.partition_point(|event| event.time_ns <= horizon_ns);
+            waiting.drain(..ready).for_each(|event| tracker.observe(&event));
+            tracker.advance(horizon_ns);
+            if let Some(exit) = exit {
+                break exit;
+            }
+            output.write(tracker.take_chunks(), self.sampler.lost(false));
+            hung_up |= self.sleep(signals, now_ns - self.origin_ns, hung_up)?;
+            signals.relay(self.program.pid());
+        };
+        let ending = Ending {
+            exit_code: exit.status.code(),
+            signal: exit.status.signal(),
+            cpu_ns: exit.cpu_time.as_nanos() as u64,
+            survivors: 0,
+        };
+        let (chunks, files) = tracker.finish(self.program.pid().as_raw() as u32, ending);
+        output.write(chunks, self.sampler.lost(true));
+        Ok(Recorded { exit, files, failure: output.failure, writer: output.writer })
+    }
+
+    /// Until a signal comes, a ring fills or it is time to look at new mappings. Each waking takes a CPU from the
+    /// program, so they grow rare once it has loaded its libraries. Returns whether the events have hung up, as they
+    /// do when no thread is left to sample; they are then always ready, and must not be polled again.
+    fn sleep(&self, signals: &Signals, age_ns: u64, hung_up: bool) -> anyhow::Result<bool> {
+        let rings = self.sampler.descriptors().filter(|_| !hung_up);
+        let mut watched: Vec<PollFd> =
+            rings.chain([signals.as_fd()]).map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
+        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, 200) as u16) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(cause) => return Err(cause).context("cannot wait for samples"),
+        }
+        Ok(watched.iter().any(|polled| polled.revents().is_some_and(|events| events.contains(PollFlags::POLLHUP))))
+    }
+}
+
+/// Stops at the first failure: a later chunk would refer to one that is missing.
+struct Output {
+    writer: Option<EventWriter>,
+    failure: Option<StoreError>,
+    lost_written: u64,
+}
+
+impl Output {
+    fn new(writer: Result<EventWriter, StoreError>) -> Self {
+        match writer {
+            Ok(writer) => Self { writer: Some(writer), failure: None, lost_written: 0 },
+            Err(failure) => Self { writer: None, failure: Some(failure), lost_written: 0 },
+        }
+    }
+
+    fn write(&mut self, chunks: Vec<Chunk>, lost_so_far: u64) {
+        for mut chunk in chunks {
+            chunk.lost = lost_so_far - std::mem::replace(&mut self.lost_written, lost_so_far);
+            if let (Some(writer), None) = (&mut self.writer, &self.failure) {
+                self.failure = writer.append(&chunk).err();
+            }
+        }
+    }
+}
+
+fn monotonic_ns() -> nix::Result<u64> {
+    Ok(Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC)?).as_nanos() as u64)
+}

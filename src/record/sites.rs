@@ -1,0 +1,81 @@
+//! From a process's address to a numbered [`Site`], through that process's mappings at the time.
+
+use std::time::SystemTime;
+
+use rustc_hash::FxHashMap;
+
+use super::event::MapEvent;
+use super::modules::{Modules, OpenFiles};
+use crate::binary::FileOffset;
+use crate::process::{AddressSpace, Mapping, ProcessAddress};
+use crate::store::{Chunk, ModuleKind, Site};
+
+pub struct Sites {
+    modules: Modules,
+    /// A process has none between an `exec` and its first mapping, which is that of the executable.
+    spaces: FxHashMap<u32, AddressSpace>,
+    numbers: FxHashMap<Site, u32>,
+    unwritten: Vec<Site>,
+}
+
+impl Sites {
+    pub fn new() -> Self {
+        Self { modules: Modules::new(), spaces: FxHashMap::default(), numbers: FxHashMap::default(), unwritten: vec![] }
+    }
+
+    pub fn fork(&mut self, parent: u32, child: u32) {
+        self.spaces.insert(child, self.spaces.get(&parent).cloned().unwrap_or_default());
+    }
+
+    /// After an `exec` or an exit.
+    pub fn forget(&mut self, pid: u32) {
+        self.spaces.remove(&pid);
+    }
+
+    pub fn map(&mut self, pid: u32, map: &MapEvent, when: SystemTime) {
+        let is_first = !self.spaces.contains_key(&pid);
+        let kind = if is_first { ModuleKind::Executable } else { ModuleKind::Library };
+        let module = self.modules.mapped(pid, map, kind, when);
+        // An executable stack is announced before the executable is.
+        if !is_first || !self.modules.is_anonymous(module) {
+            let end = ProcessAddress(map.start.0.saturating_add(map.length));
+            self.spaces.entry(pid).or_default().insert(Mapping { start: map.start, end, offset: map.offset, module });
+        }
+    }
+
+    pub fn in_user_code(&mut self, pid: u32, address: ProcessAddress) -> u32 {
+        let resolved = self.spaces.get(&pid).and_then(|space| space.resolve(address));
+        let (module, offset) = match resolved {
+            // Addresses in code that is not kept would only grow the table, without bound under a JIT compiler.
+            Some((module, _)) if self.modules.is_anonymous(module) => (module, FileOffset(0)),
+            Some(resolved) => resolved,
+            None => (self.modules.fileless(ModuleKind::Unknown), FileOffset(0)),
+        };
+        self.number(Site { module, offset, caller: None })
+    }
+
+    pub fn in_kernel(&mut self, pid: u32, entered_from: Option<ProcessAddress>) -> u32 {
+        // During an `exec` the address is still one of the old program's.
+        let known = entered_from.filter(|&at| self.spaces.get(&pid).and_then(|s| s.resolve(at)).is_some());
+        let caller = known.map(|address| self.in_user_code(pid, address));
+        let module = self.modules.fileless(ModuleKind::Kernel);
+        self.number(Site { module, offset: FileOffset(0), caller })
+    }
+
+    fn number(&mut self, site: Site) -> u32 {
+        let next = self.numbers.len() as u32;
+        *self.numbers.entry(site).or_insert_with(|| {
+            self.unwritten.push(site);
+            next
+        })
+    }
+
+    pub fn write_new(&mut self, chunk: &mut Chunk) {
+        chunk.modules = self.modules.take_unwritten();
+        chunk.sites = std::mem::take(&mut self.unwritten);
+    }
+
+    pub fn into_open_files(self) -> OpenFiles {
+        self.modules.into_open_files()
+    }
+}

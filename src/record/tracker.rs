@@ -1,0 +1,196 @@
+//! Follows threads and processes through a stream of events, and cuts what it learns into chunks.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use rustc_hash::FxHashMap;
+
+use super::clocks::Clocks;
+use super::event::{Event, EventKind};
+use super::modules::OpenFiles;
+use super::sites::Sites;
+use crate::store::{Chunk, Ending, Host, ThreadRecord};
+
+const CHUNK_NS: u64 = 1_000_000_000;
+
+pub struct Tracker {
+    /// The zero of the run, by the events' clock and by the calendar.
+    origin: (u64, SystemTime),
+    period_ns: u64,
+    kernel_sampled: bool,
+    clocks: Clocks,
+    sites: Sites,
+    threads: Vec<ThreadRecord>,
+    /// Each live process's live threads, by pid and tid. The kernel uses both numbers again.
+    live: FxHashMap<u32, FxHashMap<u32, u32>>,
+    changed: BTreeSet<u32>,
+    samples: u64,
+    next_check_ns: u64,
+    chunk_end_ns: u64,
+    finished: Vec<Chunk>,
+}
+
+impl Tracker {
+    /// `origin_ns` is the host's `started_ns` by the events' clock.
+    pub fn new(host: &Host, origin_ns: u64) -> Self {
+        let period_ns = 1_000_000_000 / u64::from(host.rate_hz);
+        Self {
+            origin: (origin_ns, SystemTime::UNIX_EPOCH + Duration::from_nanos(host.started_ns)),
+            period_ns,
+            kernel_sampled: host.kernel_sampled,
+            clocks: Clocks::new(period_ns),
+            sites: Sites::new(),
+            threads: Vec::new(),
+            live: FxHashMap::default(),
+            changed: BTreeSet::new(),
+            samples: 0,
+            next_check_ns: 0,
+            // The first comes early, so that a run that is killed at once still shows something.
+            chunk_end_ns: CHUNK_NS / 4,
+            finished: Vec::new(),
+        }
+    }
+
+    /// Events must come in the order of time. One that comes late counts as happening now.
+    pub fn observe(&mut self, event: &Event) {
+        self.advance(event.time_ns);
+        let Event { cpu, pid, tid, .. } = *event;
+        if event.kind == EventKind::Blind {
+            return self.clocks.blind(cpu);
+        }
+        let known = self.live.get(&pid).and_then(|threads| threads.get(&tid)).copied();
+        let thread = match (known, &event.kind) {
+            (Some(thread), _) => thread,
+            // The last breath of a thread that has exited.
+            (None, EventKind::SwitchOut { .. } | EventKind::KernelSample(_) | EventKind::Exit) => return,
+            (None, _) => self.start_thread(pid, tid, None),
+        };
+        self.clocks.seen(thread, cpu);
+        match &event.kind {
+            EventKind::Sample(address) => {
+                let site = self.sites.in_user_code(pid, *address);
+                self.sample(cpu, site);
+            }
+            EventKind::KernelSample(entered_from) => {
+                let site = self.sites.in_kernel(pid, *entered_from);
+                self.sample(cpu, site);
+            }
+            EventKind::SwitchOut { preempted } => {
+                self.infer_kernel_ticks(cpu);
+                self.clocks.switch_out(thread, *preempted);
+            }
+            EventKind::Spawn { pid: child, tid } => {
+                if *child != pid {
+                    self.sites.fork(pid, *child);
+                }
+                self.start_thread(*child, *tid, Some(thread));
+            }
+            EventKind::Exec(name) => self.exec(thread, name),
+            EventKind::Rename { tid, name } => {
+                if let Some(&renamed) = self.live.get(&pid).and_then(|threads| threads.get(tid)) {
+                    self.record(renamed).name = name.to_string();
+                }
+            }
+            EventKind::Map(map) => self.sites.map(pid, map, self.origin.1 + Duration::from_nanos(self.clocks.now_ns())),
+            EventKind::Exit => {
+                self.infer_kernel_ticks(cpu);
+                self.end_thread(thread);
+            }
+            EventKind::SwitchIn | EventKind::Blind => {}
+        }
+    }
+
+    /// Says that every event before `time_ns` has been observed.
+    pub fn advance(&mut self, time_ns: u64) {
+        let now_ns = time_ns.saturating_sub(self.origin.0);
+        while self.chunk_end_ns <= now_ns {
+            self.advance_in_chunk(self.chunk_end_ns);
+            self.cut_chunk(None);
+            self.chunk_end_ns += CHUNK_NS;
+        }
+        self.advance_in_chunk(now_ns);
+    }
+
+    /// Looks for overdue ticks once a period, so that each knows how many threads ran at about its time.
+    fn advance_in_chunk(&mut self, now_ns: u64) {
+        self.clocks.advance(now_ns);
+        if !self.kernel_sampled && now_ns >= self.next_check_ns {
+            (0..self.clocks.cpu_count()).for_each(|cpu| self.infer_kernel_ticks(cpu));
+            self.next_check_ns = now_ns + self.period_ns;
+        }
+    }
+
+    /// Where the kernel may not be sampled, it drops the samples that land in it.
+    fn infer_kernel_ticks(&mut self, cpu: u32) {
+        if !self.kernel_sampled {
+            self.clocks.tick_overdue(cpu, 0, || self.sites.in_kernel(0, None));
+        }
+    }
+
+    fn sample(&mut self, cpu: u32, site: u32) {
+        self.samples += 1;
+        // Where nothing is dropped, a timer is late only if the CPU could not take it: the thread was here all along.
+        if self.kernel_sampled {
+            self.clocks.tick_overdue(cpu, 1, || site);
+        }
+        self.clocks.tick(cpu, site);
+    }
+
+    fn start_thread(&mut self, pid: u32, tid: u32, parent: Option<u32>) -> u32 {
+        let id = self.threads.len() as u32;
+        let inherited = parent.map(|parent| self.threads[parent as usize].clone()).unwrap_or_default();
+        self.threads.push(ThreadRecord { id, pid, tid, started_ns: self.clocks.now_ns(), ended_ns: None, ..inherited });
+        self.clocks.add_thread();
+        self.changed.insert(id);
+        self.live.entry(pid).or_default().insert(tid, id);
+        id
+    }
+
+    fn end_thread(&mut self, thread: u32) {
+        self.clocks.end(thread);
+        self.record(thread).ended_ns = Some(self.clocks.now_ns());
+        let ThreadRecord { pid, tid, .. } = self.threads[thread as usize];
+        let siblings = self.live.entry(pid).or_default();
+        siblings.remove(&tid);
+        if siblings.is_empty() {
+            self.live.remove(&pid);
+            self.sites.forget(pid);
+        }
+    }
+
+    /// A thread other than the first takes the first's tid here, and its own tid never exits.
+    fn exec(&mut self, thread: u32, name: &str) {
+        let record = self.record(thread);
+        (record.name, record.process) = (name.to_owned(), name.to_owned());
+        let pid = record.pid;
+        let others: Vec<u32> = self.live[&pid].values().copied().filter(|&other| other != thread).collect();
+        others.into_iter().for_each(|other| self.end_thread(other));
+        self.sites.forget(pid);
+    }
+
+    fn record(&mut self, thread: u32) -> &mut ThreadRecord {
+        self.changed.insert(thread);
+        &mut self.threads[thread as usize]
+    }
+
+    fn cut_chunk(&mut self, ending: Option<Ending>) {
+        let mut chunk = Chunk { samples: std::mem::take(&mut self.samples), ending, ..Chunk::default() };
+        self.clocks.write_new(&mut chunk);
+        self.sites.write_new(&mut chunk);
+        chunk.threads = std::mem::take(&mut self.changed).iter().map(|&id| self.threads[id as usize].clone()).collect();
+        self.finished.push(chunk);
+    }
+
+    pub fn take_chunks(&mut self) -> Vec<Chunk> {
+        std::mem::take(&mut self.finished)
+    }
+
+    /// Ends the recording of the program `pid` at the time last advanced to.
+    pub fn finish(mut self, pid: u32, ending: Ending) -> (Vec<Chunk>, OpenFiles) {
+        let survivors = self.live.keys().filter(|&&other| other != pid).count() as u32;
+        let live: Vec<u32> = self.live.values().flat_map(|threads| threads.values().copied()).collect();
+        live.into_iter().for_each(|thread| self.end_thread(thread));
+        self.cut_chunk(Some(Ending { survivors, ..ending }));
+        (self.finished, self.sites.into_open_files())
+    }
+}

@@ -1,0 +1,162 @@
+//! Every column of every format: its name, its meaning and where its value comes from.
+
+use serde::Serialize;
+
+use crate::profile::{Function, Loop, LoopShape, Metrics};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Seconds,
+    Percent,
+    Count,
+    Ratio,
+    Number,
+}
+
+/// A function or a loop.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub metrics: &'a Metrics,
+    pub shape: Option<&'a LoopShape>,
+}
+
+impl<'a> From<&'a Function<'_>> for Row<'a> {
+    fn from(function: &'a Function) -> Self {
+        Self { metrics: &function.metrics, shape: None }
+    }
+}
+
+impl<'a> From<&'a Loop> for Row<'a> {
+    fn from(found: &'a Loop) -> Self {
+        Self { metrics: &found.metrics, shape: Some(&found.shape) }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Column {
+    /// Its name in JSON and CSV, and for `--columns`.
+    pub key: &'static str,
+    pub label: &'static str,
+    pub definition: &'static str,
+    pub unit: Unit,
+    /// Its heading in MAQAO ONE View.
+    pub oneview: Option<&'static str>,
+    /// Whether it shows by default.
+    pub leads: bool,
+    #[serde(skip)]
+    pub loops_only: bool,
+    #[serde(skip)]
+    pub value: fn(Row) -> Option<f64>,
+}
+
+impl Column {
+    const fn new(key: &'static str, label: &'static str, unit: Unit, value: fn(Row) -> Option<f64>) -> Self {
+        Self { key, label, definition: "", unit, oneview: None, leads: false, loops_only: false, value }
+    }
+
+    const fn means(self, definition: &'static str) -> Self {
+        Self { definition, ..self }
+    }
+
+    const fn oneview(self, heading: &'static str) -> Self {
+        Self { oneview: Some(heading), ..self }
+    }
+
+    const fn leads(self) -> Self {
+        Self { leads: true, ..self }
+    }
+
+    const fn loops_only(self) -> Self {
+        Self { loops_only: true, ..self }
+    }
+
+    pub fn find(key: &str) -> Option<&'static Self> {
+        COLUMNS.iter().find(|column| column.key == key)
+    }
+}
+
+/// Sampling times code, and counts no operations.
+const NOT_COUNTED: fn(Row) -> Option<f64> = |_| None;
+
+/// The CSV has them in this order, so a new one goes last.
+pub static COLUMNS: [Column; 23] = [
+    Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).leads().means(
+        "The wall time that this code is responsible for. Each instant is shared equally among the threads that do \
+         useful work in it; waiting gets an instant only when no thread works. Estimated from samples.",
+    ),
+    Column::new("exclusive_wall_s", "Own wall time", Unit::Seconds, |row| Some(row.metrics.exclusive_wall_s))
+        .leads()
+        .means("Wall time less that of the loops inside it."),
+    Column::new("active_s", "Active time", Unit::Seconds, |row| Some(row.metrics.active_s))
+        .means("The wall time during which any thread was in this code. Estimated from samples."),
+    Column::new("cpu_s", "CPU time", Unit::Seconds, |row| Some(row.metrics.cpu_s))
+        .means("The CPU time of all threads in this code, with its nested loops but not the functions that it calls."),
+    Column::new("coverage_pct", "Coverage", Unit::Percent, |row| Some(row.metrics.coverage_pct))
+        .leads()
+        .oneview("Coverage")
+        .means("Its share of all threads' CPU time. Serial code looks small here: see its wall time."),
+    Column::new("exclusive_coverage_pct", "Own coverage", Unit::Percent, |row| Some(row.metrics.exclusive_coverage_pct))
+        .oneview("Coverage Excluding Loops")
+        .means("Coverage less that of the loops inside it."),
+    Column::new("max_thread_pct", "Max thread share", Unit::Percent, |row| Some(row.metrics.max_thread_pct))
+        .oneview("Max Thread Time / Walltime")
+        .means("The longest CPU time of any one thread in it, as a share of the run's wall time."),
+    Column::new("max_time_s", "Max thread time", Unit::Seconds, |row| Some(row.metrics.max_time_s))
+        .oneview("Max Inclusive Time Over Threads")
+        .means("The longest CPU time of any one thread in it."),
+    Column::new("max_exclusive_time_s", "Max own time", Unit::Seconds, |row| Some(row.metrics.max_exclusive_time_s))
+        .oneview("Max Exclusive Time Over Threads")
+        .means("The longest CPU time of any one thread in it, outside the loops inside it."),
+    Column::new("weighted_time_s", "Weighted time", Unit::Seconds, |row| Some(row.metrics.weighted_time_s))
+        .oneview("Inclusive Time w.r.t. Wall Time")
+        .means("Its coverage times the CPU time of the busiest thread."),
+    Column::new("weighted_exclusive_time_s", "Weighted own time", Unit::Seconds, |row| {
+        Some(row.metrics.weighted_exclusive_time_s)
+    })
+    .oneview("Exclusive Time w.r.t. Wall Time")
+    .means("Its own coverage times the CPU time of the busiest thread."),
+    Column::new("threads", "Threads", Unit::Count, |row| Some(row.metrics.threads as f64))
+        .leads()
+        .oneview("Nb Threads")
+        .means("The threads with a sample in it or in a loop inside it."),
+    Column::new("deviation_coverage", "Coverage deviation", Unit::Number, |row| Some(row.metrics.deviation_coverage))
+        .oneview("Deviation (coverage)")
+        .means("The standard deviation, over the threads that ran it, of its share of each one's CPU time, in points."),
+    Column::new("deviation_time_s", "Time deviation", Unit::Seconds, |row| Some(row.metrics.deviation_time_s))
+        .oneview("Deviation (walltime)")
+        .means("The standard deviation of its CPU time, over the threads that ran it."),
+    Column::new("imbalance", "Imbalance", Unit::Ratio, |row| row.metrics.imbalance).leads().means(
+        "The longest time of a worker thread in it, over the mean of all the run's workers. 1 is perfect balance, and \
+         serial code gets the number of workers.",
+    ),
+    Column::new("samples", "Samples", Unit::Count, |row| Some(row.metrics.samples as f64))
+        .means("The samples behind its figures. With n of them, its time is uncertain by about 1 / √n of itself."),
+    Column::new("vectorized_pct", "Vectorised", Unit::Percent, |row| row.shape?.vectorized_pct).leads().loops_only().means(
+        "The share of the loop's data instructions (arithmetic, loads and stores, but not loop control or addressing) \
+         that work on several lanes. Each instruction counts once, however often it runs.",
+    ),
+    Column::new("flops", "FLOPs", Unit::Count, NOT_COUNTED).means("Floating-point operations, over all threads."),
+    Column::new("int_ops", "Integer vector operations", Unit::Count, NOT_COUNTED)
+        .means("Multiplies and adds on integer vectors, over all threads."),
+    Column::new("gflops", "GFLOP/s", Unit::Number, NOT_COUNTED).means("FLOPs over active time."),
+    Column::new("weighted_gflops", "Weighted GFLOP/s", Unit::Number, NOT_COUNTED)
+        .oneview("GFLOPS")
+        .means("FLOPs over weighted time."),
+    Column::new("iterations", "Iterations", Unit::Count, NOT_COUNTED).loops_only().means("Executions of the loop's header."),
+    Column::new("entries", "Entries", Unit::Count, NOT_COUNTED).loops_only().means("Iterations that came from outside the loop."),
+];
+
+/// The columns that have a value in some row: an empty one is only in the way of a reader.
+pub fn measured<'a>(functions: &'a [Function]) -> impl Iterator<Item = &'static Column> + 'a {
+    let rows = || functions.iter().flat_map(|function| function.loops.iter().map(Row::from).chain([function.into()]));
+    COLUMNS.iter().filter(move |column| column.leads || rows().any(|row| (column.value)(row).is_some()))
+}
+
+/// Digits past a millionth of a value are the noise of summing floats.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    if value.fract() == 0.0 {
+        return value + 0.0;
+    }
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}

@@ -1,0 +1,192 @@
+//! What is said of a whole run and its machine, in the terminal and in the page alike.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::columns::Unit;
+use super::labels::counted;
+use crate::machine::{Cpu, Machine, format_cpu_list};
+use crate::profile::Profile;
+use crate::store::{Ending, Host};
+
+/// A label and a value.
+pub type Fact = (&'static str, String);
+
+#[derive(Serialize)]
+pub struct Figure {
+    #[serde(skip)]
+    pub key: &'static str,
+    pub label: &'static str,
+    pub definition: &'static str,
+    pub unit: Unit,
+    pub value: Option<f64>,
+}
+
+/// The most important first.
+pub fn figures(profile: &Profile) -> Vec<Figure> {
+    let figure = |key, label, unit, value, definition| Figure { key, label, definition, unit, value };
+    let globals = &profile.globals;
+    let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
+    vec![
+        figure("wall_s", "Wall time", Unit::Seconds, Some(profile.wall_s), "From the program's start to its exit."),
+        figure(
+            "cpu_s",
+            "CPU time",
+            Unit::Seconds,
+            Some(profile.cpu_s),
+            "Of all threads together, by their own clocks.",
+        ),
+        figure(
+            "workers",
+            "Worker threads",
+            Unit::Count,
+            Some(profile.workers() as f64),
+            "Threads with at least 5 % of the busiest one's CPU time, or in an OpenMP team.",
+        ),
+        figure(
+            "loops_pct",
+            "In loops",
+            Unit::Percent,
+            share(globals.loops_pct),
+            "The share of CPU time that is in any loop.",
+        ),
+        figure(
+            "waiting_pct",
+            "Waiting",
+            Unit::Percent,
+            share(globals.waiting_pct),
+            "The share of CPU time spent waiting for other threads: in MPI, OpenMP, TBB, pthreads, yields and spin loops.",
+        ),
+        figure(
+            "perfect_balance_speedup",
+            "Speed-up if balanced",
+            Unit::Ratio,
+            globals.perfect_balance_speedup,
+            "With perfect runtimes and all work spread evenly: the busiest thread's CPU time, over the workers' mean \
+             outside MPI, OpenMP, TBB and pthreads.",
+        ),
+        figure(
+            "perfect_runtime_speedup",
+            "Speed-up if runtimes were free",
+            Unit::Ratio,
+            globals.perfect_runtime_speedup,
+            "The busiest thread's CPU time, over the longest time of any thread outside MPI, OpenMP, TBB and pthreads.",
+        ),
+        figure(
+            "innermost_loops_pct",
+            "In innermost loops",
+            Unit::Percent,
+            share(globals.innermost_loops_pct),
+            "The share of CPU time in loops that hold no other loop.",
+        ),
+        figure(
+            "user_code_pct",
+            "In user code",
+            Unit::Percent,
+            share(globals.user_code_pct),
+            "The share of CPU time in the executable and in every library that is not a known runtime or system library.",
+        ),
+        figure(
+            "profiled_s",
+            "Busiest thread",
+            Unit::Seconds,
+            Some(profile.profiled_s),
+            "The longest CPU time of any thread.",
+        ),
+        figure("idle_s", "Idle", Unit::Seconds, Some(profile.idle_s), "Wall time during which no thread was on a CPU."),
+    ]
+}
+
+pub fn started(host: &Host) -> String {
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_nanos(host.started_ns)).to_string()
+}
+
+pub fn ending(ending: Option<Ending>) -> String {
+    match ending {
+        Some(Ending { signal: Some(number), .. }) => match nix::sys::signal::Signal::try_from(number) {
+            Ok(signal) => format!("killed by {signal}"),
+            Err(_) => format!("killed by signal {number}"),
+        },
+        Some(Ending { exit_code: Some(code), .. }) => format!("exit status {code}"),
+        _ => "not recorded".to_owned(),
+    }
+}
+
+pub fn of_run(profile: &Profile) -> Vec<Fact> {
+    let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
+    let kernel = if recording.host.kernel_sampled { "sampled" } else { "estimated from missing samples" };
+    vec![
+        ("Folder", manifest.directory.clone()),
+        ("Started", started(&recording.host)),
+        ("Ended", ending(recording.ending)),
+        ("Sampler", format!("{}, {} Hz of CPU time", recording.host.sampler, recording.host.rate_hz)),
+        ("Samples", format!("{}, and {} records lost", recording.samples, recording.lost)),
+        ("Kernel time", kernel.to_owned()),
+        ("Recorded by", format!("loopscope {}", manifest.loopscope)),
+    ]
+}
+
+/// The features that decide how fast numerical code can be.
+const NOTABLE_FEATURES: &str = "sse4_2 avx avx2 fma avx512f avx512_bf16 avx512_fp16 avx512_vnni avx_vnni amx_tile \
+    asimd asimdhp asimddp i8mm bf16 sve sve2 sme";
+
+pub fn of_machine(machine: &Machine) -> Vec<Fact> {
+    let distinct = |noun: &str, of: fn(&Cpu) -> Option<u32>| {
+        let all: Option<BTreeSet<u32>> = machine.cpus.iter().map(of).collect();
+        all.map(|all| counted(all.len(), noun))
+    };
+    let topology = [
+        distinct("CPU", |cpu| Some(cpu.id)),
+        distinct("core", |cpu| cpu.core),
+        distinct("socket", |cpu| cpu.socket),
+        distinct("NUMA node", |cpu| cpu.node),
+    ];
+    let features =
+        NOTABLE_FEATURES.split_whitespace().filter(|name| machine.cpu_features.iter().any(|has| has == name));
+    let caches = machine
+        .caches
+        .iter()
+        .map(|cache| format!("L{} {} KiB for {}", cache.level, cache.bytes / 1024, counted(cache.shared_by, "CPU")));
+    let facts = [
+        ("Processor", machine.cpu_model.clone()),
+        ("Architecture", Some(machine.architecture.clone())),
+        ("Vector features", Some(features.collect::<Vec<_>>().join(" "))),
+        ("SVE length", machine.sve_bits.map(|bits| format!("{bits} bits"))),
+        ("Topology", Some(topology.into_iter().flatten().collect::<Vec<_>>().join(", "))),
+        ("Allowed CPUs", Some(format_cpu_list(&machine.affinity))),
+        ("Data caches", Some(caches.collect::<Vec<_>>().join(", "))),
+        ("Memory", machine.memory_bytes.map(|bytes| HumanBytes(bytes).to_string())),
+        ("Page size", Some(format!("{} KiB", machine.page_bytes / 1024))),
+        ("Transparent huge pages", machine.huge_pages.clone()),
+        ("Frequency governor", machine.governor.clone()),
+        ("System", machine.system.clone()),
+        ("Kernel", machine.kernel.clone()),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?))).collect()
+}
+
+#[derive(Serialize)]
+pub struct Compiler<'run> {
+    pub options: &'run str,
+    pub modules: BTreeSet<String>,
+    pub coverage_pct: f64,
+}
+
+/// Each set of options that sampled code was compiled with, most used first.
+pub fn compilers<'run>(profile: &Profile<'run>) -> Vec<Compiler<'run>> {
+    let mut compilers: Vec<Compiler> = Vec::new();
+    for function in &profile.functions {
+        let Some(options) = function.compilation_options() else { continue };
+        let index = compilers.iter().position(|known| known.options == options).unwrap_or_else(|| {
+            compilers.push(Compiler { options, modules: BTreeSet::new(), coverage_pct: 0.0 });
+            compilers.len() - 1
+        });
+        compilers[index].modules.extend(function.module_name());
+        compilers[index].coverage_pct += function.metrics.coverage_pct;
+    }
+    compilers.sort_by(|a, b| b.coverage_pct.total_cmp(&a.coverage_pct));
+    compilers
+}

@@ -1,0 +1,254 @@
+//! The JSON of a run and of a binary's loops. Scripts rely on it: a field may be added, and never changed or removed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::columns::{COLUMNS, Row, Unit, rounded};
+use super::{Inventory, facts};
+use crate::binary::{Level, SourceLine};
+use crate::machine::Machine;
+use crate::profile::{Category, Function, LoopShape, Nesting, Profile, Thread};
+
+const SCHEMA: u32 = 1;
+
+/// Names and values, in their order.
+struct Fields<Name>(Vec<(Name, Option<f64>, Unit)>);
+
+impl<Name: Serialize> Serialize for Fields<Name> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let number = |value: f64, unit: Unit| match unit {
+            Unit::Count => serde_json::Value::from(value as u64),
+            _ => serde_json::Value::from(rounded(value, 7)),
+        };
+        serializer.collect_map(self.0.iter().map(|(name, value, unit)| (name, value.map(|value| number(value, *unit)))))
+    }
+}
+
+fn metrics(row: Row) -> Fields<&'static str> {
+    let columns = COLUMNS.iter().filter(|column| row.shape.is_some() || !column.loops_only);
+    Fields(columns.map(|column| (column.key, (column.value)(row), column.unit)).collect())
+}
+
+fn categories(shares: &[(Category, f64)]) -> Fields<String> {
+    Fields(shares.iter().map(|(category, pct)| (category.to_string(), Some(*pct), Unit::Percent)).collect())
+}
+
+#[derive(Serialize)]
+struct RunJson<'a> {
+    schema: u32,
+    kind: &'static str,
+    name: &'a str,
+    command: &'a [String],
+    directory: &'a str,
+    started: String,
+    exit_code: Option<i32>,
+    signal: Option<i32>,
+    complete: bool,
+    sampler: &'a str,
+    rate_hz: u32,
+    samples: u64,
+    lost_samples: u64,
+    #[serde(flatten)]
+    figures: Fields<&'static str>,
+    warnings: Vec<String>,
+    categories: Fields<String>,
+    hosts: [HostJson<'a>; 1],
+    threads: Vec<ThreadJson<'a>>,
+    functions: Vec<FunctionJson<'a>>,
+    findings: [(); 0],
+}
+
+#[derive(Serialize)]
+struct HostJson<'a> {
+    #[serde(flatten)]
+    machine: &'a Machine,
+    environment: &'a BTreeMap<String, String>,
+}
+
+#[derive(Serialize)]
+struct ThreadJson<'a> {
+    host: &'a str,
+    rank: Option<u32>,
+    pid: u32,
+    tid: u32,
+    name: &'a str,
+    process: &'a str,
+    worker: bool,
+    cpus: &'a [u32],
+    #[serde(flatten)]
+    times: Fields<&'static str>,
+}
+
+#[derive(Serialize)]
+struct FunctionJson<'a> {
+    name: &'a str,
+    module: Option<String>,
+    address: Option<u64>,
+    file: Option<Arc<str>>,
+    line: Option<u32>,
+    compilation_options: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    categories: Option<Fields<String>>,
+    #[serde(flatten)]
+    metrics: Option<Fields<&'static str>>,
+    loops: Vec<LoopJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct LoopJson<'a> {
+    id: usize,
+    header: u64,
+    file: Option<&'a str>,
+    first_line: Option<u32>,
+    last_line: Option<u32>,
+    source_function: Option<&'a str>,
+    level: Level,
+    irreducible: bool,
+    spins: bool,
+    instructions: usize,
+    #[serde(flatten)]
+    metrics: Fields<&'static str>,
+    loops: Vec<LoopJson<'a>>,
+}
+
+pub fn run(profile: &Profile) -> serde_json::Result<String> {
+    let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
+    let host = &recording.host;
+    let ending = recording.ending.unwrap_or_default();
+    to_text(&RunJson {
+        schema: SCHEMA,
+        kind: "run",
+        name: &manifest.name,
+        command: &manifest.command,
+        directory: &manifest.directory,
+        started: facts::started(host),
+        exit_code: ending.exit_code,
+        signal: ending.signal,
+        complete: profile.is_complete(),
+        sampler: &host.sampler,
+        rate_hz: host.rate_hz,
+        samples: recording.samples,
+        lost_samples: recording.lost,
+        figures: Fields(facts::figures(profile).iter().map(|figure| (figure.key, figure.value, figure.unit)).collect()),
+        warnings: profile.warnings.iter().map(ToString::to_string).collect(),
+        categories: categories(&profile.categories),
+        hosts: [HostJson { machine: &host.machine, environment: &host.environment }],
+        threads: profile.threads.iter().map(|own| thread(own, &host.machine.host)).collect(),
+        functions: profile.functions.iter().map(function).collect(),
+        findings: [],
+    })
+}
+
+fn thread<'a>(thread: &'a Thread, host: &'a str) -> ThreadJson<'a> {
+    let record = thread.record;
+    let seconds = |name, value: f64| (name, Some(value), Unit::Seconds);
+    ThreadJson {
+        host,
+        rank: record.rank,
+        pid: record.pid,
+        tid: record.tid,
+        name: &record.name,
+        process: &record.process,
+        worker: thread.worker,
+        cpus: &thread.cpus,
+        times: Fields(vec![
+            seconds("time_s", thread.time_s),
+            seconds("kernel_s", thread.kernel_s),
+            seconds("waiting_s", thread.waiting_s),
+            seconds("preempted_s", thread.preempted_s),
+            seconds("blocked_s", thread.blocked_s),
+            ("switches", Some(thread.switches as f64), Unit::Count),
+        ]),
+    }
+}
+
+fn function<'a>(function: &'a Function) -> FunctionJson<'a> {
+    let (file, line) = file_and_line(function.declaration());
+    let describe = |index: usize| {
+        let found = &function.loops[index];
+        (found.id, &found.shape, metrics(found.into()))
+    };
+    FunctionJson {
+        name: &function.name,
+        module: function.module_name(),
+        address: function.structure.as_ref().map(|structure| structure.code.code.entry.0),
+        file,
+        line,
+        compilation_options: function.compilation_options(),
+        categories: Some(categories(&function.categories)),
+        metrics: Some(metrics(function.into())),
+        loops: loops(&function.nesting(), None, &describe),
+    }
+}
+
+fn file_and_line(declaration: Option<SourceLine>) -> (Option<Arc<str>>, Option<u32>) {
+    declaration.map(|declaration| (declaration.file, declaration.line)).unzip()
+}
+
+fn loops<'a>(
+    nesting: &Nesting,
+    parent: Option<usize>,
+    describe: &dyn Fn(usize) -> (usize, &'a LoopShape, Fields<&'static str>),
+) -> Vec<LoopJson<'a>> {
+    let one = |&index: &usize| {
+        let (id, shape, metrics) = describe(index);
+        let source = shape.source.as_ref();
+        LoopJson {
+            id,
+            header: shape.header.0,
+            file: source.map(|source| &*source.file),
+            first_line: source.map(|source| source.first_line),
+            last_line: source.map(|source| source.last_line),
+            source_function: source.map(|source| source.owner.as_str()),
+            level: shape.level,
+            irreducible: shape.irreducible,
+            spins: shape.spins,
+            instructions: shape.instructions,
+            metrics,
+            loops: loops(nesting, Some(index), describe),
+        }
+    };
+    nesting.inside(parent).iter().map(one).collect()
+}
+
+pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct InventoryJson<'a> {
+        schema: u32,
+        kind: &'static str,
+        architecture: String,
+        warnings: &'a [String],
+        functions: Vec<FunctionJson<'a>>,
+    }
+    let functions = inventory.numbered().map(|(function, ids)| {
+        let (file, line) = file_and_line(function.declaration.clone());
+        let describe = |index: usize| {
+            let shape = &function.loops[index];
+            (ids[index], shape, Fields(vec![("vectorized_pct", shape.vectorized_pct, Unit::Percent)]))
+        };
+        FunctionJson {
+            name: &function.name,
+            module: Some(inventory.module.clone()),
+            address: Some(function.address.0),
+            file,
+            line,
+            compilation_options: function.compilation_options.as_deref(),
+            categories: None,
+            metrics: None,
+            loops: loops(&Nesting::of(&function.loops), None, &describe),
+        }
+    });
+    to_text(&InventoryJson {
+        schema: SCHEMA,
+        kind: "loops",
+        architecture: inventory.arch.to_string(),
+        warnings: &inventory.warnings,
+        functions: functions.collect(),
+    })
+}
+
+fn to_text(document: &impl Serialize) -> serde_json::Result<String> {
+    Ok(serde_json::to_string_pretty(document)? + "\n")
+}

@@ -1,0 +1,34 @@
+//! Text, JSON, CSV and HTML, all from one table of columns. Knows nothing of how figures are derived.
+
+pub mod columns;
+pub mod csv;
+mod facts;
+mod html;
+pub mod json;
+mod labels;
+pub mod page;
+pub mod text;
+
+pub use labels::printable;
+
+use crate::binary::Arch;
+use crate::profile::Outline;
+
+/// What `loopscope loops` found.
+pub struct Inventory {
+    pub module: String,
+    pub arch: Arch,
+    /// In address order.
+    pub functions: Vec<Outline>,
+    pub warnings: Vec<String>,
+}
+
+impl Inventory {
+    /// Each function with its loops' ids, which count through the whole file.
+    fn numbered(&self) -> impl Iterator<Item = (&Outline, Vec<usize>)> {
+        let mut last_id = 0;
+        self.functions
+            .iter()
+            .map(move |function| (function, crate::profile::Nesting::of(&function.loops).number(&mut last_id)))
+    }
+}

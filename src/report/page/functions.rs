@@ -1,0 +1,196 @@
+//! The page's tree of functions and loops. Detail goes to the hottest code first, until the page is full.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Short;
+use super::files::Files;
+use super::listing::Listing;
+use super::threads::Threads;
+use crate::binary::Level;
+use crate::profile::{Function, Nesting, Profile};
+use crate::report::columns::{Column, Row};
+use crate::report::facts::Compiler;
+use crate::report::labels::place;
+
+const MOST_FUNCTIONS: usize = 5000;
+const MOST_INSTRUCTIONS: usize = 40_000;
+const MOST_THREAD_TIMES: usize = 200_000;
+
+/// A function with fewer samples gets no listing, unless it is among the first few.
+const FEWEST_SAMPLES_LISTED: u64 = 3;
+const ALWAYS_LISTED: usize = 10;
+
+#[derive(Serialize)]
+pub struct Functions<'a> {
+    functions: Vec<PageFunction<'a>>,
+    omitted_functions: Omitted,
+    modules: Vec<PageModule>,
+}
+
+#[derive(Serialize)]
+struct Omitted {
+    count: usize,
+    wall_s: Short,
+}
+
+#[derive(Serialize)]
+struct PageModule {
+    name: String,
+    path: String,
+    coverage_pct: f64,
+}
+
+#[derive(Serialize)]
+struct PageFunction<'a> {
+    short_name: &'a str,
+    name: &'a str,
+    module: usize,
+    file: Option<usize>,
+    line: Option<u32>,
+    compiler: Option<usize>,
+    category: String,
+    waiting: bool,
+    values: Vec<Option<Short>>,
+    loops: Vec<PageLoop<'a>>,
+    listing: Option<Listing>,
+    thread_times: Option<Vec<(usize, Short)>>,
+}
+
+#[derive(Serialize)]
+struct PageLoop<'a> {
+    id: usize,
+    header: String,
+    place: String,
+    owner: Option<&'a str>,
+    file: Option<usize>,
+    first_line: Option<u32>,
+    last_line: Option<u32>,
+    line: Option<u32>,
+    level: Level,
+    irreducible: bool,
+    spins: bool,
+    values: Option<Vec<Option<Short>>>,
+    thread_times: Option<Vec<(usize, Short)>>,
+    loops: Vec<PageLoop<'a>>,
+}
+
+struct Builder<'b> {
+    columns: &'b [&'static Column],
+    threads: &'b Threads<'b>,
+    files: &'b mut Files,
+    instructions_left: usize,
+    thread_times_left: usize,
+}
+
+impl<'a> Functions<'a> {
+    pub fn of(
+        profile: &'a Profile,
+        columns: &[&'static Column],
+        compilers: &[Compiler],
+        threads: &Threads,
+        files: &mut Files,
+    ) -> Self {
+        let (shown, omitted) = profile.functions.split_at(profile.functions.len().min(MOST_FUNCTIONS));
+        let modules = modules(&profile.functions);
+        let mut namesakes: BTreeMap<&str, usize> = BTreeMap::new();
+        for function in shown {
+            *namesakes.entry(&function.short_name).or_default() += 1;
+        }
+        let mut builder = Builder {
+            columns,
+            threads,
+            files,
+            instructions_left: MOST_INSTRUCTIONS,
+            thread_times_left: MOST_THREAD_TIMES,
+        };
+        let functions = shown.iter().enumerate().map(|(rank, function)| {
+            let (declaration, path) = (function.declaration(), module_path(function));
+            PageFunction {
+                short_name: if namesakes[&*function.short_name] > 1 { &function.name } else { &function.short_name },
+                name: &function.name,
+                module: modules.iter().position(|module| module.path == path).unwrap_or_default(),
+                file: declaration.as_ref().map(|at| builder.files.index(&at.file)),
+                line: declaration.map(|at| at.line),
+                compiler: compilers
+                    .iter()
+                    .position(|compiler| Some(compiler.options) == function.compilation_options()),
+                category: function.categories.first().map(|(category, _)| category.to_string()).unwrap_or_default(),
+                waiting: function.waiting,
+                values: builder.values(function.into()),
+                listing: builder.listing(function, rank),
+                thread_times: builder.thread_times(&function.thread_times),
+                loops: builder.loops(function, &function.nesting(), None),
+            }
+        });
+        let wall_s = Short(omitted.iter().map(|function| function.metrics.wall_s).sum());
+        Self { functions: functions.collect(), omitted_functions: Omitted { count: omitted.len(), wall_s }, modules }
+    }
+
+    pub fn len(&self) -> usize {
+        self.functions.len()
+    }
+}
+
+fn module_path(function: &Function) -> String {
+    function.module.map_or_else(|| function.name.clone(), |module| module.path().to_string_lossy().into())
+}
+
+/// Largest first.
+fn modules(functions: &[Function]) -> Vec<PageModule> {
+    let mut modules: BTreeMap<String, PageModule> = BTreeMap::new();
+    for function in functions {
+        let name = function.module_name().unwrap_or_else(|| function.name.clone());
+        let new = |path: &String| PageModule { name, path: path.clone(), coverage_pct: 0.0 };
+        modules.entry(module_path(function)).or_insert_with_key(new).coverage_pct += function.metrics.coverage_pct;
+    }
+    let mut modules: Vec<PageModule> = modules.into_values().collect();
+    modules.sort_by(|a, b| b.coverage_pct.total_cmp(&a.coverage_pct));
+    modules
+}
+
+impl Builder<'_> {
+    fn values(&self, row: Row) -> Vec<Option<Short>> {
+        self.columns.iter().map(|column| (column.value)(row).map(Short)).collect()
+    }
+
+    fn listing(&mut self, function: &Function, rank: usize) -> Option<Listing> {
+        if rank >= ALWAYS_LISTED && function.metrics.samples < FEWEST_SAMPLES_LISTED {
+            return None;
+        }
+        let listing = Listing::of(function, self.instructions_left, self.files)?;
+        self.instructions_left -= listing.len();
+        Some(listing)
+    }
+
+    fn thread_times(&mut self, times: &[(u32, f64)]) -> Option<Vec<(usize, Short)>> {
+        let times = self.threads.times(times);
+        self.thread_times_left = self.thread_times_left.checked_sub(times.len())?;
+        Some(times)
+    }
+
+    fn loops<'a>(&mut self, function: &'a Function, nesting: &Nesting, parent: Option<usize>) -> Vec<PageLoop<'a>> {
+        let describe = |&index: &usize| {
+            let found = &function.loops[index];
+            let (source, ran) = (found.shape.source.as_ref(), found.metrics.samples > 0);
+            PageLoop {
+                id: found.id,
+                header: found.shape.header.to_string(),
+                place: place(&found.shape),
+                owner: source.map(|source| source.owner.as_str()),
+                file: source.map(|source| self.files.index(&source.file)),
+                first_line: source.map(|source| source.first_line),
+                last_line: source.map(|source| source.last_line),
+                line: source.map(|source| source.exit_line),
+                level: found.shape.level,
+                irreducible: found.shape.irreducible,
+                spins: found.shape.spins,
+                values: ran.then(|| self.values(found.into())),
+                thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
+                loops: self.loops(function, nesting, Some(index)),
+            }
+        };
+        nesting.inside(parent).iter().map(describe).collect()
+    }
+}

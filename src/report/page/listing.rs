@@ -1,0 +1,96 @@
+//! A function's assembly, with each instruction's time and source line.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::Short;
+use super::files::Files;
+use crate::binary::{self, Frame};
+use crate::profile::{Function, Structure};
+use crate::report::labels::base_name;
+
+/// A function up to this long is listed whole.
+const WHOLE_FUNCTION: usize = 1500;
+
+/// Of a longer one, each sampled loop up to this long is listed whole, and otherwise the sampled blocks.
+const WHOLE_LOOP: usize = 1500;
+
+/// Address, text, CPU time, loop id, file, line, inline chain, and whether it begins a block.
+type Line = (String, String, Short, Option<usize>, Option<usize>, Option<u32>, Option<usize>, u8);
+
+#[derive(Serialize)]
+pub struct Listing {
+    instructions: Vec<Line>,
+    partial: bool,
+    inlined: Vec<Vec<String>>,
+}
+
+impl Listing {
+    /// `None` without code, or if even its sampled blocks alone have more than `most` instructions.
+    pub fn of(function: &Function, most: usize, files: &mut Files) -> Option<Self> {
+        let structure = function.structure.as_ref()?;
+        let graph = &structure.graph;
+        let blocks = chosen_blocks(function, structure, most)?;
+        let mut listing =
+            Self { instructions: Vec::new(), partial: blocks.len() < graph.blocks.len(), inlined: Vec::new() };
+        let mut chains: FxHashMap<Vec<String>, usize> = FxHashMap::default();
+        if let Some(declaration) = function.declaration() {
+            files.show(&declaration.file, declaration.line);
+        }
+        for block in blocks.into_iter().map(|block| &graph.blocks[block]) {
+            for at in block.instructions.clone() {
+                let instruction = &graph.instructions[at];
+                let mut text = binary::disassemble(structure.arch, &structure.code.code, instruction);
+                text.extend(structure.code.callee_name(instruction).map(|callee| format!(" <{callee}>")));
+                let frames = structure.code.frames_at(instruction.address);
+                let chain = (frames.len() > 1).then(|| {
+                    *chains.entry(frames.iter().map(describe).collect()).or_insert_with_key(|chain| {
+                        listing.inlined.push(chain.clone());
+                        listing.inlined.len() - 1
+                    })
+                });
+                let line = structure.lines[at].as_ref();
+                listing.instructions.push((
+                    instruction.address.to_string(),
+                    text,
+                    Short(function.instruction_times.get(&at).copied().unwrap_or(0.0)),
+                    block.innermost.map(|index| function.loops[index].id),
+                    line.map(|line| files.show(&line.file, line.line)),
+                    line.map(|line| line.line),
+                    chain,
+                    u8::from(at == block.instructions.start),
+                ));
+            }
+        }
+        Some(listing)
+    }
+
+    pub fn len(&self) -> usize {
+        self.instructions.len()
+    }
+}
+
+fn describe(frame: &Frame) -> String {
+    let function = frame.function.as_deref().unwrap_or("?");
+    frame
+        .at
+        .as_ref()
+        .map_or_else(|| function.to_owned(), |at| format!("{function} at {}:{}", base_name(&at.file), at.line))
+}
+
+/// The most that fits, in address order.
+fn chosen_blocks(function: &Function, structure: &Structure, most: usize) -> Option<Vec<usize>> {
+    let graph = &structure.graph;
+    if graph.instructions.len() <= WHOLE_FUNCTION.min(most) {
+        return Some((0..graph.blocks.len()).collect());
+    }
+    let sampled: Vec<usize> = function.instruction_times.keys().map(|&at| graph.block_of(at)).collect();
+    let loops = function.loops.iter().zip(&graph.loops);
+    let loops = loops.filter(|(found, _)| found.metrics.samples > 0 && found.shape.instructions <= WHOLE_LOOP);
+    let with_loops = loops.flat_map(|(_, found)| &found.blocks).chain(&sampled).copied().collect();
+    [with_loops, sampled].into_iter().find_map(|mut blocks: Vec<usize>| {
+        blocks.sort_unstable();
+        blocks.dedup();
+        (blocks.iter().map(|&block| graph.blocks[block].instructions.len()).sum::<usize>() <= most).then_some(blocks)
+    })
+}

@@ -1,0 +1,10 @@
+//! Reports for a terminal.
+
+mod inventory;
+mod run;
+mod screen;
+mod table;
+
+pub use inventory::inventory;
+pub use run::{Selection, full, summary};
+pub use screen::Terminal;

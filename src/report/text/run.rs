@@ -1,0 +1,246 @@
+//! A run: the summary that `run` prints, and the longer text of `report`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::screen::{Ink, Screen, Terminal};
+use super::table::{Line, Table};
+use crate::machine::format_cpu_list;
+use crate::profile::{Function, Profile, Thread};
+use crate::report::columns::{COLUMNS, Column, Row, Unit};
+use crate::report::facts;
+use crate::report::labels::{command_line, counted, figure, loop_title};
+use crate::store::Source;
+
+/// Rows with less of the wall time and of the CPU time are left out of the summary, and out of the tree.
+const SUMMARY_SHARE: f64 = 0.01;
+const TREE_SHARE: f64 = 0.001;
+
+/// What the tree of functions and loops shows.
+pub struct Selection {
+    /// `None` for the leading columns, as far as they fit.
+    pub columns: Option<Vec<&'static Column>>,
+    pub oneview_headings: bool,
+    pub sort: &'static Column,
+    /// `None` for every function, loop and thread.
+    pub top: Option<usize>,
+}
+
+pub fn summary(profile: &Profile, page: Option<&Path>, terminal: Terminal) -> String {
+    let mut screen = Screen::new(terminal);
+    screen.end_line();
+    headline(&mut screen, profile);
+    hot_loops(&mut screen, profile, 5);
+    hot_functions(&mut screen, profile);
+    screen.end_line();
+    categories(&mut screen, profile);
+    warnings(&mut screen, profile);
+    if let Some(page) = page {
+        screen.unbroken("Report: ", &page.to_string_lossy());
+    }
+    screen.into_text()
+}
+
+pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> String {
+    let mut screen = Screen::new(terminal);
+    headline(&mut screen, profile);
+    let machine = &profile.run.recording.host.machine;
+    screen.paragraph(Ink::Faint, "Command: ", &command_line(&profile.run.manifest.command));
+    let processor = machine.cpu_model.as_deref().unwrap_or("unknown processor");
+    let cpus = counted(machine.cpus.len(), "CPU");
+    screen.paragraph(
+        Ink::Faint,
+        "Machine: ",
+        &format!("{}, {processor}, {}, {cpus}", machine.host, machine.architecture),
+    );
+    if let Some(compiler) = facts::compilers(profile).first() {
+        screen.paragraph(Ink::Faint, "Compiler: ", compiler.options);
+    }
+    categories(&mut screen, profile);
+    warnings(&mut screen, profile);
+    screen.end_line();
+    for global in facts::figures(profile) {
+        screen.line([(Ink::Plain, format!("{:>10}  {}", figure(global.value, global.unit), global.label).as_str())]);
+    }
+    hot_loops(&mut screen, profile, 10);
+    tree(&mut screen, profile, selection);
+    threads(&mut screen, profile, selection.top);
+    screen.into_text()
+}
+
+fn headline(screen: &mut Screen, profile: &Profile) {
+    let recording = &profile.run.recording;
+    let seconds = |value| figure(Some(value), Unit::Seconds);
+    let mut parts = vec![format!("{} wall", seconds(profile.wall_s)), format!("{} CPU", seconds(profile.cpu_s))];
+    if profile.idle_s > 0.02 * profile.wall_s {
+        parts.push(format!("{} idle", seconds(profile.idle_s)));
+    }
+    parts.extend([counted(profile.threads.len(), "thread"), counted(recording.samples as usize, "sample")]);
+    if recording.ending.is_some_and(|ending| ending.exit_code != Some(0)) {
+        parts.push(facts::ending(recording.ending));
+    }
+    screen.paragraph(Ink::Plain, "", &format!("{}: {}", profile.run.manifest.name, parts.join(", ")));
+}
+
+fn categories(screen: &mut Screen, profile: &Profile) {
+    let shown = profile.categories.iter().filter(|(_, pct)| *pct >= 0.5);
+    let shown: Vec<String> = shown.map(|(category, pct)| format!("{category} {pct:.1}%")).collect();
+    screen.paragraph(Ink::Faint, "CPU time: ", &shown.join(", "));
+}
+
+fn warnings(screen: &mut Screen, profile: &Profile) {
+    for warning in &profile.warnings {
+        screen.paragraph(Ink::Warning, "warning: ", &warning.to_string());
+    }
+}
+
+/// Those of the columns that say something of this run.
+fn useful(profile: &Profile, keys: &[&str]) -> Vec<&'static Column> {
+    let is_parallel = profile.workers() > 1;
+    let columns = keys.iter().filter(|key| is_parallel || !["threads", "imbalance"].contains(key));
+    columns.filter_map(|key| Column::find(key)).collect()
+}
+
+fn table(columns: &[&Column], name_heading: &'static str, lines: Vec<Line>) -> Table {
+    Table {
+        headings: columns.iter().map(|column| column.label.to_owned()).collect(),
+        name_heading,
+        optional_from: 1,
+        lines,
+    }
+}
+
+fn line(columns: &[&Column], row: Row, bar: Option<f64>, name: Vec<(Ink, String)>) -> Line {
+    let cell = |column: &&Column| match (column.value)(row) {
+        None if column.loops_only && row.shape.is_none() => String::new(),
+        value => figure(value, column.unit),
+    };
+    Line { cells: columns.iter().map(cell).collect(), bar, name }
+}
+
+fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
+    let columns = useful(profile, &["exclusive_wall_s", "vectorized_pct", "imbalance"]);
+    let mut lines = Vec::new();
+    for (function, index) in profile.hot_loops().into_iter().take(most) {
+        let function = &profile.functions[function];
+        let found = &function.loops[index];
+        let share = found.metrics.exclusive_wall_s / profile.wall_s;
+        if share < SUMMARY_SHARE && !lines.is_empty() {
+            break;
+        }
+        let owner = found.shape.source.as_ref().map_or(&function.short_name, |source| &source.owner);
+        let title = vec![(Ink::Strong, loop_title(found.id, &found.shape)), (Ink::Plain, format!(" - {owner}"))];
+        lines.push(line(&columns, found.into(), Some(share), title));
+        if let Some((number, text)) = hottest_line(profile, function, index) {
+            lines.push(Line { name: vec![(Ink::Faint, format!("  {number}: {text}"))], ..Line::default() });
+        }
+    }
+    if !lines.is_empty() {
+        screen.heading("Hottest loops");
+        table(&columns, "Loop, and its hottest line", lines).draw(screen);
+    }
+}
+
+fn hottest_line(profile: &Profile, function: &Function, index: usize) -> Option<(u32, String)> {
+    let (structure, file) = (function.structure.as_ref()?, &function.loops[index].shape.source.as_ref()?.file);
+    let mut times: BTreeMap<u32, f64> = BTreeMap::new();
+    for (&at, time_s) in function.instruction_times.iter().filter(|(at, _)| structure.loop_of(**at) == Some(index)) {
+        if let Some(line) = structure.lines[at].as_ref().filter(|line| line.file == *file) {
+            *times.entry(line.line).or_default() += time_s;
+        }
+    }
+    let (number, _) = times.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let Source::Text(source) = profile.run.code.sources.get(&**file)? else { return None };
+    let words: Vec<String> =
+        source.text().lines().nth(number.checked_sub(1)? as usize)?.split_whitespace().map(str::to_owned).collect();
+    Some((number, words.join(" ")))
+}
+
+fn function_name(function: &Function, name: &str) -> Vec<(Ink, String)> {
+    let module =
+        function.module_name().filter(|module| !name.starts_with(&format!("[{}", module.trim_matches(['[', ']']))));
+    let waiting = function.waiting.then(|| "(waiting)".to_owned());
+    let notes = [module, waiting].into_iter().flatten().map(|note| (Ink::Faint, format!("  {note}")));
+    [(Ink::Strong, name.to_owned())].into_iter().chain(notes).collect()
+}
+
+fn matters(profile: &Profile, row: Row, share: f64) -> bool {
+    row.metrics.wall_s >= share * profile.wall_s || row.metrics.coverage_pct >= 100.0 * share
+}
+
+fn hot_functions(screen: &mut Screen, profile: &Profile) {
+    let columns = useful(profile, &["wall_s", "coverage_pct", "threads"]);
+    let hot = profile.functions.iter().enumerate();
+    let hot = hot.filter(|(rank, function)| *rank < 3 || matters(profile, (*function).into(), SUMMARY_SHARE));
+    let lines = hot.take(5).map(|(_, function)| {
+        let share = function.metrics.wall_s / profile.wall_s;
+        line(&columns, function.into(), Some(share), function_name(function, &function.short_name))
+    });
+    screen.heading("Hottest functions");
+    table(&columns, "Function", lines.collect()).draw(screen);
+}
+
+fn tree(screen: &mut Screen, profile: &Profile, selection: &Selection) {
+    let leading: Vec<&str> = COLUMNS.iter().filter(|column| column.leads).map(|column| column.key).collect();
+    let columns = selection.columns.clone().unwrap_or_else(|| useful(profile, &leading));
+    let order = |a: Row, b: Row| {
+        let key = |row| (selection.sort.value)(row).unwrap_or(f64::NEG_INFINITY);
+        key(b).total_cmp(&key(a))
+    };
+    let bar = |row: Row| selection.columns.is_none().then(|| row.metrics.wall_s / profile.wall_s);
+    let mut functions: Vec<&Function> = profile.functions.iter().collect();
+    functions.sort_by(|&a, &b| order(a.into(), b.into()));
+    let rest = functions.split_off(selection.top.unwrap_or(usize::MAX).min(functions.len()));
+
+    let mut lines = Vec::new();
+    for function in functions {
+        lines.push(line(&columns, function.into(), bar(function.into()), function_name(function, &function.name)));
+        let mut nesting = function.nesting();
+        nesting.sort_by(|a, b| order((&function.loops[a]).into(), (&function.loops[b]).into()));
+        for (index, depth) in nesting.walk() {
+            let found = &function.loops[index];
+            if selection.top.is_none() || matters(profile, found.into(), TREE_SHARE) {
+                let name = format!("{}{}", "  ".repeat(depth + 1), loop_title(found.id, &found.shape));
+                lines.push(line(&columns, found.into(), bar(found.into()), vec![(Ink::Plain, name)]));
+            }
+        }
+    }
+    let mut table = table(&columns, "Function or loop", lines);
+    if selection.columns.is_some() {
+        table.optional_from = columns.len();
+    }
+    if selection.oneview_headings {
+        table.headings = columns.iter().map(|column| column.oneview.unwrap_or(column.label).to_owned()).collect();
+    }
+    screen.heading("Functions and loops");
+    table.draw(screen);
+    omitted(screen, rest.iter().map(|function| function.metrics.wall_s), "function", "wall");
+}
+
+fn threads(screen: &mut Screen, profile: &Profile, top: Option<usize>) {
+    let mut threads: Vec<&Thread> = profile.threads.iter().collect();
+    threads.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    let rest = threads.split_off(top.unwrap_or(usize::MAX).min(threads.len()));
+    let lines = threads.iter().map(|thread| {
+        let times = [thread.time_s, thread.waiting_s, thread.kernel_s, thread.preempted_s, thread.blocked_s];
+        let record = thread.record;
+        let cpus = format!("  CPU {}", format_cpu_list(&thread.cpus));
+        Line {
+            cells: times.map(|time_s| figure(Some(time_s), Unit::Seconds)).into(),
+            bar: None,
+            name: vec![(Ink::Plain, format!("{}/{} {}", record.pid, record.tid, record.name)), (Ink::Faint, cpus)],
+        }
+    });
+    let headings =
+        ["CPU time", "Of that, waiting", "Of that, kernel", "Preempted", "Blocked"].map(str::to_owned).into();
+    screen.heading("Threads");
+    Table { headings, name_heading: "Process/thread", optional_from: 1, lines: lines.collect() }.draw(screen);
+    omitted(screen, rest.iter().map(|thread| thread.time_s), "thread", "CPU");
+}
+
+fn omitted(screen: &mut Screen, times: impl ExactSizeIterator<Item = f64>, noun: &str, kind: &str) {
+    if times.len() > 0 {
+        let (count, time) = (counted(times.len(), &format!("more {noun}")), figure(Some(times.sum()), Unit::Seconds));
+        screen.paragraph(Ink::Faint, "", &format!("{count} with {time} of {kind} time: --all shows them."));
+    }
+}

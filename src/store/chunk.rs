@@ -1,0 +1,134 @@
+//! About a second of a recording. Modules, sites and threads are numbered from 0 in the order of their first
+//! mention, and a chunk refers only to those of itself and of earlier chunks, so any prefix of a recording is whole.
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::binary::FileOffset;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Chunk {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub modules: Vec<ModuleRecord>,
+    pub sites: Vec<Site>,
+    /// New threads, and those whose record changed.
+    pub threads: Vec<ThreadRecord>,
+    pub tracks: Vec<Track>,
+    /// Samples that the sampler delivered. The tracks hold fewer if thinned, and more where ticks were inferred.
+    pub samples: u64,
+    /// Records that did not fit in the kernel's buffers.
+    pub lost: u64,
+    /// Only in the last chunk of a whole recording.
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ModuleKind {
+    Executable,
+    Library,
+    Vdso,
+    /// Executable memory with no file: the output of a JIT compiler.
+    Anonymous,
+    Kernel,
+    /// An address in no known mapping.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModuleRecord {
+    pub kind: ModuleKind,
+    pub path: ByteBuf,
+    pub build_id: Option<ByteBuf>,
+    /// The file as it was when mapped; `None` if it had been deleted or replaced before it could be opened.
+    pub stamp: Option<FileStamp>,
+    /// The bytes of the vDSO, which is in no file.
+    pub image: Option<ByteBuf>,
+}
+
+impl ModuleRecord {
+    pub fn without_file(kind: ModuleKind, name: &str) -> Self {
+        Self { kind, path: ByteBuf::from(name), build_id: None, stamp: None, image: None }
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.path))
+    }
+
+    /// The base name.
+    pub fn name(&self) -> String {
+        self.path().file_name().unwrap_or(self.path().as_os_str()).to_string_lossy().into()
+    }
+}
+
+/// Changes whenever a file is rewritten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileStamp {
+    pub bytes: u64,
+    pub modified_ns: i64,
+}
+
+impl FileStamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let modified_ns = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+        Self { bytes: metadata.len(), modified_ns }
+    }
+}
+
+/// A sampled address. A call stack is a chain of sites; a sample in the kernel has the code that entered it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    pub module: u32,
+    pub offset: FileOffset,
+    /// Always an earlier site.
+    pub caller: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ThreadRecord {
+    pub id: u32,
+    pub pid: u32,
+    pub tid: u32,
+    pub rank: Option<u32>,
+    pub name: String,
+    pub process: String,
+    pub started_ns: u64,
+    pub ended_ns: Option<u64>,
+}
+
+/// One thread during one chunk. The three lists of ticks have one length.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Track {
+    pub thread: u32,
+    /// By the thread's clock, not by its samples.
+    pub cpu_ns: u64,
+    /// Its wall time, were each instant shared equally among the host's threads that are on a CPU.
+    pub share_ns: u64,
+    pub preempted_ns: u64,
+    pub blocked_ns: u64,
+    pub switches: u64,
+    pub cpus: Vec<u32>,
+    /// The CPU time that the ticks stand for, in equal parts.
+    pub ticked_ns: u64,
+    /// From the tick before, or for the first from the chunk's start.
+    pub tick_gaps_us: Vec<u32>,
+    pub tick_sites: Vec<u32>,
+    /// How many of the host's threads were on a CPU.
+    pub tick_running: Vec<u16>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Ending {
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// By the kernel's own accounts, to hold the threads' clocks against.
+    pub cpu_ns: u64,
+    /// Processes that outlived the program.
+    pub survivors: u32,
+}

@@ -1,0 +1,203 @@
+//! The files of a run directory.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Chunk, Code, FORMAT, Host, Manifest, Recording, StoreError, frames};
+
+const MANIFEST: &str = "loopscope.json";
+const HOST_FOLDER: &str = "hosts/0";
+const HOST: &str = "hosts/0/host.json";
+const EVENTS: &str = "hosts/0/events.bin";
+const CODE: &str = "hosts/0/code.bin";
+const PAGE: &str = "report.html";
+const DATA: [&str; 4] = [CODE, EVENTS, HOST, MANIFEST];
+
+#[derive(Clone, Debug)]
+pub struct RunDirectory {
+    path: PathBuf,
+}
+
+/// The right to record into a folder. Nothing in it changes until [`Claim::begin`], so a mistyped program costs no
+/// earlier run; and a folder that was made for the claim goes again with it.
+pub struct Claim {
+    directory: RunDirectory,
+    made: bool,
+}
+
+impl Claim {
+    pub fn new(path: &Path, replace: bool) -> Result<Self, StoreError> {
+        let directory = RunDirectory { path: path.to_owned() };
+        if let Some(parent) = path.parent() {
+            fs::create_dir_all(parent).map_err(StoreError::io("create", parent))?;
+        }
+        match fs::create_dir(path) {
+            Ok(()) => return Ok(Self { directory, made: true }),
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(StoreError::io("create", path)(cause))?,
+            Err(_) if !replace => Err(StoreError::Exists(path.to_owned()))?,
+            Err(_) => {}
+        }
+        let empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+        if !empty && directory.manifest().is_err() {
+            return Err(StoreError::NotReplaceable(path.to_owned()));
+        }
+        if directory.is_being_recorded() {
+            return Err(StoreError::Busy(path.to_owned()));
+        }
+        tempfile::tempfile_in(path).map_err(StoreError::io("write in", path))?;
+        Ok(Self { directory, made: false })
+    }
+
+    /// The first of `stem`, `stem-2`, `stem-3` and so on that does not exist.
+    pub fn numbered(stem: &str) -> Result<Self, StoreError> {
+        let mut number = 1;
+        loop {
+            let name = if number == 1 { stem.to_owned() } else { format!("{stem}-{number}") };
+            match Self::new(Path::new(&name), false) {
+                Err(StoreError::Exists(_)) => number += 1,
+                result => return result,
+            }
+        }
+    }
+
+    pub fn directory(&self) -> RunDirectory {
+        self.directory.clone()
+    }
+
+    /// Removes an earlier run's own files, and no others.
+    pub fn begin(self, manifest: &Manifest, host: &Host) -> Result<EventWriter, StoreError> {
+        let directory = &self.directory;
+        for path in [PAGE].into_iter().chain(DATA).map(|name| directory.path.join(name)) {
+            match fs::remove_file(&path) {
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(StoreError::io("remove", &path)(cause))?,
+                _ => {}
+            }
+        }
+        directory.write_json(MANIFEST, manifest)?;
+        let folder = directory.path.join(HOST_FOLDER);
+        fs::create_dir_all(&folder).map_err(StoreError::io("create", &folder))?;
+        directory.write_json(HOST, host)?;
+        let path = directory.path.join(EVENTS);
+        let file = File::create_new(&path).map_err(StoreError::io("create", &path))?;
+        // Some cluster file systems have no locks. There a live run merely looks like one that was cut short.
+        let _ = file.try_lock();
+        Ok(EventWriter { file, path })
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if self.made {
+            // This fails, as it should, once the folder holds anything.
+            let _ = fs::remove_dir(&self.directory.path);
+        }
+    }
+}
+
+/// Holds a lock that the kernel drops when the recorder dies, however it dies.
+pub struct EventWriter {
+    file: File,
+    path: PathBuf,
+}
+
+impl EventWriter {
+    pub fn append(&mut self, chunk: &Chunk) -> Result<(), StoreError> {
+        frames::encode(chunk).and_then(|frame| self.file.write_all(&frame)).map_err(StoreError::io("write", &self.path))
+    }
+}
+
+impl RunDirectory {
+    pub fn open(path: &Path) -> Result<(Self, Manifest), StoreError> {
+        fs::metadata(path).map_err(StoreError::io("open", path))?;
+        let directory = Self { path: path.to_owned() };
+        let manifest = directory.manifest()?;
+        Ok((directory, manifest))
+    }
+
+    pub fn page(&self) -> PathBuf {
+        self.path.join(PAGE)
+    }
+
+    /// Whether writing to `path` would destroy a part of the run.
+    pub fn needs(&self, path: &Path) -> bool {
+        let Ok(path) = path.canonicalize() else { return false };
+        DATA.iter().any(|name| self.path.join(name).canonicalize().is_ok_and(|own| own == path))
+    }
+
+    pub fn is_being_recorded(&self) -> bool {
+        File::open(self.path.join(EVENTS)).is_ok_and(|f| matches!(f.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    fn manifest(&self) -> Result<Manifest, StoreError> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        if self.path.join(MANIFEST).metadata().is_err_and(|cause| cause.kind() != io::ErrorKind::PermissionDenied) {
+            return Err(StoreError::NotARun(self.path.clone()));
+        }
+        match self.read_json::<Version>(MANIFEST)?.format {
+            found if found > FORMAT => Err(StoreError::TooNew { path: self.path.clone(), found }),
+            _ => self.read_json(MANIFEST),
+        }
+    }
+
+    pub fn recording(&self) -> Result<Recording, StoreError> {
+        let mut recording = Recording::new(self.read_json(HOST)?);
+        let path = self.path.join(EVENTS);
+        for frame in frames::split(&self.read(EVENTS)?) {
+            // A crash of the machine can leave zeros or old bytes at the end. What came before still counts.
+            let Ok(chunk) = frames::decode(frame) else { break };
+            recording.append(chunk).map_err(|reason| StoreError::damaged(&path, reason))?;
+        }
+        Ok(recording)
+    }
+
+    /// `None` until the recording has been finished.
+    pub fn code(&self) -> Result<Option<Code>, StoreError> {
+        let path = self.path.join(CODE);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let bytes = self.read(CODE)?;
+        let frame = frames::split(&bytes).next().ok_or_else(|| StoreError::damaged(&path, "it is cut short"))?;
+        frames::decode(frame).map(Some).map_err(|cause| StoreError::damaged(&path, cause))
+    }
+
+    pub fn write_code(&self, code: &Code) -> Result<(), StoreError> {
+        self.write(CODE, &frames::encode(code).map_err(StoreError::io("write", &self.path.join(CODE)))?)
+    }
+
+    pub fn write_page(&self, html: &str) -> Result<(), StoreError> {
+        self.write(PAGE, html.as_bytes())
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<u8>, StoreError> {
+        let path = self.path.join(name);
+        fs::read(&path).map_err(StoreError::io("read", &path))
+    }
+
+    fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
+        serde_json::from_slice(&self.read(name)?).map_err(|cause| StoreError::damaged(&self.path.join(name), cause))
+    }
+
+    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
+        let json = serde_json::to_string_pretty(value).map_err(io::Error::from);
+        self.write(name, (json.map_err(StoreError::io("write", &self.path.join(name)))? + "\n").as_bytes())
+    }
+
+    /// All of it or none of it, even on a full disk.
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        let path = self.path.join(name);
+        let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
+        let written = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, &path));
+        if written.is_err() {
+            let _ = fs::remove_file(&partial);
+        }
+        written.map_err(StoreError::io("write", &path))
+    }
+}

@@ -1,0 +1,63 @@
+//! A file of values that can be cut anywhere and still give all the values before the cut.
+//!
+//! A frame is a 32-bit little-endian length, then that many bytes: checksummed zstd of MessagePack with field names.
+
+use std::io::{self, BufReader, BufWriter, Write};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut encoder = zstd::Encoder::new(vec![0; 4], 1)?;
+    encoder.include_checksum(true)?;
+    let mut buffered = BufWriter::new(&mut encoder);
+    rmp_serde::encode::write_named(&mut buffered, value).map_err(io::Error::other)?;
+    buffered.flush()?;
+    drop(buffered);
+    let mut frame = encoder.finish()?;
+    let length = u32::try_from(frame.len() - 4).map_err(|_| io::Error::other("more than 4 GiB in one piece"))?;
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    Ok(frame)
+}
+
+/// The whole frames of a file. A last one that was only partly written is left out.
+pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (frame, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        bytes = rest;
+        Some(frame)
+    })
+}
+
+pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
+    let mut reader = BufReader::new(zstd::Decoder::with_buffer(frame)?);
+    let value = rmp_serde::from_read(&mut reader).map_err(io::Error::other)?;
+    // The checksum comes last.
+    io::copy(&mut reader, &mut io::sink())?;
+    Ok(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_cut_anywhere_gives_the_values_before_the_cut() {
+        let (first, second) = (encode(&"first").unwrap(), encode(&"second").unwrap());
+        let file = [first.as_slice(), &second].concat();
+        for cut in 0..=file.len() {
+            let values: Vec<String> = split(&file[..cut]).map(|frame| decode(frame).unwrap()).collect();
+            let whole = usize::from(cut >= first.len()) + usize::from(cut == file.len());
+            assert_eq!(values, ["first", "second"][..whole]);
+        }
+    }
+
+    #[test]
+    fn a_changed_byte_is_an_error_not_another_value() {
+        let mut frame = encode(&"a value").unwrap();
+        let letter = frame.iter().position(|&byte| byte == b'v').unwrap();
+        frame[letter] = b'w';
+        assert!(decode::<String>(&frame[4..]).is_err());
+    }
+}

@@ -1,0 +1,56 @@
+//! The run directory and its format version. Knows nothing of how figures are derived.
+//!
+//! A release must open every run that an earlier one stored. So a stored type only ever gains fields, with
+//! `#[serde(default)]`; any other change needs a new [`FORMAT`] and a reader that converts. See `docs/run-format.md`.
+
+mod chunk;
+mod code;
+mod directory;
+mod frames;
+mod manifest;
+mod recording;
+
+pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, ThreadRecord, Track};
+pub use code::{Code, KeptModule, Source, SourceText};
+pub use directory::{Claim, EventWriter, RunDirectory};
+pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
+pub use recording::Recording;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// All that a run directory holds.
+#[derive(Debug)]
+pub struct Run {
+    pub manifest: Manifest,
+    pub recording: Recording,
+    pub code: Code,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{} exists already; choose another folder with -o, or add --replace", .0.display())]
+    Exists(PathBuf),
+    #[error("{} is not a loopscope run, and --replace removes nothing else; choose another folder", .0.display())]
+    NotReplaceable(PathBuf),
+    #[error("another loopscope is still recording into {}", .0.display())]
+    Busy(PathBuf),
+    #[error("{} is not a loopscope run: give the folder that `loopscope run` wrote", .0.display())]
+    NotARun(PathBuf),
+    #[error("{} has format {found}, and this loopscope reads up to {FORMAT}: use a newer one", .path.display())]
+    TooNew { path: PathBuf, found: u32 },
+    #[error("{} is damaged: {reason}", .path.display())]
+    Damaged { path: PathBuf, reason: String },
+    #[error("cannot {action} {}: {cause}", .path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+}
+
+impl StoreError {
+    fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+
+    fn damaged(path: &Path, reason: impl ToString) -> Self {
+        Self::Damaged { path: path.to_owned(), reason: reason.to_string() }
+    }
+}
