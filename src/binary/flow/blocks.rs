@@ -1,7 +1,7 @@
 //! Basic blocks and the edges between them.
 
 use super::listing::{starting_at, within};
-use super::{Block, MachineCode};
+use super::{Block, JumpTable, MachineCode};
 use crate::binary::{Arch, Control, Instruction, isa};
 
 /// A function's blocks, before loops are known.
@@ -13,8 +13,9 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    pub fn new(arch: Arch, code: &MachineCode, instructions: &[Instruction]) -> Self {
-        let edges = explicit_edges(code, instructions);
+    /// `tables` stand in for those of `code`, which are not known while they are being looked for.
+    pub fn new(arch: Arch, code: &MachineCode, tables: &[JumpTable], instructions: &[Instruction]) -> Self {
+        let edges = explicit_edges(code, tables, instructions);
         let falls = fall_throughs(code, instructions);
         let entry = starting_at(instructions, code.entry);
 
@@ -44,15 +45,27 @@ impl Blocks {
             block.successors.dedup();
         }
 
-        let entry = entry.map(|entry| block_at[entry]);
-        let reached = reached_from(&list, entry);
+        let mut blocks = Self { reached: vec![false; list.len()], list, entry: entry.map(|entry| block_at[entry]) };
+        if let Some(entry) = blocks.entry {
+            blocks.reach(entry);
+        }
         // Padding leads nowhere, and bytes that only look like a branch must not make a loop.
-        for (block, _) in list.iter_mut().zip(&reached).filter(|(_, reached)| !**reached) {
+        for (block, _) in blocks.list.iter_mut().zip(&blocks.reached).filter(|(_, reached)| !**reached) {
             if first_code(arch, code, instructions, block).is_none() {
                 block.successors.clear();
             }
         }
-        Self { list, entry, reached }
+        blocks
+    }
+
+    /// Marks a block as reached, and all that it leads to.
+    pub fn reach(&mut self, block: usize) {
+        let mut pending = vec![block];
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut self.reached[block], true) {
+                pending.extend(&self.list[block].successors);
+            }
+        }
     }
 }
 
@@ -69,11 +82,11 @@ pub fn first_code(arch: Arch, code: &MachineCode, instructions: &[Instruction], 
 }
 
 /// Every edge but the fall-throughs, between instructions.
-fn explicit_edges(code: &MachineCode, instructions: &[Instruction]) -> Vec<(usize, usize)> {
+fn explicit_edges(code: &MachineCode, tables: &[JumpTable], instructions: &[Instruction]) -> Vec<(usize, usize)> {
     let at = |address| starting_at(instructions, address);
     let direct = |(from, instruction): (usize, &Instruction)| Some((from, at(instruction.control.target()?)?));
     let mut edges: Vec<_> = instructions.iter().enumerate().filter_map(direct).collect();
-    for table in &code.jump_tables {
+    for table in tables {
         if let Some(from) = at(table.jump) {
             edges.extend(table.targets.iter().filter_map(|&target| Some((from, at(target)?))));
         }
@@ -98,17 +111,6 @@ fn fall_throughs(code: &MachineCode, instructions: &[Instruction]) -> Vec<bool> 
         falls[index] = false;
     }
     falls
-}
-
-pub fn reached_from(blocks: &[Block], entry: Option<usize>) -> Vec<bool> {
-    let mut reached = vec![false; blocks.len()];
-    let mut pending = Vec::from_iter(entry);
-    while let Some(block) = pending.pop() {
-        if !std::mem::replace(&mut reached[block], true) {
-            pending.extend(&blocks[block].successors);
-        }
-    }
-    reached
 }
 
 /// Edges grouped by one of their ends, in two allocations.

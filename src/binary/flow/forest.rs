@@ -2,7 +2,9 @@
 //!
 //! A natural loop is a header with every block that reaches one of its back edges, the header dominating them all.
 //! With each natural loop shrunk to its header, a strongly connected component that is left among the members of one
-//! loop (or outside all loops) has several entries: it becomes one irreducible loop.
+//! loop (or outside all loops) has several entries. Its blocks that are in no deeper loop become one irreducible
+//! loop. That is never a parent, so the natural loops nest exactly as the compiler has them: one `goto` into an
+//! interpreter's dispatch would otherwise move every loop in its handlers a level down.
 
 use super::blocks::{Adjacency, edges};
 use super::dominators::Dominators;
@@ -95,11 +97,11 @@ impl Forest {
             .filter_map(|(from, to)| Some((self.member(from, self.around(to))?, to)))
             .collect();
         for mut members in components(count, &shrunk) {
-            members.sort_unstable();
-            // The first member is an entry. If it heads a natural loop, another is taken so that headers stay unique.
-            let header = members.iter().copied().find(|&node| self.headed_by(node).is_none()).unwrap_or(members[0]);
-            let index = self.open(header, self.around(header), true);
-            members.into_iter().for_each(|node| self.adopt(node, index));
+            members.retain(|&node| self.headed_by(node).is_none());
+            if let Some(&header) = members.iter().min() {
+                let index = self.open(header, self.around(header), true);
+                members.into_iter().for_each(|node| self.innermost[node] = Some(index));
+            }
         }
     }
 

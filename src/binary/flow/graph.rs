@@ -31,12 +31,13 @@ pub struct Block {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loop {
-    /// A block. An irreducible loop shares it with a loop inside only if every one of its blocks is in such a loop.
+    /// A block, which heads no other loop.
     pub header: usize,
     pub parent: Option<usize>,
     /// Sorted, with those of nested loops.
     pub blocks: Vec<usize>,
-    /// A cycle with several entries, so that the header need not run in every iteration.
+    /// A cycle with several entries, so that the header need not run in every iteration. It has no children: natural
+    /// loops along the cycle are its siblings, and it holds the rest of the cycle's blocks.
     pub irreducible: bool,
 }
 
@@ -62,13 +63,11 @@ impl fmt::Display for Level {
 
 impl Graph {
     pub fn build(arch: Arch, code: &MachineCode) -> Self {
-        let instructions = listing::decode(arch, code);
-        let blocks = Blocks::new(arch, code, &instructions);
-        Self::assemble(instructions, blocks)
+        Self::from_instructions(arch, code, listing::decode(arch, code))
     }
 
-    pub(super) fn assemble(instructions: Vec<Instruction>, blocks: Blocks) -> Self {
-        let Blocks { list: mut blocks, entry, reached } = blocks;
+    pub(super) fn from_instructions(arch: Arch, code: &MachineCode, instructions: Vec<Instruction>) -> Self {
+        let Blocks { list: mut blocks, entry, reached } = Blocks::new(arch, code, &code.jump_tables, &instructions);
         let reachable = blocks.iter().zip(reached).filter(|(_, reached)| *reached);
         let unknown_instructions = reachable
             .flat_map(|(block, _)| &instructions[block.instructions.clone()])

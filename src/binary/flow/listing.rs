@@ -7,10 +7,9 @@ use super::MachineCode;
 use crate::binary::isa::Sweep;
 use crate::binary::{Arch, Control, ElfAddress, Instruction};
 
-/// Covers every byte of every part. Compiled code needs one linear sweep; anything else is followed from its entries.
+/// Covers every byte of every part.
 pub fn decode(arch: Arch, code: &MachineCode) -> Vec<Instruction> {
-    let instructions = sweep(arch, code);
-    if arch == Arch::Aarch64 || is_in_step(code, &instructions) { instructions } else { resynchronised(arch, code) }
+    linear(arch, code).unwrap_or_else(|| resynchronised(arch, code))
 }
 
 /// The index of the instruction that begins at an address.
@@ -34,12 +33,13 @@ fn ordered_parts(code: &MachineCode) -> impl Iterator<Item = &super::Part> {
     })
 }
 
-pub fn sweep(arch: Arch, code: &MachineCode) -> Vec<Instruction> {
+/// One sweep, which is enough for compiled code; none if some way in is not at the start of an instruction.
+pub fn linear(arch: Arch, code: &MachineCode) -> Option<Vec<Instruction>> {
     let mut instructions = Vec::with_capacity(code.parts.iter().map(|part| part.bytes.len() / 4 + 1).sum());
     for part in ordered_parts(code) {
         instructions.extend(Sweep::new(arch, part.address, &part.bytes));
     }
-    instructions
+    (arch == Arch::Aarch64 || is_in_step(code, &instructions)).then_some(instructions)
 }
 
 fn entries(code: &MachineCode) -> impl Iterator<Item = ElfAddress> {
@@ -47,8 +47,7 @@ fn entries(code: &MachineCode) -> impl Iterator<Item = ElfAddress> {
     cases.chain(code.landing_pads.iter().map(|landing| landing.pad)).chain([code.entry])
 }
 
-/// Whether every way into the code is the start of an instruction.
-pub fn is_in_step(code: &MachineCode, instructions: &[Instruction]) -> bool {
+fn is_in_step(code: &MachineCode, instructions: &[Instruction]) -> bool {
     let targets = instructions.iter().filter_map(|instruction| instruction.control.target());
     targets.chain(entries(code)).all(|target| starting_at(instructions, target).is_some() || !code.contains(target))
 }

@@ -4,6 +4,7 @@
 //! [`Graph::build`] needs nothing else, so a stored run gives the same graph without the file.
 
 mod blocks;
+mod bounds;
 mod code;
 mod dead_ends;
 mod dominators;
@@ -11,6 +12,8 @@ mod forest;
 mod graph;
 mod listing;
 mod recovery;
+mod slice;
+mod tables;
 mod traits;
 
 pub use code::{JumpTable, LandingPad, MachineCode, Part, disassemble, got_slot};

@@ -1,7 +1,7 @@
 //! Completes a function's bytes with what the file around them says: jump tables and calls that never return.
 
 use super::dead_ends::DeadEnds;
-use super::{Graph, LandingPad, MachineCode, Part, listing};
+use super::{Graph, LandingPad, MachineCode, Part, listing, tables};
 use crate::binary::{Arch, ElfAddress};
 
 /// What flow recovery may ask of the file around a function.
@@ -42,8 +42,14 @@ impl<'a> Recovery<'a> {
         let arch = self.image.arch();
         let mut code = MachineCode { entry, parts, landing_pads, ..MachineCode::default() };
         code.parts.sort_by_key(|part| part.address);
-        code.dead_ends = self.dead_ends.find(&code, &listing::decode(arch, &code));
-        let graph = Graph::build(arch, &code);
+        let linear = listing::linear(arch, &code);
+        let is_linear = linear.is_some();
+        let instructions = linear.unwrap_or_else(|| listing::resynchronised(arch, &code));
+        code.dead_ends = self.dead_ends.find(&code, &instructions);
+        code.jump_tables = tables::find(self.image, &code, &instructions);
+        // Table targets start instructions, so a linear sweep stays in step. Any other listing depends on the new facts.
+        let graph =
+            if is_linear { Graph::from_instructions(arch, &code, instructions) } else { Graph::build(arch, &code) };
         (code, graph)
     }
 }

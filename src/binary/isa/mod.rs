@@ -1,12 +1,15 @@
 //! The instruction sets, behind one neutral instruction type. Either is decoded on either host.
 
 mod aarch64;
+mod effect;
 mod x86;
 
 use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+
+pub(super) use effect::{Effect, Place, Register, Role, STACK_POINTER, Sum, Value, Width, Work};
 
 use super::ElfAddress;
 
@@ -94,6 +97,35 @@ impl Iterator for Sweep<'_> {
         match self {
             Self::X86(sweep) => sweep.next(),
             Self::Aarch64(sweep) => sweep.next(),
+        }
+    }
+}
+
+/// Gives instructions' effects. It holds the decoder's scratch space.
+pub(super) enum Effects {
+    X86(iced_x86::InstructionInfoFactory),
+    Aarch64,
+}
+
+impl Effects {
+    pub fn new(arch: Arch) -> Self {
+        match arch {
+            Arch::X86_64 => Self::X86(iced_x86::InstructionInfoFactory::new()),
+            Arch::Aarch64 => Self::Aarch64,
+        }
+    }
+
+    pub fn of(&mut self, address: ElfAddress, bytes: &[u8]) -> Effect {
+        match self {
+            Self::X86(factory) => x86::effect(factory, address, bytes),
+            Self::Aarch64 => aarch64::effect(address, bytes),
+        }
+    }
+
+    pub fn frame_pointer(&self) -> Register {
+        match self {
+            Self::X86(_) => x86::FRAME_POINTER,
+            Self::Aarch64 => aarch64::FRAME_POINTER,
         }
     }
 }

@@ -1,11 +1,13 @@
 //! AArch64. disarm64 says what is an instruction; the few fields that analysis needs are read from the bits.
 
+mod effect;
 mod stubs;
+mod text;
 mod word;
 
-use disarm64::InsnDisplay;
-
+pub use effect::{FRAME_POINTER, effect};
 pub use stubs::{addresses_formed, plt_stubs};
+pub use text::text;
 use word::Word;
 
 use crate::binary::{Control, ElfAddress, Instruction};
@@ -63,9 +65,4 @@ fn control(address: ElfAddress, word: Word) -> Control {
 
 pub fn is_padding(bytes: &[u8]) -> bool {
     Word::read(bytes).is_none_or(|word| word == Word::NOP || word.0 == 0)
-}
-
-pub fn text(address: ElfAddress, bytes: &[u8]) -> Option<String> {
-    let opcode = disarm64::decoder::decode(Word::read(bytes)?.0)?;
-    Some(opcode.display_at(address.0).to_string().split_whitespace().collect::<Vec<_>>().join(" "))
 }

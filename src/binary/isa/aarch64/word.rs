@@ -36,6 +36,10 @@ impl Word {
         self.field(5, 5) as u8
     }
 
+    pub fn rm(self) -> u8 {
+        self.field(16, 5) as u8
+    }
+
     /// What `adr` or `adrp` at this address gives.
     pub fn relative_address(self, address: ElfAddress) -> Option<u64> {
         let offset = self.signed(5, 19) * 4 + i64::from(self.field(29, 2));
