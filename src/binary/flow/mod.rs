@@ -14,6 +14,8 @@ mod listing;
 mod recovery;
 mod slice;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod traits;
 
 pub use code::{JumpTable, LandingPad, MachineCode, Part, disassemble, got_slot};

@@ -157,16 +157,9 @@ impl<'a> Reader<'a> {
 
     /// All of a table that has a range check, unless its entries show that the check was not the table's own.
     fn whole(&self, entries: impl Iterator<Item = ElfAddress>) -> Option<Vec<ElfAddress>> {
-        let mut targets = Vec::new();
-        for target in entries.filter(|&target| !self.is_hole(target)) {
-            if self.is_instruction(target) {
-                targets.push(target);
-            } else {
-                // A `.cold` part that was not recognised as ours.
-                self.image.function_at(target)?;
-            }
-        }
-        Some(targets)
+        // An entry outside the function is a hole, or leads to a `.cold` part that was not recognised as ours.
+        let targets: Vec<_> = entries.filter(|&target| self.code.contains(target)).collect();
+        targets.iter().all(|&target| self.is_instruction(target)).then_some(targets)
     }
 
     /// Other data does not point into a function by chance. A table of labels may have empty places.

@@ -101,7 +101,7 @@ impl Counts {
 
     /// Instructions that serve either kind of code go with the majority.
     fn settle_widths(&mut self) {
-        *(if self.vector >= self.scalar { &mut self.vector } else { &mut self.scalar }) += self.any_width;
+        *(if self.vector > self.scalar { &mut self.vector } else { &mut self.scalar }) += self.any_width;
     }
 
     fn traits(&self) -> LoopTraits {

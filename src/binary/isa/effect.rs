@@ -60,7 +60,7 @@ pub enum Work {
     Integer,
     /// One lane of a floating-point or vector register.
     Scalar,
-    /// Uses a whole vector register, but scalar code has it too: `andpd` for `fabs`, or a spill.
+    /// Found in scalar and vector code alike: `andpd` for `fabs`, a spill, or a load of one double or two floats.
     AnyWidth,
     Vector,
 }

@@ -202,8 +202,12 @@ fn load_or_store(word: Word) -> Effect {
     let (loads, stores) = (access.loads || atomic, !access.loads || atomic);
     let effect = Effect { addresses, loads, stores, role, ..Effect::default() };
     if is_simd {
-        let whole = if base == STACK_POINTER { Work::AnyWidth } else { Work::Vector };
-        return Effect { work: if access.scale == 4 { whole } else { Work::Scalar }, ..effect };
+        let work = match access.scale {
+            4 if base != STACK_POINTER => Work::Vector,
+            3 | 4 => Work::AnyWidth,
+            _ => Work::Scalar,
+        };
+        return Effect { work, ..effect };
     }
     let moved = mask(access.registers.into_iter().flatten());
     let (reads, writes) = (if stores { moved } else { 0 }, if loads { moved } else { 0 });

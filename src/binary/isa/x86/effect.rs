@@ -170,6 +170,7 @@ fn vector_work(decoded: &Instruction, effect: &Effect) -> Work {
             (true, false) => Work::Vector,
         },
         M::Movss | M::Movsd | M::Vmovss | M::Vmovsd if !touches_memory => Work::None,
+        M::Movq | M::Vmovq if touches_memory => Work::AnyWidth,
         M::Xorps | M::Xorpd | M::Pxor | M::Vxorps | M::Vxorpd | M::Vpxor | M::Vpxord | M::Vpxorq => {
             if same_sources { Work::None } else { any_width }
         }

@@ -42,7 +42,6 @@ pub fn text(address: ElfAddress, bytes: &[u8]) -> Option<String> {
     options.set_branch_leading_zeros(false);
     options.set_space_after_operand_separator(true);
     options.set_rip_relative_addresses(true);
-    options.set_signed_immediate_operands(true);
     let mut text = String::new();
     formatter.format(&decoded, &mut text);
     Some(text)
