@@ -19,6 +19,7 @@ impl Part {
     }
 }
 
+/// Where in the function a jump leads whose own bytes do not say.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JumpTable {
     pub jump: ElfAddress,

@@ -85,7 +85,7 @@ impl<'a> DeadEnds<'a> {
         let defined = |entry| self.never_returns(Target::Direct(entry), depth);
         match target {
             Target::Slot(slot) => match self.image.import_at(slot) {
-                Some(symbol) => is_known_dead_end(symbol) || self.image.export(symbol).is_some_and(defined),
+                Some(symbol) => is_known_dead_end(symbol) || self.image.definition_at(slot).is_some_and(defined),
                 // A pointer in writable data may change, but not from a function that never returns to one that does.
                 None => self.image.pointer_at(slot).is_some_and(defined),
             },

@@ -15,8 +15,8 @@ pub trait Image: Sync {
     fn import_at(&self, slot: ElfAddress) -> Option<&str>;
     /// The function that begins at an address. A PLT stub has the name of the symbol that it imports.
     fn function_at(&self, entry: ElfAddress) -> Option<Callee<'_>>;
-    /// The entry of the function that this file exports under a raw symbol: a library calls its own through the PLT.
-    fn export(&self, _symbol: &str) -> Option<ElfAddress> {
+    /// Where this file itself defines the symbol that is bound to a slot: a library calls its own through the PLT.
+    fn definition_at(&self, _slot: ElfAddress) -> Option<ElfAddress> {
         None
     }
 }

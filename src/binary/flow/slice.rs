@@ -16,6 +16,8 @@ const DEPTH: u8 = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Label(ElfAddress),
+    /// One pointer at a fixed address, such as a GOT slot.
+    Slot,
     Table(Table),
 }
 
@@ -124,6 +126,7 @@ impl<'a, 'b> Slicer<'a, 'b> {
         let Some(depth) = usage.depth.checked_sub(1) else { return };
         let usage = Use { depth, ..usage };
         let (place, usage) = match value {
+            Value::Copy(Place::Memory(address), _) if address.registers() == 0 => return sources.push(Source::Slot),
             Value::Copy(Place::Memory(address), width) if !self.effects.is_frame_slot(address) => {
                 let Use { base, shift, width, .. } = usage.narrowed(width);
                 let table = self.table(address, at, width.bytes.trailing_zeros() as u8, depth);

@@ -9,8 +9,8 @@ use super::bounds::{Bound, bound};
 use super::listing::starting_at;
 use super::slice::{EffectCache, Slicer, Source, Table};
 use super::{Image, JumpTable, MachineCode, got_slot};
-use crate::binary::isa::{self, Effects, Role};
-use crate::binary::{Control, ElfAddress, Instruction};
+use crate::binary::isa::{self, Effects, Role, Sweep};
+use crate::binary::{Arch, Control, ElfAddress, Instruction};
 
 /// A switch inside a case may use an address set before the outer switch, so each round can resolve another level.
 const ROUNDS: usize = 8;
@@ -20,21 +20,23 @@ const DOUBTS: usize = 8;
 /// Guessing gives jumps times targets edges. Beyond this many, the unreached code is left to stand alone.
 const GUESSED_EDGES: usize = 1 << 18;
 
-/// `code` has its dead ends but no tables yet.
+/// `code` has its dead ends but no tables yet. The detours are among the result, which is in address order.
 pub fn find(image: &dyn Image, code: &MachineCode, instructions: &[Instruction]) -> Vec<JumpTable> {
     let arch = image.arch();
     let is_computed =
         |jump: &Instruction| jump.control == Control::IndirectJump && got_slot(arch, code, jump).is_none();
     let jumps: Vec<_> = (0..instructions.len()).filter(|&index| is_computed(&instructions[index])).collect();
+    let detours = detours(image, code, instructions);
     if jumps.is_empty() {
-        return Vec::new();
+        return detours;
     }
-    let mut blocks = Blocks::new(arch, code, &[], instructions);
+    let mut blocks = Blocks::new(arch, code, &detours, instructions);
     let reader = Reader::new(image, code, instructions, &blocks);
     let mut effects = EffectCache::new(Effects::new(arch), code, instructions);
-    let mut tables = Vec::new();
+    let mut tables = detours.clone();
     for _ in 0..ROUNDS {
-        let found = reader.resolve(&mut Slicer::new(image, &mut effects, &blocks.list), &jumps);
+        let mut found = reader.resolve(&mut Slicer::new(image, &mut effects, &blocks.list), &jumps);
+        found.extend_from_slice(&detours);
         if found == tables {
             break;
         }
@@ -43,20 +45,37 @@ pub fn find(image: &dyn Image, code: &MachineCode, instructions: &[Instruction])
     }
 
     // A jump through a pointer that is kept in data, as in a direct-threaded interpreter, leads to the code that
-    // nothing else does. One that follows an epilogue is a tail call.
+    // nothing else does. One that follows an epilogue, or has one fixed target, is a tail call.
     let mut unresolved = jumps;
+    let mut slicer = Slicer::new(image, &mut effects, &blocks.list);
     unresolved.retain(|&jump| {
-        let block = blocks.list.partition_point(|block| block.instructions.end <= jump);
-        blocks.list[block].successors.is_empty()
-            && !blocks.list[block].instructions.clone().any(|index| effects.at(index).role == Role::Epilogue)
+        let block = &blocks.list[slicer.block_of(jump)];
+        block.successors.is_empty()
+            && !block.instructions.clone().any(|index| slicer.effects.at(index).role == Role::Epilogue)
+            && slicer.sources(jump).iter().all(|source| matches!(source, Source::Table(_)))
     });
     let orphans = if unresolved.is_empty() { Vec::new() } else { reader.orphans(blocks) };
     if (1..=GUESSED_EDGES).contains(&(unresolved.len() * orphans.len())) {
         let guess = |jump: usize| JumpTable { jump: instructions[jump].address, targets: orphans.clone() };
         tables.extend(unresolved.into_iter().map(guess));
-        tables.sort_by_key(|table| table.jump);
     }
+    tables.sort_by_key(|table| table.jump);
     tables
+}
+
+/// Jumps that come straight back. To avoid errata of the Cortex-A53, AArch64 linkers move single instructions out
+/// of a function, and leave a jump in the place of each.
+fn detours(image: &dyn Image, code: &MachineCode, instructions: &[Instruction]) -> Vec<JumpTable> {
+    if image.arch() != Arch::Aarch64 {
+        return Vec::new();
+    }
+    let detour = |jump: &Instruction| {
+        let Control::Jump(away) = jump.control else { return None };
+        let bytes = (!code.contains(away)).then(|| image.bytes_at(away))??;
+        let returns = Sweep::new(Arch::Aarch64, away, bytes).nth(1)?.control == Control::Jump(jump.end());
+        returns.then(|| JumpTable { jump: jump.address, targets: vec![jump.end()] })
+    };
+    instructions.iter().filter_map(detour).collect()
 }
 
 /// What the direct edges say about an address as the target of a table.
@@ -95,6 +114,7 @@ impl<'a> Reader<'a> {
             for source in slicer.sources(jump) {
                 match source {
                     Source::Label(label) => targets[number].extend(self.is_instruction(label).then_some(label)),
+                    Source::Slot => {}
                     Source::Table(table) => {
                         let bound = table.index.map_or(Bound::NONE, |(index, at)| bound(slicer, index, at));
                         tables.push((number, table, bound));

@@ -145,6 +145,20 @@ fn a_stub_of_a_function_that_never_returns_is_a_dead_end() {
 }
 
 #[test]
+fn a_detour_through_an_erratum_veneer_does_not_break_a_loop() {
+    let code = "
+        f:
+        1000  03000014  b 0x100c
+        1004  e1ffffb5  cbnz x1, 0x1000
+        1008  c0035fd6  ret
+        veneer:
+        100c  010040f9  ldr x1, [x0]
+        1010  fdffff17  b 0x1004";
+    let f = arm(code);
+    assert_eq!(f.loops(), [(0x1000, None)]);
+}
+
+#[test]
 fn a_literal_pool_makes_no_loop_and_an_unknown_instruction_breaks_none() {
     let code = "
         f:

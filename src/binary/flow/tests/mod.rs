@@ -52,6 +52,10 @@ impl Listing {
         self
     }
 
+    fn export(&self, name: &str) -> Option<ElfAddress> {
+        self.symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| ElfAddress(symbol.1))
+    }
+
     fn part(&self, name: &str) -> Option<Part> {
         let address = self.export(name)?;
         let size = self.function_at(address)?.end.0 - address.0;
@@ -142,7 +146,7 @@ impl Image for Listing {
         Some(Callee { symbol: Some(self.symbols[index].0), end: ElfAddress(end) })
     }
 
-    fn export(&self, name: &str) -> Option<ElfAddress> {
-        self.symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| ElfAddress(symbol.1))
+    fn definition_at(&self, slot: ElfAddress) -> Option<ElfAddress> {
+        self.export(self.import_at(slot)?)
     }
 }

@@ -169,3 +169,16 @@ fn a_jump_after_an_epilogue_is_a_tail_call() {
     let f = x86(code);
     assert_eq!(f.loops(), []);
 }
+
+#[test]
+fn a_jump_through_a_slot_is_a_tail_call() {
+    let code = "
+        f:
+        1000  488b0504000000    mov 0x100b(%rip), %rax
+        1007  ffe0              jmp *%rax
+        1009  ebf5              jmp 0x1000
+        got:
+        100b  0000000000000000  .quad 0";
+    let f = x86(code);
+    assert_eq!(f.loops(), []);
+}
