@@ -100,6 +100,10 @@ impl DebugInfo {
         Some(SourceLine { file: self.files.get(file as usize)?.display(), line })
     }
 
+    pub(super) fn is_from_gcc(&self) -> bool {
+        self.options.as_deref().is_some_and(|options| options.starts_with("GNU "))
+    }
+
     pub(super) fn is_fortran(&self) -> bool {
         self.language.is_some_and(|code| is_fortran(gimli::DwLang(code)))
     }

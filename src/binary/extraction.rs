@@ -30,7 +30,7 @@ impl<'a> Extraction<'a> {
         }
         let callees = self.callees(&extent, &code, &graph);
         let cold = extent.cold.iter().map(|span| span.start).collect();
-        (FunctionCode { symbol: layout.symbol(entry.0), code, callees, debug }, graph, cold)
+        (FunctionCode { arch: layout.arch(), symbol: layout.symbol(entry.0), code, callees, debug }, graph, cold)
     }
 
     fn callees(&self, extent: &Extent, code: &MachineCode, graph: &Graph) -> Vec<CallTarget> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DebugInfo, ElfAddress, Instruction, MachineCode, Name, SourceLine, SourcePath};
+use super::{Arch, DebugInfo, ElfAddress, Instruction, MachineCode, Name, SourceLine, SourcePath};
 
 /// What the file calls a function. Names are raw: mangled, with their clone suffixes, without a version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,7 @@ pub struct CallTarget {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FunctionCode {
+    pub arch: Arch,
     pub symbol: Symbol,
     pub code: MachineCode,
     pub callees: Vec<CallTarget>,

@@ -31,7 +31,6 @@ const TOOLCHAIN_FOLDERS: &[&str] = &[
     "-linux-gnu/include/",
     "/opt/compiler/include/",
     "/lib/rustlib/",
-    "/registry/src/",
     "/<built-in>",
 ];
 
@@ -81,8 +80,14 @@ impl SourcePath {
 
     /// Whether the file came with the system, the toolchain or a package manager.
     pub fn is_system(&self) -> bool {
-        is_system(&self.display())
+        let path = self.display();
+        is_system(&path) || is_package(&path)
     }
+}
+
+/// A crate that cargo fetched.
+pub(super) fn is_package(path: &str) -> bool {
+    path.contains("/registry/src/") || path.contains("/git/checkouts/")
 }
 
 pub(super) fn is_system(path: &str) -> bool {

@@ -1,14 +1,20 @@
 //! Where each machine loop stands in the source: its owner, its lines and its controlling exit test.
 
+mod evidence;
+mod exits;
 mod owner;
 mod range;
+mod statement;
 mod view;
+mod worksharing;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use self::view::{LoopView, View};
+use self::evidence::Evidence;
+use self::range::LineRange;
+use self::view::View;
 use super::debug_info::Place;
 use super::{FunctionCode, Graph, Name, SourceLine};
 
@@ -40,7 +46,7 @@ impl FunctionCode {
         let Some(debug) = &self.debug else {
             return Located { loops: vec![None; graph.loops.len()], lines: vec![None; graph.instructions.len()] };
         };
-        let view = View::new(debug, &self.code, graph);
+        let view = View::new(self, debug, graph);
         let mut names: FxHashMap<u32, String> = FxHashMap::default();
         let mut name = |scope: u32| {
             let inlined =
@@ -51,32 +57,44 @@ impl FunctionCode {
                 .or_insert_with(|| name().map_or_else(|| self.code.entry.to_string(), |name| name.base))
                 .clone()
         };
-        let (mut owners, mut loops) = (Vec::new(), Vec::new());
-        for index in 0..graph.loops.len() {
-            let machine_loop = LoopView::new(&view, index);
-            let owner = owner::choose(&view, &machine_loop);
-            owners.push(owner);
-            loops.push(range::measure(&view, &machine_loop, owner).and_then(|range| {
-                let declared = debug.source_routine(owner).and_then(|routine| routine.declared);
-                Some(LoopSource {
-                    owner: name(owner),
-                    owner_declaration: declared.and_then(|place| view.source_line(place)),
-                    file: view.source_line(Place(range.file, range.exit))?.file,
-                    first_line: range.first,
-                    last_line: range.last,
-                    exit_line: range.exit,
-                    scattered: range.scattered,
-                })
-            }));
-        }
+        let ranges = ranges(&view);
+        let mut describe = |range: &LineRange| {
+            let declared = debug.source_routine(range.owner).and_then(|routine| routine.declared);
+            Some(LoopSource {
+                owner: name(range.owner),
+                owner_declaration: declared.and_then(|place| view.source_line(place)),
+                file: view.source_line(Place(range.file, range.exit))?.file,
+                first_line: range.first,
+                last_line: range.last,
+                exit_line: range.exit,
+                scattered: range.scattered,
+            })
+        };
+        let loops = ranges.iter().map(|range| describe(range.as_ref()?)).collect();
         let mut lines = vec![None; graph.instructions.len()];
         for block in &graph.blocks {
             for instruction in block.instructions.clone() {
-                let place = block.innermost.and_then(|index| view.shown_place(instruction, owners[index]));
+                let place = block.innermost.and_then(|index| view.shown_place(instruction, ranges[index]?.owner));
                 lines[instruction] =
                     place.or_else(|| view.place_in_function(instruction)).and_then(|place| view.source_line(place));
             }
         }
         Located { loops, lines }
     }
+}
+
+fn ranges(view: &View) -> Vec<Option<LineRange>> {
+    if view.graph.loops.is_empty() {
+        return Vec::new();
+    }
+    let evidence = Evidence::new(view);
+    let mut ranges: Vec<Option<LineRange>> = Vec::new();
+    for machine_loop in exits::machine_loops(view) {
+        let around = view.graph.loops[machine_loop.index].parent.and_then(|parent| ranges[parent]);
+        let statement = statement::find(&evidence, &machine_loop, around);
+        let owner = owner::choose(&evidence, &machine_loop, &statement.tests);
+        ranges.push(range::measure(&evidence, &machine_loop, &statement, owner));
+    }
+    worksharing::restore_loop_lines(&evidence, &mut ranges);
+    ranges
 }

@@ -2,20 +2,30 @@
 
 use rustc_hash::FxHashMap;
 
-use super::view::{LoopView, View};
+use super::evidence::Evidence;
+use super::exits::MachineLoop;
+use super::view::{Origin, View};
 
 /// The deepest scope of the user's that holds the loop's exit tests and nearly all of its instructions.
-pub fn choose(view: &View, machine_loop: &LoopView) -> u32 {
+pub fn choose(evidence: &Evidence, machine_loop: &MachineLoop, tests: &[Origin]) -> u32 {
+    let view = evidence.view;
     if view.scopes.len() == 1 {
         return 0;
     }
-    let located = |instructions: &[usize]| -> Vec<usize> {
-        instructions.iter().copied().filter(|&instruction| view.origins[instruction].place.is_some()).collect()
+    let origins = machine_loop.instructions.iter().map(|&instruction| view.origins[instruction]);
+    let all: Vec<Origin> = origins.filter(|origin| origin.place.is_some()).collect();
+    let (held, tests_held) = (count_by_scope(view, &all), count_by_scope(view, tests));
+    // In a short loop a few strays are a large share. They are copies and sums, whereas the body of
+    // `while (next()) total += x` is work, however little there is of it beside the inlined `next`.
+    let works_outside = |scope: u32| {
+        let mut outside = machine_loop.instructions.iter().copied().filter(|&instruction| {
+            view.origins[instruction].place.is_some() && view.frames(instruction).all(|frame| frame.scope != scope)
+        });
+        outside.any(|instruction| evidence.is_anchored(instruction) || evidence.computes(instruction))
     };
-    let (all, exits) = (located(&machine_loop.instructions), located(&machine_loop.exits));
-    let (held, exits_held) = (count_by_scope(view, &all), count_by_scope(view, &exits));
     let holds = |scope: u32, count: usize| {
-        exits_held.get(&scope).copied().unwrap_or(0) == exits.len() && count * 4 >= all.len() * 3
+        tests_held.get(&scope).copied().unwrap_or(0) == tests.len()
+            && (count * 10 >= all.len() * 9 || (count * 5 >= all.len() * 3 && !works_outside(scope)))
     };
     let users =
         || held.iter().map(|(&scope, &count)| (scope, count)).filter(|&(scope, _)| view.scopes[scope as usize].is_user);
@@ -28,10 +38,10 @@ pub fn choose(view: &View, machine_loop: &LoopView) -> u32 {
     holder.or_else(body).unwrap_or(0)
 }
 
-fn count_by_scope(view: &View, instructions: &[usize]) -> FxHashMap<u32, usize> {
+fn count_by_scope(view: &View, origins: &[Origin]) -> FxHashMap<u32, usize> {
     let mut counts = FxHashMap::default();
-    for run in instructions.chunk_by(|&a, &b| view.origins[a].scope == view.origins[b].scope) {
-        for frame in view.frames(run[0]) {
+    for run in origins.chunk_by(|a, b| a.scope == b.scope) {
+        for frame in view.outwards(run[0]) {
             *counts.entry(frame.scope).or_default() += run.len();
         }
     }

@@ -1,14 +1,17 @@
 //! A function's debug information laid over its instructions.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::binary::debug_info::Place;
-use crate::binary::source_path::is_system;
-use crate::binary::{Control, DebugInfo, Graph, MachineCode, SourceLine};
+use crate::binary::names::{is_closure, outlined_from};
+use crate::binary::source_path::{is_package, is_system};
+use crate::binary::{DebugInfo, FunctionCode, Graph, SourceLine, SourcePath};
 
 /// How far from the call that takes it a closure may begin, to count as written in that call.
 const CLOSURE_REACH: u32 = 3;
 
+/// A place within one scope.
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub scope: u32,
@@ -25,29 +28,39 @@ pub struct ScopeView {
 }
 
 pub struct View<'a> {
+    pub function: &'a FunctionCode,
     pub graph: &'a Graph,
     pub debug: &'a DebugInfo,
     files: Vec<(Arc<str>, bool)>,
     /// Never empty, and parents come first.
     pub scopes: Vec<ScopeView>,
     pub origins: Vec<Origin>,
-    /// For each block, whether the function can still return from it.
-    returns: Vec<bool>,
+    /// Every place that has code, with its scope, sorted.
+    occupied: Vec<(u32, Place)>,
+    /// Every edge as its target and its source, sorted.
+    edges: Vec<(usize, usize)>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(debug: &'a DebugInfo, code: &MachineCode, graph: &'a Graph) -> Self {
-        let files =
-            debug.files.iter().map(|file| file.display()).map(|path| (path.clone(), is_system(&path))).collect();
+    pub fn new(function: &'a FunctionCode, debug: &'a DebugInfo, graph: &'a Graph) -> Self {
+        let paths: Vec<Arc<str>> = debug.files.iter().map(SourcePath::display).collect();
+        let first_line = debug.row_at(function.code.entry).and_then(|row| row.place);
+        let home = debug.source_routine(0).and_then(|routine| routine.declared).or(first_line);
+        // A package's inlined iterators are plumbing to its user, but in its own functions its lines are what matters.
+        let in_package = home.and_then(|home| paths.get(home.0 as usize)).is_some_and(|path| is_package(path));
+        let is_foreign = |path: &str| is_system(path) || (is_package(path) && !in_package);
+        let files = paths.iter().map(|path| (path.clone(), is_foreign(path))).collect();
         let mut view = Self {
+            function,
             graph,
             debug,
             files,
             scopes: Vec::new(),
             origins: Vec::new(),
-            returns: returning_blocks(code, graph),
+            occupied: Vec::new(),
+            edges: Vec::new(),
         };
-        let stands_for = view.read_scopes(debug.row_at(code.entry).and_then(|row| row.place));
+        let stands_for = view.read_scopes(first_line);
         view.origins = (graph.instructions.iter())
             .map(|instruction| {
                 let scope = debug.span_at(instruction.address).and_then(|(_, scope)| stands_for.get(scope as usize));
@@ -57,6 +70,18 @@ impl<'a> View<'a> {
                 }
             })
             .collect();
+        if graph.loops.is_empty() {
+            return view;
+        }
+        let blocks = graph.blocks.iter().enumerate();
+        view.edges = blocks.flat_map(|(from, block)| block.successors.iter().map(move |&to| (to, from))).collect();
+        view.edges.sort_unstable();
+        let calls = view.scopes.iter().filter_map(|scope| scope.parent.zip(scope.called_at));
+        let own = view.origins.iter().filter_map(|origin| Some((origin.scope, origin.place?)));
+        view.occupied = own.chain(calls).collect();
+        view.occupied.dedup();
+        view.occupied.sort_unstable();
+        view.occupied.dedup();
         view
     }
 
@@ -72,7 +97,7 @@ impl<'a> View<'a> {
             let routine = debug.source_routine(index);
             let declared = routine.and_then(|routine| routine.declared);
             let name = debug.routine(index).and_then(|routine| routine.name.as_deref()).unwrap_or_default();
-            let is_region = crate::binary::names::outlined_from(name).is_some();
+            let is_region = outlined_from(name).is_some();
             let is_piece = parent.is_some_and(|up| {
                 declared.is_some() && scope.called_at == declared && self.scopes[up as usize].declared == declared
             });
@@ -83,10 +108,15 @@ impl<'a> View<'a> {
                 called_at: scope.called_at,
                 declared,
                 is_user: home.is_none_or(|place| self.is_user(place)),
-                is_closure: crate::binary::names::is_closure(name),
+                is_closure: is_closure(name),
             });
         }
         stands_for
+    }
+
+    pub fn predecessors(&self, block: usize) -> impl Iterator<Item = usize> {
+        let edges = self.edges[self.edges.partition_point(|&(to, _)| to < block)..].iter();
+        edges.take_while(move |&&(to, _)| to == block).map(|&(_, from)| from)
     }
 
     pub fn is_user(&self, Place(file, _): Place) -> bool {
@@ -99,10 +129,20 @@ impl<'a> View<'a> {
 
     /// An instruction's scopes with its place in each, innermost first.
     pub fn frames(&self, instruction: usize) -> impl Iterator<Item = Origin> {
-        std::iter::successors(Some(self.origins[instruction]), |inner| {
+        self.outwards(self.origins[instruction])
+    }
+
+    pub fn outwards(&self, origin: Origin) -> impl Iterator<Item = Origin> {
+        std::iter::successors(Some(origin), |inner| {
             let scope = &self.scopes[inner.scope as usize];
             Some(Origin { scope: scope.parent?, place: scope.called_at })
         })
+    }
+
+    /// The lines of a scope in one file that have code, ascending.
+    pub fn lines_with_code(&self, scope: u32, file: u32, lines: Range<u32>) -> impl DoubleEndedIterator<Item = u32> {
+        let before = |line| self.occupied.partition_point(|&entry| entry < (scope, Place(file, line)));
+        self.occupied[before(lines.start)..before(lines.end.max(lines.start))].iter().map(|(_, place)| place.1)
     }
 
     pub fn place_in(&self, instruction: usize, scope: u32) -> Option<Place> {
@@ -133,71 +173,5 @@ impl<'a> View<'a> {
     pub fn place_in_function(&self, instruction: usize) -> Option<Place> {
         let is_users = |frame: &Origin| !self.scopes[0].is_user && self.scopes[frame.scope as usize].is_user;
         self.frames(instruction).find(is_users).and_then(|frame| frame.place).or_else(|| self.place_in(instruction, 0))
-    }
-}
-
-fn returning_blocks(code: &MachineCode, graph: &Graph) -> Vec<bool> {
-    if graph.loops.is_empty() {
-        return Vec::new();
-    }
-    let mut predecessors = vec![Vec::new(); graph.blocks.len()];
-    let mut pending = Vec::new();
-    for (index, block) in graph.blocks.iter().enumerate() {
-        block.successors.iter().for_each(|&next| predecessors[next].push(index));
-        let last = &graph.instructions[block.instructions.end - 1];
-        let leaves = |target| {
-            !code
-                .parts
-                .iter()
-                .any(|part| (part.address.0..part.address.0.saturating_add(part.bytes.len() as u64)).contains(target))
-        };
-        match last.control {
-            Control::Return | Control::IndirectJump if block.successors.is_empty() => pending.push(index),
-            Control::Jump(target) | Control::Branch(target) if leaves(&target.0) => pending.push(index),
-            _ => {}
-        }
-    }
-    let mut returns = vec![false; graph.blocks.len()];
-    while let Some(block) = pending.pop() {
-        if !std::mem::replace(&mut returns[block], true) {
-            pending.extend(&predecessors[block]);
-        }
-    }
-    returns
-}
-
-/// One machine loop.
-pub struct LoopView {
-    pub index: usize,
-    /// With those of nested loops.
-    pub instructions: Vec<usize>,
-    /// The branches that may end the loop, less those that only lead to `abort` and its like.
-    pub exits: Vec<usize>,
-    /// The last instruction of each block that leads back to the header.
-    pub latches: Vec<usize>,
-}
-
-impl LoopView {
-    pub fn new(view: &View, index: usize) -> Self {
-        let graph = view.graph;
-        let own = &graph.loops[index];
-        let (mut exits, mut latches) = (Vec::new(), Vec::new());
-        for block in own.blocks.iter().map(|&block| &graph.blocks[block]) {
-            let last = block.instructions.end - 1;
-            if block.successors.contains(&own.header) {
-                latches.push(last);
-            }
-            if let Control::Branch(_) = graph.instructions[last].control {
-                let outside = block.successors.iter().find(|next| own.blocks.binary_search(next).is_err());
-                let is_fatal = outside.is_some_and(|&next| !view.returns[next]);
-                if outside.is_some() || block.successors.len() == 1 {
-                    exits.push(((is_fatal, block.innermost != Some(index)), last));
-                }
-            }
-        }
-        let best = exits.iter().map(|&(rank, _)| rank).min();
-        let exits = exits.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, exit)| exit).collect();
-        let instructions = own.blocks.iter().flat_map(|&block| graph.blocks[block].instructions.clone()).collect();
-        Self { index, instructions, exits, latches }
     }
 }
