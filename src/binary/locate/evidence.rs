@@ -55,16 +55,19 @@ impl<'a> Evidence<'a> {
         Some(statement).filter(|statement| statement.0 == place.0)
     }
 
+    /// A store to a local variable is no work: the compiler may have spilled it, or not optimised at all.
     fn effect(&self, instruction: usize) -> Effect {
         let instruction = &self.view.graph.instructions[instruction];
-        self.effects.borrow_mut().of(instruction.address, self.view.function.code.bytes_of(instruction))
+        let mut effects = self.effects.borrow_mut();
+        let effect = effects.of(instruction.address, self.view.function.code.bytes_of(instruction));
+        let is_local = effect.on_stack || effect.addresses == 1 << effects.frame_pointer();
+        Effect { stores: effect.stores && !is_local, ..effect }
     }
 
     /// Whether an instruction does what no loop's test does: it stores data or works on floating-point lanes.
     pub fn computes(&self, instruction: usize) -> bool {
         let effect = self.effect(instruction);
-        (effect.stores && !effect.on_stack)
-            || (matches!(effect.work, Work::Scalar | Work::Vector) && !effect.sets_flags)
+        effect.stores || (matches!(effect.work, Work::Scalar | Work::Vector) && !effect.sets_flags)
     }
 
     /// Whether an instruction is a branch whose line is its own, not that of the work before it.
@@ -83,10 +86,7 @@ impl<'a> Evidence<'a> {
         match self.view.graph.instructions[instruction].control {
             Control::Call(_) => true,
             Control::Branch(_) => self.decides(instruction),
-            Control::Next => {
-                let effect = self.effect(instruction);
-                effect.stores && !effect.on_stack
-            }
+            Control::Next => self.effect(instruction).stores,
             _ => false,
         }
     }

@@ -14,12 +14,6 @@ pub struct MachineLoop {
     pub latches: Vec<usize>,
 }
 
-impl MachineLoop {
-    pub fn holds(&self, instruction: usize) -> bool {
-        self.instructions.binary_search(&instruction).is_ok()
-    }
-}
-
 pub fn machine_loops<'v>(view: &'v View) -> impl Iterator<Item = MachineLoop> + 'v {
     let (graph, returns) = (view.graph, returning_blocks(view));
     graph.loops.iter().enumerate().map(move |(index, own)| {
