@@ -158,6 +158,7 @@ fn is_known_dead_end(symbol: &str) -> bool {
     const RUST_PATHS: &[&str] = &[
         "4core9panicking", "3std9panicking11begin_panic", "3std7process4exit", "3std7process5abort",
         "4core6option13unwrap_failed", "4core6option13expect_failed", "4core6result13unwrap_failed",
+        "4core5slice5index16slice_index_fail", "4core3str16slice_error_fail", "4core4cell22panic_already_borrowed",
         "5alloc5alloc18handle_alloc_error", "5alloc7raw_vec12handle_error", "5alloc7raw_vec17capacity_overflow",
     ];
     let name = symbol.split('@').next().unwrap_or(symbol);

@@ -73,7 +73,7 @@ impl Control {
 
 /// Decodes one instruction after another. Together they cover every byte.
 pub(super) enum Sweep<'a> {
-    X86(x86::Sweep<'a>),
+    X86(Box<x86::Sweep<'a>>),
     Aarch64(aarch64::Sweep<'a>),
 }
 
@@ -83,7 +83,7 @@ impl<'a> Sweep<'a> {
         let room = usize::try_from(u64::MAX - address.0).unwrap_or(usize::MAX);
         let bytes = &bytes[..bytes.len().min(room)];
         match arch {
-            Arch::X86_64 => Self::X86(x86::Sweep::new(address, bytes)),
+            Arch::X86_64 => Self::X86(Box::new(x86::Sweep::new(address, bytes))),
             Arch::Aarch64 => Self::Aarch64(aarch64::Sweep::new(address, bytes)),
         }
     }
