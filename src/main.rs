@@ -8,6 +8,8 @@ mod process;
 mod profile;
 mod record;
 mod report;
+#[cfg(test)]
+mod simulation;
 mod store;
 
 fn main() -> std::process::ExitCode {

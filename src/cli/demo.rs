@@ -12,7 +12,7 @@ const SOURCE: &str = include_str!("../../examples/demo.c");
 pub fn demo(destination: Destination) -> anyhow::Result<u8> {
     // Beside the run rather than in /tmp, which clusters often mount with noexec. The run keeps what it needs of it.
     let parent = destination.output.as_deref().and_then(|path| path.parent()).filter(|path| path.is_dir());
-    let scratch = tempfile::Builder::new().prefix(".loopscope-demo-").tempdir_in(parent.unwrap_or(".".as_ref()));
+    let scratch = tempfile::Builder::new().prefix(".loopscope-demo-").tempdir_in(parent.unwrap_or("".as_ref()));
     let scratch = scratch.context("cannot make a folder to build the example in")?;
     std::fs::write(scratch.path().join("demo.c"), SOURCE).context("cannot write the example")?;
 

@@ -10,8 +10,6 @@ mod metrics;
 mod model;
 mod places;
 mod rows;
-#[cfg(test)]
-pub mod simulation;
 mod structure;
 mod summary;
 mod ticks;

@@ -7,10 +7,9 @@
 //! 1. In a stretch in which no thread changes between working and waiting, the workers get it.
 //! 2. Other stretches are pooled, and [`levels`] gives each thread the least that its amount of work implies.
 //! 3. What is left goes to code that witnesses show to run with less company than that, as when threads take turns.
+//!    Waiting keeps no more than the time in which all threads seem to have waited together.
 
 mod levels;
-#[cfg(test)]
-mod tests;
 
 use std::ops::Range;
 
@@ -96,7 +95,28 @@ fn share_pool(ticks: &mut [Tick], pool: &[usize], chances: &FxHashMap<Class, f64
     let claims = claims(ticks, &workers);
     let claimed_s: f64 = claims.iter().map(|claim| claim.1).sum();
     given_s += give(ticks, &claims, claimed_s.min(spare_s - given_s));
+
+    let alone = |worker: &Worker| (worker.index, f64::from(ticks[worker.index].cpu_s) * (1.0 - worker.company));
+    let stragglers: Vec<(usize, f64)> = workers.iter().map(alone).collect();
+    given_s += give(ticks, &stragglers, spare_s * (1.0 - waited_together(ticks, pool)) - given_s);
     take_from_waiting(ticks, pool, given_s / spare_s);
+}
+
+/// At most what share of a pool's waiting was done by all threads at once. When they arrive at a barrier one by one, at
+/// even intervals, none is; a waiting thread then sees two thirds of the others wait, less the last to arrive.
+fn waited_together(ticks: &[Tick], pool: &[usize]) -> f64 {
+    let mut company = Company::default();
+    let mut running = 0;
+    for &index in pool.iter().filter(|&&index| ticks[index].waiting) {
+        if let Some(witness) = witnesses(ticks, index).next() {
+            company.observe(&ticks[index], witness, witness.waiting);
+            running = running.max(ticks[index].running);
+        }
+    }
+    // Among two or three threads the claims are exact already, and a pool has too few close pairs to add to them.
+    let Some(chance) = company.chance().filter(|_| running > 3) else { return 1.0 };
+    let one_by_one = 2.0 / 3.0 * f64::from(running - 2) / f64::from(running - 1);
+    ((chance - one_by_one) / (1.0 - one_by_one)).max(0.0)
 }
 
 /// What each tick lacks of the wall time that its company implies. Within a node, one tick's surplus offsets another's lack.

@@ -50,12 +50,12 @@ impl Table {
         }
     }
 
-    /// A heading wraps, onto at most three lines.
+    /// A heading wraps onto two lines, and a long one onto three.
     fn width_of(&self, column: usize) -> usize {
         let heading = &self.headings[column];
         let cells = self.lines.iter().filter_map(|line| line.cells.get(column)).map(String::as_str);
         let least = cells.chain(heading.split(' ')).map(measure_text_width).max().unwrap_or(1).max(1);
-        (least..).find(|&width| textwrap::wrap(heading, width).len() <= 3).unwrap_or(least)
+        (least..).find(|&width| textwrap::wrap(heading, width).len() <= if width < 12 { 2 } else { 3 }).unwrap_or(least)
     }
 
     fn draw_columns(&self, screen: &mut Screen, first: usize, widths: &[usize], has_bars: bool) {

@@ -1,0 +1,157 @@
+//! Runs on more CPUs than a test machine has, with a known truth. The events go through the real recorder.
+
+mod large_run;
+mod tests;
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::binary::FileOffset;
+use crate::process::ProcessAddress;
+use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, period_on};
+use crate::record::tracker::Tracker;
+use crate::store::{Chunk, Ending, Host, Recording};
+
+const PID: u32 = 1000;
+const MODULE_BYTES: u64 = 1 << 32;
+
+/// A place to be sampled at: a module's index, and an offset in its file.
+pub type Spot = (usize, u64);
+
+/// The first module is the OpenMP runtime.
+pub const SPINNING: Spot = (0, 0);
+
+/// What one thread does in a phase, in turn, with microseconds.
+pub type Steps = Vec<(Spot, f64)>;
+
+#[derive(Clone, Copy, Default)]
+pub struct Truth {
+    pub wall_s: f64,
+    pub active_s: f64,
+}
+
+/// Each thread has a CPU of its own, and meets the others at a barrier after each phase.
+pub struct Simulation {
+    pub host: Host,
+    tracker: Tracker,
+    random: Rng,
+    sleeps_at_barriers: bool,
+    now_ns: u64,
+    /// For each thread, the CPU time to its next sample.
+    timers_ns: Vec<u64>,
+    /// By module.
+    pub truth: BTreeMap<usize, Truth>,
+}
+
+impl Simulation {
+    pub fn new(threads: u32, modules: &[(&str, FileIdentity)], sleeps_at_barriers: bool, seed: u64) -> Self {
+        let host = Host { sampler: "perf".to_owned(), rate_hz: 1000, kernel_sampled: true, ..Host::default() };
+        let mut tracker = Tracker::new(&host, 0);
+        let mut observe = |thread, kind| tracker.observe(&event(0, thread, kind));
+        observe(0, EventKind::Exec("simulated".into()));
+        let runtime = ("/nowhere/libgomp.so.1", FileIdentity::Inode(0));
+        for (index, (path, identity)) in (1..).zip(modules).chain([(0, &runtime)]) {
+            let (start, offset) = (address((index, 0)), FileOffset(0));
+            let map = MapEvent { start, length: MODULE_BYTES, offset, path: path.into(), identity: identity.clone() };
+            observe(0, EventKind::Map(Box::new(map)));
+        }
+        for thread in 1..threads {
+            observe(0, EventKind::Spawn { pid: PID, tid: PID + thread });
+            observe(thread, EventKind::SwitchIn);
+        }
+        let mut random = Rng::with_seed(seed);
+        let timers_ns = (0..threads).map(|_| random.u64(1..1_000_000)).collect();
+        Self { host, tracker, random, sleeps_at_barriers, now_ns: 0, timers_ns, truth: BTreeMap::new() }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.now_ns as f64 * 1e-9
+    }
+
+    /// All its steps are stretched by up to 5 %, as a real program's are from one round to the next.
+    pub fn phase(&mut self, mut steps_of: impl FnMut(u32, &mut Rng) -> Steps) {
+        let stretch = 1000.0 * (0.95 + 0.1 * self.random.f64());
+        let in_ns = |steps: Steps| steps.into_iter().map(|(spot, us)| (spot, (us * stretch) as u64)).collect();
+        let threads = 0..self.timers_ns.len() as u32;
+        let mut plans: Vec<Vec<(Spot, u64)>> =
+            threads.map(|thread| in_ns(steps_of(thread, &mut self.random))).collect();
+        let length = |plan: &Vec<(Spot, u64)>| plan.iter().map(|step| step.1).sum::<u64>();
+        let phase_ns = plans.iter().map(length).max().unwrap();
+        if !self.sleeps_at_barriers {
+            plans.iter_mut().for_each(|plan| plan.push((SPINNING, phase_ns - length(plan))));
+        }
+        self.add_truth(&plans);
+
+        let mut events = Vec::new();
+        for (thread, plan) in (0..).zip(&plans) {
+            let (timer_ns, mut time_ns) = (&mut self.timers_ns[thread as usize], self.now_ns);
+            events.extend(self.sleeps_at_barriers.then(|| event(time_ns, thread, EventKind::SwitchIn)));
+            for &(spot, step_ns) in plan {
+                let end_ns = time_ns + step_ns;
+                while time_ns + *timer_ns < end_ns {
+                    time_ns += std::mem::replace(timer_ns, period_on(thread, 1_000_000));
+                    // An interrupt takes a varying time to arrive.
+                    let late_ns = (time_ns + self.random.u64(0..1000)).min(self.now_ns + length(plan));
+                    events.push(event(late_ns, thread, EventKind::Sample(address(spot))));
+                }
+                *timer_ns -= end_ns - std::mem::replace(&mut time_ns, end_ns);
+            }
+            let sleep = EventKind::SwitchOut { preempted: false };
+            events.extend(self.sleeps_at_barriers.then(|| event(time_ns, thread, sleep)));
+        }
+        events.sort_by_key(|event| event.time_ns);
+        events.iter().for_each(|event| self.tracker.observe(event));
+        self.now_ns += phase_ns;
+    }
+
+    /// By the definitions, instant by instant.
+    fn add_truth(&mut self, plans: &[Vec<(Spot, u64)>]) {
+        let mut changes: Vec<(u64, usize, i32)> = Vec::new();
+        for plan in plans {
+            let mut time_ns = 0;
+            for &((module, _), step_ns) in plan {
+                changes.extend([(time_ns, module, 1), (time_ns + step_ns, module, -1)]);
+                time_ns += step_ns;
+            }
+        }
+        changes.sort_unstable();
+        let mut inside: BTreeMap<usize, i32> = BTreeMap::new();
+        let mut since_ns = 0;
+        for (time_ns, module, change) in changes {
+            let span_s = (time_ns - std::mem::replace(&mut since_ns, time_ns)) as f64 * 1e-9;
+            if span_s > 0.0 {
+                let working: i32 = inside.range(1..).map(|(_, count)| count).sum();
+                for (&module, &count) in inside.iter().filter(|(_, count)| **count > 0) {
+                    let truth = self.truth.entry(module).or_default();
+                    truth.active_s += span_s;
+                    truth.wall_s += match (module, working) {
+                        (0, 0) => span_s,
+                        (0, _) => 0.0,
+                        _ => span_s * f64::from(count) / f64::from(working),
+                    };
+                }
+            }
+            *inside.entry(module).or_default() += change;
+        }
+    }
+
+    pub fn chunks(mut self) -> Vec<Chunk> {
+        self.tracker.advance(self.now_ns);
+        self.tracker.finish(PID, Ending { exit_code: Some(0), ..Ending::default() }).0
+    }
+
+    pub fn recording(self) -> Recording {
+        let mut recording = Recording::new(self.host.clone());
+        self.chunks().into_iter().for_each(|chunk| recording.append(chunk).unwrap());
+        recording
+    }
+}
+
+fn address((module, offset): Spot) -> ProcessAddress {
+    ProcessAddress((module as u64 + 1) * MODULE_BYTES + offset)
+}
+
+fn event(time_ns: u64, thread: u32, kind: EventKind) -> Event {
+    Event { time_ns, cpu: thread, pid: PID, tid: PID + thread, kind }
+}

@@ -1,0 +1,173 @@
+//! The estimators and formulas, held against simulated runs.
+
+use super::{SPINNING, Simulation, Spot};
+use crate::profile::{Metrics, Profile, Rules};
+use crate::record::event::FileIdentity;
+use crate::store::{Code, Manifest, Run};
+
+const NAMES: [&str; 4] = ["[libgomp.so.1]", "[a]", "[b]", "[c]"];
+const A: Spot = (1, 0);
+const B: Spot = (2, 0);
+const C: Spot = (3, 0);
+
+const PHASES_US: [f64; 8] = [50.0, 130.0, 500.0, 1000.0, 2500.0, 8000.0, 20_000.0, 50_000.0];
+
+fn simulate(threads: u32, sleeps: bool, seconds: f64, round: impl Fn(&mut Simulation, u32)) -> Simulation {
+    let modules = ["/nowhere/a", "/nowhere/b", "/nowhere/c"].map(|path| (path, FileIdentity::Inode(0)));
+    let mut simulation = Simulation::new(threads, &modules, sleeps, 1);
+    for number in 0.. {
+        if simulation.seconds() >= seconds {
+            break;
+        }
+        round(&mut simulation, number);
+    }
+    simulation
+}
+
+fn run_of(simulation: Simulation) -> Run {
+    Run { manifest: Manifest::default(), recording: simulation.recording(), code: Code::default() }
+}
+
+fn metrics(profile: &Profile, (module, _): Spot) -> Metrics {
+    profile
+        .functions
+        .iter()
+        .find(|function| function.name == NAMES[module])
+        .map(|f| f.metrics.clone())
+        .unwrap_or_default()
+}
+
+/// The largest errors of `wall_s` and of the working code's `active_s`, in points of the run's wall time.
+fn errors(simulation: Simulation) -> (f64, f64) {
+    let truths = simulation.truth.clone();
+    let run = run_of(simulation);
+    let profile = Profile::of(&run, &Rules::default());
+    let accounted_s = profile.idle_s + profile.functions.iter().map(|function| function.metrics.wall_s).sum::<f64>();
+    assert!((accounted_s / profile.wall_s - 1.0).abs() < 1e-4, "{accounted_s} s of {} s", profile.wall_s);
+    let points = |got_s: f64, truth_s: f64| 100.0 * (got_s - truth_s).abs() / profile.wall_s;
+    truths.into_iter().fold((0.0, 0.0), |(wall, active): (f64, f64), (module, truth)| {
+        let got = metrics(&profile, (module, 0));
+        let active_error = if module == 0 { 0.0 } else { points(got.active_s, truth.active_s) };
+        (wall.max(points(got.wall_s, truth.wall_s)), active.max(active_error))
+    })
+}
+
+/// Tries a round on 2, 8 and 64 threads, with phases of every length. `--nocapture` shows the errors.
+fn hold(sleeps: bool, most_points: f64, round: impl Fn(&mut Simulation, u32, u32, f64)) {
+    let mut report = String::new();
+    let mut worst: f64 = 0.0;
+    for threads in [2, 8, 64] {
+        report += &format!("\n{threads:2} threads:");
+        for us in PHASES_US {
+            let seconds = if threads == 64 { 1.5 } else { 5.0 };
+            let (wall, active) = errors(simulate(threads, sleeps, seconds, |s, number| round(s, threads, number, us)));
+            report += &format!("  {us} µs {wall:.1}/{active:.1}");
+            worst = worst.max(wall).max(active);
+        }
+    }
+    println!("points of error in wall_s/active_s:{report}");
+    assert!(worst <= most_points, "{worst:.1} points of error");
+}
+
+fn only(chosen: u32, spot: Spot, us: f64) -> impl FnMut(u32, &mut fastrand::Rng) -> super::Steps {
+    move |thread, _| if thread == chosen { vec![(spot, us)] } else { Vec::new() }
+}
+
+fn half_serial(simulation: &mut Simulation, _threads: u32, _number: u32, us: f64) {
+    simulation.phase(only(0, A, us));
+    simulation.phase(|_, _| vec![(B, us)]);
+}
+
+#[test]
+fn serial_code_gets_its_time_while_the_others_spin() {
+    hold(false, 5.0, half_serial);
+}
+
+#[test]
+fn serial_code_gets_its_time_while_the_others_sleep() {
+    hold(true, 5.0, half_serial);
+}
+
+#[test]
+fn threads_that_run_different_code_at_once_share_the_time() {
+    hold(false, 5.0, |simulation, _, _, us| simulation.phase(|thread, _| vec![(if thread == 0 { A } else { B }, us)]));
+}
+
+#[test]
+fn different_code_at_once_is_told_from_serial_code_on_the_same_thread() {
+    hold(false, 10.0, |simulation, _, _, us| {
+        simulation.phase(|thread, _| vec![(if thread == 0 { C } else { B }, us)]);
+        simulation.phase(only(0, A, us));
+    });
+}
+
+#[test]
+fn serial_code_gets_its_time_when_the_threads_take_turns_at_it() {
+    hold(false, 10.0, |simulation, threads, number, us| {
+        simulation.phase(only(number % threads, A, us));
+        simulation.phase(|_, _| vec![(B, us)]);
+    });
+}
+
+#[test]
+fn a_loop_with_uneven_shares_is_responsible_until_its_last_thread_ends() {
+    hold(false, 10.0, |simulation, threads, _, us| {
+        simulation.phase(|thread, _| vec![(A, us * f64::from(thread + 1) / f64::from(threads))]);
+        simulation.phase(|_, _| vec![(B, us)]);
+    });
+}
+
+#[test]
+fn so_is_one_whose_last_thread_is_another_each_time() {
+    hold(false, 10.0, |simulation, _, _, us| simulation.phase(|_, random| vec![(A, us * (0.75 + 0.5 * random.f64()))]));
+}
+
+#[test]
+fn the_runtime_keeps_the_time_in_which_no_thread_works() {
+    hold(false, 10.0, |simulation, _, _, us| simulation.phase(|_, _| vec![(A, us), (SPINNING, us)]));
+}
+
+/// The published 64-thread k-means run: one loop takes 8.99 s of 9.09 s on one thread, and ONE View shows it small.
+#[test]
+fn a_serial_loop_leads_by_wall_time_and_hides_by_coverage() {
+    let run = run_of(simulate(64, false, 9.0, |simulation, _| {
+        simulation.phase(only(0, A, 899_000.0));
+        simulation.phase(|_, _| vec![(B, 10_000.0)]);
+    }));
+    let profile = Profile::of(&run, &Rules::default());
+    let serial = metrics(&profile, A);
+    let near = |got: f64, expected: f64| assert!((got / expected - 1.0).abs() < 0.01, "{got} is not {expected}");
+    assert_eq!((profile.functions[0].name.as_str(), profile.workers(), serial.threads), ("[a]", 64, 1));
+    near(serial.wall_s / profile.wall_s, 8.99 / 9.09);
+    near(serial.max_thread_pct, 100.0 * 8.99 / 9.09);
+    near(serial.coverage_pct, 100.0 * 8.99 / 9.09 / 64.0);
+    near(serial.weighted_time_s, serial.max_time_s / 64.0);
+    near(serial.imbalance.unwrap(), 64.0);
+    near(profile.globals.perfect_runtime_speedup.unwrap(), 1.0);
+    near(profile.globals.perfect_balance_speedup.unwrap(), 9.09 / (8.99 / 64.0 + 0.1));
+    assert_eq!((serial.deviation_coverage, serial.deviation_time_s), (0.0, 0.0));
+}
+
+#[test]
+fn deviations_are_those_of_a_sample_of_the_threads_that_ran_it() {
+    let run = run_of(simulate(4, false, 0.1, |simulation, _| {
+        simulation.phase(|thread, _| vec![(A, 1e6 * f64::from(thread))])
+    }));
+    let profile = Profile::of(&run, &Rules::default());
+    let (found, unit_s) = (metrics(&profile, A), profile.wall_s / 3.0);
+    assert_eq!(found.threads, 3);
+    assert!((found.deviation_time_s / unit_s - 1.0).abs() < 0.01, "{found:?}");
+    assert!((found.deviation_coverage - 100.0 / 3.0).abs() < 0.3, "{found:?}");
+    assert!((found.imbalance.unwrap() - 2.0).abs() < 0.01, "{found:?}");
+}
+
+#[test]
+fn a_long_run_is_thinned_and_keeps_its_times() {
+    let run =
+        run_of(simulate(64, false, 94.0, |simulation, _| simulation.phase(|_, _| vec![(A, 30_000.0), (B, 10_000.0)])));
+    let kept: usize = run.recording.tracks.iter().map(|(_, track)| track.tick_sites.len()).sum();
+    assert!(run.recording.samples > 6_000_000 && kept < 4_100_000, "{kept} of {}", run.recording.samples);
+    let profile = Profile::of(&run, &Rules::default());
+    assert!((metrics(&profile, A).coverage_pct - 75.0).abs() < 0.1);
+    assert!((profile.cpu_s / profile.wall_s - 64.0).abs() < 1e-6);
+}

@@ -1,0 +1,48 @@
+//! OpenMP runtimes, other languages and interpreters.
+
+use crate::support::{Bench, assert_at, hottest_loop};
+
+#[test]
+#[ignore = "needs g++, clang-19 and libomp"]
+fn spinning_is_openmps_time_under_either_runtime() {
+    let bench = Bench::new();
+    for compiler in ["g++", "g++ -static", "clang++-19"] {
+        bench.shell(&format!("{compiler} -g -O2 -fopenmp $PROGRAMS/clusters.cpp -o clusters"));
+        bench.shell(
+            "OMP_NUM_THREADS=2 OMP_WAIT_POLICY=active \"$LOOPSCOPE\" run -o run --replace -- ./clusters 400000 32 10",
+        );
+        let run = bench.report("run");
+        assert_at(hottest_loop(run.function("update")), "clusters.cpp", "update");
+        assert_at(hottest_loop(run.function("assign")), "clusters.cpp", "assign");
+        assert_eq!((run.number("workers"), run.of("update", "threads"), run.of("assign", "threads")), (2.0, 1.0, 2.0));
+        let outside = run.0["categories"]["Exe"].as_f64().unwrap() + run.0["categories"]["OMP"].as_f64().unwrap();
+        assert!(outside > 90.0, "{compiler}: {}", run.0["categories"]);
+        let guessed =
+            |function: &serde_json::Value| function["name"].as_str().unwrap().starts_with("omp_get_num_procs");
+        assert!(!run.list("functions").iter().any(guessed));
+    }
+}
+
+#[test]
+#[ignore = "needs gfortran and Open MPI"]
+fn the_ranks_of_a_fortran_mpi_job_on_one_node_are_profiled() {
+    let bench = Bench::new();
+    bench.shell(
+        "sed 's/sweeps = 1500/sweeps = 100/' $PROGRAMS/heat.f90 >heat.f90; mpif90 -g -O2 -fno-inline heat.f90 -o heat",
+    );
+    let (run, _) = bench.profile("-- mpirun --allow-run-as-root --oversubscribe -n 2 ./heat");
+    let relax = run.function("heat::relax");
+    assert_at(hottest_loop(relax), "heat.f90", "relax");
+    assert!(relax["threads"] == 2 && run.0["categories"]["MPI"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_library_that_python_calls_has_its_own_time() {
+    let bench = Bench::new();
+    bench.shell("cc -g -O2 -shared -fPIC -DPLUGIN=kernel $PROGRAMS/processes.c -o libkernel.so");
+    let (run, _) =
+        bench.profile("-- python3 -c 'import ctypes as c; c.CDLL(\"./libkernel.so\").plugin(c.c_double(0.3))'");
+    assert_eq!(run.function("kernel")["module"], "libkernel.so");
+    assert_at(hottest_loop(run.function("kernel")), "processes.c", "spin");
+}

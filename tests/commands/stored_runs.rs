@@ -1,0 +1,32 @@
+//! A run that a release stored opens, whole, in every later one. Never record these again: add one for a new format.
+
+use crate::support::{Bench, hottest_loop};
+
+pub const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
+
+#[test]
+fn format_1_opens_with_its_samples_code_and_source_from_either_architecture() {
+    let bench = Bench::new();
+    for (architecture, instruction) in [("x86-64", "addps"), ("aarch64", "ld1w")] {
+        let folder = format!("'{STORED}/1-{architecture}'");
+        let run = bench.report(&folder);
+        assert_eq!((&run.0["complete"], run.list("threads").len()), (&true.into(), 2));
+        let stencil = hottest_loop(run.function("diffuse"));
+        assert!(
+            stencil["first_line"] == 14 && stencil["threads"] == 2 && stencil["vectorized_pct"] == 100.0,
+            "{stencil}"
+        );
+        assert!(run.function("diffuse")["compilation_options"].as_str().unwrap().contains("-O3"));
+        let page = bench.shell(&format!("\"$LOOPSCOPE\" report {folder} --format html")).stdout;
+        assert!(page.contains(instruction) && page.contains("next[row][col] = 0.25f"));
+        insta::assert_snapshot!(
+            format!("format-1-{architecture}"),
+            format!(
+                "{} s, {} samples, {} in diffuse",
+                run.0["wall_s"],
+                run.0["samples"],
+                run.function("diffuse")["samples"]
+            )
+        );
+    }
+}
