@@ -292,6 +292,11 @@ impl Image for Layout<'_> {
         str::from_utf8(self.bound_to(slot.0)?).ok()
     }
 
+    fn definition_at(&self, slot: ElfAddress) -> Option<ElfAddress> {
+        let Slot::Import(index) = *self.dynamic.slots.get(&slot.0)? else { return None };
+        self.dynamic.symbols.function(index).map(ElfAddress)
+    }
+
     fn function_at(&self, entry: ElfAddress) -> Option<Callee<'_>> {
         let (piece, evidence) = self.piece_at(entry.0).filter(|(piece, _)| piece.start == entry.0)?;
         let name = match evidence {

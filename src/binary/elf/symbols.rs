@@ -30,6 +30,12 @@ impl<'a> Table<'a> {
         Some(split_c_string(self.strings.get(start..)?)?.0)
     }
 
+    /// The address of the symbol with this index, if it is a function that the file defines.
+    pub fn function(&self, index: u32) -> Option<u64> {
+        let entry = self.entries.get(index as usize)?;
+        (entry.st_type() == elf::STT_FUNC && !entry.is_undefined(LE)).then(|| entry.st_value(LE))
+    }
+
     fn code_symbols(self) -> impl Iterator<Item = Symbol<'a>> {
         let mut object_file = 0;
         self.entries.iter().take(self.count).enumerate().filter_map(move |(index, entry)| {

@@ -16,9 +16,7 @@ pub trait Image: Sync {
     /// The function that begins at an address. A PLT stub has the name of the symbol that it imports.
     fn function_at(&self, entry: ElfAddress) -> Option<Callee<'_>>;
     /// Where this file itself defines the symbol that is bound to a slot: a library calls its own through the PLT.
-    fn definition_at(&self, _slot: ElfAddress) -> Option<ElfAddress> {
-        None
-    }
+    fn definition_at(&self, slot: ElfAddress) -> Option<ElfAddress>;
 }
 
 #[derive(Clone, Copy, Debug)]
