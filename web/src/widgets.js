@@ -47,7 +47,7 @@ export function figureTable(figures) {
     format(figure.value, figure.unit),
     el("span", "muted", figure.definition),
   ];
-  return plainTable([["Figure"], ["Value", "number"], ["Definition"]], figures.map(row));
+  return plainTable([["Figure", "label"], ["Value", "number"], ["Definition"]], figures.map(row));
 }
 
 /** @param {Fact[]} facts */
@@ -84,6 +84,15 @@ export function swatch(colour) {
   const element = el("span", "swatch");
   if (colour) element.style.background = `var(--${colour})`;
   return element;
+}
+
+/**
+ * A function's name, in a `name-line`. Where room is short a plain name loses its start, since
+ * `LAMMPS_NS::PairLJ…` says less than `…PairLJCut::compute`. One with arguments loses those.
+ * @param {string} name
+ */
+export function symbol(name) {
+  return el("span", { class: "symbol", dir: /[(<]/.test(name) ? "ltr" : "rtl" }, el("span", { dir: "ltr" }, name));
 }
 
 /** @param {string} text */

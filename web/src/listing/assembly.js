@@ -28,6 +28,9 @@ const LONGEST_INSTRUCTION = 15;
 export function assemblyRows(steps, inside, loops, files) {
   const own = steps.filter(inside);
   const scale = { total: sum(own, (step) => step.time), hottest: peak(own, (step) => step.time) };
+  const deepest = peak([...loops.values()], (loop) => loop.depth);
+  /** One line for each loop around a row, in the room that the deepest needs. @param {number} depth */
+  const rails = (depth) => el("span", { class: "rails", style: `--depth: ${depth}; --deepest: ${deepest}` });
   /** @type {(Entry | HTMLElement)[]} */
   const rows = [];
   /** @type {{step: Step, at: number} | undefined} */
@@ -59,13 +62,6 @@ export function assemblyRows(steps, inside, loops, files) {
     rows.push(inside(step) ? { element, key: step.key, time, describe: () => describe(step, scale, files) } : element);
   });
   return rows;
-}
-
-/** @param {number} depth */
-function rails(depth) {
-  const element = el("span", "rails");
-  element.style.setProperty("--depth", String(depth));
-  return element;
 }
 
 /**

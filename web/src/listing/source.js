@@ -37,7 +37,7 @@ export function sourceRows(steps, files) {
         { outside: line < first || line > last, compiled: own.length > 0 },
         heat(time, scale),
         el("span", "line-number", String(line)),
-        el("code", {}, lineText(file, line)),
+        code(lineText(file, line) ?? ""),
       );
       const figures = `${counted(own.length, "instruction")}, ${timeText(time, scale)}`;
       const describe = () => [el("strong", {}, `${name}:${line}`), own.length > 0 ? figures : "no instructions here"];
@@ -45,6 +45,15 @@ export function sourceRows(steps, files) {
     });
     return rows;
   });
+}
+
+/**
+ * A long line wraps, under its own indentation.
+ * @param {string} text
+ */
+function code(text) {
+  const indent = text.replaceAll("\t", "    ").search(/\S|$/);
+  return el("code", { style: `--indent: ${indent}ch` }, text);
 }
 
 /**

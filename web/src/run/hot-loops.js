@@ -3,17 +3,19 @@
 import { el } from "#dom";
 import { format, seconds, share } from "#format";
 import { linesOf, lineText, stepsOf } from "#listing/lines";
-import { sum } from "#lists";
-import { codeHref, ownerName, traits } from "#run/model";
+import { peak, sum } from "#lists";
+import { codeHref, codeName, ownerName, traits } from "#run/model";
 import { href } from "#shell";
 import { explained } from "#tooltip";
-import { bar, note, panel, plainTable, swatch, tag } from "#widgets";
+import { bar, note, panel, plainTable, swatch, symbol, tag } from "#widgets";
 
 /** @import { Column } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */
 
 const MOST_LOOPS = 12;
 const MOST_LINES = 2;
+/** Of the hottest line's time. */
+const LEAST_QUOTED = 0.1;
 const RANKING = "exclusive_wall_s";
 
 /** @param {Run} run */
@@ -47,13 +49,15 @@ export function hotLoops(run) {
  */
 function entry(run, code, columns) {
   const wall = run.value(code, RANKING);
-  const name = [
+  const name = el(
+    "div",
+    "name-line",
     swatch(run.colourOf(code)),
-    el("a", { href: codeHref(code) }, code.loop?.place),
+    el("a", { href: codeHref(code) }, codeName(code)),
     el("span", "muted", " in "),
-    ownerName(code),
-    ...traits(code).map(tag),
-  ];
+    symbol(ownerName(code)),
+    traits(code).map(tag),
+  );
   const numbers = [
     el("strong", {}, seconds(wall)),
     bar(share(wall, run.page.wall_s), wall, run.page.wall_s),
@@ -83,8 +87,9 @@ function quotes(run, { func, loop }) {
     return text === undefined ? [] : [{ label: String(line), text: text.trim(), time }];
   });
   const candidates = lines.length > 0 ? lines : own.map(({ address, text, time }) => ({ label: address, text, time }));
+  const hottest = peak(candidates, ({ time }) => time);
   return candidates
-    .filter(({ time }) => time > 0)
+    .filter(({ time }) => time > LEAST_QUOTED * hottest)
     .sort((a, b) => b.time - a.time)
     .slice(0, MOST_LINES)
     .sort((a, b) => Number(a.label) - Number(b.label))

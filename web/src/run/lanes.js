@@ -1,10 +1,11 @@
 // The timeline's lanes: which there are, where each lies, and how it is painted.
 
 import { clamp } from "#dom";
-import { counted } from "#format";
+import { counted, format } from "#format";
 import { groupBy, peak, sum } from "#lists";
 import { themeValue } from "#theme";
 
+/** @import { TimelineRow } from "../../data.js" */
 /** @import { Run } from "#run/model" */
 
 /**
@@ -28,12 +29,13 @@ export const AXIS = 18;
  * Where threads are too many to label, the mean of all comes first. The first thread then keeps a tall lane,
  * since serial code is one thread in 128 and would vanish in both the mean and a lane one pixel high.
  * @param {Run} run
+ * @param {TimelineRow[]} rows
  * @param {number} room The height to stay within.
  * @returns {Lane[]}
  */
-export function layOut(run, room) {
-  const { rows, bins } = run.page.timeline;
-  const pooled = run.threadCount - rows.filter((row) => row.thread !== null).length;
+export function layOut(run, rows, room) {
+  const { bins, rows: allRows } = run.page.timeline;
+  const pooled = run.threadCount - allRows.filter((row) => row.thread !== null).length;
   const bands = rows.map(({ thread, shares }) => {
     const own = run.page.threads[thread ?? -1];
     return { label: own ? run.threadLabel(own) : `mean of ${pooled} more`, shares, threads: own ? 1 : pooled };
@@ -49,7 +51,7 @@ export function layOut(run, room) {
   const even = Math.floor(room / bands.length) - GAP;
   if (even >= LABELLED) return bands.map((band) => place(band, Math.min(even, TALLEST)));
 
-  const all = { ...mean(run, bands), label: `all ${counted(run.threadCount, "thread")}` };
+  const all = mean(run, bands);
   const full = peak([...Array(bins).keys()], (bin) => sum(all.shares, (row) => row[bin] ?? 0));
   const rest = room - SUMMARY - LABELLED - 2 * GAP;
   // A lane under one pixel would not be drawn at all, so neighbours share one.
@@ -57,7 +59,7 @@ export function layOut(run, room) {
   const thin = [...groupBy([...bands.slice(1).entries()], ([at]) => Math.floor(at / sharing)).values()];
   const height = Math.min(Math.floor(rest / thin.length), LABELLED - 1);
   return [
-    place(all, SUMMARY, full),
+    place({ ...all, label: `all ${counted(all.threads, "thread")}` }, SUMMARY, full),
     ...bands.slice(0, 1).map((band) => place(band, LABELLED)),
     ...thin.map((group) => place(mean(run, group.map(([, band]) => band)), height)),
   ];
@@ -107,7 +109,7 @@ export function paint(context, run, lanes, width) {
       if (busy === 0) continue;
       if (height < LABELLED) {
         // Too thin to stack: the largest series, paler the less the thread ran.
-        context.globalAlpha = clamp(0.3 + (0.7 * busy) / full, 0, 1);
+        context.globalAlpha = clamp(0.45 + (0.55 * busy) / full, 0, 1);
         box(colours[parts.indexOf(Math.max(...parts))], left, right, top, bottom);
         context.globalAlpha = 1;
         continue;
@@ -129,13 +131,15 @@ export function heightOf(lanes) {
 }
 
 /**
- * The label of each tall lane, and one for all the thin ones.
+ * The label of each tall lane, with its scale where a full lane is not 100 %, and one for all the thin ones.
  * @param {Lane[]} lanes
  * @returns {{label: string, top: number, height: number}[]}
  */
 export function captions(lanes) {
   const thin = lanes.filter((lane) => lane.height < LABELLED);
-  const tall = lanes.filter((lane) => lane.height >= LABELLED);
+  const tall = lanes
+    .filter((lane) => lane.height >= LABELLED)
+    .map((lane) => (lane.full > 99 ? lane : { ...lane, label: `${lane.label}\n0 to ${format(lane.full, "percent")}` }));
   const [first] = thin;
   if (!first) return tall;
   return [...tall, { label: "the other threads", top: first.top, height: first.height * thin.length }];

@@ -2,18 +2,24 @@
 
 import { el } from "#dom";
 import { counted, format, seconds, share } from "#format";
+import { sum } from "#lists";
 import { hotLoops } from "#run/hot-loops";
 import { codeHref, traits } from "#run/model";
 import { timeline } from "#run/timeline";
 import { href } from "#shell";
-import { bar, figureStrip, note, panel, plainTable, swatch, tag } from "#widgets";
+import { bar, figureStrip, panel, plainTable, swatch, symbol, tag } from "#widgets";
 
-/** @import { RunPage } from "../../data.js" */
+/** @import { Category, RunPage } from "../../data.js" */
 /** @import { Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
 const MOST_FIGURES = 8;
 const MOST_FUNCTIONS = 20;
+const MOST_CATEGORIES = 6;
+/** Of the wall time. */
+const LEAST_IDLE = 0.02;
+/** Of the CPU time. */
+const LEAST_HELP = 0.05;
 
 /**
  * @param {Run} run
@@ -34,8 +40,8 @@ export function overview(run) {
     ),
     figureStrip(page.globals.slice(0, MOST_FIGURES)),
     warnings(page.warnings),
-    el("div", "hot", hotLoops(run), el("div", "side", hotFunctions(run), categories(page))),
-    timeline(run, 132),
+    el("div", "hot", hotLoops(run), el("div", "side", hotFunctions(run), categories(page.categories))),
+    timeline(run, busyRows(page), 132),
   );
   return { title: "Overview", tab: "", element };
 }
@@ -56,34 +62,48 @@ function warnings([first, ...others]) {
 
 /** @param {Run} run */
 function hotFunctions(run) {
-  const rows = run.functions.slice(0, MOST_FUNCTIONS).map((code) => {
-    const wall = run.value(code, "wall_s");
-    const link = el("a", { href: codeHref(code), title: code.func.name }, code.func.short_name);
-    return [
-      [swatch(run.colourOf(code)), link, ...traits(code).map(tag), el("span", "muted detail", run.moduleName(code))],
-      seconds(wall),
-      bar(share(wall, run.page.wall_s), wall, run.page.wall_s),
-    ];
+  const { wall_s, idle_s } = run.page;
+  const entries = run.functions.slice(0, MOST_FUNCTIONS).map((code) => {
+    const link = el("a", { href: codeHref(code), title: code.func.name }, symbol(code.func.short_name));
+    // A name in brackets, as `[libgomp.so.1+0x1f5e0]`, already says where it is.
+    const module = !code.func.short_name.startsWith("[") && el("span", "muted detail", run.moduleName(code));
+    const name = el("div", "name-line", swatch(run.colourOf(code)), link, traits(code).map(tag), module);
+    return { name, wall: run.value(code, "wall_s") };
   });
+  // Without this row, the shares of a program that mostly sleeps would not add up.
+  if (idle_s > LEAST_IDLE * wall_s) {
+    entries.push({ name: el("div", "name-line muted", swatch("track"), "No thread on a CPU"), wall: idle_s });
+  }
+  const rows = entries
+    .sort((a, b) => (b.wall ?? 0) - (a.wall ?? 0))
+    .map(({ name, wall }) => [name, seconds(wall), bar(share(wall, wall_s), wall, wall_s)]);
   return panel(
     { title: "Hottest functions", kind: "hot-functions", aside: el("a", { href: href("tree") }, "All functions") },
-    rows.length > 0
-      ? plainTable([["Function", "wide"], ["Wall time", "number"], ["Of the run", "number share"]], rows)
-      : note("The run has no samples. Profile a longer run, or raise ", el("code", {}, "--rate"), "."),
+    plainTable([["Function", "wide"], ["Wall time", "number"], ["Of the run", "number share"]], rows),
   );
 }
 
-/** @param {RunPage} page */
-function categories(page) {
-  const items = page.categories
-    .filter(({ pct }) => pct > 0)
-    .map(({ name, pct, waiting }) =>
-      el(
-        "li",
-        {},
-        el("span", { title: name }, name, waiting && tag("waiting")),
-        bar(format(pct, "percent"), pct, 100, waiting ? "waiting" : ""),
-      ),
-    );
+/** @param {Category[]} all */
+function categories(all) {
+  const shown = all.length > MOST_CATEGORIES ? all.slice(0, MOST_CATEGORIES - 1) : all;
+  const rest = all.slice(shown.length);
+  /** @type {(name: HTMLElement, pct: number, waiting?: boolean) => HTMLElement} */
+  const item = (name, pct, waiting) =>
+    el("li", {}, name, bar(format(pct, "percent"), pct, 100, waiting ? "waiting" : ""));
+  const items = shown.map(({ name, pct, waiting }) =>
+    item(el("span", { title: name }, name, waiting && tag("waiting")), pct, waiting),
+  );
+  const more = el("a", { href: href("run") }, `${rest.length} more`);
+  if (rest.length > 0) items.push(item(more, sum(rest, ({ pct }) => pct)));
   return panel({ title: "Categories", kind: "categories", aside: "Share of CPU time" }, el("ul", {}, items));
+}
+
+/**
+ * The timeline's rows, less those of helper threads if together they did next to nothing.
+ * @param {RunPage} page
+ */
+function busyRows({ threads, timeline: { rows } }) {
+  const helping = sum(threads, (thread) => (thread.worker ? 0 : thread.time_s));
+  if (helping > LEAST_HELP * sum(threads, (thread) => thread.time_s)) return rows;
+  return rows.filter(({ thread }) => threads[thread ?? -1]?.worker ?? true);
 }

@@ -3,7 +3,7 @@
 import { el } from "#dom";
 import { counted, format } from "#format";
 import { groupBy } from "#lists";
-import { bar, factList, figureTable, note, panel, plainTable } from "#widgets";
+import { bar, factList, figureTable, note, panel, plainTable, tag } from "#widgets";
 
 /** @import { Host, RunPage } from "../../data.js" */
 /** @import { View } from "#shell" */
@@ -22,7 +22,7 @@ export function setupView(page) {
     el(
       "div",
       "stack",
-      panel({ title: "Command" }, command, factList([...page.facts, ["loopscope", page.version]])),
+      panel({ title: "Command" }, command, factList([...page.facts, ["Shown by", `loopscope ${page.version}`]])),
       warnings.length > 0 && panel({ title: "Warnings" }, warnings),
       [...groupBy(page.hosts, (host) => JSON.stringify([host.facts, host.environment])).values()].map(machines),
     ),
@@ -30,6 +30,7 @@ export function setupView(page) {
       "div",
       "stack",
       panel({ title: "Figures of the whole run" }, figureTable(page.globals)),
+      panel({ title: "Categories" }, categories(page)),
       panel({ title: "Compilers" }, compilers(page)),
       panel({ title: "Modules" }, modules(page)),
     ),
@@ -51,6 +52,14 @@ function machines(hosts) {
 /** @param {number} pct */
 function coverage(pct) {
   return bar(format(pct, "percent"), pct, 100);
+}
+
+/** @param {RunPage} page */
+function categories(page) {
+  return plainTable(
+    [["Category", "wraps"], ["CPU time", "number share"]],
+    page.categories.map(({ name, pct, waiting }) => [[name, waiting && tag("waiting")], coverage(pct)]),
+  );
 }
 
 /** @param {RunPage} page */

@@ -23,10 +23,12 @@ import { swatch, tag } from "#widgets";
  * @property {Group[]} children
  */
 
-/** @type {{label: string, colour: string, time: (thread: Thread) => number}[]} */
+/**
+ * The kernel is no state of its own: a thread that waits by yielding is in both `kernel_s` and `waiting_s`.
+ * @type {{label: string, colour: string, time: (thread: Thread) => number}[]}
+ */
 const STATES = [
-  { label: "Working", colour: "working", time: (t) => Math.max(0, t.time_s - t.kernel_s - t.waiting_s) },
-  { label: "Kernel", colour: "kernel", time: (t) => t.kernel_s },
+  { label: "Working", colour: "working", time: (t) => t.time_s - t.waiting_s },
   { label: "Waiting", colour: "waiting", time: (t) => t.waiting_s },
   { label: "Preempted", colour: "preempted", time: (t) => t.preempted_s },
   { label: "Blocked", colour: "blocked", time: (t) => t.blocked_s },
@@ -35,7 +37,7 @@ const STATES = [
 /** @type {[key: keyof Thread & (`${string}_s` | "switches"), unit: Unit, label: string, definition: string][]} */
 const SUMS = [
   ["time_s", "seconds", "CPU time", "Time on a CPU. A process or node has the sum of its threads."],
-  ["kernel_s", "seconds", "Kernel", "The part of the CPU time spent in the kernel."],
+  ["kernel_s", "seconds", "Kernel", "The part of the CPU time spent in the kernel, working or waiting."],
   ["waiting_s", "seconds", "Waiting", "The part of the CPU time spent waiting for other threads."],
   ["preempted_s", "seconds", "Preempted", "Ready to run, while something else had the CPU."],
   ["blocked_s", "seconds", "Blocked", "Off the CPU and asleep: in a lock, a barrier, a sleep or I/O."],
@@ -60,7 +62,7 @@ export function threadsView(run) {
     "div",
     "view fills threads",
     el("h1", "unseen", "Threads"),
-    timeline(run, 180),
+    timeline(run, run.page.timeline.rows, 180),
     el("div", "table-frame", table.element),
     el(
       "div",
@@ -98,13 +100,13 @@ function groups({ page }) {
  * @returns {TableColumn<Group>[]}
  */
 function columns(run) {
-  const cpus = { key: "cpus", label: "CPUs", definition: "The CPUs that it ran on.", width: 90 };
+  const cpus = { key: "cpus", label: "CPUs", definition: "The CPUs that it ran on.", width: 80 };
   return [
     {
       key: "name",
       label: "Node, process, thread",
       definition: "A helper has under 5 % of the busiest thread's CPU time, and does not count towards imbalance.",
-      width: 250,
+      width: 230,
       numeric: false,
       value: (group) => group.label,
       cell: ({ label, detail, threads, children }) => [
@@ -157,7 +159,7 @@ function statesColumn(run) {
   }
   const definition = "A thread's life by state. A process or node has its threads' mean. Sorts by time working.";
   const value = (/** @type {Group} */ { threads }) => sum(threads, (t) => STATES[0]?.time(t) ?? 0) / threads.length;
-  return { key: "states", label: "Where its time went", definition, width: 170, numeric: true, value, cell };
+  return { key: "states", label: "Where its time went", definition, width: 160, numeric: true, value, cell };
 }
 
 /**
@@ -192,5 +194,5 @@ function hottestColumn(run) {
   }
   const definition = "Of the run's hot functions, the one with most of its CPU time, and that share.";
   const value = (/** @type {Group} */ group) => hottest(group)?.code.func.short_name ?? null;
-  return { key: "hottest", label: "Hottest function", definition, width: 210, numeric: false, value, cell };
+  return { key: "hottest", label: "Hottest function", definition, width: 280, numeric: false, value, cell };
 }

@@ -1,14 +1,16 @@
 // What each thread did over time, with a legend and a read-out for the pointer and the arrow keys.
 
 import { clamp, el } from "#dom";
-import { format, seconds } from "#format";
+import { counted, format, seconds } from "#format";
 import { onKeys } from "#keys";
 import { sum } from "#lists";
 import { AXIS, captions, heightOf, layOut, paint } from "#run/lanes";
 import { codeHref } from "#run/model";
+import { href } from "#shell";
 import { hideTooltip, showTooltip } from "#tooltip";
 import { note, panel, swatch } from "#widgets";
 
+/** @import { TimelineRow } from "../../data.js" */
 /** @import { Lane } from "#run/lanes" */
 /** @import { Run } from "#run/model" */
 
@@ -16,20 +18,23 @@ const OFF_CPU = "Off the CPU";
 
 /**
  * @param {Run} run
+ * @param {TimelineRow[]} rows Any that are left out must be helpers'.
  * @param {number} room The most height that the lanes may take.
  */
-export function timeline(run, room) {
-  const { rows, bins } = run.page.timeline;
+export function timeline(run, rows, room) {
+  const { bins, rows: all } = run.page.timeline;
   const heading = { title: "Timeline", kind: "timeline" };
   if (rows.length === 0 || bins === 0) return panel(heading, note("No thread ran long enough to be drawn."));
 
-  const lanes = layOut(run, room);
+  const lanes = layOut(run, rows, room);
   const labels = captions(lanes).map(({ label, top, height }) => {
     const element = el("span", { title: label }, label);
-    Object.assign(element.style, { top: `${top}px`, lineHeight: `${height}px` });
+    Object.assign(element.style, { top: `${top}px`, lineHeight: `${height / label.split("\n").length}px` });
     return element;
   });
-  const chart = el("div", "chart", el("div", "lane-labels", labels), plot(run, lanes));
+  const helpers = all.length - rows.length;
+  const more = helpers > 0 && el("a", { href: href("threads") }, `and ${counted(helpers, "helper")}`);
+  const chart = el("div", "chart", el("div", "lane-labels", labels, more), plot(run, lanes));
   return panel({ ...heading, aside: legend(run) }, chart);
 }
 

@@ -1,6 +1,7 @@
 // The columns of the tree of functions and loops, and the presets that choose among them.
 
 import { el } from "#dom";
+import { sum } from "#lists";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
 import { numberColumn, textColumn } from "#table/columns";
 import { tag } from "#widgets";
@@ -67,7 +68,8 @@ export function nameColumn(run, flat) {
  */
 function metric(run, column) {
   // A bar means a part of the run, which a deviation or a share of instructions is not.
-  const whole = { seconds: run.page.wall_s, percent: 100, count: 0, ratio: 0, number: 0 }[column.unit];
+  const seconds = column.key === "cpu_s" ? sum(run.page.threads, (thread) => thread.time_s) : run.page.wall_s;
+  const whole = { seconds, percent: 100, count: 0, ratio: 0, number: 0 }[column.unit];
   const value = (/** @type {Code} */ code) => run.value(code, column.key);
   return numberColumn(column, value, /^(deviation|vectorized)/.test(column.key) ? undefined : whole);
 }

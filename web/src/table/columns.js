@@ -35,9 +35,9 @@ export function numberColumn({ key, label, definition, unit }, value, whole) {
     const text = format(number, unit);
     return whole && number ? bar(text, number, whole) : el("span", number ? "bare" : "bare muted", text);
   }
-  // A heading may take two lines.
+  // A heading may take three lines.
   const longestWord = Math.max(...label.split(" ").map((word) => word.length));
-  const width = Math.max(whole ? 104 : 88, 30 + 7 * longestWord, 40 + 3.8 * label.length);
+  const width = Math.max(whole ? 104 : 88, 30 + 7 * longestWord, 32 + 2.7 * label.length);
   return { key, label, definition, width, numeric: true, value, cell };
 }
 

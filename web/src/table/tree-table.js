@@ -63,6 +63,7 @@ export class TreeTable {
     this.#columns = columns;
     const widths = columns.map(({ width }, at) => (at === 0 ? `minmax(${width}px, 1fr)` : `${width}px`));
     this.element.style.setProperty("--columns", widths.join(" "));
+    this.element.style.setProperty("--first", `${columns[0]?.width}px`);
     this.element.style.setProperty("--width", `${sum(columns, (column) => column.width)}px`);
     fill(this.#head, columns.map((column) => this.#heading(column)));
     this.#rebuild();
