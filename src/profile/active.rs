@@ -8,6 +8,9 @@ use super::company::{Company, own_part, witnesses};
 use super::places::{Node, Places};
 use super::ticks::Tick;
 
+/// Short phases whose cycle is near the period look like stays too, but seldom like longer ones than this.
+const LONG_STAY_TICKS: u32 = 40;
+
 #[derive(Clone, Default)]
 struct Evidence {
     company: Company,
@@ -18,10 +21,9 @@ struct Evidence {
 
 impl Evidence {
     fn chance(&self) -> f64 {
-        let Some((chance, loose)) = self.company.chance().zip(self.company.loosely()) else { return 1.0 };
         // Where threads seldom come and go, distant witnesses are as good as close ones, and there are many more.
-        let blur = f64::from(self.arrivals) / f64::from(self.ticks);
-        chance.clamp(loose - blur, loose + blur)
+        let stays = self.ticks >= LONG_STAY_TICKS * self.arrivals;
+        if stays { self.company.loosely() } else { self.company.chance() }.unwrap_or(1.0)
     }
 }
 

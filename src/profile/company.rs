@@ -6,7 +6,10 @@
 use super::ticks::Tick;
 
 /// The fewest pairs that say anything.
-const ENOUGH_PAIRS: u32 = 30;
+const ENOUGH_PAIRS: f64 = 30.0;
+
+/// Ticks with the same time still are about this far apart.
+const JITTER_US: f64 = 0.5;
 
 /// Pairs further apart than this never count as close.
 const CLOSE_US: u64 = 32;
@@ -26,39 +29,79 @@ pub fn witnesses(ticks: &[Tick], index: usize) -> impl Iterator<Item = &Tick> {
     .filter(|other| other.thread != tick.thread)
 }
 
-/// Pairs and agreeing pairs by their distance: up to 1 µs, 2, 4 and so on to [`CLOSE_US`], and further.
+#[derive(Clone, Copy, Default)]
+struct Pairs {
+    count: f64,
+    agreeing: f64,
+    lag_us: f64,
+}
+
+impl Pairs {
+    fn and(self, more: Self) -> Self {
+        Self {
+            count: self.count + more.count,
+            agreeing: self.agreeing + more.agreeing,
+            lag_us: self.lag_us + more.lag_us,
+        }
+    }
+
+    fn share(&self) -> f64 {
+        self.agreeing / self.count
+    }
+
+    fn mean_lag_us(&self) -> f64 {
+        self.lag_us / self.count
+    }
+
+    /// The standard deviation of their share, were `chance` the truth.
+    fn noise(&self, chance: f64) -> f64 {
+        (chance * (1.0 - chance) / self.count).sqrt()
+    }
+}
+
+/// Pairs by their distance: up to 1 µs, 2, 4 and so on to [`CLOSE_US`], and further.
 #[derive(Clone, Default)]
-pub struct Company([(u32, u32); RUNGS]);
+pub struct Company([Pairs; RUNGS]);
 
 impl Company {
     pub fn observe(&mut self, tick: &Tick, witness: &Tick, agrees: bool) {
         let lag_us = tick.time_us.abs_diff(witness.time_us);
         let rung = &mut self.0[(lag_us.next_power_of_two().ilog2() as usize).min(RUNGS - 1)];
-        *rung = (rung.0 + 1, rung.1 + u32::from(agrees));
+        *rung = rung.and(Pairs { count: 1.0, agreeing: agrees.into(), lag_us: lag_us as f64 + JITTER_US });
+    }
+
+    /// The pairs up to each distance that has any.
+    fn within(&self) -> impl Iterator<Item = Pairs> {
+        let sums = self.0.iter().scan(Pairs::default(), |sum, &rung| {
+            *sum = sum.and(rung);
+            Some(*sum)
+        });
+        sums.filter(|pairs| pairs.count > 0.0)
     }
 
     /// The share of agreeing pairs at any distance. Right if phases last many periods.
     pub fn loosely(&self) -> Option<f64> {
-        let (pairs, agreeing) = self.0.iter().fold((0, 0), |sum, rung| (sum.0 + rung.0, sum.1 + rung.1));
-        (pairs > 0).then(|| f64::from(agreeing) / f64::from(pairs))
+        self.within().last().map(|pairs| pairs.share())
     }
 
     /// The chance that another running thread agrees at the same instant. `None` without a witness.
     pub fn chance(&self) -> Option<f64> {
-        let loose = self.loosely()?;
-        let (mut pairs, mut agreeing) = (0, 0);
-        for rung in &self.0[..RUNGS - 1] {
-            if pairs < ENOUGH_PAIRS {
-                (pairs, agreeing) = (pairs + rung.0, agreeing + rung.1);
-            }
-        }
-        let close = f64::from(agreeing) / f64::from(pairs.max(1));
-        let margin = |share: f64| 2.0 * (share * (1.0 - share) / f64::from(pairs)).sqrt();
-        if pairs == 0 || (close - loose).abs() <= margin(loose) {
-            return Some(loose);
-        }
-        // Distance blurs every share towards the loose one, the close pairs' too. So the truth lies beyond theirs.
-        Some((close + margin(close).copysign(close - loose)).clamp(0.0, 1.0))
+        let mut nearer: Vec<Pairs> = self.within().collect();
+        let all = nearer.pop()?;
+        let differs = |pairs: &Pairs| (pairs.share() - all.share()).abs() > 2.5 * pairs.noise(all.share());
+        let close = nearer.iter().find(|pairs| pairs.count >= ENOUGH_PAIRS).or(nearer.last());
+        let Some(close) = close.filter(|_| nearer.iter().any(differs)) else { return Some(all.share()) };
+        // Distance blurs every share towards that of all pairs, the close pairs' too. So the truth lies beyond theirs.
+        let sharper = close.share() - all.share();
+        let to_no_lag = (close.mean_lag_us() / (all.mean_lag_us() - close.mean_lag_us())).min(1.0);
+        let beyond = (sharper.abs() * to_no_lag + 2.0 * close.noise(close.share())).min(sharper.abs());
+        Some((close.share() + beyond.copysign(sharper)).clamp(0.0, 1.0))
+    }
+
+    /// The least chance that the closest pairs leave room for.
+    pub fn least_chance(&self) -> Option<f64> {
+        let close = self.within().find(|pairs| pairs.count >= ENOUGH_PAIRS).or(self.within().last())?;
+        Some((close.share() - 2.0 * close.noise(close.share())).max(0.0))
     }
 }
 

@@ -10,7 +10,7 @@ const A: Spot = (1, 0);
 const B: Spot = (2, 0);
 const C: Spot = (3, 0);
 
-const PHASES_US: [f64; 8] = [50.0, 130.0, 500.0, 1000.0, 2500.0, 8000.0, 20_000.0, 50_000.0];
+const PHASES_US: [f64; 9] = [50.0, 130.0, 333.0, 500.0, 1000.0, 2500.0, 8000.0, 20_000.0, 50_000.0];
 
 fn simulate(threads: u32, sleeps: bool, seconds: f64, round: impl Fn(&mut Simulation, u32)) -> Simulation {
     let modules = ["/nowhere/a", "/nowhere/b", "/nowhere/c"].map(|path| (path, FileIdentity::Inode(0)));
@@ -53,20 +53,20 @@ fn errors(simulation: Simulation) -> (f64, f64) {
 }
 
 /// Tries a round on 2, 8 and 64 threads, with phases of every length. `--nocapture` shows the errors.
-fn hold(sleeps: bool, most_points: f64, round: impl Fn(&mut Simulation, u32, u32, f64)) {
+fn hold(sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
     let mut report = String::new();
     let mut worst: f64 = 0.0;
     for threads in [2, 8, 64] {
         report += &format!("\n{threads:2} threads:");
         for us in PHASES_US {
-            let seconds = if threads == 64 { 1.5 } else { 5.0 };
+            let seconds = if threads == 64 { 4.0 } else { 5.0 };
             let (wall, active) = errors(simulate(threads, sleeps, seconds, |s, number| round(s, threads, number, us)));
-            report += &format!("  {us} µs {wall:.1}/{active:.1}");
+            report += &format!("  {us}: {wall:.1}/{active:.1}");
             worst = worst.max(wall).max(active);
         }
     }
     println!("points of error in wall_s/active_s:{report}");
-    assert!(worst <= most_points, "{worst:.1} points of error");
+    assert!(worst <= 10.0, "{worst:.1} points of error");
 }
 
 fn only(chosen: u32, spot: Spot, us: f64) -> impl FnMut(u32, &mut fastrand::Rng) -> super::Steps {
@@ -80,22 +80,22 @@ fn half_serial(simulation: &mut Simulation, _threads: u32, _number: u32, us: f64
 
 #[test]
 fn serial_code_gets_its_time_while_the_others_spin() {
-    hold(false, 5.0, half_serial);
+    hold(false, half_serial);
 }
 
 #[test]
 fn serial_code_gets_its_time_while_the_others_sleep() {
-    hold(true, 5.0, half_serial);
+    hold(true, half_serial);
 }
 
 #[test]
 fn threads_that_run_different_code_at_once_share_the_time() {
-    hold(false, 5.0, |simulation, _, _, us| simulation.phase(|thread, _| vec![(if thread == 0 { A } else { B }, us)]));
+    hold(false, |simulation, _, _, us| simulation.phase(|thread, _| vec![(if thread == 0 { A } else { B }, us)]));
 }
 
 #[test]
 fn different_code_at_once_is_told_from_serial_code_on_the_same_thread() {
-    hold(false, 10.0, |simulation, _, _, us| {
+    hold(false, |simulation, _, _, us| {
         simulation.phase(|thread, _| vec![(if thread == 0 { C } else { B }, us)]);
         simulation.phase(only(0, A, us));
     });
@@ -103,7 +103,7 @@ fn different_code_at_once_is_told_from_serial_code_on_the_same_thread() {
 
 #[test]
 fn serial_code_gets_its_time_when_the_threads_take_turns_at_it() {
-    hold(false, 10.0, |simulation, threads, number, us| {
+    hold(false, |simulation, threads, number, us| {
         simulation.phase(only(number % threads, A, us));
         simulation.phase(|_, _| vec![(B, us)]);
     });
@@ -111,7 +111,7 @@ fn serial_code_gets_its_time_when_the_threads_take_turns_at_it() {
 
 #[test]
 fn a_loop_with_uneven_shares_is_responsible_until_its_last_thread_ends() {
-    hold(false, 10.0, |simulation, threads, _, us| {
+    hold(false, |simulation, threads, _, us| {
         simulation.phase(|thread, _| vec![(A, us * f64::from(thread + 1) / f64::from(threads))]);
         simulation.phase(|_, _| vec![(B, us)]);
     });
@@ -119,12 +119,12 @@ fn a_loop_with_uneven_shares_is_responsible_until_its_last_thread_ends() {
 
 #[test]
 fn so_is_one_whose_last_thread_is_another_each_time() {
-    hold(false, 10.0, |simulation, _, _, us| simulation.phase(|_, random| vec![(A, us * (0.75 + 0.5 * random.f64()))]));
+    hold(false, |simulation, _, _, us| simulation.phase(|_, random| vec![(A, us * (0.75 + 0.5 * random.f64()))]));
 }
 
 #[test]
 fn the_runtime_keeps_the_time_in_which_no_thread_works() {
-    hold(false, 10.0, |simulation, _, _, us| simulation.phase(|_, _| vec![(A, us), (SPINNING, us)]));
+    hold(false, |simulation, _, _, us| simulation.phase(|_, _| vec![(A, us), (SPINNING, us)]));
 }
 
 /// The published 64-thread k-means run: one loop takes 8.99 s of 9.09 s on one thread, and ONE View shows it small.

@@ -12,9 +12,16 @@ use super::Worker;
 use crate::profile::places::Node;
 use crate::profile::ticks::Tick;
 
+/// Room for the witnesses' error.
+const COMPANY_SLACK: f64 = 1.05;
+
 #[derive(Default)]
 struct Lane<'a> {
     working_s: f64,
+    /// `working_s`, as far as it can be believed.
+    level_s: f64,
+    /// The CPU time of the other threads that worked while it did, by the witnesses.
+    company_s: f64,
     waiting_s: f64,
     /// What its working ticks have already.
     wall_s: f64,
@@ -28,7 +35,7 @@ struct Lane<'a> {
 /// Gives the working ticks of `pool` up to `spare_s`, and returns how much.
 pub fn give(ticks: &mut [Tick], pool: &[usize], workers: &[Worker], spare_s: f64) -> f64 {
     let mut lanes = lanes(ticks, pool, workers);
-    lanes.sort_by(|a, b| a.working_s.total_cmp(&b.working_s));
+    lanes.sort_by(|a, b| a.level_s.total_cmp(&b.level_s));
     let (mut below_s, mut due_s) = (0.0, 0.0);
     let mut owed: Vec<f64> = Vec::new();
     for (rank, (lane, level_s)) in lanes.iter().zip(without_noise(&lanes)).enumerate() {
@@ -79,7 +86,15 @@ fn lanes<'a>(ticks: &[Tick], pool: &[usize], workers: &'a [Worker]) -> Vec<Lane<
         }
     }
     for worker in workers {
-        lanes.entry(ticks[worker.index].thread).or_default().workers.push(worker);
+        let (tick, lane) = (&ticks[worker.index], lanes.entry(ticks[worker.index].thread).or_default());
+        lane.company_s += f64::from(tick.cpu_s) * f64::from(tick.running - 1) * worker.company;
+        lane.workers.push(worker);
+    }
+    // A thread whose period is in step with the program's cycle can seem to work all the time. It cannot have worked
+    // in the company that witnesses show for longer than the others worked at all.
+    let all_working_s: f64 = lanes.values().map(|lane| lane.working_s).sum();
+    for lane in lanes.values_mut() {
+        lane.level_s = lane.working_s * (COMPANY_SLACK * (all_working_s - lane.working_s) / lane.company_s).min(1.0);
     }
     lanes.into_values().collect()
 }
@@ -87,15 +102,15 @@ fn lanes<'a>(ticks: &[Tick], pool: &[usize], workers: &'a [Worker]) -> Vec<Lane<
 /// The working times of sorted lanes, with no more spread than they have beyond their noise. Of 63 equal threads one
 /// always seems well ahead, and would be blamed for time that belongs to the serial code of the 64th.
 fn without_noise(lanes: &[Lane]) -> Vec<f64> {
-    let alike = |a: &Lane, b: &Lane| b.working_s - a.working_s <= 2.0 * a.variance.min(b.variance).sqrt();
+    let alike = |a: &Lane, b: &Lane| b.level_s - a.level_s <= 2.0 * a.variance.min(b.variance).sqrt();
     let mut levels = Vec::with_capacity(lanes.len());
     for group in lanes.chunk_by(alike) {
         let count = group.len() as f64;
-        let mean_s = group.iter().map(|lane| lane.working_s).sum::<f64>() / count;
-        let spread = group.iter().map(|lane| (lane.working_s - mean_s).powi(2)).sum::<f64>() / (count - 1.0);
+        let mean_s = group.iter().map(|lane| lane.level_s).sum::<f64>() / count;
+        let spread = group.iter().map(|lane| (lane.level_s - mean_s).powi(2)).sum::<f64>() / (count - 1.0);
         let noise = group.iter().map(|lane| lane.variance).sum::<f64>() / count;
         let real = if spread > noise { (1.0 - noise / spread).sqrt() } else { 0.0 };
-        levels.extend(group.iter().map(|lane| mean_s + (lane.working_s - mean_s) * real));
+        levels.extend(group.iter().map(|lane| mean_s + (lane.level_s - mean_s) * real));
     }
     levels
 }

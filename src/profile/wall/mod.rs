@@ -57,10 +57,17 @@ pub fn share_out(ticks: &mut [Tick]) {
         }
     }
     let chances: FxHashMap<Class, f64> =
-        evidence.iter().filter_map(|(class, seen)| Some((*class, seen.chance()?))).collect();
+        evidence.iter().filter_map(|(class, seen)| Some((*class, company(seen)?))).collect();
     for pool in unsteady.chunks(POOL_STRETCHES) {
         share_pool(ticks, &pool.iter().cloned().flatten().collect::<Vec<_>>(), &chances);
     }
+}
+
+/// Among 64 threads, two wrong witnesses in a hundred would halve the share of one that works alone. So code that
+/// seldom has company gets the benefit of the doubt, which can only cost time in which all seemed to wait.
+fn company(seen: &Company) -> Option<f64> {
+    let chance = seen.chance()?;
+    Some(if chance < 0.1 { chance.min(seen.least_chance()?) } else { chance })
 }
 
 fn is_steady(stretch: &[Tick]) -> bool {

@@ -1,0 +1,145 @@
+#!/usr/bin/env python3
+"""Measures loopscope side by side with its peers. Run it on a machine that does nothing else.
+
+Needs Debian's linux-perf, llvm-19, clang-19 and libopenblas0-pthread. docs/performance.md has the results.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests/programs"
+ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "2", "OMP_PROC_BIND": "true", "OMP_WAIT_POLICY": "active"}
+
+Words = list[str | Path]
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    peak_mb: float
+    output: str
+
+    def own_seconds(self) -> float:
+        """What the program says that it took, which leaves out a profiler's start and end."""
+        return sum(map(float, re.findall(r"^truth \S+_s (\S+)$", self.output, re.M)))
+
+
+def measure(words: Words, keep_output: bool = True) -> Measurement:
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        stdout = output if keep_output else subprocess.DEVNULL
+        process = subprocess.Popen(words, env=ENVIRONMENT, stdout=stdout, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            raise SystemExit(f"failed: {' '.join(map(str, words))}")
+        output.seek(0)
+        return Measurement(seconds, usage.ru_maxrss / 1024, output.read())
+
+
+@dataclass
+class Bench:
+    loopscope: Path
+    scratch: Path
+    rounds: int
+
+    def build(self, source: Path) -> Path:
+        program = self.scratch / source.stem
+        subprocess.run(["cc", "-g", "-O2", "-fopenmp", f"-I{PROGRAMS}", source, "-o", program], check=True)
+        return program
+
+    def ours(self) -> Words:
+        return [self.loopscope, "run", "-o", self.scratch / "run", "--replace", "--"]
+
+    def perf_record(self) -> Words:
+        return ["perf", "record", "-F", "1000", "-e", "task-clock", "-o", self.scratch / "perf.data", "--"]
+
+    def perf_report(self, keys: str) -> Words:
+        return ["perf", "report", "-i", self.scratch / "perf.data", "--stdio", "--sort", keys]
+
+    def interleaved(self, *commands: Words) -> list[list[Measurement]]:
+        """For each command, its measurements. Taking turns spreads the machine's moods over all of them."""
+        rounds = [[measure(command) for command in commands] for _ in range(self.rounds)]
+        return [list(column) for column in zip(*rounds, strict=True)]
+
+
+def fastest(measurements: list[Measurement]) -> float:
+    return min(measurement.seconds for measurement in measurements)
+
+
+def overhead(bench: Bench) -> None:
+    programs: dict[str, Words] = {
+        "arithmetic": [bench.build(PROGRAMS / "shares.c"), "40"],
+        "barriers": [bench.build(ROOT / "bench/barriers.c")],
+        "context switches": [bench.build(ROOT / "bench/switches.c")],
+    }
+    for name, program in programs.items():
+        results = bench.interleaved(program, bench.ours() + program, bench.perf_record() + program)
+        bare, ours, perf = (statistics.median(run.own_seconds() for run in runs) for runs in results)
+        print(f"overhead on {name}: {ours / bare - 1:+.1%}; perf record {perf / bare - 1:+.1%}")
+
+
+def delay(bench: Bench) -> None:
+    program: Words = [bench.build(PROGRAMS / "shares.c"), "20"]
+    commands = program, bench.ours() + program, bench.perf_record() + program, bench.perf_report("sym,srcline")
+    bare, ours, record, report = map(fastest, bench.interleaved(*commands))
+    print(f"delay to a report: {ours - bare:.3f} s; perf record and report {record + report - bare:.3f} s")
+
+
+def library(bench: Bench) -> None:
+    path = next(Path("/usr/lib").glob("*/openblas-pthread/libopenblas.so.0"))
+    ours = min(measure([bench.loopscope, "loops", path, "--format", "json"], False).seconds for _ in range(3))
+    peer = measure(["llvm-objdump-19", "-d", path], False).seconds
+    print(f"all loops of OpenBLAS: {ours:.2f} s; llvm-objdump -d {peer:.2f} s")
+
+
+def large_program(bench: Bench) -> None:
+    """A run whose code was not kept yet makes `report` do all the analysis that `run` does, and nothing else."""
+    source = bench.scratch / "large.cpp"
+    uses = (f'bool f{n}(std::basic_string<{c}> s) {{ return std::regex_match(s, std::basic_regex<{c}>(s)); }}'
+            for n, c in enumerate(["char", "wchar_t"]))
+    source.write_text("#include <bits/stdc++.h>\n" + "\n".join(uses))
+    program: Words = ["clang++-19", "-g", "-O3", "-c", source, "-o", os.devnull]
+    measure(bench.ours() + program)
+    measure(bench.perf_record() + program)
+    ours = []
+    for _ in range(3):
+        (bench.scratch / "run/hosts/0/code.bin").unlink()
+        ours.append(measure([bench.loopscope, "report", bench.scratch / "run"]))
+    peer = measure(bench.perf_report("sym"))
+    print(f"analysis of clang: {fastest(ours):.2f} s, {ours[0].peak_mb:.0f} MB; "
+          f"perf report, functions only, {peer.seconds:.2f} s, {peer.peak_mb:.0f} MB")
+
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    section.__name__: section for section in (overhead, delay, library, large_program)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, default=ROOT / "target/release/loopscope")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section {', '.join(unknown)}")
+    if not shutil.which(options.bin):
+        parser.error(f"{options.bin} is not built: cargo build --release")
+    for name in options.sections or SECTIONS:
+        with tempfile.TemporaryDirectory() as scratch:
+            SECTIONS[name](Bench(options.bin.resolve(), Path(scratch), options.rounds))
+
+
+if __name__ == "__main__":
+    main()

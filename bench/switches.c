@@ -1,0 +1,30 @@
+/* Two threads that hand a byte back and forth through pipes, on one CPU: nothing but context switches. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+#include "truth.h"
+
+enum { ROUNDS = 100000 };
+static int there[2], back[2];
+
+static void *answer(void *unused) {
+    for (char byte; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;) {}
+    return unused;
+}
+
+int main(void) {
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(sched_getcpu(), &here);
+    pthread_t other;
+    if (sched_setaffinity(0, sizeof here, &here) || pipe(there) || pipe(back) || pthread_create(&other, NULL, answer, NULL)) return 1;
+
+    double start = wall_now();
+    char byte = 0;
+    for (int round = 0; round < ROUNDS; round++)
+        if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1) return 1;
+    truth("wall_s", wall_now() - start);
+    close(there[1]);
+    return pthread_join(other, NULL);
+}
