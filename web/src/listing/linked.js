@@ -16,8 +16,8 @@ import { note } from "#widgets";
 /** @import { Step } from "#listing/lines" */
 /** @import { Entry } from "#listing/pane" */
 
-const SKID = "A timer sample lands one instruction late, so it is credited to the instruction before.";
-const KEYS = "↑ ↓ move · n p next and previous with time · Enter other side";
+const SKID = "A timer sample lands one instruction late, so it is credited to the instruction before it in its block.";
+const KEYS = "↑ ↓ move · n p next, previous with time · Enter other side";
 
 /**
  * @param {Listing} listing

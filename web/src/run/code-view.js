@@ -101,10 +101,9 @@ function listingOf(run, code) {
 /** @param {Code} code */
 function whyNoListing(code) {
   if (!isSampled(code)) return "This loop had no sample, so the page does not hold its code.";
-  if (code.loop || code.func.loops.length > 0 || !code.func.thread_times) {
-    return "The page holds source and assembly only for the hottest code that could be read, and this is not among it.";
-  }
-  return "There is no code to show. Time in the kernel, between samples or in generated code has no instructions.";
+  const cold = "To stay small, the page holds source and assembly only for the hottest code.";
+  if (code.func.loops.length > 0) return cold;
+  return `${cold} It has none for the kernel, unsampled time, generated code or a file that could not be read.`;
 }
 
 /**
