@@ -4,6 +4,7 @@ mod arguments;
 mod demo;
 mod loops;
 mod output;
+mod recorder;
 mod report;
 mod run;
 

@@ -1,44 +1,63 @@
 //! A child that waits before its `exec`, so that a sampler can attach before its first instruction.
 #![allow(unsafe_code)]
 
-use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork};
 
-#[derive(Clone, Debug)]
-pub struct Program {
-    pub path: OsString,
-    pub arguments: Vec<OsString>,
+use super::{Program, Signals};
+
+/// What this process was started with, and has changed since for its own needs. Every program gets it back: with a
+/// raised limit, one that calls `select` could be given a descriptor that does not fit its set.
+struct Inheritance {
+    descriptors: (rlim_t, rlim_t),
+    ignores_children: bool,
+}
+
+static INHERITANCE: OnceLock<Inheritance> = OnceLock::new();
+
+impl Inheritance {
+    /// Sampling needs a descriptor for each CPU and mapped file. And where SIGCHLD is ignored, as some job starters
+    /// leave it, the kernel discards the program's exit status.
+    fn set_aside() -> io::Result<&'static Self> {
+        if let Some(inheritance) = INHERITANCE.get() {
+            return Ok(inheritance);
+        }
+        let descriptors = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, descriptors.1, descriptors.1);
+        let ignores_children = ignore_children(false)?;
+        Ok(INHERITANCE.get_or_init(|| Self { descriptors, ignores_children }))
+    }
+
+    fn restore(&self) -> io::Result<()> {
+        ignore_children(self.ignores_children)?;
+        Ok(setrlimit(Resource::RLIMIT_NOFILE, self.descriptors.0, self.descriptors.1)?)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    #[error("cannot run {program}: {}", explain(.program, .cause))]
-    Exec { program: String, cause: io::Error },
+    #[error("cannot run {program}: {reason}")]
+    Exec { program: String, reason: String, kind: io::ErrorKind },
     #[error("cannot start a process")]
     Fork(#[from] io::Error),
-}
-
-fn explain(program: &str, cause: &io::Error) -> String {
-    let exists = std::path::Path::new(program).is_file();
-    match cause.kind() {
-        io::ErrorKind::NotFound if exists && !program.contains('/') => format!("not on the PATH; try ./{program}"),
-        io::ErrorKind::NotFound if exists => "its interpreter or loader was not found".to_owned(),
-        _ => cause.to_string(),
-    }
 }
 
 impl LaunchError {
     /// The status that a shell gives for the same failure.
     pub fn shell_status(&self) -> Option<u8> {
         match self {
-            Self::Exec { cause, .. } if cause.kind() == io::ErrorKind::NotFound => Some(127),
+            Self::Exec { kind: io::ErrorKind::NotFound, .. } => Some(127),
             Self::Exec { .. } => Some(126),
             Self::Fork(_) => None,
         }
@@ -48,28 +67,28 @@ impl LaunchError {
 /// Dropping it ends the child before the program has run.
 pub struct Suspended {
     pid: Pid,
-    program: String,
+    program: Program,
     go: Option<PipeWriter>,
     exec_error: PipeReader,
 }
 
 impl Suspended {
-    /// The program gets `mask` as its signal mask, and everything else as this process has it now.
+    /// The program gets `mask` as its signal mask, and everything else as this process was given it.
     pub fn start(program: &Program, mask: SigSet) -> Result<Self, LaunchError> {
-        let mut command = Command::new(&program.path);
-        command.args(&program.arguments);
+        let inheritance = Inheritance::set_aside()?;
+        let mut command = program.command()?;
         let (mut wait_for_go, go) = io::pipe()?;
         let (exec_error, mut report_error) = io::pipe()?;
         // SAFETY: the child only reads, writes, allocates and execs. The C library keeps `malloc` usable across a
         // fork, and no thread of ours writes to the environment, whose lock `exec` reads.
         match unsafe { fork() }.map_err(io::Error::from)? {
-            ForkResult::Parent { child } => {
-                keep_exit_statuses()?;
-                Ok(Self { pid: child, program: program.path.to_string_lossy().into(), go: Some(go), exec_error })
-            }
+            ForkResult::Parent { child } => Ok(Self { pid: child, program: program.clone(), go: Some(go), exec_error }),
             ForkResult::Child => {
                 drop(go);
-                if wait_for_go.read_exact(&mut [0]).is_ok() && mask.thread_set_mask().is_ok() {
+                if wait_for_go.read_exact(&mut [0]).is_ok()
+                    && mask.thread_set_mask().is_ok()
+                    && inheritance.restore().is_ok()
+                {
                     let errno = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
                     let _ = report_error.write_all(&errno.to_ne_bytes());
                 }
@@ -92,7 +111,7 @@ impl Suspended {
         let mut errno = [0; 4];
         if self.exec_error.read_exact(&mut errno).is_ok() {
             let cause = io::Error::from_raw_os_error(i32::from_ne_bytes(errno));
-            return Err(LaunchError::Exec { program: self.program.clone(), cause });
+            return Err(self.program.refused(&cause));
         }
         self.go = None;
         Ok(Running { pid: self.pid })
@@ -130,6 +149,19 @@ impl Running {
         self.pid
     }
 
+    /// Passes on signals until the program ends.
+    pub fn wait(&self, signals: &mut Signals) -> io::Result<Exit> {
+        loop {
+            if let Some(exit) = self.try_wait()? {
+                return Ok(exit);
+            }
+            match poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE) {
+                Ok(_) | Err(Errno::EINTR) => signals.relay(self.pid),
+                Err(cause) => return Err(cause.into()),
+            }
+        }
+    }
+
     pub fn try_wait(&self) -> io::Result<Option<Exit>> {
         let mut status = 0;
         // SAFETY: `rusage` holds only integers, for which zero is valid.
@@ -148,10 +180,9 @@ impl Running {
     }
 }
 
-/// Where SIGCHLD is ignored, as some job starters leave it, the kernel discards the program's exit status.
-/// Call this after the fork, so that the program still inherits what it would have.
-fn keep_exit_statuses() -> io::Result<()> {
-    // SAFETY: the default disposition runs no code of ours.
-    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-    Ok(())
+/// Returns whether SIGCHLD was ignored before.
+fn ignore_children(ignore: bool) -> io::Result<bool> {
+    // SAFETY: neither disposition runs any code of ours.
+    let before = unsafe { signal(Signal::SIGCHLD, if ignore { SigHandler::SigIgn } else { SigHandler::SigDfl }) }?;
+    Ok(matches!(before, SigHandler::SigIgn))
 }

@@ -2,8 +2,10 @@
 
 mod launch;
 mod maps;
+mod program;
 mod signals;
 
-pub use launch::{Exit, LaunchError, Program, Running, Suspended};
+pub use launch::{Exit, LaunchError, Running, Suspended};
 pub use maps::{AddressSpace, Mapping, ProcessAddress, own_vdso};
+pub use program::{Environment, Program};
 pub use signals::Signals;

@@ -17,6 +17,7 @@ pub struct Signals {
     descriptor: SignalFd,
     original_mask: SigSet,
     witness: Option<Witness>,
+    stop: Option<Signal>,
 }
 
 impl Signals {
@@ -25,7 +26,7 @@ impl Signals {
         let held: SigSet = RELAYED.into_iter().chain([Signal::SIGCHLD, Signal::SIGXFSZ]).collect();
         let original_mask = held.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let descriptor = SignalFd::with_flags(&held, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-        Ok(Self { descriptor, original_mask, witness: Witness::start() })
+        Ok(Self { descriptor, original_mask, witness: Witness::start(), stop: None })
     }
 
     pub fn original_mask(&self) -> SigSet {
@@ -34,9 +35,7 @@ impl Signals {
 
     /// Passes on the waiting signals that the program has not had already.
     pub fn relay(&mut self, program: Pid) {
-        while let Ok(Some(info)) = self.descriptor.read_signal() {
-            let Some(signal) = RELAYED.into_iter().find(|signal| *signal as u32 == info.ssi_signo) else { continue };
-            let from_keyboard = info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
+        while let Some((signal, from_keyboard)) = self.next() {
             let witnessed = self.witness.as_ref().is_some_and(|witness| witness.received(signal));
             if witnessed {
                 self.witness = Witness::start();
@@ -45,6 +44,25 @@ impl Signals {
             if !(shares_our_group && (from_keyboard || witnessed)) {
                 let _ = kill(program, signal);
             }
+        }
+    }
+
+    /// The first signal so far that asked for an end. Call it only while no program runs: it relays nothing.
+    pub fn stop_request(&mut self) -> Option<Signal> {
+        while self.next().is_some() {}
+        self.stop
+    }
+
+    /// With whether it came from the keyboard.
+    fn next(&mut self) -> Option<(Signal, bool)> {
+        loop {
+            let info = self.descriptor.read_signal().ok()??;
+            let Some(signal) = RELAYED.into_iter().find(|signal| *signal as u32 == info.ssi_signo) else { continue };
+            // A held signal arrives even if it is ignored, as SIGHUP is under `nohup`.
+            if !matches!(signal, Signal::SIGUSR1 | Signal::SIGUSR2) && !is_listed("self", "SigIgn:", signal) {
+                self.stop.get_or_insert(signal);
+            }
+            return Some((signal, info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP));
         }
     }
 }
@@ -70,11 +88,15 @@ impl Witness {
     fn received(&self, signal: Signal) -> bool {
         // `timeout` and batch systems signal one process after another.
         std::thread::sleep(Duration::from_millis(10));
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
-        let pending =
-            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
-        pending.is_some_and(|set| set >> (signal as u32 - 1) & 1 == 1)
+        is_listed(&self.0.id().to_string(), "ShdPnd:", signal)
     }
+}
+
+/// In one of the sets of signals that `/proc` shows for a process.
+fn is_listed(process: &str, set: &str, signal: Signal) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let listed = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix(set)?.trim(), 16).ok());
+    listed.is_some_and(|set| set >> (signal as u32 - 1) & 1 == 1)
 }
 
 impl Drop for Witness {

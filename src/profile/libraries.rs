@@ -40,6 +40,9 @@ const MIXED_LIBRARIES: &str = "libc libc.musl* libstdc++ libc++ libc++abi libgfo
 
 const GPU_RUNTIMES: &str = "libcuda libcudart libamdhip64 libhsa-runtime64 libze_loader libOpenCL libomptarget";
 
+/// The processes that start MPI ranks. The kernel cuts a process's name at 15 bytes.
+const LAUNCHERS: &str = "mpirun mpirun.* mpiexec mpiexec.* orterun orted prterun prte prted hydra_* srun";
+
 /// Names that no user's function has.
 const RUNTIME_FUNCTIONS: [(Category, &str); 3] = [
     (Category::Omp, "GOMP_* gomp_* __kmp* omp_get_* omp_set_* omp_unset_* omp_test_*"),
@@ -115,6 +118,10 @@ pub fn by_name(file_name: &str) -> Option<Library> {
 
 pub fn is_gpu_runtime(file_name: &str) -> bool {
     lists_library(GPU_RUNTIMES, file_name)
+}
+
+pub fn is_launcher(process: &str) -> bool {
+    lists(LAUNCHERS, process)
 }
 
 pub fn runtime_function(name: &str) -> Option<Category> {

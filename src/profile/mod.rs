@@ -19,6 +19,7 @@ mod wall;
 mod warnings;
 
 pub use category::{Category, Rules};
+pub use libraries::is_launcher;
 pub use metrics::Metrics;
 pub use model::{Function, Loop, Profile, Thread};
 pub use structure::{LoopShape, Nesting, Outline, Structure};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::metrics::{max, percent};
 use super::places::Places;
 use super::ticks::Tick;
-use super::{Category, Function, Thread};
+use super::{Category, Function, Thread, is_launcher};
 use crate::binary::Level;
 
 /// A thread with less of the busiest one's CPU time is a helper, unless it is in an OpenMP team.
@@ -25,9 +25,12 @@ pub fn describe_threads(threads: &mut [Thread], ticks: &[Tick], places: &Places)
         thread.runtime_s += if category.is_runtime() { cpu_s } else { 0.0 };
         thread.worker |= *category == Category::Omp || is_outlined[site.function];
     }
-    let busiest_s = max(threads.iter().map(|thread| thread.time_s));
+    // In a short job, `mpirun` uses more than that share.
+    let has_ranks = threads.iter().any(|thread| !is_launcher(&thread.record.process));
+    let may_work = |thread: &Thread| !(has_ranks && is_launcher(&thread.record.process));
+    let busiest_s = max(threads.iter().filter(|thread| may_work(thread)).map(|thread| thread.time_s));
     for thread in threads {
-        thread.worker |= thread.time_s >= WORKER_SHARE * busiest_s;
+        thread.worker |= may_work(thread) && thread.time_s >= WORKER_SHARE * busiest_s;
     }
 }
 

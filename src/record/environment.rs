@@ -1,7 +1,8 @@
 //! The environment variables that a run keeps. People mail reports, so it keeps only those that bear on performance.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+
+use crate::process::Program;
 
 const PREFIXES: &str = "OMP_ GOMP_ KMP_ LIBOMP_ TBB_ MKL_ OPENBLAS_ GOTO_ BLIS_ ARMPL_ DNNL_ ONEDNN_ GGML_ RAYON_ \
     MALLOC_ GFORTRAN_ OMPI_MCA_ MPICH_ I_MPI_ MV2_ UCX_ FI_PROVIDER GLIBC_TUNABLES LD_PRELOAD LD_LIBRARY_PATH \
@@ -10,10 +11,13 @@ const PREFIXES: &str = "OMP_ GOMP_ KMP_ LIBOMP_ TBB_ MKL_ OPENBLAS_ GOTO_ BLIS_ 
 /// A name that has one of these is left out even so: Open MPI passes its job key in an `OMPI_MCA_` variable.
 const SECRETS: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "LICENSE", "PRECONDITION", "_URI"];
 
-pub fn kept(variables: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<String, String> {
-    variables
+/// A variable that was set for this program alone is what its run is about, whatever its name.
+pub fn kept(program: &Program) -> BTreeMap<String, String> {
+    let is_wanted = |name: &str| PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix));
+    program
+        .variables()
         .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
-        .filter(|(name, _)| PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix)))
+        .filter(|(name, _)| is_wanted(name) || program.environment.contains_key(name))
         .filter(|(name, _)| !SECRETS.iter().any(|word| name.to_uppercase().contains(word)))
         .collect()
 }
@@ -24,8 +28,11 @@ mod tests {
 
     #[test]
     fn secrets_are_left_out_whatever_their_prefix() {
-        let names = ["OMP_NUM_THREADS", "DEPLOY_TOKEN", "HOME", "OMPI_MCA_orte_precondition_transports", "MKL_API_KEY"];
-        let kept = kept(names.into_iter().map(|name| (name.into(), "1".into())));
-        assert_eq!(kept.keys().collect::<Vec<_>>(), ["OMP_NUM_THREADS"]);
+        let secrets = ["DEPLOY_TOKEN", "OMPI_MCA_orte_precondition_transports", "MKL_API_KEY"];
+        let names = secrets.into_iter().chain(["OMP_NUM_THREADS", "SIDE"]);
+        let environment = names.map(|name| (name.to_owned(), Some("1".to_owned()))).collect();
+        let kept = kept(&Program { environment, ..Program::default() });
+        assert!(kept["OMP_NUM_THREADS"] == "1" && kept["SIDE"] == "1");
+        assert!(!secrets.iter().chain(&["PATH"]).any(|name| kept.contains_key(*name)));
     }
 }

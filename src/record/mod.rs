@@ -11,5 +11,6 @@ mod session;
 mod sites;
 pub mod tracker;
 
+pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;
 pub use session::Session;

@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::time::{ClockId, clock_gettime};
 
 use super::environment;
@@ -41,13 +40,10 @@ pub struct Recorded {
 impl Session {
     pub fn start(program: &Program, rate_hz: u32, signals: &Signals) -> anyhow::Result<Self> {
         let child = Suspended::start(program, signals.original_mask())?;
-        // After the fork, so that the program keeps the limit that it was given.
-        let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);
         let sampler = PerfSampler::attach(child.pid(), 1_000_000_000 / u64::from(rate_hz))?;
         let host = Host {
             machine: Machine::describe(),
-            environment: environment::kept(std::env::vars_os()),
+            environment: environment::kept(program),
             sampler: "perf".to_owned(),
             rate_hz,
             kernel_sampled: sampler.samples_kernel(),

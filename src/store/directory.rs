@@ -201,3 +201,9 @@ impl RunDirectory {
         written.map_err(StoreError::io("write", &path))
     }
 }
+
+/// A user's name for something, made safe for a path and a shell.
+pub fn folder_name(name: &str) -> String {
+    let is_plain = |c: &char| c.is_alphanumeric() || "-_.+".contains(*c);
+    name.chars().map(|c| Some(c).filter(is_plain).unwrap_or('_')).take(60).collect()
+}

@@ -12,7 +12,7 @@ mod recording;
 
 pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, ThreadRecord, Track};
 pub use code::{Code, KeptModule, Source, SourceText};
-pub use directory::{Claim, EventWriter, RunDirectory};
+pub use directory::{Claim, EventWriter, RunDirectory, folder_name};
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
 pub use recording::Recording;
 

@@ -1,0 +1,91 @@
+//! One recording, from a claimed folder to a finished run directory.
+
+use std::path::Path;
+
+use super::arguments::{Analysis, Destination};
+use super::output;
+use crate::capture;
+use crate::process::{Exit, Program, Signals};
+use crate::profile::{Profile, Rules};
+use crate::record::{OpenFiles, Session};
+use crate::report::page;
+use crate::store::{Claim, Code, FORMAT, Manifest, Run, RunDirectory, Settings, StoreError};
+
+pub struct Recorder<'a> {
+    pub rate_hz: u32,
+    pub analysis: &'a Analysis,
+}
+
+pub struct Outcome {
+    pub exit: Exit,
+    /// Why the run is not stored whole. The program ran to its end all the same.
+    pub faults: Vec<anyhow::Error>,
+}
+
+pub fn claim(destination: &Destination, name: &str) -> Result<Claim, StoreError> {
+    let stem = crate::store::folder_name(&format!("loopscope-{name}"));
+    match &destination.output {
+        Some(path) => Claim::new(path, destination.replace),
+        None if destination.replace => Claim::new(Path::new(&stem), true),
+        None => Claim::numbered(&stem),
+    }
+}
+
+impl Recorder<'_> {
+    /// `inspect` gets the profile and the path of its page, and does not depend on a disk with room.
+    pub fn record(
+        &self,
+        program: &Program,
+        name: &str,
+        claim: Claim,
+        signals: &mut Signals,
+        inspect: impl FnOnce(&Profile, Option<&Path>),
+    ) -> anyhow::Result<Outcome> {
+        let manifest = Manifest {
+            format: FORMAT,
+            loopscope: env!("CARGO_PKG_VERSION").to_owned(),
+            name: name.to_owned(),
+            command: program.words(),
+            directory: program.working_directory().to_string_lossy().into(),
+            settings: self.analysis.settings(&Settings::default()),
+        };
+        let directory = claim.directory();
+        let session = Session::start(program, self.rate_hz, signals)?;
+        let writer = claim.begin(&manifest, session.host());
+        let recorded = session.record(writer, signals)?;
+
+        let stopped = recorded.failure.map(|cause| anyhow::Error::from(cause).context("the recording stopped early"));
+        let mut faults = Vec::from_iter(stopped);
+        if recorded.writer.is_some() {
+            faults.extend(self.finish(&directory, manifest, &recorded.files, inspect).err());
+        }
+        Ok(Outcome { exit: recorded.exit, faults })
+    }
+
+    /// Keeps the code that ran, and writes the page.
+    fn finish(
+        &self,
+        directory: &RunDirectory,
+        manifest: Manifest,
+        files: &OpenFiles,
+        inspect: impl FnOnce(&Profile, Option<&Path>),
+    ) -> anyhow::Result<()> {
+        let progress = output::progress("Reading the sampled code");
+        let recording = directory.recording()?;
+        let modules = capture::sampled_code(&recording, files, &self.analysis.debug_files.search());
+        let mut code = Code { modules, ..Code::default() };
+        if !manifest.settings.no_source {
+            capture::add_sources(&mut code, &recording, &self.analysis.source_map, true);
+        }
+
+        progress.set_message("Writing the report");
+        let run = Run { manifest, recording, code };
+        let rules = Rules::new(&run.manifest.settings)?;
+        let (code_saved, profile) = rayon::join(|| directory.write_code(&run.code), || Profile::of(&run, &rules));
+        let page_saved = directory.write_page(&page::run(&profile)?);
+        drop(progress);
+
+        inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
+        Ok(code_saved.and(page_saved)?)
+    }
+}
