@@ -36,13 +36,15 @@ impl<'run> Profile<'run> {
         waiting::resolve(&mut ticks, &places);
         ticks.sort_by_key(|tick| tick.time_us);
         wall::share_out(&mut ticks);
+        let active_s = active::estimate(&ticks, &places);
+        ticks::remove_stolen_time(&mut ticks, &mut threads);
 
         let wall_s = run.recording.end_ns as f64 * 1e-9;
         summary::describe_threads(&mut threads, &ticks, &places);
         let totals = metrics::Totals::of(&threads, wall_s);
         let categories = summary::categories(&ticks, &threads, &places);
         let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
-        let (functions, rows) = rows::build(places, &ticks, &threads, &totals);
+        let (functions, rows) = rows::build(places, &ticks, &threads, &active_s, &totals);
         let mut profile = Profile {
             run,
             wall_s,

@@ -35,6 +35,8 @@ pub struct Thread<'run> {
     pub unsampled_s: f64,
     /// Its wall time, were each instant shared among all threads on a CPU, waiting or not.
     pub share_s: f64,
+    /// The part of `share_s` that goes with `unsampled_s`.
+    pub unsampled_wall_s: f64,
     pub preempted_s: f64,
     pub blocked_s: f64,
     pub switches: u64,
@@ -85,12 +87,15 @@ impl Profile<'_> {
     }
 
     /// Pairs of indices, of a function and of one of its loops, by the wall time of the loop less its nested loops.
+    /// A runtime's spin loops are left out: they are nobody's to tune, and their functions show the waiting.
     pub fn hot_loops(&self) -> Vec<(usize, usize)> {
         let own_s =
             |&(function, index): &(usize, usize)| self.functions[function].loops[index].metrics.exclusive_wall_s;
         let all =
             self.functions.iter().enumerate().flat_map(|(f, function)| (0..function.loops.len()).map(move |l| (f, l)));
-        let mut hot: Vec<(usize, usize)> = all.filter(|key| own_s(key) > 0.0).collect();
+        let is_tunable = |function: &Function| function.user_code || !function.waiting;
+        let mut hot: Vec<(usize, usize)> =
+            all.filter(|key| own_s(key) > 0.0 && is_tunable(&self.functions[key.0])).collect();
         hot.sort_by(|a, b| own_s(b).total_cmp(&own_s(a)));
         hot
     }

@@ -8,7 +8,7 @@ use super::metrics::{Tally, ThreadTally, Totals};
 use super::places::{Node, Place, Places};
 use super::summary::shares;
 use super::ticks::Tick;
-use super::{Category, Function, Loop, Metrics, Nesting, Thread, active};
+use super::{Category, Function, Loop, Metrics, Nesting, Thread};
 
 /// Where a node ended up: the index of its function, and of its loop in that.
 pub type Rows = FxHashMap<Node, (usize, Option<usize>)>;
@@ -21,14 +21,18 @@ struct Breakdown {
     waiting_s: f64,
 }
 
-/// The functions that have any time, hottest first.
+/// The functions that have any time, hottest first. `active_s` is by node.
 pub fn build<'run>(
     places: Places<'run>,
     ticks: &[Tick],
     threads: &[Thread],
+    active_s: &[f64],
     totals: &Totals,
 ) -> (Vec<Function<'run>>, Rows) {
-    let tallies = tally(&places, ticks, threads);
+    let mut tallies = tally(&places, ticks, threads);
+    for (tally, &active_s) in tallies.iter_mut().zip(active_s) {
+        tally.active_s = active_s;
+    }
     let breakdowns = break_down(&places, ticks);
     let mut found: Vec<(Place, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
     found.retain(|(place, _)| !tallies[place.node as usize].threads.is_empty());
@@ -81,10 +85,11 @@ fn tally(places: &Places, ticks: &[Tick], threads: &[Thread]) -> Vec<Tally> {
     let mut own: FxHashMap<(u32, Node), (f64, f64, u64)> = FxHashMap::default();
     for tick in ticks {
         let (cpu_s, wall_s, samples) = own.entry((tick.thread, tick.node)).or_default();
-        (*cpu_s, *wall_s, *samples) = (*cpu_s + f64::from(tick.cpu_s), *wall_s + f64::from(tick.wall_s), *samples + 1);
+        (*cpu_s, *wall_s, *samples) =
+            (*cpu_s + f64::from(tick.cpu_s), *wall_s + f64::from(tick.wall_s), *samples + u64::from(!tick.stolen));
     }
     for (index, thread) in threads.iter().enumerate().filter(|(_, thread)| thread.unsampled_s > 0.0) {
-        own.insert((index as u32, places.unsampled), (thread.unsampled_s, thread.unsampled_share_s(), 0));
+        own.insert((index as u32, places.unsampled), (thread.unsampled_s, thread.unsampled_wall_s, 0));
     }
     let mut own: Vec<_> = own.into_iter().collect();
     own.sort_unstable_by_key(|(key, _)| *key);
@@ -100,9 +105,6 @@ fn tally(places: &Places, ticks: &[Tick], threads: &[Thread]) -> Vec<Tally> {
                 None => tally.threads.push(ThreadTally { thread, time_s: cpu_s, exclusive_s }),
             }
         }
-    }
-    for (tally, active_s) in tallies.iter_mut().zip(active::estimate(ticks, places)) {
-        tally.active_s = active_s;
     }
     tallies
 }

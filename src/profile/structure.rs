@@ -68,10 +68,17 @@ impl<'run> Structure<'run> {
     }
 
     /// A timer interrupt shows the next instruction to run, while the time went to the one before it. Which one that
-    /// was is not known at the start of a block.
+    /// was is not known at the start of a block, unless the block is a loop by itself.
     pub fn delayed_by(&self, sampled: usize) -> usize {
-        let first_of_block = self.graph.blocks[self.graph.block_of(sampled)].instructions.start;
-        if sampled == first_of_block { sampled } else { sampled - 1 }
+        let index = self.graph.block_of(sampled);
+        let block = &self.graph.blocks[index];
+        if sampled > block.instructions.start {
+            sampled - 1
+        } else if block.successors.contains(&index) {
+            block.instructions.end - 1
+        } else {
+            sampled
+        }
     }
 }
 

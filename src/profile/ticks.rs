@@ -1,6 +1,7 @@
 //! The stored tracks, unpacked into one weighted tick for each sample.
 
 use super::Thread;
+use super::metrics::percent;
 use super::places::{Node, Places};
 use crate::store::{Recording, ThreadRecord};
 
@@ -20,6 +21,8 @@ pub struct Tick {
     /// The threads that were on a CPU, its own too.
     pub running: u16,
     pub waiting: bool,
+    /// Its CPU stood still: see [`remove_stolen_time`].
+    pub stolen: bool,
 }
 
 impl Tick {
@@ -45,7 +48,7 @@ pub fn expand<'run>(recording: &'run Recording, places: &Places) -> (Vec<Tick>, 
             thread.switches = thread.switches.saturating_add(track.switches);
             thread.cpus.extend(&track.cpus);
             let cpu_s = (track.ticked_ns as f64 * 1e-9 / track.tick_sites.len() as f64) as f32;
-            let mut time_us = start_ns / 1000;
+            let (first_of_track, mut time_us) = (ticks.len(), start_ns / 1000);
             for ((&gap, &site), &running) in track.tick_gaps_us.iter().zip(&track.tick_sites).zip(&track.tick_running) {
                 time_us += u64::from(gap);
                 let (node, running) = (places.sites[site as usize].node, running.max(1));
@@ -60,7 +63,11 @@ pub fn expand<'run>(recording: &'run Recording, places: &Places) -> (Vec<Tick>, 
                     wall_s,
                     running,
                     waiting: false,
+                    stolen: false,
                 });
+            }
+            for &index in &track.stolen_ticks {
+                ticks[first_of_track + index as usize].stolen = true;
             }
         }
         thread.cpus.sort_unstable();
@@ -74,6 +81,7 @@ pub fn expand<'run>(recording: &'run Recording, places: &Places) -> (Vec<Tick>, 
 fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
     let ticked_s: f64 = ticks.iter().map(|tick| f64::from(tick.cpu_s)).sum();
     thread.unsampled_s = (thread.time_s - ticked_s).max(0.0);
+    thread.unsampled_wall_s = thread.share_s * percent(thread.unsampled_s, thread.time_s) / 100.0;
     if ticked_s <= 0.0 {
         return;
     }
@@ -81,7 +89,7 @@ fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
     let wall_s = |alone: bool| -> f64 {
         ticks.iter().filter(|tick| (tick.running == 1) == alone).map(|tick| f64::from(tick.wall_s)).sum()
     };
-    let (alone_s, in_company_s, target_s) = (wall_s(true), wall_s(false), thread.share_s - thread.unsampled_share_s());
+    let (alone_s, in_company_s, target_s) = (wall_s(true), wall_s(false), thread.share_s - thread.unsampled_wall_s);
     // A tick that ran alone is responsible for exactly its CPU time, so the others take up the sampling error if they can.
     let (alone_scale, company_scale) = match (target_s - alone_s * cpu_scale) / in_company_s {
         scale if (0.5..=2.0).contains(&scale) => (cpu_scale, scale),
@@ -90,6 +98,15 @@ fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
     for tick in ticks {
         tick.cpu_s *= cpu_scale as f32;
         tick.wall_s *= if tick.running == 1 { alone_scale } else { company_scale } as f32;
+    }
+}
+
+/// Once wall times are settled, time that a hypervisor took stops being CPU time, as by the thread's own clock.
+pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread]) {
+    for tick in ticks.iter_mut().filter(|tick| tick.stolen) {
+        let (thread, stolen_s) = (&mut threads[tick.thread as usize], f64::from(std::mem::take(&mut tick.cpu_s)));
+        thread.time_s = (thread.time_s - stolen_s).max(0.0);
+        thread.preempted_s += stolen_s;
     }
 }
 
@@ -102,6 +119,7 @@ impl<'run> Thread<'run> {
             waiting_s: 0.0,
             runtime_s: 0.0,
             unsampled_s: 0.0,
+            unsampled_wall_s: 0.0,
             share_s: 0.0,
             preempted_s: 0.0,
             blocked_s: 0.0,
@@ -109,9 +127,5 @@ impl<'run> Thread<'run> {
             cpus: Vec::new(),
             worker: false,
         }
-    }
-
-    pub(super) fn unsampled_share_s(&self) -> f64 {
-        if self.time_s > 0.0 { self.share_s * self.unsampled_s / self.time_s } else { 0.0 }
     }
 }

@@ -49,7 +49,7 @@ impl Draft {
     pub fn of(ticks: &[Tick], threads: &[Thread], places: &Places, wall_s: f64) -> Self {
         let hot = hottest(ticks, places);
         let (other, kernel, waiting) = (hot.len(), hot.len() + 1, hot.len() + 2);
-        let period_s = ticks.first().map_or(wall_s, |tick| tick.cpu_s.into());
+        let period_s = ticks.iter().find(|tick| !tick.stolen).map_or(wall_s, |tick| tick.cpu_s.into());
         let bins = ((wall_s / period_s / FEWEST_TICKS_IN_BIN) as usize).clamp(1, MOST_BINS);
         let bin_s = wall_s.max(1e-9) / bins as f64;
 

@@ -47,6 +47,8 @@ impl Clock {
 struct Cpu {
     thread: Option<u32>,
     blind: bool,
+    /// Its last sample, or when its thread came to it.
+    quiet_since_ns: u64,
 }
 
 /// Threads are numbered from 0, and time never runs backwards.
@@ -110,7 +112,7 @@ impl Clocks {
         if self.cpus.len() <= cpu as usize {
             self.cpus.resize(cpu as usize + 1, Cpu::default());
         }
-        let Cpu { thread: current, blind } = self.cpus[cpu as usize];
+        let Cpu { thread: current, blind, .. } = self.cpus[cpu as usize];
         if let Some(current) = current.filter(|&current| blind || current != thread) {
             self.enter(current, State::Blocked);
         }
@@ -144,6 +146,7 @@ impl Clocks {
         }
         if let State::Running { cpu } = state {
             self.cpus[cpu as usize].thread = Some(thread);
+            self.cpus[cpu as usize].quiet_since_ns = self.now_ns;
             self.running += 1;
         }
     }
@@ -176,6 +179,21 @@ impl Clocks {
         if let Some(thread) = self.cpus[cpu as usize].thread {
             self.update(thread);
             self.keep(thread, cpu, site, self.now_ns);
+            self.cpus[cpu as usize].quiet_since_ns = self.now_ns;
+        }
+    }
+
+    /// Where no sample is dropped, a thread that runs for whole periods without one did not run at all: its CPU stood
+    /// still, at the `site` of the sample that ends the silence. That is wall time of this code, but no CPU time.
+    pub fn tick_stolen(&mut self, cpu: u32, site: u32) {
+        let Cpu { thread: Some(thread), quiet_since_ns, .. } = self.cpus[cpu as usize] else { return };
+        self.update(thread);
+        let period = period_on(cpu, self.period_ns);
+        for missed in 1..(self.now_ns - quiet_since_ns + period / 2) / period {
+            let index = self.clocks[thread as usize].track.tick_sites.len();
+            self.keep(thread, cpu, site, quiet_since_ns + missed * period);
+            let track = &mut self.clocks[thread as usize].track;
+            track.stolen_ticks.extend((track.tick_sites.len() > index).then_some(index as u32));
         }
     }
 

@@ -129,8 +129,9 @@ impl Tracker {
 
     fn sample(&mut self, cpu: u32, site: u32) {
         self.samples += 1;
-        // Where nothing is dropped, a timer is late only if the CPU could not take it: the thread was here all along.
         if self.kernel_sampled {
+            self.clocks.tick_stolen(cpu, site);
+            // A timer that stops at every context switch falls behind, evenly over the thread's code.
             self.clocks.tick_overdue(cpu, 1, || site);
         }
         self.clocks.tick(cpu, site);

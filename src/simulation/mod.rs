@@ -105,6 +105,11 @@ impl Simulation {
         self.now_ns += phase_ns;
     }
 
+    /// Every CPU stands still for a while, in the code that it is sampled in next.
+    pub fn stall(&mut self, periods: u64) {
+        self.now_ns += periods * 1_000_000;
+    }
+
     /// By the definitions, instant by instant.
     fn add_truth(&mut self, plans: &[Vec<(Spot, u64)>]) {
         let mut changes: Vec<(u64, usize, i32)> = Vec::new();

@@ -171,3 +171,17 @@ fn a_long_run_is_thinned_and_keeps_its_times() {
     assert!((metrics(&profile, A).coverage_pct - 75.0).abs() < 0.1);
     assert!((profile.cpu_s / profile.wall_s - 64.0).abs() < 1e-6);
 }
+
+#[test]
+fn time_that_a_hypervisor_takes_is_wall_time_but_no_cpu_time() {
+    let run = run_of(simulate(1, false, 2.0, |simulation, _| {
+        simulation.phase(|_, _| vec![(A, 100_000.0)]);
+        simulation.stall(100);
+        simulation.phase(|_, _| vec![(B, 100_000.0)]);
+    }));
+    let profile = Profile::of(&run, &Rules::default());
+    let (before, stalled) = (metrics(&profile, A), metrics(&profile, B));
+    assert!((stalled.cpu_s / before.cpu_s - 1.0).abs() < 0.06, "{before:?} {stalled:?}");
+    assert!((stalled.wall_s / before.wall_s - 2.0).abs() < 0.12, "{before:?} {stalled:?}");
+    assert!((profile.threads[0].preempted_s - 0.7).abs() < 0.01);
+}

@@ -106,7 +106,7 @@ pub struct ThreadRecord {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Track {
     pub thread: u32,
-    /// By the thread's clock, not by its samples.
+    /// By the thread's context switches, not by its samples.
     pub cpu_ns: u64,
     /// Its wall time, were each instant shared equally among the host's threads that are on a CPU.
     pub share_ns: u64,
@@ -121,6 +121,10 @@ pub struct Track {
     pub tick_sites: Vec<u32>,
     /// How many of the host's threads were on a CPU.
     pub tick_running: Vec<u16>,
+    /// The indices of the ticks during which the CPU stood still, as when a hypervisor takes it. They are part of
+    /// `cpu_ns`, though the thread's own clock leaves them out.
+    #[serde(default)]
+    pub stolen_ticks: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -45,6 +45,7 @@ impl Recording {
             let ticks = track.tick_sites.len();
             if track.thread as usize >= self.threads.len()
                 || (track.tick_gaps_us.len(), track.tick_running.len()) != (ticks, ticks)
+                || track.stolen_ticks.iter().any(|&tick| tick as usize >= ticks)
                 || track.tick_sites.iter().any(|&site| site as usize >= self.sites.len())
             {
                 return Err("a sample refers to an unknown thread or address");

@@ -72,7 +72,7 @@ fn hostile_text_stays_text_in_every_format() {
         .into();
     assert!(done.status == 0 && done.stderr.contains(r"\u{1b}[31m") && !done.stderr.contains('\x1b'), "{done:?}");
 
-    let report = |format: &str| bench.shell(&format!("\"$LOOPSCOPE\" report run --format {format}")).stdout;
+    let report = |format: &str| bench.shell(&format!("COLUMNS=200 \"$LOOPSCOPE\" report run --format {format}")).stdout;
     let (text, csv, page) = (report("text"), report("csv"), report("html"));
     assert!(text.contains(r"</script> \u{1b}[2J") && !text.contains('\x1b'), "{text}");
     assert!(csv.contains("function,'=cmd<script>,\"'=a 'b") && !csv.contains('\x1b'), "{csv}");
