@@ -3,6 +3,7 @@
 mod binary;
 mod capture;
 mod cli;
+mod compare;
 mod machine;
 mod process;
 mod profile;

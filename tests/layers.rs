@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-const LAYERS: [(&str, &[&str]); 9] = [
+const LAYERS: [(&str, &[&str]); 10] = [
     ("binary", &[]),
     ("machine", &[]),
     ("process", &["binary"]),
@@ -12,8 +12,9 @@ const LAYERS: [(&str, &[&str]); 9] = [
     ("record", &["binary", "machine", "process", "store"]),
     ("capture", &["binary", "store"]),
     ("profile", &["binary", "store"]),
-    ("report", &["binary", "machine", "store", "profile"]),
-    ("cli", &["binary", "process", "store", "record", "capture", "profile", "report"]),
+    ("compare", &["binary", "store", "profile"]),
+    ("report", &["binary", "machine", "store", "profile", "compare"]),
+    ("cli", &["binary", "process", "store", "record", "capture", "profile", "compare", "report"]),
 ];
 
 /// The words that follow `crate::` anywhere under `path`, with each name of a `crate::{a, b}`.

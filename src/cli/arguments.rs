@@ -27,6 +27,8 @@ pub enum Command {
     Run(RunArguments),
     /// Show a stored run
     Report(ReportArguments),
+    /// Show stored runs side by side, by source function and source loop
+    Compare(super::compare::CompareArguments),
     /// List the loops of an x86-64 or AArch64 binary, without running it
     Loops(LoopsArguments),
     /// Build a bundled example with cc, and profile it

@@ -1,6 +1,7 @@
 //! Arguments, progress and exit status. It wires the other layers together.
 
 mod arguments;
+mod compare;
 mod demo;
 mod loops;
 mod output;
@@ -24,6 +25,7 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::report(&arguments).map(|()| 0),
+        Command::Compare(arguments) => compare::compare(&arguments),
         Command::Loops(arguments) => loops::loops(&arguments).map(|()| 0),
         Command::Demo(destination) => demo::demo(destination),
     };

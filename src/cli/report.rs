@@ -37,7 +37,7 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
 }
 
 /// The stored run, with what `analysis` adds or takes away for this report alone.
-fn load(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, Run)> {
+pub fn load(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, Run)> {
     let (directory, manifest) = RunDirectory::open(path)?;
     // Asked before the events are read: code that was kept for only some of them must not be saved.
     let is_live = directory.is_being_recorded();

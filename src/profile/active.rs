@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::company::{Company, own_part, witnesses};
-use super::places::{Node, Places};
+use super::places::{Hierarchy, Node};
 use super::ticks::Tick;
 
 /// Short phases whose cycle is near the period look like stays too, but seldom like longer ones than this.
@@ -27,9 +27,9 @@ impl Evidence {
     }
 }
 
-/// For each node. `ticks` is sorted by time.
-pub fn estimate(ticks: &[Tick], places: &Places) -> Vec<f64> {
-    let mut evidence = vec![Evidence::default(); places.parents.len()];
+/// For each row. `ticks` is sorted by time.
+pub fn estimate(ticks: &[Tick], places: &impl Hierarchy) -> Vec<f64> {
+    let mut evidence = vec![Evidence::default(); places.rows()];
     let mut previous: FxHashMap<u32, Node> = FxHashMap::default();
     let holds = |node: Node, inner: Node| places.enclosing(inner).any(|around| around == node);
     for (index, tick) in ticks.iter().enumerate() {

@@ -6,6 +6,7 @@ mod active;
 mod category;
 mod company;
 mod libraries;
+mod merging;
 mod metrics;
 mod model;
 mod places;
@@ -20,6 +21,7 @@ mod warnings;
 
 pub use category::{Category, Rules};
 pub use libraries::is_launcher;
+pub use merging::{Merged, Part};
 pub use metrics::Metrics;
 pub use model::{Function, Loop, Profile, Thread};
 pub use structure::{LoopShape, Nesting, Outline, Structure};
@@ -37,13 +39,14 @@ impl<'run> Profile<'run> {
         ticks.sort_by_key(|tick| tick.time_us);
         wall::share_out(&mut ticks);
         let active_s = active::estimate(&ticks, &places);
-        ticks::remove_stolen_time(&mut ticks, &mut threads);
+        let stolen = ticks::remove_stolen_time(&mut ticks, &mut threads);
 
         let wall_s = run.recording.end_ns as f64 * 1e-9;
         summary::describe_threads(&mut threads, &ticks, &places);
         let totals = metrics::Totals::of(&threads, wall_s);
         let categories = summary::categories(&ticks, &threads, &places);
         let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
+        let (nodes, unsampled) = (places.parents.len(), places.unsampled);
         let (functions, rows) = rows::build(places, &ticks, &threads, &active_s, &totals);
         let mut profile = Profile {
             run,
@@ -57,6 +60,7 @@ impl<'run> Profile<'run> {
             categories,
             functions,
             warnings: Vec::new(),
+            samples: merging::Samples { ticks, stolen, rows, nodes, unsampled },
         };
         profile.warnings = warnings::of(&profile);
         profile

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::merging::Samples;
 use super::warnings::Warning;
 use super::{Category, Globals, LoopShape, Metrics, Nesting, Structure, Timeline};
 use crate::binary::SourceLine;
@@ -23,6 +24,7 @@ pub struct Profile<'run> {
     pub globals: Globals,
     pub timeline: Timeline,
     pub warnings: Vec<Warning>,
+    pub(super) samples: Samples,
 }
 
 pub struct Thread<'run> {
@@ -51,6 +53,8 @@ pub type ThreadTimes = Vec<(u32, f64)>;
 pub struct Function<'run> {
     pub name: String,
     pub short_name: String,
+    /// The name in the source, without the marks of a clone or an OpenMP region. Empty without a symbol.
+    pub base_name: String,
     /// `None` for time that is in no module.
     pub module: Option<&'run ModuleRecord>,
     /// `None` for a row without code, as `[kernel]`.

@@ -12,6 +12,14 @@ use crate::store::{KeptModule, ModuleKind, ModuleRecord, Run};
 /// A function, or a loop: a function's loops have the numbers that follow its own.
 pub type Node = u32;
 
+/// The rows that the time of each node counts for.
+pub trait Hierarchy {
+    fn rows(&self) -> usize;
+
+    /// Each row once, starting with the one whose exclusive time it is.
+    fn enclosing(&self, node: Node) -> impl Iterator<Item = u32>;
+}
+
 pub struct Places<'run> {
     pub functions: Vec<Place<'run>>,
     /// For each node.
@@ -117,9 +125,15 @@ impl<'run> Places<'run> {
         }
         SitePlace { function, instruction, node: place.node_of(innermost), kind, in_kernel: false }
     }
+}
+
+impl Hierarchy for Places<'_> {
+    fn rows(&self) -> usize {
+        self.parents.len()
+    }
 
     /// The node itself, the loops around it, and its function.
-    pub fn enclosing(&self, node: Node) -> impl Iterator<Item = Node> {
+    fn enclosing(&self, node: Node) -> impl Iterator<Item = Node> {
         std::iter::successors(Some(node), |&node| self.parents[node as usize])
     }
 }

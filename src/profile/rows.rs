@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::metrics::{Tally, ThreadTally, Totals};
-use super::places::{Node, Place, Places};
+use super::places::{Hierarchy, Node, Place, Places};
 use super::summary::shares;
 use super::ticks::Tick;
 use super::{Category, Function, Loop, Metrics, Nesting, Thread};
@@ -29,10 +29,7 @@ pub fn build<'run>(
     active_s: &[f64],
     totals: &Totals,
 ) -> (Vec<Function<'run>>, Rows) {
-    let mut tallies = tally(&places, ticks, threads);
-    for (tally, &active_s) in tallies.iter_mut().zip(active_s) {
-        tally.active_s = active_s;
-    }
+    let tallies = tally(&places, places.unsampled, ticks, threads, active_s);
     let breakdowns = break_down(&places, ticks);
     let mut found: Vec<(Place, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
     found.retain(|(place, _)| !tallies[place.node as usize].threads.is_empty());
@@ -65,6 +62,7 @@ pub fn build<'run>(
         functions.push(Function {
             name: place.name.full,
             short_name: place.name.short,
+            base_name: place.name.base,
             module: place.module,
             structure: place.structure,
             categories: shares(breakdown.categories),
@@ -79,9 +77,15 @@ pub fn build<'run>(
     (functions, rows)
 }
 
-/// For each node.
-fn tally(places: &Places, ticks: &[Tick], threads: &[Thread]) -> Vec<Tally> {
-    let mut tallies = vec![Tally::default(); places.parents.len()];
+/// For each row.
+pub fn tally(
+    places: &impl Hierarchy,
+    unsampled: Node,
+    ticks: &[Tick],
+    threads: &[Thread],
+    active_s: &[f64],
+) -> Vec<Tally> {
+    let mut tallies: Vec<Tally> = active_s.iter().map(|&active_s| Tally { active_s, ..Tally::default() }).collect();
     let mut own: FxHashMap<(u32, Node), (f64, f64, u64)> = FxHashMap::default();
     for tick in ticks {
         let (cpu_s, wall_s, samples) = own.entry((tick.thread, tick.node)).or_default();
@@ -89,17 +93,17 @@ fn tally(places: &Places, ticks: &[Tick], threads: &[Thread]) -> Vec<Tally> {
             (*cpu_s + f64::from(tick.cpu_s), *wall_s + f64::from(tick.wall_s), *samples + u64::from(!tick.stolen));
     }
     for (index, thread) in threads.iter().enumerate().filter(|(_, thread)| thread.unsampled_s > 0.0) {
-        own.insert((index as u32, places.unsampled), (thread.unsampled_s, thread.unsampled_wall_s, 0));
+        own.insert((index as u32, unsampled), (thread.unsampled_s, thread.unsampled_wall_s, 0));
     }
     let mut own: Vec<_> = own.into_iter().collect();
     own.sort_unstable_by_key(|(key, _)| *key);
     for ((thread, innermost), (cpu_s, wall_s, samples)) in own {
-        tallies[innermost as usize].exclusive_wall_s += wall_s;
-        for node in places.enclosing(innermost) {
+        for (depth, node) in places.enclosing(innermost).enumerate() {
             let tally = &mut tallies[node as usize];
             tally.wall_s += wall_s;
             tally.samples += samples;
-            let exclusive_s = if node == innermost { cpu_s } else { 0.0 };
+            tally.exclusive_wall_s += if depth == 0 { wall_s } else { 0.0 };
+            let exclusive_s = if depth == 0 { cpu_s } else { 0.0 };
             match tally.threads.last_mut().filter(|last| last.thread == thread) {
                 Some(last) => (last.time_s, last.exclusive_s) = (last.time_s + cpu_s, last.exclusive_s + exclusive_s),
                 None => tally.threads.push(ThreadTally { thread, time_s: cpu_s, exclusive_s }),

@@ -12,6 +12,7 @@ pub struct Structure<'run> {
     pub lines: Vec<Option<SourceLine>>,
 }
 
+#[derive(Clone)]
 pub struct LoopShape {
     pub header: ElfAddress,
     /// An index into the function's loops.

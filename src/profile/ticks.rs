@@ -102,12 +102,16 @@ fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
 }
 
 /// Once wall times are settled, time that a hypervisor took stops being CPU time, as by the thread's own clock.
-pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread]) {
+/// Returns what each stolen tick had.
+pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread]) -> Vec<f32> {
+    let mut stolen = Vec::new();
     for tick in ticks.iter_mut().filter(|tick| tick.stolen) {
+        stolen.push(tick.cpu_s);
         let (thread, stolen_s) = (&mut threads[tick.thread as usize], f64::from(std::mem::take(&mut tick.cpu_s)));
         thread.time_s = (thread.time_s - stolen_s).max(0.0);
         thread.preempted_s += stolen_s;
     }
+    stolen
 }
 
 impl<'run> Thread<'run> {

@@ -158,5 +158,9 @@ pub fn rounded(value: f64, digits: usize) -> f64 {
     if value.fract() == 0.0 {
         return value + 0.0;
     }
-    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+    // Powers of ten up to 22 are exact, so the quotient is the float nearest to the decimal.
+    match digits as f64 - 1.0 - value.abs().log10().floor() {
+        places @ 0.0..=22.0 => (value * 10_f64.powi(places as i32)).round() / 10_f64.powi(places as i32),
+        _ => format!("{value:.*e}", digits - 1).parse().unwrap_or(value),
+    }
 }

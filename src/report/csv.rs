@@ -58,12 +58,12 @@ impl Owner<'_> {
 }
 
 /// A spreadsheet would run a cell that begins like a formula, unless an apostrophe comes first.
-fn text(value: &str) -> String {
+pub(super) fn text(value: &str) -> String {
     let value = printable(value);
     if value.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{value}") } else { value.into_owned() }
 }
 
-fn number(value: Option<f64>) -> String {
+pub(super) fn number(value: Option<f64>) -> String {
     value.map(|value| rounded(value, 7).to_string()).unwrap_or_default()
 }
 

@@ -11,10 +11,10 @@ use crate::binary::{Level, SourceLine};
 use crate::machine::Machine;
 use crate::profile::{Category, Function, LoopShape, Nesting, Profile, Thread};
 
-const SCHEMA: u32 = 1;
+pub(super) const SCHEMA: u32 = 1;
 
 /// Names and values, in their order.
-struct Fields<Name>(Vec<(Name, Option<f64>, Unit)>);
+pub(super) struct Fields<Name>(pub Vec<(Name, Option<f64>, Unit)>);
 
 impl<Name: Serialize> Serialize for Fields<Name> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,6 +1,7 @@
 //! Text, JSON, CSV and HTML, all from one table of columns. Knows nothing of how figures are derived.
 
 pub mod columns;
+pub mod comparison;
 pub mod csv;
 mod facts;
 mod html;

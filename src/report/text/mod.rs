@@ -2,7 +2,7 @@
 
 mod inventory;
 mod run;
-mod screen;
+pub(super) mod screen;
 mod table;
 
 pub use inventory::inventory;

@@ -17,6 +17,8 @@ pub enum Ink {
     Faint,
     Accent,
     Warning,
+    Good,
+    Bad,
 }
 
 pub struct Screen {
@@ -83,6 +85,8 @@ impl Screen {
             Ink::Faint => Style::new().dim(),
             Ink::Accent => Style::new().cyan(),
             Ink::Warning => Style::new().yellow().bold(),
+            Ink::Good => Style::new().green(),
+            Ink::Bad => Style::new().red(),
         };
         self.text.push_str(&style.force_styling(self.terminal.colour).apply_to(text).to_string());
     }

@@ -1,0 +1,41 @@
+//! Runs side by side: matching by source, statistics over repeats, and scaling. Knows nothing of formats.
+//!
+//! `docs/comparing.md` gives the rules.
+
+mod gate;
+mod matching;
+mod model;
+mod moves;
+mod rows;
+mod scaling;
+mod statistics;
+mod symbols;
+mod warnings;
+
+pub use gate::{Ruling, gate};
+pub use model::{Cell, Change, Comparison, Place, Row, Side, Variant, Verdict};
+pub use scaling::{Efficiency, Loss};
+pub use statistics::Spread;
+
+use crate::profile::Profile;
+use matching::Matching;
+
+impl<'a> Comparison<'a> {
+    /// The first variant is the reference. There is one at least, and each has a run.
+    pub fn of(variants: Vec<Variant<'a>>, weak: bool) -> Self {
+        let sides = Side::all(variants, weak);
+        let profiles: Vec<&Profile> = sides.iter().flat_map(|side| side.repeats).collect();
+        let mut matching = Matching::of(&profiles);
+        matching.group_fused_loops(&sides);
+        let mut table = rows::build(&matching, &sides);
+        moves::mark(&mut table, &matching, &sides);
+        let mut comparison = Self { weak, warnings: warnings::of(&sides, &matching), sides, rows: table.rows };
+        scaling::split_losses(&mut comparison);
+        comparison
+    }
+
+    /// One row for each symbol and module, with no regard to the source.
+    pub fn symbols(&self) -> Vec<Row> {
+        symbols::rows(&self.sides)
+    }
+}

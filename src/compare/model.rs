@@ -1,0 +1,225 @@
+//! A comparison, as the reports read it.
+
+use std::sync::Arc;
+
+use super::scaling::{Efficiency, Loss};
+use super::statistics::{Measure, Spread};
+use crate::profile::{LoopShape, Merged, Metrics, Part, Profile};
+
+/// One way to build and run the program.
+pub struct Variant<'a> {
+    pub name: String,
+    pub repeats: &'a [Profile<'a>],
+    pub asked_workers: Option<usize>,
+}
+
+pub struct Comparison<'a> {
+    /// Whether the problem grows with the workers.
+    pub weak: bool,
+    /// The first is the reference.
+    pub sides: Vec<Side<'a>>,
+    /// Source functions and source loops that have time in some run.
+    pub rows: Vec<Row>,
+    pub warnings: Vec<String>,
+}
+
+/// A variant, with its figures.
+pub struct Side<'a> {
+    pub name: String,
+    pub repeats: &'a [Profile<'a>],
+    /// The number of its first repeat, counting through all sides.
+    pub(super) first_run: usize,
+    /// The repeat with the median wall time, twice, or the two around the median.
+    pub(super) middle: [usize; 2],
+    pub workers: usize,
+    pub asked_workers: Option<usize>,
+    /// How many times faster than the reference it would ideally be. `None` where efficiency is withheld.
+    pub ideal_speedup: Option<f64>,
+    pub wall_s: Spread,
+    /// `None` for the reference.
+    pub change: Option<Change>,
+    pub loss: Option<Loss>,
+}
+
+pub struct Row {
+    /// Of the function, or of the function that owns the loop.
+    pub name: Arc<str>,
+    pub full_name: Arc<str>,
+    pub module: Option<Arc<str>>,
+    /// In the first run that has it. A function's is its declaration.
+    pub place: Option<Place>,
+    /// For a loop, its function, as an index into [`Comparison::rows`].
+    pub function: Option<usize>,
+    /// For a loop, the loop of the same function around it.
+    pub parent: Option<usize>,
+    /// For a loop without lines.
+    pub header: Option<u64>,
+    /// Whether it holds several source loops, because some build made one of them.
+    pub is_group: bool,
+    /// For each side. `None` where no sampled code matches.
+    pub cells: Vec<Option<Cell>>,
+    /// For each side, of the wall time and of the exclusive wall time. `None` for the reference, and where neither
+    /// side has the code.
+    pub changes: Vec<Option<[Change; 2]>>,
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub first_line: u32,
+    pub last_line: u32,
+}
+
+pub struct Cell {
+    pub repeats: Vec<Merged>,
+    /// The machine functions and loops of the side's typical run, hottest first.
+    pub parts: Vec<Part>,
+    /// For a loop: its hottest machine loop, with the vectorised share of all of them by their time.
+    pub shape: Option<Box<LoopShape>>,
+    pub efficiency: Option<Efficiency>,
+}
+
+/// Against the reference, between medians. Code that a side lacks counts as no time.
+#[derive(Clone)]
+pub struct Change {
+    pub seconds: f64,
+    /// `None` if either side has no time.
+    pub pct: Option<f64>,
+    /// The largest change that chance explains.
+    pub noise_s: f64,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Faster,
+    Slower,
+    Noise,
+    /// Only one of the two has time in this code.
+    Unmatched,
+    /// The builds divide the work differently between this code and the code that is named.
+    Moved(Arc<str>),
+}
+
+impl Comparison<'_> {
+    /// Whether the workers differ, or were meant to.
+    pub fn is_scaling(&self) -> bool {
+        let counts = |side: &Side| (side.workers, side.asked_workers.unwrap_or(side.workers));
+        self.sides.iter().any(|side| counts(side) != counts(&self.sides[0]))
+    }
+
+    pub fn ranks_by_loss(&self) -> bool {
+        self.is_scaling() && self.sides[1..].iter().any(|side| side.ideal_speedup.is_some())
+    }
+
+    /// By the seconds lost to scaling, or else by the seconds gained or lost; for a single side, by time.
+    pub fn ranking(&self, rows: &[Row]) -> Vec<usize> {
+        let by_loss = self.ranks_by_loss();
+        let stake = |row: &Row| {
+            let sides = 1..self.sides.len();
+            let stakes = sides.filter_map(|side| match by_loss {
+                true => row.loss(side).map(|loss| loss.seconds),
+                false => row.change(side).map(|change| change.seconds.abs()),
+            });
+            stakes.reduce(f64::max).unwrap_or(0.0)
+        };
+        let keys: Vec<(f64, f64)> = rows.iter().map(|row| (stake(row), row.most_time_s())).collect();
+        let mut order: Vec<usize> = (0..rows.len()).collect();
+        order.sort_by(|&a, &b| keys[b].0.total_cmp(&keys[a].0).then(keys[b].1.total_cmp(&keys[a].1)));
+        order
+    }
+}
+
+impl<'a> Side<'a> {
+    pub(super) fn all(variants: Vec<Variant<'a>>, weak: bool) -> Vec<Self> {
+        let mut sides: Vec<Self> = Vec::new();
+        for Variant { name, repeats, asked_workers } in variants {
+            let mut order: Vec<usize> = (0..repeats.len()).collect();
+            order.sort_by(|&a, &b| repeats[a].wall_s.total_cmp(&repeats[b].wall_s));
+            let mut side = Self {
+                name,
+                repeats,
+                first_run: sides.last().map_or(0, |last| last.first_run + last.repeats.len()),
+                middle: [order[(order.len() - 1) / 2], order[order.len() / 2]],
+                workers: Spread::of(repeats.iter().map(|profile| profile.workers() as f64)).median.round() as usize,
+                asked_workers,
+                ideal_speedup: None,
+                wall_s: Spread::of(repeats.iter().map(|profile| profile.wall_s)),
+                change: None,
+                loss: None,
+            };
+            let reference = sides.first().unwrap_or(&side);
+            let ratio = if weak { 1.0 } else { side.workers as f64 / reference.workers as f64 };
+            side.ideal_speedup = (side.ran_as_asked() && reference.ran_as_asked()).then_some(ratio);
+            side.change = sides.first().map(|reference| Change::between(&reference.measure(), &side.measure()));
+            sides.push(side);
+        }
+        sides
+    }
+
+    /// The repeat whose machine code, machine and options stand for all.
+    pub fn typical(&self) -> &'a Profile<'a> {
+        &self.repeats[self.middle[0]]
+    }
+
+    pub(super) fn typical_run(&self) -> usize {
+        self.first_run + self.middle[0]
+    }
+
+    pub(super) fn ran_as_asked(&self) -> bool {
+        self.workers > 0 && self.asked_workers.is_none_or(|asked| asked == self.workers)
+    }
+
+    /// The wall time that one sample stands for at most.
+    pub(super) fn period_s(&self) -> f64 {
+        1.0 / f64::from(self.typical().run.recording.host.rate_hz.max(1))
+    }
+
+    fn measure(&self) -> Measure {
+        let repeats = self.repeats.iter().map(|profile| (profile.wall_s, profile.run.recording.samples as f64));
+        Measure::of(repeats, self.period_s())
+    }
+}
+
+impl Row {
+    pub fn is_loop(&self) -> bool {
+        self.function.is_some()
+    }
+
+    /// The time that ranks it. A loop's leaves out the loops inside it, so that no second is listed twice.
+    pub fn time_s(&self, side: usize) -> Option<Spread> {
+        let time_s = |own: &Merged| if self.is_loop() { own.metrics.exclusive_wall_s } else { own.metrics.wall_s };
+        Some(Spread::of(self.cells[side].as_ref()?.repeats.iter().map(time_s)))
+    }
+
+    /// Of [`Self::time_s`].
+    pub fn change(&self, side: usize) -> Option<&Change> {
+        Some(&self.changes[side].as_ref()?[usize::from(self.is_loop())])
+    }
+
+    /// Of [`Self::time_s`].
+    pub fn loss(&self, side: usize) -> Option<&Change> {
+        Some(&self.cells[side].as_ref()?.efficiency.as_ref()?.losses[usize::from(self.is_loop())])
+    }
+
+    pub fn most_time_s(&self) -> f64 {
+        (0..self.cells.len()).filter_map(|side| self.time_s(side)).map(|time_s| time_s.median).fold(0.0, f64::max)
+    }
+}
+
+impl Cell {
+    pub(super) fn median(&self, figure: impl Fn(&Merged) -> f64) -> f64 {
+        Spread::of(self.repeats.iter().map(figure)).median
+    }
+
+    /// Of its wall time, and of its exclusive wall time.
+    pub(super) fn measures(&self, period_s: f64) -> [Measure; 2] {
+        let all = self.repeats.iter().map(|own| &own.metrics);
+        let own_share =
+            |own: &Metrics| if own.cpu_s > 0.0 { own.exclusive_coverage_pct / own.coverage_pct } else { 0.0 };
+        [
+            Measure::of(all.clone().map(|own| (own.wall_s, own.samples as f64)), period_s),
+            Measure::of(all.map(|own| (own.exclusive_wall_s, own.samples as f64 * own_share(own))), period_s),
+        ]
+    }
+}

@@ -1,0 +1,171 @@
+//! Medians, and whether two of them differ by more than chance. Every margin is one of 95 % confidence.
+
+use super::{Change, Verdict};
+
+const NORMAL_QUANTILE: f64 = 1.96;
+
+/// Student's t for 1 to 4 degrees of freedom, where the series in [`student`] is too small.
+const STUDENT: [f64; 4] = [12.71, 4.30, 3.18, 2.78];
+
+/// How much more a median of three or more values varies than their mean does.
+const MEDIAN_PENALTY: f64 = 1.2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spread {
+    pub median: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Spread {
+    /// All 0 for no values.
+    pub fn of(mut values: impl Iterator<Item = f64>) -> Self {
+        let Some(first) = values.next() else { return Self::default() };
+        let Some(second) = values.next() else { return Self { median: first, min: first, max: first } };
+        let sorted = sorted([first, second].into_iter().chain(values));
+        let last = sorted.len() - 1;
+        Self { median: sorted[last / 2].midpoint(sorted[last.div_ceil(2)]), min: sorted[0], max: sorted[last] }
+    }
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+/// A time, and how well it is known.
+#[derive(Default)]
+pub struct Measure {
+    median_s: f64,
+    repeats: usize,
+    /// The variance of the median that the count of samples implies.
+    sampling: f64,
+    /// The variance of the median that the repeats show, and its degrees of freedom.
+    scatter: Option<(f64, f64)>,
+}
+
+impl Measure {
+    /// From each repeat's seconds and samples. `period_s` is what a first sample would have added.
+    pub fn of(repeats: impl ExactSizeIterator<Item = (f64, f64)> + Clone, period_s: f64) -> Self {
+        let count = repeats.len() as f64;
+        let times = || repeats.clone().map(|(time_s, _)| time_s);
+        let (total_s, samples) = repeats.clone().fold((0.0, 0.0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+        let sample_s = if samples >= 1.0 { total_s / samples } else { period_s };
+        Self {
+            median_s: Spread::of(times()).median,
+            repeats: repeats.len(),
+            sampling: (samples + 1.0) * (sample_s / count).powi(2),
+            scatter: (repeats.len() > 1).then(|| scatter(sorted(times()))),
+        }
+    }
+
+    pub fn divided_by(&self, speedup: f64) -> Self {
+        Self {
+            median_s: self.median_s / speedup,
+            repeats: self.repeats,
+            sampling: self.sampling / speedup.powi(2),
+            scatter: self.scatter.map(|(variance, freedom)| (variance / speedup.powi(2), freedom)),
+        }
+    }
+
+    /// Yuen's test. A single run is taken to vary as much as one of the other side's repeats.
+    fn noise_s(&self, other: &Self) -> f64 {
+        let of_repeats = match (self.scatter, other.scatter) {
+            (Some((a, a_freedom)), Some((b, b_freedom))) if a + b > 0.0 => {
+                student((a + b).powi(2) / (a * a / a_freedom + b * b / b_freedom)) * (a + b).sqrt()
+            }
+            (Some((variance, freedom)), None) | (None, Some((variance, freedom))) => {
+                student(freedom) * (variance * (self.repeats + other.repeats) as f64).sqrt()
+            }
+            _ => 0.0,
+        };
+        // Repeats that agree by luck do not make a handful of samples exact.
+        of_repeats.max(NORMAL_QUANTILE * (self.sampling + other.sampling).sqrt())
+    }
+}
+
+/// The highest and the lowest fifth count as their neighbours, so one disturbed repeat in five hides no change.
+fn scatter(mut sorted: Vec<f64>) -> (f64, f64) {
+    let (count, trimmed) = (sorted.len(), sorted.len() / 5);
+    let (low, high) = (sorted[trimmed], sorted[count - 1 - trimmed]);
+    sorted.iter_mut().for_each(|value| *value = value.max(low).min(high));
+    let mean = sorted.iter().sum::<f64>() / count as f64;
+    let kept = (count - 2 * trimmed) as f64;
+    let of_mean = sorted.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (kept * (kept - 1.0));
+    (of_mean * if count > 2 { MEDIAN_PENALTY.powi(2) } else { 1.0 }, kept - 1.0)
+}
+
+fn student(freedom: f64) -> f64 {
+    let freedom = freedom.max(1.0);
+    match STUDENT.get(freedom as usize - 1..=freedom as usize) {
+        Some(&[below, above]) => below * (above / below).powf(freedom.fract()),
+        _ => NORMAL_QUANTILE + 2.37 / freedom + 3.5 / freedom.powi(2),
+    }
+}
+
+impl Change {
+    pub(super) fn between(reference: &Measure, other: &Measure) -> Self {
+        let (seconds, noise_s) = (other.median_s - reference.median_s, reference.noise_s(other));
+        let both_ran = reference.median_s > 0.0 && other.median_s > 0.0;
+        let verdict = match seconds {
+            _ if seconds.abs() <= noise_s => Verdict::Noise,
+            _ if !both_ran => Verdict::Unmatched,
+            ..0.0 => Verdict::Faster,
+            _ => Verdict::Slower,
+        };
+        Self { seconds, pct: both_ran.then(|| 100.0 * seconds / reference.median_s), noise_s, verdict }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(reference: &[f64], other: &[f64], rate_hz: f64) -> Verdict {
+        let measure =
+            |times: &[f64]| Measure::of(times.iter().map(|&time_s| (time_s, time_s * rate_hz)), 1.0 / rate_hz);
+        Change::between(&measure(reference), &measure(other)).verdict
+    }
+
+    #[test]
+    fn the_median_of_an_even_count_lies_between_two_values() {
+        assert_eq!(Spread::of([4.0, 1.0, 9.0, 2.0].into_iter()), Spread { median: 3.0, min: 1.0, max: 9.0 });
+        assert_eq!(Spread::of([4.0, 1.0, 9.0].into_iter()).median, 4.0);
+    }
+
+    #[test]
+    fn without_repeats_the_count_of_samples_decides() {
+        assert_eq!(verdict(&[0.1], &[0.08], 1000.0), Verdict::Noise);
+        assert_eq!(verdict(&[0.1], &[0.08], 10_000.0), Verdict::Faster);
+        assert_eq!(verdict(&[10.0], &[10.4], 1000.0), Verdict::Slower);
+    }
+
+    #[test]
+    fn repeats_that_scatter_hide_what_the_samples_alone_would_show() {
+        assert_eq!(verdict(&[10.0, 9.0, 11.0], &[9.0, 8.2, 10.1], 1000.0), Verdict::Noise);
+        assert_eq!(verdict(&[10.0, 9.0, 11.0], &[9.0], 1000.0), Verdict::Noise);
+        assert_eq!(verdict(&[10.0, 9.9, 10.1], &[9.0, 8.9, 9.1], 1000.0), Verdict::Faster);
+    }
+
+    #[test]
+    fn one_disturbed_repeat_in_five_hides_no_change() {
+        assert_eq!(verdict(&[10.0, 9.9, 10.1, 10.0, 30.0], &[11.0, 10.9, 11.1, 11.0, 11.2], 1000.0), Verdict::Slower);
+    }
+
+    #[test]
+    fn time_that_vanishes_is_no_win() {
+        assert_eq!(verdict(&[1.0], &[0.0], 1000.0), Verdict::Unmatched);
+        assert_eq!(verdict(&[0.003], &[0.0], 1000.0), Verdict::Noise);
+    }
+
+    #[test]
+    fn equal_programs_differ_in_about_one_comparison_of_twenty_at_most() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for repeats in [2, 3, 4, 5, 7, 10, 20] {
+            let mut times = || Vec::from_iter((0..repeats).map(|_| 94.0 + (0..12).map(|_| random.f64()).sum::<f64>()));
+            let alarms = (0..2000).filter(|_| verdict(&times(), &times(), 1e6) != Verdict::Noise).count();
+            assert!((10..=130).contains(&alarms), "{alarms} false alarms of 2000 with {repeats} repeats");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The figures of any union of functions and loops. They come from the samples again: the longest thread of a union
+//! is not the sum of its parts' longest threads, nor is its active time the sum of theirs.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::metrics::Totals;
+use super::places::{Hierarchy, Node};
+use super::rows::{self, Rows};
+use super::ticks::Tick;
+use super::{Metrics, Profile, active};
+
+/// What a profile keeps in order to be added up another way.
+pub struct Samples {
+    /// Sorted by time.
+    pub ticks: Vec<Tick>,
+    /// What each stolen tick stood for. It is no CPU time, but the code was active in it.
+    pub stolen: Vec<f32>,
+    pub rows: Rows,
+    pub nodes: usize,
+    pub unsampled: Node,
+}
+
+/// An index into [`Profile::functions`], and one into its loops or `None` for the function itself.
+pub type Part = (usize, Option<usize>);
+
+#[derive(Clone, Default)]
+pub struct Merged {
+    pub metrics: Metrics,
+    /// Of its exclusive time, what went into waiting for other threads.
+    pub waiting_cpu_s: f64,
+    pub waiting_wall_s: f64,
+}
+
+struct Unions {
+    count: usize,
+    /// For each node, into `members`.
+    spans: Vec<Range<usize>>,
+    members: Vec<u32>,
+}
+
+impl Hierarchy for Unions {
+    fn rows(&self) -> usize {
+        self.count
+    }
+
+    fn enclosing(&self, node: Node) -> impl Iterator<Item = u32> {
+        self.members[self.spans[node as usize].clone()].iter().copied()
+    }
+}
+
+impl Profile<'_> {
+    pub fn metrics(&self, (function, index): Part) -> &Metrics {
+        let function = &self.functions[function];
+        index.map_or(&function.metrics, |index| &function.loops[index].metrics)
+    }
+
+    /// The figures of `count` unions. `unions_of` names those that the exclusive time of a part counts for: each once,
+    /// and first the one for which it is exclusive time too.
+    pub fn merge(&self, count: usize, unions_of: impl Fn(Part) -> Vec<u32>) -> Vec<Merged> {
+        let Samples { ticks, stolen, rows, nodes, unsampled } = &self.samples;
+        let mut unions = Unions { count, spans: vec![0..0; *nodes], members: Vec::new() };
+        for (&node, &part) in rows {
+            let start = unions.members.len();
+            unions.members.extend(unions_of(part));
+            unions.spans[node as usize] = start..unions.members.len();
+        }
+        let mut with_stolen = Cow::from(ticks);
+        if !stolen.is_empty() {
+            let emptied = with_stolen.to_mut().iter_mut().filter(|tick| tick.stolen);
+            emptied.zip(stolen).for_each(|(tick, &cpu_s)| tick.cpu_s = cpu_s);
+        }
+        let active_s = active::estimate(&with_stolen, &unions);
+        let totals = Totals::of(&self.threads, self.wall_s);
+        let figures = |tally| Merged { metrics: Metrics::of(tally, &self.threads, &totals), ..Merged::default() };
+        let mut merged: Vec<Merged> =
+            rows::tally(&unions, *unsampled, ticks, &self.threads, &active_s).iter().map(figures).collect();
+        for tick in ticks.iter().filter(|tick| tick.waiting) {
+            if let Some(own) = unions.enclosing(tick.node).next() {
+                merged[own as usize].waiting_cpu_s += f64::from(tick.cpu_s);
+                merged[own as usize].waiting_wall_s += f64::from(tick.wall_s);
+            }
+        }
+        merged
+    }
+}

@@ -1,0 +1,192 @@
+//! The JSON of a comparison. Scripts rely on it: a field may be added, and never changed or removed.
+
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::metrics::{CAUSES, Metric};
+use super::{Report, View, setup, words};
+use crate::compare::{Cell, Change, Comparison, Row, Side, Spread};
+use crate::profile::{Part, Profile};
+use crate::report::columns::{Unit, rounded};
+use crate::report::json::{Fields, SCHEMA};
+
+#[derive(Serialize)]
+struct RowJson<'a> {
+    #[serde(flatten)]
+    head: Head<'a>,
+    module: Option<&'a str>,
+    runs: Vec<Option<CellJson<'a>>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Head<'a> {
+    Function { name: &'a str, file: Option<&'a str>, line: Option<u32> },
+    Loop { function: &'a str, file: Option<&'a str>, first_line: Option<u32>, last_line: Option<u32>, group: bool },
+}
+
+#[derive(Serialize)]
+struct CellJson<'a> {
+    #[serde(flatten)]
+    metrics: Fields<&'static str>,
+    wall_min_s: f64,
+    wall_max_s: f64,
+    change: Option<ChangeJson<'a>>,
+    exclusive_change: Option<ChangeJson<'a>>,
+    parts: Vec<PartJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    seconds: f64,
+    pct: Option<f64>,
+    noise_s: f64,
+    verdict: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved_with: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct PartJson<'a> {
+    function: &'a str,
+    loop_id: Option<usize>,
+    address: Option<u64>,
+    first_line: Option<u32>,
+    last_line: Option<u32>,
+    wall_s: f64,
+}
+
+fn short(value: f64) -> f64 {
+    rounded(value, 7)
+}
+
+pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        schema: u32,
+        kind: &'static str,
+        name: String,
+        scaling: Option<&'static str>,
+        warnings: Vec<&'a str>,
+        runs: Vec<Value>,
+        differences: Vec<setup::Setting>,
+    }
+    let comparison = report.comparison;
+    let mut bytes = serde_json::to_vec_pretty(&Document {
+        schema: SCHEMA,
+        kind: "comparison",
+        name: report.title(),
+        scaling: comparison.is_scaling().then_some(if comparison.weak { "weak" } else { "strong" }),
+        warnings: report.warnings(),
+        runs: runs(comparison),
+        differences: setup::settings(&comparison.sides).into_iter().filter(setup::Setting::differs).collect(),
+    })?;
+    let symbols = view.by_symbol.then(|| comparison.symbols());
+    let (loops, functions) = symbols.as_ref().unwrap_or(&comparison.rows).iter().partition(|row| row.is_loop());
+
+    // One row a line, since indenting every figure of thousands of rows doubles the size.
+    bytes.truncate(bytes.len() - "\n}".len());
+    for (key, rows) in [("functions", functions), ("loops", loops)] {
+        bytes.extend(format!(",\n  \"{key}\": [").bytes());
+        for (index, line) in lines(comparison, rows)?.iter().enumerate() {
+            bytes.extend(if index == 0 { "\n    " } else { ",\n    " }.bytes());
+            bytes.extend_from_slice(line);
+        }
+        bytes.extend(b"\n  ]");
+    }
+    bytes.extend(b"\n}\n");
+    Ok(bytes)
+}
+
+fn runs(comparison: &Comparison) -> Vec<Value> {
+    let (reference, categories) = (&comparison.sides[0], setup::categories(&comparison.sides));
+    let run = |(index, side): (usize, &Side)| {
+        let causes =
+            |loss| Fields(CAUSES.iter().map(|cause| (cause.key, Some((cause.seconds)(loss)), Unit::Seconds)).collect());
+        json!({
+            "name": side.name,
+            "threads": side.workers,
+            "asked_threads": side.asked_workers,
+            "wall_s": short(side.wall_s.median),
+            "wall_min_s": short(side.wall_s.min),
+            "wall_max_s": short(side.wall_s.max),
+            "repeats": side.repeats.len(),
+            "cpu_s": short(Spread::of(side.repeats.iter().map(|profile| profile.cpu_s)).median),
+            "idle_s": short(Spread::of(side.repeats.iter().map(|profile| profile.idle_s)).median),
+            "change": side.change.as_ref().map(change),
+            "speedup": side.speedup(reference).map(short),
+            "efficiency": side.efficiency(reference).map(short),
+            "lost_s": side.lost_s(reference).map(short),
+            "loss": side.loss.as_ref().map(causes),
+            "categories": Fields(categories.iter().map(|share| (&share.name, Some(share.pct[index]), Unit::Percent)).collect()),
+        })
+    };
+    comparison.sides.iter().enumerate().map(run).collect()
+}
+
+/// Hottest first.
+fn lines(comparison: &Comparison, rows: Vec<&Row>) -> serde_json::Result<Vec<Vec<u8>>> {
+    let mut rows: Vec<(f64, &Row)> = rows.into_iter().map(|row| (row.most_time_s(), row)).collect();
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let metrics: Vec<Metric> = Metric::all().collect();
+    let line = |&(_, row): &(f64, &Row)| {
+        let (file, first_line) = row.place.as_ref().map(|at| (&*at.file, at.first_line)).unzip();
+        let last_line = row.place.as_ref().map(|at| at.last_line);
+        let head = match row.function.map(|function| &comparison.rows[function]) {
+            Some(function) => {
+                Head::Loop { function: &function.full_name, file, first_line, last_line, group: row.is_group }
+            }
+            None => Head::Function { name: &row.full_name, file, line: first_line },
+        };
+        let sides = comparison.sides.iter().zip(&row.cells).zip(&row.changes);
+        let runs = sides
+            .map(|((side, own), changes)| Some(cell(side, own.as_ref()?, changes.as_ref(), &metrics, row.is_loop())));
+        serde_json::to_vec(&RowJson { head, module: row.module.as_deref(), runs: runs.collect() })
+    };
+    rows.par_iter().map(line).collect()
+}
+
+fn cell<'a>(
+    side: &Side<'a>,
+    cell: &Cell,
+    changes: Option<&'a [Change; 2]>,
+    metrics: &[Metric],
+    is_loop: bool,
+) -> CellJson<'a> {
+    let metrics = metrics.iter().filter(|metric| is_loop || !metric.loops_only());
+    let wall_s = Spread::of(cell.repeats.iter().map(|own| own.metrics.wall_s));
+    CellJson {
+        metrics: Fields(metrics.map(|metric| (metric.key, metric.of(cell), metric.unit)).collect()),
+        wall_min_s: short(wall_s.min),
+        wall_max_s: short(wall_s.max),
+        change: changes.map(|[inclusive, _]| change(inclusive)),
+        exclusive_change: changes.map(|[_, exclusive]| change(exclusive)),
+        parts: cell.parts.iter().map(|&own| part(side.typical(), own)).collect(),
+    }
+}
+
+fn change(change: &Change) -> ChangeJson<'_> {
+    ChangeJson {
+        seconds: short(change.seconds),
+        pct: change.pct.map(short),
+        noise_s: short(change.noise_s),
+        verdict: words::verdict(&change.verdict),
+        moved_with: words::moved_with(&change.verdict),
+    }
+}
+
+fn part<'a>(profile: &'a Profile, (function, index): Part) -> PartJson<'a> {
+    let function = &profile.functions[function];
+    let found = index.map(|index| &function.loops[index]);
+    let source = found.and_then(|found| found.shape.source.as_ref());
+    let entry = || Some(function.structure.as_ref()?.code.code.entry);
+    PartJson {
+        function: &function.name,
+        loop_id: found.map(|found| found.id),
+        address: found.map(|found| found.shape.header).or_else(entry).map(|address| address.0),
+        first_line: source.map(|source| source.first_line),
+        last_line: source.map(|source| source.last_line),
+        wall_s: short(found.map_or(&function.metrics, |found| &found.metrics).wall_s),
+    }
+}

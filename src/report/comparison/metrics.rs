@@ -1,0 +1,147 @@
+//! The columns of a cell: those of a single run, and those of scaling.
+
+use serde::Serialize;
+
+use crate::compare::{Cell, Efficiency, Loss, Spread};
+use crate::report::columns::{COLUMNS, Column, Row, Unit};
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Metric {
+    pub key: &'static str,
+    pub label: &'static str,
+    pub definition: &'static str,
+    pub unit: Unit,
+    pub oneview: Option<&'static str>,
+    #[serde(skip)]
+    source: Source,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Run(&'static Column),
+    Scaling(fn(&Efficiency) -> Option<f64>),
+}
+
+const SCALING: [Metric; 5] = [
+    Metric {
+        key: "efficiency",
+        label: "Efficiency",
+        definition: "The reference's wall time over this run's, divided by the ratio of their workers. Weak scaling \
+                     leaves that ratio out.",
+        unit: Unit::Number,
+        oneview: None,
+        source: Source::Scaling(|own| own.efficiency),
+    },
+    Metric {
+        key: "lost_s",
+        label: "Lost time",
+        definition: "Its wall time, less what that would be at efficiency 1.",
+        unit: Unit::Seconds,
+        oneview: None,
+        source: Source::Scaling(|own| Some(own.losses[0].seconds)),
+    },
+    Metric {
+        key: "exclusive_lost_s",
+        label: "Own lost time",
+        definition: "Lost time less that of the loops inside it.",
+        unit: Unit::Seconds,
+        oneview: None,
+        source: Source::Scaling(|own| Some(own.losses[1].seconds)),
+    },
+    Metric {
+        key: "weighted_efficiency",
+        label: "Weighted efficiency",
+        definition: "Efficiency by weighted time, which averages over threads. Serial code looks efficient here.",
+        unit: Unit::Number,
+        oneview: Some("Efficiency"),
+        source: Source::Scaling(|own| own.weighted_efficiency),
+    },
+    Metric {
+        key: "potential_speedup_pct",
+        label: "Potential speed-up",
+        definition: "Its coverage, times what its weighted efficiency lacks of 1.",
+        unit: Unit::Percent,
+        oneview: Some("Potential Speed-Up"),
+        source: Source::Scaling(|own| own.potential_speedup_pct),
+    },
+];
+
+impl Metric {
+    /// Scaling's come first, since the CSV has them in this order and a run's columns may grow.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let of_run = |column: &'static Column| {
+            let Column { key, label, definition, unit, oneview, .. } = *column;
+            Self { key, label, definition, unit, oneview, source: Source::Run(column) }
+        };
+        SCALING.into_iter().chain(COLUMNS.iter().map(of_run))
+    }
+
+    pub fn find(key: &str) -> Result<Self, String> {
+        let known = || Self::all().map(|metric| metric.key).collect::<Vec<_>>().join(", ");
+        Self::all().find(|metric| metric.key == key).ok_or_else(|| format!("no column {key:?}; there are {}", known()))
+    }
+
+    pub(super) fn is_of_scaling(&self) -> bool {
+        matches!(self.source, Source::Scaling(_))
+    }
+
+    pub(super) fn loops_only(&self) -> bool {
+        matches!(self.source, Source::Run(column) if column.loops_only)
+    }
+
+    /// The median of the repeats that measured it.
+    pub(super) fn of(&self, cell: &Cell) -> Option<f64> {
+        match self.source {
+            Source::Scaling(value) => value(cell.efficiency.as_ref()?),
+            Source::Run(column) => {
+                let rows = cell.repeats.iter().map(|own| Row { metrics: &own.metrics, shape: cell.shape.as_deref() });
+                let mut values = rows.filter_map(column.value).peekable();
+                values.peek().is_some().then(|| Spread::of(values).median)
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Cause {
+    pub key: &'static str,
+    pub label: &'static str,
+    pub definition: &'static str,
+    #[serde(skip)]
+    pub seconds: fn(&Loss) -> f64,
+}
+
+/// What the time lost to scaling went into.
+pub const CAUSES: [Cause; 5] = [
+    Cause {
+        key: "serial_s",
+        label: "Serial code",
+        definition: "All that is lost in code that one thread runs at a time while the others wait.",
+        seconds: |loss| loss.serial_s,
+    },
+    Cause {
+        key: "imbalance_s",
+        label: "Imbalance",
+        definition: "What parallel code takes more than it would if all workers shared its CPU time evenly.",
+        seconds: |loss| loss.imbalance_s,
+    },
+    Cause {
+        key: "runtime_s",
+        label: "Runtime overhead",
+        definition: "Time in which every running thread was in MPI, OpenMP, TBB, pthreads or a spin loop.",
+        seconds: |loss| loss.runtime_s,
+    },
+    Cause {
+        key: "slower_work_s",
+        label: "Slower work",
+        definition: "The CPU time that parallel code takes more, shared among the workers: memory bandwidth, shared \
+                     caches, a lower clock, or work that every worker repeats.",
+        seconds: |loss| loss.slower_work_s,
+    },
+    Cause {
+        key: "off_cpu_s",
+        label: "Off the CPU",
+        definition: "Time in which all threads slept or waited for input and output, or workers waited for a free CPU.",
+        seconds: |loss| loss.off_cpu_s,
+    },
+];

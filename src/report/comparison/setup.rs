@@ -1,0 +1,147 @@
+//! What the runs were made with, and where their CPU time went by category.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::compare::{Side, Spread};
+use crate::profile::{Category, Profile};
+use crate::report::facts;
+use crate::report::labels::command_line;
+
+/// A compiler or a library with less of the CPU time is not named.
+const NOTABLE_PCT: f64 = 1.0;
+
+#[derive(Serialize)]
+pub struct Setting {
+    pub group: &'static str,
+    pub name: String,
+    /// For each side. `None` where it is not set or not known.
+    pub values: Vec<Option<String>>,
+}
+
+impl Setting {
+    pub fn differs(&self) -> bool {
+        self.values.iter().any(|value| *value != self.values[0])
+    }
+}
+
+pub fn settings(sides: &[Side]) -> Vec<Setting> {
+    let mut settings: Vec<Setting> = Vec::new();
+    let mut set = |side: usize, group: &'static str, name: &str, value: String| {
+        let index =
+            settings.iter().position(|known| (known.group, &*known.name) == (group, name)).unwrap_or_else(|| {
+                settings.push(Setting { group, name: name.to_owned(), values: vec![None; sides.len()] });
+                settings.len() - 1
+            });
+        settings[index].values[side] = Some(value).filter(|value| !value.is_empty());
+    };
+    let builds: Vec<(Vec<&str>, Vec<&str>)> = sides.iter().map(|side| build(side.typical())).collect();
+    for (side, (compilers, options)) in builds.iter().enumerate() {
+        // Options that one run did not record say nothing of those that the others share.
+        let is_shared = |option: &&str| builds.iter().all(|(_, other)| other.is_empty() || other.contains(option));
+        let (shared, own): (Vec<&str>, Vec<&str>) = options.iter().partition(|option| is_shared(option));
+        let unknown = options.is_empty() && builds.iter().any(|(_, other)| !other.is_empty());
+        set(side, "Build", "Compiler", compilers.join("; "));
+        set(side, "Build", "Options", if unknown { "(not recorded)".to_owned() } else { own.join(" ") });
+        let first = builds.iter().map(|(_, options)| options).find(|options| !options.is_empty());
+        let shared: Vec<&str> = first
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(|option| unknown || shared.contains(option))
+            .filter(is_shared)
+            .collect();
+        set(side, "Build", "Common options", shared.join(" "));
+    }
+    let profiles = || sides.iter().map(Side::typical).enumerate();
+    for (side, profile) in profiles() {
+        let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
+        set(side, "Run", "Command", command_line(&manifest.command));
+        set(side, "Run", "Folder", manifest.directory.clone());
+        set(side, "Run", "Ended", facts::ending(recording.ending));
+        set(side, "Run", "Sampler", format!("{}, {} Hz", recording.host.sampler, recording.host.rate_hz));
+    }
+    for (side, profile) in profiles() {
+        profile
+            .run
+            .recording
+            .host
+            .environment
+            .iter()
+            .for_each(|(name, value)| set(side, "Environment", name, value.clone()));
+    }
+    for (side, profile) in profiles() {
+        let machine = &profile.run.recording.host.machine;
+        set(side, "Machine", "Host", machine.host.clone());
+        facts::of_machine(machine).into_iter().for_each(|(name, value)| set(side, "Machine", name, value));
+    }
+    settings.retain(|setting| setting.values.iter().any(Option::is_some));
+    settings
+}
+
+/// The compilers of the user's hot code, and the options of its hottest unit.
+fn build<'run>(profile: &Profile<'run>) -> (Vec<&'run str>, Vec<&'run str>) {
+    let functions = profile.functions.iter().filter(|function| function.user_code);
+    let of_the_user: BTreeSet<&str> = functions.filter_map(|function| function.compilation_options()).collect();
+    let units = facts::compilers(profile).into_iter().filter(|unit| of_the_user.contains(unit.options));
+    let mut units = units.enumerate().filter(|(rank, unit)| *rank == 0 || unit.coverage_pct >= NOTABLE_PCT).peekable();
+    let options = units.peek().map(|(_, unit)| split(unit.options).1).unwrap_or_default();
+    let mut compilers: Vec<&str> = Vec::new();
+    for (compiler, _) in units.map(|(_, unit)| split(unit.options)) {
+        if !compilers.contains(&compiler) {
+            compilers.push(compiler);
+        }
+    }
+    (compilers, options)
+}
+
+/// The compiler's name, and each option with the words that follow it, as in `--param l1-cache-size=32`.
+fn split(producer: &str) -> (&str, Vec<&str>) {
+    let starts: Vec<usize> = producer.match_indices(" -").map(|(at, _)| at).chain([producer.len()]).collect();
+    (&producer[..starts[0]], starts.windows(2).map(|pair| producer[pair[0]..pair[1]].trim()).collect())
+}
+
+#[derive(Serialize)]
+pub struct Share {
+    pub name: String,
+    pub waiting: bool,
+    /// For each side.
+    pub pct: Vec<f64>,
+    pub cpu_s: Vec<f64>,
+}
+
+/// Largest first.
+pub fn categories(sides: &[Side]) -> Vec<Share> {
+    let profiles = sides.iter().flat_map(|side| side.repeats);
+    let all: BTreeSet<&Category> =
+        profiles.flat_map(|profile| &profile.categories).map(|(category, _)| category).collect();
+    let share = |category: &Category| {
+        let pct =
+            |profile: &Profile| profile.categories.iter().find(|(own, _)| own == category).map_or(0.0, |own| own.1);
+        let medians = |figure: &dyn Fn(&Profile) -> f64| {
+            sides.iter().map(|side| Spread::of(side.repeats.iter().map(figure)).median).collect()
+        };
+        Share {
+            name: category.to_string(),
+            waiting: category.is_runtime(),
+            pct: medians(&pct),
+            cpu_s: medians(&|profile| pct(profile) / 100.0 * profile.cpu_s),
+        }
+    };
+    let mut shares: Vec<Share> = all.into_iter().map(share).collect();
+    shares.sort_by(|a, b| b.pct.iter().sum::<f64>().total_cmp(&a.pct.iter().sum()));
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_keeps_its_value() {
+        let (compiler, options) = split("GNU C17 14.2.0 -O3 --param l1-cache-size=32 -g");
+        assert_eq!((compiler, options), ("GNU C17 14.2.0", vec!["-O3", "--param l1-cache-size=32", "-g"]));
+        assert_eq!(split("clang version 19.1.7"), ("clang version 19.1.7", Vec::new()));
+    }
+}
