@@ -13,6 +13,8 @@ mod locate;
 mod module;
 mod names;
 mod source_path;
+#[cfg(test)]
+mod tests;
 
 pub use address::{ElfAddress, FileOffset};
 pub use debug_info::DebugInfo;

@@ -24,6 +24,10 @@ const NEEDED: [SectionId; 11] = [
     SectionId::DebugStr,
 ];
 
+/// A package's index must find these too, though nothing reads them.
+const INDEXED: [SectionId; 4] =
+    [SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacinfo, SectionId::DebugMacro];
+
 pub struct Sections<'a> {
     loaded: Vec<(SectionId, Cow<'a, [u8]>)>,
 }
@@ -41,6 +45,7 @@ impl<'a> Sections<'a> {
     pub fn load_split(file: &'a ElfFile) -> Result<Self, String> {
         NEEDED
             .iter()
+            .chain(&INDEXED)
             .filter_map(|&id| read(file, id, id.dwo_name()?))
             .collect::<Result<_, _>>()
             .map(|loaded| Self { loaded })

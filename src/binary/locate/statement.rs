@@ -91,14 +91,17 @@ fn by_neighbours(
     let (before, after) = neighbours(view, machine_loop, exit);
     view.frames(exit).find_map(|Origin { scope, .. }| {
         let lines = || machine_loop.instructions.iter().filter_map(|&instruction| view.place_in(instruction, scope));
-        let body = lines().min()?;
+        let outer =
+            around.filter(|outer| outer.owner == scope && outer.is_known).map(|outer| Place(outer.file, outer.exit));
+        // A copy for the loop around this one may have moved in.
+        let body = lines().filter(|&line| Some(line) != outer).min().or(outer)?;
         let directly =
             |&instruction: &usize| Some(view.origins[instruction]).filter(|origin| origin.scope == scope)?.place;
         let place = if view.debug.is_fortran() {
             // A whole-array statement is a loop of one line with no `do`, and what precedes it is another statement.
             let previous = Place(body.0, view.lines_with_code(scope, body.0, 0..body.1).next_back()?);
             let has_line = |instruction: &usize| directly(instruction) == Some(previous);
-            let sets_up = lines().any(|other| other != body) && before.iter().any(has_line);
+            let sets_up = lines().any(|other| other > body) && before.iter().any(has_line);
             let in_remainder = after.iter().filter(|instruction| has_line(instruction)).any(|&instruction| {
                 let rest_of_block = instruction..graph.blocks[graph.block_of(instruction)].instructions.end;
                 rest_of_block.into_iter().any(|other| directly(&other) == Some(body))
@@ -111,8 +114,7 @@ fn by_neighbours(
             let nearest = guards.filter_map(directly).filter(|&place| place.0 == body.0 && place <= body).max()?;
             Some(nearest).filter(|&nearest| nearest < body || !view.debug.is_from_gcc())?
         };
-        let outer = around.filter(|outer| outer.owner == scope && outer.is_known);
-        let is_outers = outer.is_some_and(|outer| (place..body).contains(&Place(outer.file, outer.exit)));
+        let is_outers = outer.is_some_and(|outer| (place..body).contains(&outer));
         (!is_outers).then_some(Origin { scope, place: Some(place) })
     })
 }
