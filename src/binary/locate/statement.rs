@@ -103,8 +103,10 @@ fn by_neighbours(
             let has_line = |instruction: &usize| directly(instruction) == Some(previous);
             let sets_up = lines().any(|other| other > body) && before.iter().any(has_line);
             let in_remainder = after.iter().filter(|instruction| has_line(instruction)).any(|&instruction| {
-                let rest_of_block = instruction..graph.blocks[graph.block_of(instruction)].instructions.end;
-                rest_of_block.into_iter().any(|other| directly(&other) == Some(body))
+                let is_straight = |&other: &usize| graph.instructions[other].control == Control::Next;
+                (instruction..graph.instructions.len())
+                    .take_while(is_straight)
+                    .any(|other| directly(&other) == Some(body))
             });
             (sets_up || in_remainder).then_some(previous)?
         } else {
