@@ -26,7 +26,7 @@ pub use flow::{
 };
 pub use function::{Frame, FunctionCode, Symbol};
 pub use isa::{Arch, Control, Instruction, addresses_formed, jump_targets, plt_stubs};
-pub use locate::{Located, LoopSource};
+pub use locate::LoopSource;
 pub use module::{Detail, Module, ModuleCode, build_id};
 pub use names::Name;
 pub use source_path::{SourceLine, SourcePath};
