@@ -104,21 +104,30 @@ def library(bench: Bench) -> None:
 
 
 def large_program(bench: Bench) -> None:
-    """A run whose code was not kept yet makes `report` do all the analysis that `run` does, and nothing else."""
     source = bench.scratch / "large.cpp"
     uses = (f'bool f{n}(std::basic_string<{c}> s) {{ return std::regex_match(s, std::basic_regex<{c}>(s)); }}'
             for n, c in enumerate(["char", "wchar_t"]))
     source.write_text("#include <bits/stdc++.h>\n" + "\n".join(uses))
     program: Words = ["clang++-19", "-g", "-O3", "-c", source, "-o", os.devnull]
-    measure(bench.ours() + program)
+    analyses = [analysis(bench, program) for _ in range(2)]
     measure(bench.perf_record() + program)
-    ours = []
-    for _ in range(3):
-        (bench.scratch / "run/hosts/0/code.bin").unlink()
-        ours.append(measure([bench.loopscope, "report", bench.scratch / "run"]))
     peer = measure(bench.perf_report("sym"))
-    print(f"analysis of clang: {fastest(ours):.2f} s, {ours[0].peak_mb:.0f} MB; "
+    print(f"analysis of clang: {fastest(analyses):.2f} s, {analyses[0].peak_mb:.0f} MB; "
           f"perf report, functions only, {peer.seconds:.2f} s, {peer.peak_mb:.0f} MB")
+
+
+def analysis(bench: Bench, program: Words) -> Measurement:
+    """From the program's end to loopscope's, with loopscope's own memory: `wait4` would give the program's."""
+    words = bench.ours() + ["sh", "-c", '"$@" && echo', "sh"] + program
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        if not (process.stdout and process.stdout.readline()):
+            raise SystemExit(f"failed: {program[0]}")
+        start, peak_kb = time.perf_counter(), 0
+        while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            peak_kb = int(found[1])
+            time.sleep(0.01)
+        process.wait()
+        return Measurement(time.perf_counter() - start, peak_kb / 1024, "")
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {

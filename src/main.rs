@@ -13,6 +13,10 @@ mod report;
 mod simulation;
 mod store;
 
+/// Analysing thousands of functions on several threads spends a third of its time in the C library's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }

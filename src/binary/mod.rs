@@ -21,8 +21,7 @@ pub use debug_info::DebugInfo;
 pub use elf::DebugSearch;
 pub use error::{BinaryError, Gap};
 pub use flow::{
-    Block, Callee, Graph, Image, JumpTable, LandingPad, Level, Loop, LoopTraits, MachineCode, Part, Recovery,
-    disassemble, got_slot, loop_traits,
+    Callee, Graph, Image, LandingPad, Level, MachineCode, Part, Recovery, disassemble, got_slot, loop_traits,
 };
 pub use function::{Frame, FunctionCode, Symbol};
 pub use isa::{Arch, Control, Instruction, addresses_formed, jump_targets, plt_stubs};

@@ -19,7 +19,8 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
     ensure!(metadata.is_file(), "{} is not a file: give an executable or a shared library", path.display());
     let is_the_binary = |output: std::fs::Metadata| (output.dev(), output.ino()) == (metadata.dev(), metadata.ino());
     ensure!(!file.is_some_and(|file| file.metadata().is_ok_and(is_the_binary)), "-o names the binary itself");
-    let module = Module::open(&File::open(path).with_context(cannot_read)?, path, &arguments.debug_files.search())?;
+    let module = Module::open(&File::open(path).with_context(cannot_read)?, path, &arguments.debug_files.search())
+        .with_context(cannot_read)?;
 
     let progress = output::progress("Reading the binary");
     let name: String = path.file_name().unwrap_or_default().to_string_lossy().into();

@@ -79,8 +79,8 @@ impl Suspended {
         let mut command = program.command()?;
         let (mut wait_for_go, go) = io::pipe()?;
         let (exec_error, mut report_error) = io::pipe()?;
-        // SAFETY: the child only reads, writes, allocates and execs. The C library keeps `malloc` usable across a
-        // fork, and no thread of ours writes to the environment, whose lock `exec` reads.
+        // SAFETY: the child only reads, writes, allocates and execs. It allocates from its thread's own heap, while our
+        // other threads are idle, and none of them writes to the environment, whose lock `exec` reads.
         match unsafe { fork() }.map_err(io::Error::from)? {
             ForkResult::Parent { child } => Ok(Self { pid: child, program: program.clone(), go: Some(go), exec_error }),
             ForkResult::Child => {

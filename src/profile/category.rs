@@ -136,11 +136,33 @@ impl Rules {
         })
     }
 
+    pub fn of_module(&self, module: &ModuleRecord) -> ModuleRules<'_> {
+        let name = module.name();
+        let custom = self.categories.iter().find(|(_, pattern)| pattern.is_match(&name)).map(|(category, _)| category);
+        ModuleRules {
+            kind: module.kind,
+            library: libraries::by_name(&name),
+            name: name.into(),
+            custom,
+            waiting: &self.waiting,
+        }
+    }
+}
+
+/// What is known of all the functions of one module.
+pub struct ModuleRules<'a> {
+    kind: ModuleKind,
+    name: Arc<str>,
+    library: Option<Library>,
+    custom: Option<&'a Category>,
+    waiting: &'a [Regex],
+}
+
+impl ModuleRules<'_> {
     /// `has_own_source` says that the function was compiled with debug information, from a file outside the system's.
-    pub fn kind(&self, module: &ModuleRecord, function: &Name, has_own_source: bool) -> Kind {
-        let module_name = module.name();
-        let mut kind = built_in_kind(module.kind, &module_name, &function.base, has_own_source);
-        if let Some((category, _)) = self.categories.iter().find(|(_, pattern)| pattern.is_match(&module_name)) {
+    pub fn kind(&self, function: &Name, has_own_source: bool) -> Kind {
+        let mut kind = self.built_in_kind(&function.base, has_own_source);
+        if let Some(category) = self.custom {
             kind = Kind { user_code: kind.user_code && !category.is_runtime(), ..Kind::known(category.clone()) };
         }
         if self.waiting.iter().any(|pattern| pattern.is_match(&function.full) || pattern.is_match(&function.short)) {
@@ -148,28 +170,21 @@ impl Rules {
         }
         kind
     }
-}
 
-fn built_in_kind(module: ModuleKind, module_name: &str, function: &str, has_own_source: bool) -> Kind {
-    let of_libc = || libraries::c_function(function).map(|(category, role)| Kind::of_system(category, role));
-    let library = match module {
-        ModuleKind::Kernel => return Kind::of_system(Category::System, Role::HiddenKernel),
-        ModuleKind::Vdso => return Kind::of_system(Category::System, Role::Service),
-        ModuleKind::Anonymous | ModuleKind::Unknown => return Kind::known(Category::Others),
-        ModuleKind::Executable | ModuleKind::Library => libraries::by_name(module_name),
-    };
-    match library {
-        Some(Library::Whole(category)) => Kind::known(category),
-        Some(Library::ByFunction) => of_libc().unwrap_or(Kind::known(Category::System)),
-        None => {
+    fn built_in_kind(&self, function: &str, has_own_source: bool) -> Kind {
+        let of_libc = || libraries::c_function(function).map(|(category, role)| Kind::of_system(category, role));
+        let linked_in = || libraries::runtime_function(function).map(Kind::known);
+        match (self.kind, &self.library) {
+            (ModuleKind::Kernel, _) => Kind::of_system(Category::System, Role::HiddenKernel),
+            (ModuleKind::Vdso, _) => Kind::of_system(Category::System, Role::Service),
+            (ModuleKind::Anonymous | ModuleKind::Unknown, _) => Kind::known(Category::Others),
+            (_, Some(Library::Whole(category))) => Kind::known(category.clone()),
+            (_, Some(Library::ByFunction)) => of_libc().unwrap_or(Kind::known(Category::System)),
+            (ModuleKind::Library, None) => linked_in().unwrap_or(Kind::user(Category::UserLibrary(self.name.clone()))),
             // The user may call a function `log` or `read`, but then it is no part of a statically linked C library.
-            let linked_in = libraries::runtime_function(function).map(Kind::known);
-            let linked_in =
-                linked_in.or_else(|| of_libc().filter(|_| module == ModuleKind::Executable && !has_own_source));
-            linked_in.unwrap_or_else(|| match module {
-                ModuleKind::Executable => Kind::user(Category::Exe),
-                _ => Kind::user(Category::UserLibrary(module_name.into())),
-            })
+            (ModuleKind::Executable, None) => linked_in()
+                .or_else(|| if has_own_source { None } else { of_libc() })
+                .unwrap_or(Kind::user(Category::Exe)),
         }
     }
 }
@@ -180,7 +195,11 @@ mod tests {
 
     fn category(module: &str, function: &str, has_own_source: bool) -> String {
         let kind = if module.contains(".so") { ModuleKind::Library } else { ModuleKind::Executable };
-        built_in_kind(kind, module, function, has_own_source).category.to_string()
+        Rules::default()
+            .of_module(&ModuleRecord::without_file(kind, module))
+            .built_in_kind(function, has_own_source)
+            .category
+            .to_string()
     }
 
     #[test]

@@ -38,7 +38,7 @@ const LIBRARIES: [(Category, &str); 8] = [
 
 const MIXED_LIBRARIES: &str = "libc libc.musl* libstdc++ libc++ libc++abi libgfortran libifcore* libintlc libirc";
 
-const GPU_RUNTIMES: &str = "libcuda libcudart libamdhip64 libhsa-runtime64 libze_loader libOpenCL libomptarget";
+const GPU_RUNTIMES: &str = "libcuda libcudart libamdhip64 libhsa-runtime64 libze_loader libomptarget";
 
 /// The processes that start MPI ranks. The kernel cuts a process's name at 15 bytes.
 const LAUNCHERS: &str = "mpirun mpirun.* mpiexec mpiexec.* orterun orted prterun prte prted hydra_* srun";
@@ -100,7 +100,8 @@ const VARIANTS: &str = "avx* evex* sse* ssse3 erms fma* generic sve* simd asimd 
     thunderx* falkor kunpeng emag oryon1 chk nocancel unlocked finite";
 
 fn lists(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|word| word.strip_suffix('*').map_or(word == name, |prefix| name.starts_with(prefix)))
+    list.split_ascii_whitespace()
+        .any(|word| word.strip_suffix('*').map_or(word == name, |prefix| name.starts_with(prefix)))
 }
 
 /// Tries `libgomp-a34b3233.so.1` as `libgomp-a34b3233` and as `libgomp`: wheels add a hash, and old glibc its version.
@@ -116,8 +117,10 @@ pub fn by_name(file_name: &str) -> Option<Library> {
     whole.or(lists_library(MIXED_LIBRARIES, file_name).then_some(Library::ByFunction))
 }
 
-pub fn is_gpu_runtime(file_name: &str) -> bool {
-    lists_library(GPU_RUNTIMES, file_name)
+/// hwloc, and with it every MPI program, loads OpenCL only to list the devices.
+pub fn gpu_runtime(loaded: &[String]) -> Option<&String> {
+    let has_hwloc = loaded.iter().any(|name| lists_library("libhwloc", name));
+    loaded.iter().find(|name| lists_library(GPU_RUNTIMES, name) || (!has_hwloc && lists_library("libOpenCL", name)))
 }
 
 pub fn is_launcher(process: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::category::{Kind, Role};
+use super::category::{Kind, ModuleRules, Role};
 use super::{Category, LoopShape, Rules, Structure};
 use crate::binary::{ElfAddress, FunctionCode, Graph, ModuleCode, Name};
 use crate::store::{KeptModule, ModuleKind, ModuleRecord, Run};
@@ -64,6 +64,7 @@ impl<'run> Places<'run> {
             let (KeptModule::Code(code), Some(record)) = (kept, run.recording.modules.get(number as usize)) else {
                 continue;
             };
+            let rules = &rules.of_module(record);
             let analysed: Vec<Place> = code.functions.par_iter().map(|f| Place::of(code, f, record, rules)).collect();
             let mut ranges = Ranges::new();
             for (place, function) in analysed.into_iter().zip(&code.functions) {
@@ -139,10 +140,10 @@ impl Hierarchy for Places<'_> {
 }
 
 impl<'run> Place<'run> {
-    fn of(module: &ModuleCode, code: &'run FunctionCode, record: &'run ModuleRecord, rules: &Rules) -> Self {
+    fn of(module: &ModuleCode, code: &'run FunctionCode, record: &'run ModuleRecord, rules: &ModuleRules) -> Self {
         let (structure, loops) = Structure::new(module.arch, code, Graph::build(module.arch, &code.code));
         let name = structure.name(record.name().trim_matches(['[', ']']));
-        let kind = rules.kind(record, &name, code.source_files().any(|file| !file.is_system()));
+        let kind = rules.kind(&name, code.source_files().any(|file| !file.is_system()));
         Self { node: 0, name, module: Some(record), structure: Some(structure), loops, kind }
     }
 
@@ -150,7 +151,7 @@ impl<'run> Place<'run> {
     fn whole(record: &'run ModuleRecord, rules: &Rules) -> Self {
         let has_file = matches!(record.kind, ModuleKind::Executable | ModuleKind::Library);
         let name = if has_file { format!("[{}]", record.name()) } else { record.name() };
-        Self::without_code(name, Some(record), |name| rules.kind(record, name, false))
+        Self::without_code(name, Some(record), |name| rules.of_module(record).kind(name, false))
     }
 
     fn without_code(name: String, module: Option<&'run ModuleRecord>, kind: impl FnOnce(&Name) -> Kind) -> Self {

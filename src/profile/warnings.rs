@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::mem::discriminant;
 
 use super::metrics::percent;
 use super::{Function, Profile, libraries};
@@ -19,15 +20,25 @@ pub enum Warning {
     CutShort,
     Lost(u64),
     FewSamples(u64),
-    Unsampled { pct: f64, rate_hz: u32 },
-    HiddenKernel { pct: f64 },
-    UnseenCpuTime { seconds: f64 },
-    Preempted { pct: f64 },
-    Survivors(u32),
+    Unsampled {
+        pct: f64,
+        rate_hz: u32,
+    },
+    HiddenKernel {
+        pct: f64,
+    },
+    UnseenCpuTime {
+        seconds: f64,
+    },
+    Preempted {
+        pct: f64,
+    },
+    Survivors(Vec<String>),
     Gpu(String),
     ModuleGone(String),
     ModuleUnreadable(String, String),
-    Gap(String, Gap),
+    /// The first module that has this kind of gap, and the others.
+    Gap(String, Gap, Vec<String>),
     UnknownInstructions(Vec<String>),
     SourceMissing(Vec<String>),
     SourceTooLarge(Vec<String>),
@@ -70,10 +81,11 @@ impl fmt::Display for Warning {
                 "Threads waited for a CPU during {pct:.0} % of the time that they could have run, which stretches \
                  wall times. Use fewer threads, or a quieter machine."
             ),
-            Self::Survivors(count) => write!(
+            Self::Survivors(names) => write!(
                 f,
-                "The program left {count} of its processes running, and the profile ends where it ended. \
-                 To include them, make it wait for them."
+                "The program left processes running ({}), and the profile ends where it ended. To include them, make \
+                 it wait for them.",
+                some(names)
             ),
             Self::Gpu(library) => write!(f, "The program loaded {library}, but time on a GPU is not measured."),
             Self::ModuleGone(module) => write!(
@@ -84,7 +96,8 @@ impl fmt::Display for Warning {
             Self::ModuleUnreadable(module, cause) => {
                 write!(f, "The time in {module} is not divided into functions and loops: {cause}")
             }
-            Self::Gap(module, gap) => write!(f, "{module}: {gap}"),
+            Self::Gap(module, gap, others) if others.is_empty() => write!(f, "{module}: {gap}."),
+            Self::Gap(module, gap, others) => write!(f, "{module}: {gap}. Likewise {}.", some(others)),
             Self::UnknownInstructions(functions) => write!(
                 f,
                 "The decoder does not know some instructions of {}. Loops there may be missed.",
@@ -130,7 +143,9 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let ending = recording.ending.unwrap_or_default();
     let unseen_s = ending.cpu_ns as f64 * 1e-9 - profile.cpu_s;
     let few = recording.samples < ENOUGH_SAMPLES;
-    let gpu = recording.modules.iter().map(ModuleRecord::name).find(|name| libraries::is_gpu_runtime(name));
+    let gpu = libraries::gpu_runtime(&Vec::from_iter(recording.modules.iter().map(ModuleRecord::name))).cloned();
+    let survivors = recording.threads.iter().filter(|thread| thread.ended_ns.is_none()).map(|thread| &thread.process);
+    let survivors: BTreeSet<String> = survivors.filter(|name| !libraries::is_launcher(name)).cloned().collect();
     [
         (!profile.is_complete()).then_some(Warning::CutShort),
         (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
@@ -141,7 +156,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
             .then_some(Warning::HiddenKernel { pct: kernel_pct }),
         (unseen_s > (0.05 * profile.cpu_s).max(0.05)).then_some(Warning::UnseenCpuTime { seconds: unseen_s }),
         (preempted_pct > 10.0 && preempted_s > 0.1).then_some(Warning::Preempted { pct: preempted_pct }),
-        (ending.survivors > 0).then_some(Warning::Survivors(ending.survivors)),
+        (profile.is_complete() && !survivors.is_empty()).then_some(Warning::Survivors(Vec::from_iter(survivors))),
         gpu.map(Warning::Gpu),
     ]
     .into_iter()
@@ -164,12 +179,29 @@ fn of_modules(profile: &Profile) -> Vec<Warning> {
             }
             // Nobody needs to be told that the system's libraries are stripped.
             KeptModule::Code(code) if is_notable(|function| function.user_code) => {
-                warnings.extend(code.gaps.iter().map(|gap| Warning::Gap(record.name(), gap.clone())));
+                // A debug file would bring the symbols too.
+                let lacks_file = code.gaps.iter().any(|gap| matches!(gap, Gap::MissingDebugFile(_)));
+                for gap in code.gaps.iter().filter(|gap| !(lacks_file && **gap == Gap::NoSymbols)) {
+                    add_gap(&mut warnings, record.name(), gap);
+                }
             }
             _ => {}
         }
     }
     warnings
+}
+
+/// One warning for each kind of gap: a program may load a dozen stripped libraries.
+fn add_gap(warnings: &mut Vec<Warning>, module: String, gap: &Gap) {
+    for warning in warnings.iter_mut() {
+        if let Warning::Gap(first, known, others) = warning
+            && *first != module
+            && discriminant(known) == discriminant(gap)
+        {
+            return others.extend((!others.contains(&module)).then_some(module));
+        }
+    }
+    warnings.push(Warning::Gap(module, gap.clone(), Vec::new()));
 }
 
 fn of_hot_code(profile: &Profile) -> Vec<Warning> {

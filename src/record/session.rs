@@ -87,7 +87,6 @@ impl Session {
             exit_code: exit.status.code(),
             signal: exit.status.signal(),
             cpu_ns: exit.cpu_time.as_nanos() as u64,
-            survivors: 0,
         };
         let (chunks, files) = tracker.finish(self.program.pid().as_raw() as u32, ending);
         output.write(chunks, self.sampler.lost(true));

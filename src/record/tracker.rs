@@ -188,10 +188,10 @@ impl Tracker {
 
     /// Ends the recording of the program `pid` at the time last advanced to.
     pub fn finish(mut self, pid: u32, ending: Ending) -> (Vec<Chunk>, OpenFiles) {
-        let survivors = self.live.keys().filter(|&&other| other != pid).count() as u32;
-        let live: Vec<u32> = self.live.values().flat_map(|threads| threads.values().copied()).collect();
-        live.into_iter().for_each(|thread| self.end_thread(thread));
-        self.cut_chunk(Some(Ending { survivors, ..ending }));
+        let own: Vec<u32> = self.live.get(&pid).into_iter().flat_map(|threads| threads.values().copied()).collect();
+        own.into_iter().for_each(|thread| self.end_thread(thread));
+        self.live.values().flat_map(|threads| threads.values()).for_each(|&survivor| self.clocks.end(survivor));
+        self.cut_chunk(Some(ending));
         (self.finished, self.sites.into_open_files())
     }
 }

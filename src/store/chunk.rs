@@ -99,6 +99,7 @@ pub struct ThreadRecord {
     pub name: String,
     pub process: String,
     pub started_ns: u64,
+    /// `None` if it outlived the recording.
     pub ended_ns: Option<u64>,
 }
 
@@ -133,6 +134,4 @@ pub struct Ending {
     pub signal: Option<i32>,
     /// By the kernel's own accounts, to hold the threads' clocks against.
     pub cpu_ns: u64,
-    /// Processes that outlived the program.
-    pub survivors: u32,
 }

@@ -106,7 +106,7 @@ fn a_spin_loop_of_the_users_own_is_waiting() {
 
 #[test]
 fn a_process_that_outlives_the_program_is_mentioned() {
-    assert!(Bench::new().profile("-- sh -c 'sleep 2 >/dev/null 2>&1 &'").0.warns("left 1 of its processes running"));
+    assert!(Bench::new().profile("-- sh -c 'sleep 2 >/dev/null 2>&1 &'").0.warns("left processes running"));
 }
 
 #[test]
