@@ -14,7 +14,7 @@ const LAYERS: [(&str, &[&str]); 10] = [
     ("profile", &["binary", "store"]),
     ("compare", &["binary", "store", "profile"]),
     ("report", &["binary", "machine", "store", "profile", "compare"]),
-    ("cli", &["binary", "process", "store", "record", "capture", "profile", "compare", "report"]),
+    ("cli", &["binary", "machine", "process", "store", "record", "capture", "profile", "compare", "report"]),
 ];
 
 /// The words that follow `crate::` anywhere under `path`, with each name of a `crate::{a, b}`.

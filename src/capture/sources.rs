@@ -16,7 +16,8 @@ const LARGEST_SOURCE_BYTES: u64 = 16 << 20;
 /// Sources that were compiled under `old` are now under `new`.
 #[derive(Clone, Debug)]
 pub struct SourceMap {
-    old: PathBuf,
+    /// `None` for any folder of the same name as `new`.
+    old: Option<PathBuf>,
     new: PathBuf,
 }
 
@@ -28,7 +29,25 @@ impl FromStr for SourceMap {
         if !Path::new(new).exists() {
             return Err(format!("{new:?} does not exist"));
         }
-        Ok(Self { old: old.into(), new: new.into() })
+        Ok(Self { old: Some(old.into()), new: new.into() })
+    }
+}
+
+impl SourceMap {
+    pub fn by_last_name(new: PathBuf) -> Self {
+        Self { old: None, new }
+    }
+
+    fn places(&self, compiled: &Path) -> Vec<PathBuf> {
+        let is_old = |folder: &&Path| match &self.old {
+            Some(old) => folder == old,
+            None => folder.file_name() == self.new.file_name(),
+        };
+        compiled
+            .ancestors()
+            .filter(is_old)
+            .filter_map(|old| Some(self.new.join(compiled.strip_prefix(old).ok()?)))
+            .collect()
     }
 }
 
@@ -52,7 +71,7 @@ pub fn add_sources(code: &mut Code, recording: &Recording, maps: &[SourceMap], i
             continue;
         }
         let compiled = file.path();
-        let moved = maps.iter().filter_map(|map| Some(map.new.join(compiled.strip_prefix(&map.old).ok()?)));
+        let moved = maps.iter().flat_map(|map| map.places(compiled.as_ref()));
         // Joining an empty rest leaves a slash behind a file's name.
         let mut places = moved.map(|path| path.components().collect()).chain(in_place.then(|| compiled.to_path_buf()));
         match places.find_map(|path: PathBuf| read(&path, file.md5, binary)) {

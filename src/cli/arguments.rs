@@ -9,7 +9,7 @@ use regex_lite::Regex;
 use crate::binary::DebugSearch;
 use crate::capture::SourceMap;
 use crate::report::columns::{COLUMNS, Column};
-use crate::store::{MOST_RATE_HZ, Settings};
+use crate::store::{MOST_RATE_HZ, MOST_REPEATS, Settings};
 
 pub const DEFAULT_RATE_HZ: u32 = 1000;
 
@@ -25,10 +25,17 @@ pub struct Arguments {
 pub enum Command {
     /// Profile a program, print a summary and write report.html
     Run(RunArguments),
-    /// Show a stored run
+    /// Show a stored run, or a stored set of runs
     Report(ReportArguments),
     /// Show stored runs side by side, by source function and source loop
     Compare(super::compare::CompareArguments),
+    /// Profile a program on several counts of threads or MPI ranks, and show what keeps it from scaling
+    Scale(super::scale::ScaleArguments),
+    /// Build, profile and compare the variants that a TOML file lists
+    Experiment(super::experiment::ExperimentArguments),
+    /// Take MAQAO ONE View's flags and config files, and write its CSV files
+    #[command(visible_alias = "OV")]
+    Oneview(super::oneview::OneViewArguments),
     /// List the loops of an x86-64 or AArch64 binary, without running it
     Loops(LoopsArguments),
     /// Build a bundled example with cc, and profile it
@@ -52,14 +59,23 @@ pub struct RunArguments {
     /// The run's name in reports [default: the program's]
     #[arg(long)]
     pub name: Option<String>,
+    /// Run it N times, and store the runs as a set that `compare` takes for one run with its spread
+    #[arg(long, value_name = "N", value_parser = repeats)]
+    pub repeat: Option<usize>,
+    #[command(flatten)]
+    pub sampling: Sampling,
+    /// The program and its arguments, after --
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Sampling {
     /// Samples for each second of a thread's CPU time
     #[arg(long, value_name = "HZ", default_value_t = DEFAULT_RATE_HZ, value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
     pub rate: u32,
     #[command(flatten)]
     pub analysis: Analysis,
-    /// The program and its arguments, after --
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    pub command: Vec<OsString>,
 }
 
 #[derive(Args, Default)]
@@ -89,7 +105,7 @@ pub struct Analysis {
 
 #[derive(Args)]
 pub struct ReportArguments {
-    /// The folder that `loopscope run` wrote
+    /// The folder that `loopscope run`, `scale` or `experiment` wrote
     #[arg(value_name = "DIR")]
     pub directory: PathBuf,
     /// [default: by the extension of FILE, else text]
@@ -167,6 +183,15 @@ impl Analysis {
             categories: [self.category.as_slice(), &stored.categories].concat(),
         }
     }
+}
+
+pub fn count_up_to(most: usize, text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|count| (1..=most).contains(count));
+    count.ok_or_else(|| format!("expected a whole number from 1 to {most}"))
+}
+
+pub fn repeats(text: &str) -> Result<usize, String> {
+    count_up_to(MOST_REPEATS, text)
 }
 
 fn folder(text: &str) -> Result<PathBuf, &'static str> {

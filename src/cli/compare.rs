@@ -8,22 +8,22 @@ use rayon::prelude::*;
 use regex_lite::Regex;
 
 use super::arguments::{Analysis, Format};
-use super::{output, report};
+use super::{output, report, sets};
 use crate::compare::{self, Comparison, Ruling, Variant};
 use crate::profile::{Profile, Rules};
 use crate::report::comparison::{self, Metric, Report, View};
 use crate::report::printable;
 use crate::report::text::Terminal;
-use crate::store::{Run, RunDirectory};
+use crate::store::Run;
 
-const MOST_COLUMNS: usize = 20;
+pub const MOST_COLUMNS: usize = 20;
 
 /// Apart from an error's 1 and a wrong argument's 2.
 const TOO_SLOW: u8 = 3;
 
 #[derive(Args)]
 pub struct CompareArguments {
-    /// The folders of 2 to 20 runs. The first is the reference
+    /// The folders of 2 to 20 runs, or of sets of runs. The first is the reference
     #[arg(value_name = "DIR", required = true)]
     directories: Vec<PathBuf>,
     /// [default: by the extension of FILE, else text]
@@ -83,16 +83,11 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
     let file = arguments.output.as_deref();
-    let entry = |path: &PathBuf| Entry { name: None, repeats: vec![path.clone()], asked_workers: None };
-    let entries: Vec<Entry> = arguments.directories.iter().map(entry).collect();
-    ensure!(entries.len() > 1, "a comparison needs two runs at least; `loopscope report` shows one");
-    let study = Study { name: String::new(), entries, weak: arguments.weak, notes: Vec::new() };
-    let is_part =
-        |path: &PathBuf| file.zip(RunDirectory::open(path).ok()).is_some_and(|(file, (run, _))| run.needs(file));
-    ensure!(
-        !study.entries.iter().flat_map(|entry| &entry.repeats).any(is_part),
-        "that file is a part of a run: give another to -o"
-    );
+    let mut study = sets::gather(&arguments.directories)?;
+    study.weak |= arguments.weak;
+    ensure!(study.entries.len() > 1, "a comparison needs two runs at least; `loopscope report` shows one");
+    let is_part = |path: &PathBuf| file.is_some_and(|file| sets::needs(path, file));
+    ensure!(!arguments.directories.iter().any(is_part), "that file is a part of a run: give another to -o");
 
     let by_extension = file.and_then(|file| Format::from_str(file.extension()?.to_str()?, true).ok());
     let view = View {
@@ -129,7 +124,7 @@ pub fn render(study: &Study, formats: &[Format], terminal: Terminal) -> anyhow::
     })
 }
 
-fn format(report: &Report, format: Format, view: &View, terminal: Terminal) -> anyhow::Result<Vec<u8>> {
+pub fn format(report: &Report, format: Format, view: &View, terminal: Terminal) -> anyhow::Result<Vec<u8>> {
     Ok(match format {
         Format::Text => comparison::text(report, view, terminal)?.into(),
         Format::Json => comparison::json(report, view)?,
@@ -138,7 +133,7 @@ fn format(report: &Report, format: Format, view: &View, terminal: Terminal) -> a
     })
 }
 
-fn with_report<T>(
+pub fn with_report<T>(
     study: &Study,
     analysis: &Analysis,
     read: impl FnOnce(&Report) -> anyhow::Result<T>,

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 
-use super::arguments::{Analysis, DEFAULT_RATE_HZ, Destination, RunArguments};
+use super::arguments::{Analysis, DEFAULT_RATE_HZ, Destination, RunArguments, Sampling};
 use super::{output, run};
 
 const SOURCE: &str = include_str!("../../examples/demo.c");
@@ -25,5 +25,6 @@ pub fn demo(destination: Destination) -> anyhow::Result<u8> {
     );
 
     let command = vec![scratch.path().join("demo").into()];
-    run::run(&RunArguments { destination, name: None, rate: DEFAULT_RATE_HZ, analysis: Analysis::default(), command })
+    let sampling = Sampling { rate: DEFAULT_RATE_HZ, analysis: Analysis::default() };
+    run::run(&RunArguments { destination, name: None, repeat: None, sampling, command })
 }

@@ -2,12 +2,18 @@
 
 mod arguments;
 mod compare;
+mod config;
 mod demo;
+mod experiment;
 mod loops;
+mod oneview;
 mod output;
+mod plan;
 mod recorder;
 mod report;
 mod run;
+mod scale;
+mod sets;
 
 use std::process::ExitCode;
 
@@ -26,6 +32,9 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::report(&arguments).map(|()| 0),
         Command::Compare(arguments) => compare::compare(&arguments),
+        Command::Scale(arguments) => scale::scale(&arguments),
+        Command::Experiment(arguments) => experiment::experiment(&arguments),
+        Command::Oneview(arguments) => oneview::oneview(&arguments),
         Command::Loops(arguments) => loops::loops(&arguments).map(|()| 0),
         Command::Demo(destination) => demo::demo(destination),
     };

@@ -45,6 +45,15 @@ pub fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// One line, which may hold a user's text.
+pub fn note(line: &str) {
+    tell(&format!("{}\n", printable(line)));
+}
+
+pub fn warn(line: &str) {
+    note(&format!("loopscope: warning: {line}"));
+}
+
 pub fn complain(error: &anyhow::Error) {
     tell(&format!("loopscope: {}\n", printable(&format!("{error:#}"))));
 }

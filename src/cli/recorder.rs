@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::arguments::{Analysis, Destination};
+use super::arguments::{Destination, Sampling};
 use super::output;
 use crate::capture;
 use crate::process::{Exit, Program, Signals};
@@ -11,10 +11,7 @@ use crate::record::{OpenFiles, Session};
 use crate::report::page;
 use crate::store::{Claim, Code, FORMAT, Manifest, Run, RunDirectory, Settings, StoreError};
 
-pub struct Recorder<'a> {
-    pub rate_hz: u32,
-    pub analysis: &'a Analysis,
-}
+pub struct Recorder<'a>(pub &'a Sampling);
 
 pub struct Outcome {
     pub exit: Exit,
@@ -22,8 +19,12 @@ pub struct Outcome {
     pub faults: Vec<anyhow::Error>,
 }
 
+pub fn default_folder(name: &str) -> String {
+    crate::store::folder_name(&format!("loopscope-{name}"))
+}
+
 pub fn claim(destination: &Destination, name: &str) -> Result<Claim, StoreError> {
-    let stem = crate::store::folder_name(&format!("loopscope-{name}"));
+    let stem = default_folder(name);
     match &destination.output {
         Some(path) => Claim::new(path, destination.replace),
         None if destination.replace => Claim::new(Path::new(&stem), true),
@@ -47,10 +48,10 @@ impl Recorder<'_> {
             name: name.to_owned(),
             command: program.words(),
             directory: program.working_directory().to_string_lossy().into(),
-            settings: self.analysis.settings(&Settings::default()),
+            settings: self.0.analysis.settings(&Settings::default()),
         };
         let directory = claim.directory();
-        let session = Session::start(program, self.rate_hz, signals)?;
+        let session = Session::start(program, self.0.rate, signals)?;
         let writer = claim.begin(&manifest, session.host());
         let recorded = session.record(writer, signals)?;
 
@@ -72,10 +73,10 @@ impl Recorder<'_> {
     ) -> anyhow::Result<()> {
         let progress = output::progress("Reading the sampled code");
         let recording = directory.recording()?;
-        let modules = capture::sampled_code(&recording, files, &self.analysis.debug_files.search());
+        let modules = capture::sampled_code(&recording, files, &self.0.analysis.debug_files.search());
         let mut code = Code { modules, ..Code::default() };
         if !manifest.settings.no_source {
-            capture::add_sources(&mut code, &recording, &self.analysis.source_map, true);
+            capture::add_sources(&mut code, &recording, &self.0.analysis.source_map, true);
         }
 
         progress.set_message("Writing the report");

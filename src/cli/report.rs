@@ -6,27 +6,38 @@ use anyhow::ensure;
 use clap::ValueEnum;
 
 use super::arguments::{Analysis, Columns, Format, ReportArguments};
-use super::output;
+use super::compare::{self, Study};
+use super::{output, sets};
 use crate::capture;
 use crate::profile::{Profile, Rules};
 use crate::record::OpenFiles;
 use crate::report::columns::{self, COLUMNS, Column};
+use crate::report::comparison::{Report, View};
 use crate::report::text::Selection;
 use crate::report::{csv, json, page, text};
-use crate::store::{Code, KeptModule, Run, RunDirectory};
+use crate::store::{Code, KeptModule, Run, RunDirectory, SetDirectory};
 
 pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     let file = arguments.output.as_deref();
-    let (directory, run) = {
+    let by_extension = file.and_then(|file| Format::from_str(file.extension()?.to_str()?, true).ok());
+    let format = arguments.format.or(by_extension).unwrap_or(Format::Text);
+    let mut path = arguments.directory.clone();
+    ensure!(!file.is_some_and(|file| sets::needs(&path, file)), "that file is a part of the run: give another to -o");
+    if SetDirectory::is_at(&path) {
+        let (directory, manifest) = SetDirectory::open(&path)?;
+        match sets::only_run(&directory, &manifest) {
+            Some(run) => path = run,
+            None => return comparison(&sets::study(&directory, &manifest)?, arguments, format),
+        }
+    }
+    let (_, run) = {
         let _progress = output::progress("Reading the run");
-        load(&arguments.directory, &arguments.analysis)?
+        load(&path, &arguments.analysis)?
     };
-    ensure!(!file.is_some_and(|file| directory.needs(file)), "that file is a part of the run: give another to -o");
 
     let progress = output::progress("Writing the report");
     let profile = Profile::of(&run, &Rules::new(&arguments.analysis.settings(&run.manifest.settings))?);
-    let by_extension = file.and_then(|file| Format::from_str(file.extension()?.to_str()?, true).ok());
-    let bytes = match arguments.format.or(by_extension).unwrap_or(Format::Text) {
+    let bytes = match format {
         Format::Text => text::full(&profile, &selection(arguments, &profile), output::terminal_for(file)).into(),
         Format::Json => json::run(&profile)?.into(),
         Format::Csv => csv::run(&profile)?,
@@ -34,6 +45,17 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     };
     drop(progress);
     output::deliver(&bytes, file)
+}
+
+fn comparison(study: &Study, arguments: &ReportArguments, format: Format) -> anyhow::Result<()> {
+    ensure!(
+        arguments.columns.is_none() && arguments.sort.is_none(),
+        "--columns and --sort are for one run. For a set, `loopscope compare --column` shows a column of each run"
+    );
+    let file = arguments.output.as_deref();
+    let view = View { top: if arguments.all { usize::MAX } else { arguments.top }, ..View::default() };
+    let show = |report: &Report| compare::format(report, format, &view, output::terminal_for(file));
+    output::deliver(&compare::with_report(study, &arguments.analysis, show)?, file)
 }
 
 /// The stored run, with what `analysis` adds or takes away for this report alone.

@@ -2,13 +2,14 @@
 //! is not the sum of its parts' longest threads, nor is its active time the sum of theirs.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::metrics::Totals;
+use super::metrics::{Tally, ThreadTally, Totals};
 use super::places::{Hierarchy, Node};
 use super::rows::{self, Rows};
 use super::ticks::Tick;
-use super::{Metrics, Profile, active};
+use super::{Function, Metrics, Profile, active};
 
 /// What a profile keeps in order to be added up another way.
 pub struct Samples {
@@ -53,6 +54,19 @@ impl Profile<'_> {
     pub fn metrics(&self, (function, index): Part) -> &Metrics {
         let function = &self.functions[function];
         index.map_or(&function.metrics, |index| &function.loops[index].metrics)
+    }
+
+    /// The figures of a loop without its nested loops, as far as its threads' times give them.
+    pub fn less_nested(&self, function: &Function, index: usize) -> Metrics {
+        let mut times: BTreeMap<u32, f64> = function.loops[index].thread_times.iter().copied().collect();
+        let nested = function.loops.iter().filter(|found| found.shape.parent == Some(index));
+        for (thread, time_s) in nested.flat_map(|found| &found.thread_times) {
+            *times.entry(*thread).or_default() -= time_s;
+        }
+        // Less than any sample stands for, and more than rounding leaves.
+        let own = times.into_iter().filter(|(_, time_s)| *time_s > 1e-7);
+        let threads = own.map(|(thread, time_s)| ThreadTally { thread, time_s, exclusive_s: time_s }).collect();
+        Metrics::of(&Tally { threads, ..Tally::default() }, &self.threads, &Totals::of(&self.threads, self.wall_s))
     }
 
     /// The figures of `count` unions. `unions_of` names those that the exclusive time of a part counts for: each once,

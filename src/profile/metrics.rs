@@ -12,6 +12,8 @@ pub struct Metrics {
     pub coverage_pct: f64,
     pub exclusive_coverage_pct: f64,
     pub max_thread_pct: f64,
+    /// Over the threads that were in it.
+    pub min_time_s: f64,
     pub max_time_s: f64,
     pub max_exclusive_time_s: f64,
     pub weighted_time_s: f64,
@@ -83,6 +85,7 @@ impl Metrics {
             coverage_pct,
             exclusive_coverage_pct,
             max_thread_pct: percent(max_time_s, totals.wall_s),
+            min_time_s: times().fold(max_time_s, f64::min),
             max_time_s,
             max_exclusive_time_s: max(exclusive()),
             weighted_time_s: coverage_pct / 100.0 * totals.profiled_s,

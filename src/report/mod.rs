@@ -7,10 +7,11 @@ mod facts;
 mod html;
 pub mod json;
 mod labels;
+pub mod oneview;
 pub mod page;
 pub mod text;
 
-pub use labels::printable;
+pub use labels::{command_line, counted, printable};
 
 use crate::binary::Arch;
 use crate::profile::Outline;

@@ -4,17 +4,17 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::{Chunk, Code, FORMAT, Host, Manifest, Recording, StoreError, frames};
+use super::files::PAGE;
+use super::{Chunk, Code, FORMAT, Host, Manifest, Recording, SetDirectory, StoreError, files, frames};
 
 const MANIFEST: &str = "loopscope.json";
 const HOST_FOLDER: &str = "hosts/0";
 const HOST: &str = "hosts/0/host.json";
 const EVENTS: &str = "hosts/0/events.bin";
 const CODE: &str = "hosts/0/code.bin";
-const PAGE: &str = "report.html";
 const DATA: [&str; 4] = [CODE, EVENTS, HOST, MANIFEST];
 
 #[derive(Clone, Debug)]
@@ -42,10 +42,10 @@ impl Claim {
             Err(_) => {}
         }
         let empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
-        if !empty && directory.manifest().is_err() {
+        if !empty && directory.manifest().is_err() && SetDirectory::open(path).is_err() {
             return Err(StoreError::NotReplaceable(path.to_owned()));
         }
-        if directory.is_being_recorded() {
+        if directory.is_being_recorded() || SetDirectory::is_being_written(path) {
             return Err(StoreError::Busy(path.to_owned()));
         }
         tempfile::tempfile_in(path).map_err(StoreError::io("write in", path))?;
@@ -68,15 +68,21 @@ impl Claim {
         self.directory.clone()
     }
 
-    /// Removes an earlier run's own files, and no others.
-    pub fn begin(self, manifest: &Manifest, host: &Host) -> Result<EventWriter, StoreError> {
-        let directory = &self.directory;
-        for path in [PAGE].into_iter().chain(DATA).map(|name| directory.path.join(name)) {
-            match fs::remove_file(&path) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(StoreError::io("remove", &path)(cause))?,
-                _ => {}
-            }
+    pub fn path(&self) -> &Path {
+        &self.directory.path
+    }
+
+    /// Removes the own files of an earlier run or set, and no others.
+    pub(super) fn make_room(&self) -> Result<(), StoreError> {
+        if let Ok((set, manifest)) = SetDirectory::open(self.path()) {
+            set.clear(&manifest)?;
         }
+        if self.directory.manifest().is_ok() { self.directory.clear() } else { Ok(()) }
+    }
+
+    pub fn begin(self, manifest: &Manifest, host: &Host) -> Result<EventWriter, StoreError> {
+        self.make_room()?;
+        let directory = &self.directory;
         directory.write_json(MANIFEST, manifest)?;
         let folder = directory.path.join(HOST_FOLDER);
         fs::create_dir_all(&folder).map_err(StoreError::io("create", &folder))?;
@@ -133,17 +139,24 @@ impl RunDirectory {
     }
 
     fn manifest(&self) -> Result<Manifest, StoreError> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
         if self.path.join(MANIFEST).metadata().is_err_and(|cause| cause.kind() != io::ErrorKind::PermissionDenied) {
             return Err(StoreError::NotARun(self.path.clone()));
         }
-        match self.read_json::<Version>(MANIFEST)?.format {
-            found if found > FORMAT => Err(StoreError::TooNew { path: self.path.clone(), found }),
-            _ => self.read_json(MANIFEST),
-        }
+        files::read_manifest(&self.path.join(MANIFEST), FORMAT)
+    }
+
+    pub(super) fn clear(&self) -> Result<(), StoreError> {
+        [PAGE].into_iter().chain(DATA).try_for_each(|name| files::remove(&self.path.join(name)))?;
+        files::prune(&self.path, HOST_FOLDER.as_ref());
+        Ok(())
+    }
+
+    pub(super) fn copy_to(&self, claim: Claim) -> Result<(), StoreError> {
+        claim.make_room()?;
+        let folder = claim.path().join(HOST_FOLDER);
+        fs::create_dir_all(&folder).map_err(StoreError::io("create", &folder))?;
+        let mut present = DATA.into_iter().rev().chain([PAGE]).filter(|name| self.path.join(name).exists());
+        present.try_for_each(|name| claim.directory.write(name, &self.read(name)?))
     }
 
     pub fn recording(&self) -> Result<Recording, StoreError> {
@@ -177,28 +190,19 @@ impl RunDirectory {
     }
 
     fn read(&self, name: &str) -> Result<Vec<u8>, StoreError> {
-        let path = self.path.join(name);
-        fs::read(&path).map_err(StoreError::io("read", &path))
+        files::read(&self.path.join(name))
     }
 
     fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
-        serde_json::from_slice(&self.read(name)?).map_err(|cause| StoreError::damaged(&self.path.join(name), cause))
+        files::read_json(&self.path.join(name))
     }
 
     fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
-        let json = serde_json::to_string_pretty(value).map_err(io::Error::from);
-        self.write(name, (json.map_err(StoreError::io("write", &self.path.join(name)))? + "\n").as_bytes())
+        files::write_json(&self.path.join(name), value)
     }
 
-    /// All of it or none of it, even on a full disk.
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
-        let path = self.path.join(name);
-        let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
-        let written = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, &path));
-        if written.is_err() {
-            let _ = fs::remove_file(&partial);
-        }
-        written.map_err(StoreError::io("write", &path))
+        files::write(&self.path.join(name), bytes)
     }
 }
 

@@ -6,15 +6,18 @@
 mod chunk;
 mod code;
 mod directory;
+mod files;
 mod frames;
 mod manifest;
 mod recording;
+mod set;
 
 pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, ThreadRecord, Track};
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use directory::{Claim, EventWriter, RunDirectory, folder_name};
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
 pub use recording::Recording;
+pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant};
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -37,8 +40,8 @@ pub enum StoreError {
     Busy(PathBuf),
     #[error("{} is not a loopscope run: give the folder that `loopscope run` wrote", .0.display())]
     NotARun(PathBuf),
-    #[error("{} has format {found}, and this loopscope reads up to {FORMAT}: use a newer one", .path.display())]
-    TooNew { path: PathBuf, found: u32 },
+    #[error("{} has format {found}, and this loopscope reads up to {known}: use a newer one", .path.display())]
+    TooNew { path: PathBuf, found: u32, known: u32 },
     #[error("{} is damaged: {reason}", .path.display())]
     Damaged { path: PathBuf, reason: String },
     #[error("cannot {action} {}: {cause}", .path.display())]

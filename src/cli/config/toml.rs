@@ -1,0 +1,45 @@
+//! TOML.
+
+use toml::de::{DeTable, DeValue};
+
+use super::{Mistake, Node, Place, Value, line_at};
+
+pub fn parse(text: &str, file: &Place) -> Result<Node, Mistake> {
+    match DeTable::parse(text) {
+        Ok(table) => Ok(node(&DeValue::Table(table.into_inner()), file.clone(), text)),
+        Err(error) => {
+            let line = error.span().map(|span| line_at(text, span.start));
+            let written = line.and_then(|line| text.lines().nth(line - 1)?.split_once('='));
+            let key = written.map(|(key, _)| key.trim()).filter(|key| !key.contains(' ')).unwrap_or_default();
+            Err(file.field(key, line).mistake(error.message()))
+        }
+    }
+}
+
+fn node(value: &DeValue, place: Place, text: &str) -> Node {
+    let line = |span: std::ops::Range<usize>| Some(line_at(text, span.start));
+    let value = match value {
+        DeValue::String(string) => Value::Text(string.to_string()),
+        DeValue::Integer(integer) => match i128::from_str_radix(integer.as_str(), integer.radix()) {
+            Ok(number) => Value::Text(number.to_string()),
+            Err(_) => Value::Other("so large a number"),
+        },
+        DeValue::Float(float) => Value::Text(float.as_str().to_owned()),
+        DeValue::Boolean(flag) => Value::Flag(*flag),
+        DeValue::Datetime(_) => Value::Other("a date"),
+        DeValue::Array(items) => {
+            let items = items.iter().enumerate();
+            Value::List(items.map(|(at, item)| node(item.get_ref(), place.item(at, line(item.span())), text)).collect())
+        }
+        DeValue::Table(table) => {
+            let mut fields = Vec::from_iter(table.iter());
+            fields.sort_by_key(|(key, _)| key.span().start);
+            let fields = fields.into_iter().map(|(key, value)| {
+                let name = key.get_ref();
+                (name.to_string(), node(value.get_ref(), place.field(name, line(key.span())), text))
+            });
+            Value::Table(fields.collect())
+        }
+    };
+    Node { place, value }
+}

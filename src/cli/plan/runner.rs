@@ -1,0 +1,248 @@
+//! Builds and records a plan's variants in turn, round after round, so that a drift of the machine hits all alike.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use nix::sys::signal::Signal;
+
+use super::binaries::{self, Binaries};
+use super::binding::Binding;
+use super::input::Input;
+use super::{Plan, Variant, launcher, resume};
+use crate::cli::output;
+use crate::cli::recorder::Recorder;
+use crate::machine::Machine;
+use crate::process::{Exit, LaunchError, Program, Signals, Suspended};
+use crate::report::counted;
+use crate::store::SetWriter;
+
+const UNBOUND: &str = "Threads are not bound: the program starts threads or processes other than OpenMP's, and \
+    OpenMP's binding put them all on one core.";
+
+pub struct Finished {
+    /// `None` if it has no finished run.
+    pub set: Option<SetWriter>,
+    /// 128 + N if signal N stopped the plan, else that of the first build or run that failed.
+    pub status: u8,
+}
+
+/// Call it before any other thread exists.
+pub fn execute(plan: &Plan) -> anyhow::Result<Finished> {
+    plan.check()?;
+    let signals = Signals::hold().context("cannot take over signals")?;
+    let machine = Machine::describe();
+    let set = resume::open(plan, &machine)?;
+    let input = Input::for_runs(plan.variants.len() * plan.repeats)?;
+    let mut runner =
+        Runner { plan, set, signals, machine, input, built: None, status: 0, began: Instant::now(), done: 0 };
+
+    'rounds: for round in 1..=plan.repeats {
+        for index in 0..plan.variants.len() {
+            if runner.signals.stop_request().is_some() {
+                break 'rounds;
+            }
+            match runner.take_turn(index, round) {
+                // The signal did that, not the variant.
+                Err(Stop::Variant { .. }) if runner.signals.stop_request().is_some() => break 'rounds,
+                Err(Stop::Variant { reason, status }) => runner.fail(index, reason, status),
+                Err(Stop::Plan(error)) => return Err(error),
+                Ok(()) => {}
+            }
+        }
+    }
+    runner.finish()
+}
+
+struct Runner<'a> {
+    plan: &'a Plan<'a>,
+    set: SetWriter,
+    signals: Signals,
+    machine: Machine,
+    input: Input,
+    /// The build that ran last, if it succeeded.
+    built: Option<String>,
+    status: u8,
+    began: Instant,
+    /// Runs since then.
+    done: u32,
+}
+
+enum Stop {
+    Variant {
+        reason: String,
+        status: u8,
+    },
+    /// What the other variants would meet too, as a full disk.
+    Plan(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        match error.downcast_ref().and_then(LaunchError::shell_status) {
+            Some(status) => Self::Variant { reason: error.to_string(), status },
+            None => Self::Plan(error),
+        }
+    }
+}
+
+/// What the runner needs to know of a profile.
+#[derive(Default)]
+struct Seen {
+    summary: String,
+    binaries: Binaries,
+    crowded: bool,
+    missing_ranks: Option<String>,
+}
+
+impl Runner<'_> {
+    fn take_turn(&mut self, index: usize, round: usize) -> Result<(), Stop> {
+        let variant = &self.plan.variants[index];
+        if round == 1 && self.set.manifest.variants[index].finished > 0 {
+            self.build(variant)?;
+            resume::set_aside_if_rebuilt(&mut self.set.manifest, index);
+            let kept = self.set.manifest.variants[index].finished;
+            if kept > 0 {
+                output::note(&format!("{}: keeping {} from before.", variant.name, counted(kept, "run")));
+            }
+        }
+        while self.set.manifest.variants[index].failure.is_none() && self.set.manifest.variants[index].finished < round
+        {
+            self.build(variant)?;
+            self.record(index)?;
+        }
+        Ok(())
+    }
+
+    /// Again whenever another build has run since: it may have written to the same paths.
+    fn build(&mut self, variant: &Variant) -> Result<(), Stop> {
+        let Some(build) = &variant.build else { return Ok(()) };
+        let description = resume::describe(build);
+        if self.built.as_ref() == Some(&description) {
+            return Ok(());
+        }
+        self.built = None;
+        self.announce(&format!("Building {}", variant.name));
+        // Standard input and output belong to the program.
+        let (input, output) = (File::open("/dev/null")?.into(), std::io::stderr().as_fd().try_clone_to_owned()?);
+        let build = Program { input: Some(Arc::new(input)), output: Some(Arc::new(output)), ..build.clone() };
+        build.check()?;
+        let exit = Suspended::start(&build, self.signals.original_mask())?.release()?.wait(&mut self.signals)?;
+        self.judge(exit, "its build", "")?;
+        self.built = Some(description);
+        Ok(())
+    }
+
+    fn record(&mut self, index: usize) -> Result<(), Stop> {
+        let (variant, stored) = (&self.plan.variants[index], &self.set.manifest.variants[index]);
+        let (repeat, repeats) = (stored.finished + 1, self.plan.repeats);
+        let binding = if stored.unbound { Binding::None } else { Binding::of(variant, &self.machine) };
+        let of_repeats = if repeats > 1 { format!(", repeat {repeat} of {repeats}") } else { String::new() };
+        self.announce(&format!("Running {}{of_repeats}", variant.name));
+
+        variant.program.check()?;
+        let mut program = Program { input: self.input.rewound()?, ..variant.program.clone() };
+        program.environment.extend(binding.environment());
+        let claim = self.set.claim_next(index)?;
+        let kept_in = format!(" (that run is in {})", claim.path().display());
+        let mut seen = Seen::default();
+        let outcome =
+            Recorder(self.plan.sampling).record(&program, &variant.name, claim, &mut self.signals, |profile, _| {
+                seen = Seen {
+                    summary: format!("{:.3} s, {}", profile.wall_s, counted(profile.workers(), "working thread")),
+                    binaries: binaries::of(&profile.run.recording),
+                    crowded: binding.crowded_one_place(profile),
+                    missing_ranks: variant.ranks().and_then(|ranks| launcher::missing_ranks(profile, ranks)),
+                };
+            })?;
+        if let Some(fault) = outcome.faults.into_iter().next() {
+            return Err(Stop::Plan(fault));
+        }
+        self.input.check()?;
+        self.judge(outcome.exit, "the program", &kept_in)?;
+        if let Some(reason) = seen.missing_ranks {
+            return Err(Stop::Variant { reason: reason + &kept_in, status: 1 });
+        }
+        self.done += 1;
+        if seen.crowded && repeat == 1 {
+            self.give_up_binding();
+            return Ok(());
+        }
+        output::note(&format!("      {}", seen.summary));
+
+        let stored = &mut self.set.manifest.variants[index];
+        if repeat == 1 {
+            stored.binaries = seen.binaries;
+        } else if let Some(path) = binaries::conflict(&stored.binaries, &seen.binaries) {
+            stored.notes.insert(format!("The repeats of {} ran different builds of {path}.", variant.name));
+        }
+        stored.finished = repeat;
+        Ok(self.set.save()?)
+    }
+
+    /// A program that ends early and in good order when it is told to has not made a whole run either.
+    fn judge(&mut self, exit: Exit, what: &str, hint: &str) -> Result<(), Stop> {
+        if exit.status.success() && self.signals.stop_request().is_none() {
+            return Ok(());
+        }
+        let how = match exit.status.signal().and_then(|number| Signal::try_from(number).ok()) {
+            Some(signal) => format!("was killed by {signal}"),
+            None => format!("exited with status {}", exit.shell_status()),
+        };
+        Err(Stop::Variant { reason: format!("{what} {how}{hint}"), status: exit.shell_status() })
+    }
+
+    /// For every variant that has no run yet: on one core, 64 threads would take 64 times as long to show the same.
+    fn give_up_binding(&mut self) {
+        output::note(&format!("{UNBOUND} Running it again."));
+        for stored in self.set.manifest.variants.iter_mut().filter(|stored| stored.finished == 0) {
+            stored.unbound = true;
+            stored.notes.insert(UNBOUND.to_owned());
+        }
+    }
+
+    fn fail(&mut self, index: usize, reason: String, status: u8) {
+        let stored = &mut self.set.manifest.variants[index];
+        output::note(&format!("      {} failed: {reason}", stored.name));
+        stored.failure = Some(reason);
+        if self.status == 0 {
+            self.status = status;
+        }
+    }
+
+    fn announce(&self, step: &str) {
+        let (variants, repeats) = (&self.set.manifest.variants, self.plan.repeats);
+        let to_do = variants.iter().filter(|stored| stored.failure.is_none());
+        let left: usize = to_do.map(|stored| repeats.saturating_sub(stored.finished)).sum();
+        let all = variants.len() * repeats;
+        // Variants may differ a hundredfold, so there is no estimate until each has run once.
+        let pace = (self.done as usize >= variants.len()).then(|| self.began.elapsed() / self.done);
+        let time_left = pace.map(|pace| Duration::from_secs(pace.as_millis() as u64 * left as u64 / 1000));
+        let time_left = time_left.filter(|time| time.as_secs() >= 5).map(humantime::format_duration);
+        let time_left = time_left.map(|time| format!(" (about {time} left)")).unwrap_or_default();
+        output::note(&format!("[{}/{all}] {step}{time_left}", all.min(all - left + 1)));
+    }
+
+    fn finish(mut self) -> anyhow::Result<Finished> {
+        let stop = self.signals.stop_request();
+        if let Some(signal) = stop {
+            let next = if self.plan.resumes { " The same command carries on from here." } else { "" };
+            output::note(&format!("Stopped by {signal}.{next}"));
+        }
+        if self.set.has_begun() {
+            self.set.save()?;
+        }
+        let has_results = self.set.manifest.variants.iter().any(|stored| stored.finished > 0);
+        if !has_results {
+            output::note("No run has finished, so there is no report.");
+        }
+        Ok(Finished {
+            set: has_results.then_some(self.set),
+            status: stop.map_or(self.status, |signal| 128 + signal as u8),
+        })
+    }
+}

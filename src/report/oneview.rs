@@ -1,0 +1,139 @@
+//! The CSV files that scripts read from a MAQAO ONE View experiment folder. What was not measured is an empty cell.
+
+use super::csv::{number, text};
+use super::labels::base_name;
+use crate::binary::Level;
+use crate::profile::{Function, Loop, Metrics, Profile};
+
+const TIMES: &str = "time_p;time_s;time_s_min;time_s_avg;time_s_max;cov_deviation;time_deviation;nb_threads";
+const EXPERT_LOOPS: &str = "ID;Module;Source Location;Source Function;Level;Max Time Over Threads (s);\
+    Time w.r.t. Wall Time (s);Coverage (% app. time)";
+
+/// Each file's path in the folder, and its bytes. `run` is 0 for the base run.
+pub fn files(profile: &Profile, run: usize) -> anyhow::Result<[(String, Vec<u8>); 5]> {
+    let loops = own_times(profile);
+    let expert_run = [profile.wall_s, profile.profiled_s, profile.workers() as f64].map(|value| number(Some(value)));
+    let functions_header = format!("function_id;module;function_name;source_info;{TIMES};cats;label_name;flops;");
+    let loops_header = format!("loop_id;module;function_name;function_id;source_info;level;{TIMES};flops;");
+    let (own, lprof) = (format!("shared/run_{run}"), format!("shared/lprof_npsu_run_{run}"));
+    Ok([
+        (format!("{own}/global_metrics.csv"), table("metric;help;value;color;details;", global_metrics(profile))?),
+        (format!("{own}/expert_run.csv"), table("time;profiled_time;max_nb_threads;", [expert_run.into()])?),
+        (format!("{own}/expert_loops.csv"), table(EXPERT_LOOPS, loops.iter().map(OwnTime::expert_cells))?),
+        (
+            format!("{lprof}/lprof_functions.csv"),
+            table(&functions_header, (0..).zip(&profile.functions).map(function_cells))?,
+        ),
+        (format!("{lprof}/lprof_loops.csv"), table(&loops_header, loops.iter().map(OwnTime::lprof_cells))?),
+    ])
+}
+
+/// A row is filled up with empty cells, the one after a header's last `;` too.
+fn table(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<Vec<u8>> {
+    let mut writer = csv::WriterBuilder::new().delimiter(b';').from_writer(Vec::new());
+    writer.write_record(header.split(';'))?;
+    for mut row in rows {
+        row.resize(header.split(';').count(), String::new());
+        writer.write_record(row)?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+fn global_metrics(profile: &Profile) -> [Vec<String>; 7] {
+    let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
+    let globals = &profile.globals;
+    [
+        ("application_time", "Wall time of the run in seconds", Some(profile.wall_s)),
+        ("profiled_time", "CPU time of the busiest thread in seconds", Some(profile.profiled_s)),
+        ("loops_time", "Percentage of the CPU time in loops", share(globals.loops_pct)),
+        ("innerloops_time", "Percentage of the CPU time in innermost loops", share(globals.innermost_loops_pct)),
+        ("user_time", "Percentage of the CPU time in user code", share(globals.user_code_pct)),
+        ("array_access_efficiency", "Not measured", None),
+        ("GFlops", "Not measured", None),
+    ]
+    .map(|(metric, help, value)| vec![metric.to_owned(), help.to_owned(), number(value)])
+}
+
+fn time_cells(metrics: &Metrics) -> [String; 8] {
+    let threads = metrics.threads as f64;
+    [
+        metrics.coverage_pct,
+        metrics.weighted_time_s,
+        metrics.min_time_s,
+        metrics.cpu_s / threads,
+        metrics.max_time_s,
+        metrics.deviation_coverage,
+        metrics.deviation_time_s,
+        threads,
+    ]
+    .map(|value| number(Some(value).filter(|value| value.is_finite())))
+}
+
+fn function_cells((id, function): (usize, &Function)) -> Vec<String> {
+    let lines = || {
+        let declared = function.declaration()?;
+        let own = function.structure.as_ref()?.lines.iter().flatten().filter(|at| at.file == declared.file);
+        let own = || own.clone().map(|at| at.line).filter(|&line| line > 0);
+        Some(format!("{}:{}-{}", base_name(&declared.file), own().min()?, own().max()?))
+    };
+    let place = [id.to_string(), module(function), text(&function.name), text(&lines().unwrap_or_default())];
+    [&place[..], &time_cells(&function.metrics), &[String::new(), text(&function.short_name)]].concat()
+}
+
+fn module(function: &Function) -> String {
+    text(&function.module_name().unwrap_or_default())
+}
+
+/// A loop less its nested loops, so that a script may add up the rows.
+struct OwnTime<'a> {
+    function_id: usize,
+    function: &'a Function<'a>,
+    found: &'a Loop,
+    metrics: Metrics,
+}
+
+/// Hottest first.
+fn own_times<'a>(profile: &'a Profile) -> Vec<OwnTime<'a>> {
+    let mut loops = Vec::new();
+    for (function_id, function) in profile.functions.iter().enumerate() {
+        let sampled = function.loops.iter().enumerate().filter(|(_, found)| found.metrics.exclusive_coverage_pct > 0.0);
+        let own =
+            |(index, found)| OwnTime { function_id, function, found, metrics: profile.less_nested(function, index) };
+        loops.extend(sampled.map(own));
+    }
+    loops.sort_by(|a, b| b.metrics.coverage_pct.total_cmp(&a.metrics.coverage_pct));
+    loops
+}
+
+impl OwnTime<'_> {
+    fn lines(&self) -> String {
+        let source = self.found.shape.source.as_ref();
+        source
+            .map(|at| text(&format!("{}:{}-{}", base_name(&at.file), at.first_line, at.last_line)))
+            .unwrap_or_default()
+    }
+
+    fn level(&self) -> String {
+        match self.found.shape.level {
+            Level::Single => "Single",
+            Level::Outermost => "Outermost",
+            Level::InBetween => "InBetween",
+            Level::Innermost => "Innermost",
+        }
+        .to_owned()
+    }
+
+    fn expert_cells(&self) -> Vec<String> {
+        let Self { function, found, metrics, .. } = self;
+        let place = [format!("Loop {}", found.id), module(function), self.lines(), text(&function.name), self.level()];
+        let times =
+            [metrics.max_time_s, metrics.weighted_time_s, metrics.coverage_pct].map(|value| number(Some(value)));
+        [&place[..], &times].concat()
+    }
+
+    fn lprof_cells(&self) -> Vec<String> {
+        let Self { function_id, function, found, metrics } = self;
+        let names = [found.id.to_string(), module(function), text(&function.name), function_id.to_string()];
+        [&names[..], &[self.lines(), self.level()], &time_cells(metrics)].concat()
+    }
+}
