@@ -1,12 +1,15 @@
 //! The commands, used as a user would, on real programs.
 #![allow(clippy::unwrap_used)]
 
+mod experiment;
 mod folders;
 mod formats;
 mod guest;
 mod machines;
+mod oneview;
 mod processes;
 mod runtimes;
+mod scale;
 mod signals;
 mod sources;
 mod stored_runs;

@@ -115,6 +115,12 @@ impl Run {
         self.function(function)[key].as_f64().unwrap()
     }
 
+    /// Of a comparison: a value of each run, with `|` between them.
+    pub fn of_runs(&self, key: &str) -> String {
+        let values = self.list("runs").iter().map(|run| run[key].to_string().trim_matches('"').to_owned());
+        values.collect::<Vec<_>>().join("|")
+    }
+
     pub fn warns(&self, words: &str) -> bool {
         self.list("warnings").iter().any(|warning| warning.as_str().unwrap().contains(words))
     }

@@ -81,6 +81,8 @@ pub fn missing_ranks(profile: &Profile, ranks: usize) -> Option<String> {
     let records = profile.threads.iter().map(|thread| thread.record).filter(|record| is_a_rank(&record.process));
     let seen = records.map(|record| record.pid).collect::<BTreeSet<_>>().len();
     (ranks > 1 && seen < ranks).then(|| {
-        format!("only {seen} of its {ranks} ranks ran under loopscope, which does not sample ranks on other nodes")
+        format!(
+            "only {seen} of its {ranks} ranks were seen: a launcher in the command must start them all on this node"
+        )
     })
 }
