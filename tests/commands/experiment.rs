@@ -103,8 +103,20 @@ fn results_of_another_definition_or_source_are_never_mixed_in_nor_lost() {
 }
 
 #[test]
+fn runs_of_a_variant_that_no_longer_builds_are_not_shown_until_it_does() {
+    let bench = bench_with(&TWO_BUILDS.replace("echo noise", "test ! -e broken-$WORD"));
+    assert_eq!(start(&bench, "").status, 0);
+    bench.shell("touch study/broken-two");
+    start(&bench, "").assert_refused(1, "second failed");
+    assert_eq!(bench.report("set").of_runs("name"), "first");
+    bench.shell("rm study/broken-two");
+    assert_eq!(start(&bench, "").stdout, "");
+    assert_eq!(bench.report("set").of_runs("name"), "first|second");
+}
+
+#[test]
 fn the_set_of_another_experiment_is_not_carried_on() {
-    let bench = bench_with("run = 'true'");
+    let bench = bench_with("run = 'true'\n");
     bench.shell("\"$LOOPSCOPE\" scale --name plan --threads 1 -o set -- true");
     start(&bench, "").assert_refused(1, "other runs than this experiment's");
     assert_eq!(start(&bench, "--replace").status, 0);

@@ -87,13 +87,13 @@ scalability_reference = 1
 
 #[test]
 fn json_and_lua_files_give_the_same_runs_and_one_warning_for_a_key_without_meaning() {
-    for (name, text) in [("c.json", JSON), ("c.lua", LUA)] {
+    for (name, text, path) in [("c.json", JSON, "config."), ("c.lua", LUA, "")] {
         let (bench, done) = with_config(name, text, "-WS --envv_C=flag");
         assert_eq!((done.status, &*done.stdout), (0, "1 1 b flag\n2 2.5 b flag\n1 1 unset flag\n"), "{done:?}");
         let warnings: Vec<&str> = done.stderr.lines().filter(|line| line.starts_with("loopscope: warning")).collect();
         assert_eq!(
             warnings,
-            [format!("loopscope: warning: {name}:6: decan_params: has no meaning here, and is ignored.")]
+            [format!("loopscope: warning: {name}:6: {path}decan_params: has no meaning here, and is ignored.")]
         );
         assert_eq!(bench.report("xp").of_runs("name"), "wide|run_0|run_2");
         assert!(bench.path("xp/shared/lprof_npsu_run_2/lprof_loops.csv").exists());
@@ -170,7 +170,10 @@ fn a_mistake_is_shown_with_its_file_line_and_key_before_anything_runs() {
         (lua("executable = './typo'"), "c.lua:3: executable: cannot run ./typo"),
         (lua("x = = 1"), "c.lua:3: unexpected symbol"),
         (lua("x = 'a' .. nothing"), "c.lua:3: attempt to concatenate"),
-        (json("\"multiruns_params\": [\n{\"envv_A\": []}]"), "c.json:4: multiruns_params[1].envv_A: expected text"),
+        (
+            json("\"multiruns_params\": [\n{\"envv_A\": []}]"),
+            "c.json:4: config.multiruns_params[1].envv_A: expected text",
+        ),
         (json("\"dataset\": \"a\"\n\"comments\": 1"), "c.json:4: expected comma"),
         (json("}} {{"), "c.json:3: trailing characters"),
         (json(&format!("\"a\": {}", "[".repeat(100_000))), "nested too deeply"),

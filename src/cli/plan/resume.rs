@@ -41,7 +41,9 @@ pub fn open(plan: &Plan, machine: &Machine) -> anyhow::Result<SetWriter> {
     for variant in &plan.variants {
         let launch = binaries::digest(describe_launch(variant, plan, machine).as_bytes());
         let definition = binaries::digest(format!("{launch}{:?}", variant.build.as_ref().map(describe)).as_bytes());
-        let same = manifest.set_aside.iter().position(|old| old.name == variant.name && old.definition == definition);
+        let same = manifest.set_aside.iter().enumerate();
+        let same = same.filter(|(_, old)| old.name == variant.name && old.definition == definition);
+        let same = same.max_by_key(|(_, old)| old.finished).map(|(index, _)| index);
         if same.is_none() && shown_before.contains(&variant.name) {
             output::note(&format!(
                 "{} or its surroundings have changed: its earlier runs are set aside.",
@@ -64,15 +66,16 @@ pub fn open(plan: &Plan, machine: &Machine) -> anyhow::Result<SetWriter> {
     Ok(set)
 }
 
-/// Call it once the variant is built. Its definition may be the same, and its source not.
-pub fn set_aside_if_rebuilt(manifest: &mut SetManifest, index: usize) {
-    let old = manifest.variants[index].clone();
-    let Some(path) = binaries::changed_on_disk(&old.binaries).filter(|_| old.finished > 0) else { return };
-    output::note(&format!("{path} is another build now: the earlier runs of {} are set aside.", old.name));
+/// Starts a variant anew. With `may_return`, a later start looks at its earlier runs again.
+pub fn set_aside(manifest: &mut SetManifest, index: usize, may_return: bool) {
+    let mut old = manifest.variants[index].clone();
     let folder = manifest.free_folder(&old.name);
     let new = &mut manifest.variants[index];
     (new.folder, new.finished, new.binaries, new.notes) = (folder, 0, Default::default(), Default::default());
-    manifest.set_aside.push(StoredVariant { definition: String::new(), ..old });
+    if !may_return {
+        old.definition.clear();
+    }
+    manifest.set_aside.push(old);
 }
 
 /// The kind of machine counts, and not its name: the job that carries on may get another node of the cluster.

@@ -40,18 +40,23 @@ pub fn execute(plan: &Plan) -> anyhow::Result<Finished> {
     let mut runner =
         Runner { plan, set, signals, machine, input, built: None, status: 0, began: Instant::now(), done: 0 };
 
-    'rounds: for round in 1..=plan.repeats {
-        for index in 0..plan.variants.len() {
-            if runner.signals.stop_request().is_some() {
-                break 'rounds;
-            }
-            match runner.take_turn(index, round) {
-                // The signal did that, not the variant.
-                Err(Stop::Variant { .. }) if runner.signals.stop_request().is_some() => break 'rounds,
-                Err(Stop::Variant { reason, status }) => runner.fail(index, reason, status),
-                Err(Stop::Plan(error)) => return Err(error),
-                Ok(()) => {}
-            }
+    // Earlier results are all checked before any is added, so that no report ever has runs of two sources.
+    let checks = (0..plan.variants.len()).map(|index| (index, None));
+    let turns = (1..=plan.repeats).flat_map(|round| (0..plan.variants.len()).map(move |index| (index, Some(round))));
+    for (index, round) in checks.chain(turns) {
+        if runner.signals.stop_request().is_some() {
+            break;
+        }
+        let outcome = match round {
+            None => runner.check_earlier_runs(index),
+            Some(round) => runner.take_turn(index, round),
+        };
+        match outcome {
+            // The signal did that, not the variant.
+            Err(Stop::Variant { .. }) if runner.signals.stop_request().is_some() => break,
+            Err(Stop::Variant { reason, status }) => runner.fail(index, reason, status),
+            Err(Stop::Plan(error)) => return Err(error),
+            Ok(()) => {}
         }
     }
     runner.finish()
@@ -100,16 +105,30 @@ struct Seen {
 }
 
 impl Runner<'_> {
+    /// A variant's definition may be the same as before, and its source not. Only a build tells.
+    fn check_earlier_runs(&mut self, index: usize) -> Result<(), Stop> {
+        let (variant, kept) = (&self.plan.variants[index], self.set.manifest.variants[index].finished);
+        if kept == 0 {
+            return Ok(());
+        }
+        let built = self.build(variant);
+        let changed = binaries::changed_on_disk(&self.set.manifest.variants[index].binaries).cloned();
+        match (&built, changed) {
+            (Ok(()), None) => output::note(&format!("{}: keeping {} from before.", variant.name, counted(kept, "run"))),
+            (Ok(()), Some(path)) => {
+                output::note(&format!(
+                    "{path} is another build now: the earlier runs of {} are set aside.",
+                    variant.name
+                ));
+                resume::set_aside(&mut self.set.manifest, index, false);
+            }
+            (Err(_), _) => resume::set_aside(&mut self.set.manifest, index, true),
+        }
+        built
+    }
+
     fn take_turn(&mut self, index: usize, round: usize) -> Result<(), Stop> {
         let variant = &self.plan.variants[index];
-        if round == 1 && self.set.manifest.variants[index].finished > 0 {
-            self.build(variant)?;
-            resume::set_aside_if_rebuilt(&mut self.set.manifest, index);
-            let kept = self.set.manifest.variants[index].finished;
-            if kept > 0 {
-                output::note(&format!("{}: keeping {} from before.", variant.name, counted(kept, "run")));
-            }
-        }
         while self.set.manifest.variants[index].failure.is_none() && self.set.manifest.variants[index].finished < round
         {
             self.build(variant)?;
