@@ -56,6 +56,8 @@ pub struct Row {
     pub header: Option<u64>,
     /// Whether it holds several source loops, because some build made one of them.
     pub is_group: bool,
+    /// Whether it is a runtime's waiting, whose loops are nobody's to tune.
+    pub waiting: bool,
     /// For each side. `None` where no sampled code matches.
     pub cells: Vec<Option<Cell>>,
     /// For each side, of the wall time and of the exclusive wall time. `None` for the reference, and where neither

@@ -113,6 +113,7 @@ fn describe<'m>(
     let full_name = signatures.next().filter(|first| signatures.all(|other| other == *first)).unwrap_or(name);
     let function = table.index(run.function_of(part)).filter(|&function| function != index);
     let mut row = Row::new(name, full_name, machine_function.module_name());
+    row.waiting = machine_function.waiting && !machine_function.user_code;
     if function.is_none() {
         row.place = own.declaration.clone().map(|at| Place { file: at.file, first_line: at.line, last_line: at.line });
         return Some(row);
@@ -210,6 +211,7 @@ impl Row {
             parent: None,
             header: None,
             is_group: false,
+            waiting: false,
             cells: Vec::new(),
             changes: Vec::new(),
         }

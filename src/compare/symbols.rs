@@ -20,7 +20,12 @@ pub fn rows(sides: &[Side]) -> Vec<Row> {
             *known.entry((module.library, build, &function.name)).or_insert_with(|| {
                 let place =
                     function.declaration().map(|at| Place { file: at.file, first_line: at.line, last_line: at.line });
-                rows.push(Row { place, ..Row::new(&function.short_name, &function.name, function.module_name()) });
+                let waiting = function.waiting && !function.user_code;
+                rows.push(Row {
+                    place,
+                    waiting,
+                    ..Row::new(&function.short_name, &function.name, function.module_name())
+                });
                 rows.len() as u32 - 1
             })
         });

@@ -12,13 +12,24 @@ macro_rules! embed {
 }
 
 /// In cascade order.
-const STYLES: &[(&str, &str)] = embed!("styles", "css", ["theme", "base", "table", "listing", "run"]);
+const STYLES: &[(&str, &str)] = embed!("styles", "css", ["theme", "base", "table", "listing", "run", "comparison"]);
 
 /// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
 const MODULES: &[(&str, &str)] = embed!(
     "src",
     "js",
     [
+        "comparison/assembly",
+        "comparison/cells",
+        "comparison/loss-plots",
+        "comparison/model",
+        "comparison/overview",
+        "comparison/row-view",
+        "comparison/setup-view",
+        "comparison/site",
+        "comparison/speedup-plot",
+        "comparison/table-columns",
+        "comparison/table-view",
         "dom",
         "format",
         "keys",

@@ -1,6 +1,8 @@
 // The entry point: reads the embedded data and shows it.
 
+import { comparisonSite } from "#comparison/site";
 import { runSite } from "#run/site";
 import { mount } from "#shell";
 
-mount(runSite(JSON.parse(document.getElementById("data")?.textContent ?? "")));
+const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
+mount(page.kind === "comparison" ? comparisonSite(page) : runSite(page));

@@ -1,7 +1,7 @@
 // The small pieces that views are made of.
 
 import { clamp, el, freshId } from "#dom";
-import { format } from "#format";
+import { counted, format } from "#format";
 import { explained } from "#tooltip";
 
 /** @import { Fact, Figure } from "../data.js" */
@@ -132,4 +132,18 @@ export function segments(label, choices, onChoose) {
 
   press(choices[0]);
   return { element: el("div", { class: "segments", role: "group", "aria-label": label }, buttons), press };
+}
+
+/**
+ * One line until it is opened.
+ * @param {string[]} texts
+ */
+export function warnings([first, ...others]) {
+  if (first === undefined) return null;
+  return el(
+    "details",
+    "warnings",
+    el("summary", {}, el("strong", {}, counted(others.length + 1, "warning")), first),
+    others.map((text) => el("p", {}, text)),
+  );
 }

@@ -12,6 +12,8 @@ use crate::report::labels::command_line;
 /// A compiler or a library with less of the CPU time is not named.
 const NOTABLE_PCT: f64 = 1.0;
 
+const UNRECORDED: &str = "(not recorded: it takes -g, and with clang -grecord-command-line too)";
+
 #[derive(Serialize)]
 pub struct Setting {
     pub group: &'static str,
@@ -37,22 +39,13 @@ pub fn settings(sides: &[Side]) -> Vec<Setting> {
         settings[index].values[side] = Some(value).filter(|value| !value.is_empty());
     };
     let builds: Vec<(Vec<&str>, Vec<&str>)> = sides.iter().map(|side| build(side.typical())).collect();
+    let is_common = |option: &&str| builds.iter().all(|(_, options)| options.contains(option));
+    let common: Vec<&str> = builds[0].1.iter().copied().filter(is_common).collect();
     for (side, (compilers, options)) in builds.iter().enumerate() {
-        // Options that one run did not record say nothing of those that the others share.
-        let is_shared = |option: &&str| builds.iter().all(|(_, other)| other.is_empty() || other.contains(option));
-        let (shared, own): (Vec<&str>, Vec<&str>) = options.iter().partition(|option| is_shared(option));
-        let unknown = options.is_empty() && builds.iter().any(|(_, other)| !other.is_empty());
+        let own: Vec<&str> = options.iter().copied().filter(|option| !is_common(option)).collect();
         set(side, "Build", "Compiler", compilers.join("; "));
-        set(side, "Build", "Options", if unknown { "(not recorded)".to_owned() } else { own.join(" ") });
-        let first = builds.iter().map(|(_, options)| options).find(|options| !options.is_empty());
-        let shared: Vec<&str> = first
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(|option| unknown || shared.contains(option))
-            .filter(is_shared)
-            .collect();
-        set(side, "Build", "Common options", shared.join(" "));
+        set(side, "Build", "Options", if options.is_empty() { UNRECORDED.to_owned() } else { own.join(" ") });
+        set(side, "Build", "Common options", common.join(" "));
     }
     let profiles = || sides.iter().map(Side::typical).enumerate();
     for (side, profile) in profiles() {

@@ -38,7 +38,8 @@ pub fn text(report: &Report, view: &View, terminal: Terminal) -> anyhow::Result<
             .is_none_or(|pattern| pattern.is_match(&function.name) || pattern.is_match(&function.full_name))
     };
     let ranked = comparison.ranking(rows).into_iter().map(|index| &rows[index]).filter(is_wanted);
-    let (loops, functions): (Vec<&Row>, Vec<&Row>) = ranked.partition(|row| row.is_loop());
+    let (mut loops, functions): (Vec<&Row>, Vec<&Row>) = ranked.partition(|row| row.is_loop());
+    loops.retain(|row| !row.waiting || view.function.is_some());
     if let Some(pattern) = &view.function {
         ensure!(!functions.is_empty(), "no function with a sample matches {pattern}");
     }
@@ -204,7 +205,10 @@ impl Listing<'_> {
                     plain(format!("{group} {}", self.comparison.rows[function].name)),
                 ]
             }
-            None => vec![(Ink::Strong, row.name.to_string()), (Ink::Faint, format!(" {}", words::place(row)))],
+            None => {
+                let waiting = if row.waiting { " (waiting)" } else { "" };
+                vec![(Ink::Strong, row.name.to_string()), (Ink::Faint, format!("{waiting} {}", words::place(row)))]
+            }
         }
     }
 

@@ -34,6 +34,8 @@ pub fn place(row: &Row) -> String {
         }
         (Some(at), _) => format!("{}:{}", base_name(&at.file), at.first_line),
         (None, Some(header)) => format!("{module}+{header:#x}"),
+        // As `[libgomp.so.1+0x1f5e0]`, which says where it is.
+        (None, None) if row.name.starts_with('[') => String::new(),
         (None, None) => module.to_owned(),
     }
 }

@@ -1,8 +1,8 @@
 //! The data of a run's page, as `web/data.d.ts` describes it, cut down to a size that opens at once.
 
-mod files;
+pub(super) mod files;
 mod functions;
-mod listing;
+pub(super) mod listing;
 mod threads;
 
 use serde::Serialize;
@@ -20,7 +20,7 @@ const MOST_HOT_LOOPS: usize = 50;
 
 /// A number with no more digits than the page shows.
 #[derive(Clone, Copy)]
-struct Short(f64);
+pub(super) struct Short(pub f64);
 
 impl Serialize for Short {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -7,7 +7,7 @@ import { hotLoops } from "#run/hot-loops";
 import { codeHref, traits } from "#run/model";
 import { timeline } from "#run/timeline";
 import { href } from "#shell";
-import { bar, figureStrip, panel, plainTable, swatch, symbol, tag } from "#widgets";
+import { bar, figureStrip, panel, plainTable, swatch, symbol, tag, warnings } from "#widgets";
 
 /** @import { Category, RunPage } from "../../data.js" */
 /** @import { Run } from "#run/model" */
@@ -44,20 +44,6 @@ export function overview(run) {
     timeline(run, busyRows(page), 132),
   );
   return { title: "Overview", tab: "", element };
-}
-
-/**
- * One line until it is opened.
- * @param {string[]} texts
- */
-function warnings([first, ...others]) {
-  if (first === undefined) return null;
-  return el(
-    "details",
-    "warnings",
-    el("summary", {}, el("strong", {}, counted(others.length + 1, "warning")), first),
-    others.map((text) => el("p", {}, text)),
-  );
 }
 
 /** @param {Run} run */

@@ -1,0 +1,125 @@
+// The rows and columns of the comparison's table. It shows one figure at a time, so that nine runs fit side by side.
+
+import { changeCell, itemName, signed, timeCell } from "#comparison/cells";
+import { changeOf, letter, title } from "#comparison/model";
+import { el } from "#dom";
+import { counted, DASH, format } from "#format";
+import { peak } from "#lists";
+
+/** @import { Metric, PageRow } from "../../comparison.js" */
+/** @import { Comparison, Item } from "#comparison/model" */
+/** @import { Child } from "#dom" */
+/** @import { TableColumn } from "#table/columns" */
+
+/**
+ * An item, or under it one run's machine function or machine loop.
+ * @typedef {Item | {item: Item, side: number, label: string, time: number | null}} Line
+ */
+
+/** Up to this many runs show both a figure and its change. */
+export const FEW_SIDES = 3;
+
+/**
+ * @param {Item} item
+ * @returns {Line[]}
+ */
+export function machineLines(item) {
+  return item.row.cells.flatMap((cell, side) => {
+    /** @type {Line[]} */
+    const lines = (cell?.parts ?? []).map(([, , label, time]) => ({ item, side, label, time }));
+    if (cell?.omitted_parts) lines.push({ item, side, label: counted(cell.omitted_parts, "colder one"), time: null });
+    return lines;
+  });
+}
+
+/**
+ * @param {boolean} flat
+ * @returns {TableColumn<Line>}
+ */
+export function nameColumn(flat) {
+  /** @param {Line} line */
+  function cell(line) {
+    if ("row" in line) return itemName(line, { alone: flat, tabindex: -1 });
+    const link = el("a", { class: "muted", href: line.item.href, tabindex: -1, title: line.label }, line.label);
+    return [el("strong", "letter label", letter(line.side)), link];
+  }
+  const definition = "A function or loop of the source. It opens to the machine code that each build made of it.";
+  const value = (/** @type {Line} */ line) => ("row" in line ? title(line.row) : null);
+  return { key: "name", label: "Name", definition, width: 380, numeric: false, value, cell };
+}
+
+/**
+ * @param {Comparison} comparison
+ * @param {Metric | "change" | "loss"} figure
+ * @param {boolean} own Whether times leave out the loops inside.
+ * @returns {TableColumn<Line>[]}
+ */
+export function figureColumns(comparison, figure, own) {
+  const { sides } = comparison.page;
+  const [few, longest] = [sides.length <= FEW_SIDES, peak(sides, (side) => side.wall_s)];
+  /**
+   * @param {{label: string, definition: string, machineSide?: number}} term
+   * @param {(row: PageRow) => number | null} value
+   * @param {(row: PageRow) => Child} cell
+   * @returns {TableColumn<Line>}
+   */
+  const column = ({ label, definition, machineSide }, value, cell) => ({
+    key: label,
+    label,
+    definition,
+    width: few ? 116 : 102,
+    numeric: true,
+    value: (line) => ("row" in line ? value(line.row) : null),
+    cell(line) {
+      if ("row" in line) return cell(line.row);
+      return line.side === machineSide && el("span", "bare muted", format(line.time, "seconds"));
+    },
+  });
+
+  return sides.flatMap(({ name }, side) => {
+    const label = `${letter(side)} ${name}`;
+    const pctTerm = { label: `${letter(side)} in %`, definition: `${name} against the reference.` };
+    if (typeof figure === "object") {
+      const value = (/** @type {PageRow} */ row) => comparison.value(row, side, figure.key);
+      const change = (/** @type {PageRow} */ row) => relative(value(row), comparison.value(row, 0, figure.key));
+      const text = (/** @type {PageRow} */ row) => el("span", "bare", format(value(row), figure.unit));
+      const columns = [column({ label, definition: figure.definition }, value, text)];
+      const changeText = (/** @type {PageRow} */ row) => el("span", "bare muted", relativeText(change(row)));
+      if (few && side > 0) columns.push(column(pctTerm, change, changeText));
+      return columns;
+    }
+    const [loss, what] = [figure === "loss", own ? "Wall time without the loops inside it" : "Wall time"];
+    const time = (/** @type {PageRow} */ row) => comparison.time(row, side, own);
+    const timeTerm = { label, definition: `${what}.`, machineSide: side };
+    const times = column(timeTerm, time, (row) => timeCell(time(row), longest));
+    if (side === 0) return [times];
+
+    const change = (/** @type {PageRow} */ row) => changeOf(row, side, { own, loss });
+    const whole = peak(comparison.functions, ({ row }) =>
+      peak([...sides.keys()], (other) => Math.abs(changeOf(row, other, { own: false, loss })?.[0] ?? 0)),
+    );
+    const term = {
+      label: few ? `${letter(side)} ${figure === "loss" ? "lost" : figure}` : label,
+      definition: `${what}, less ${loss ? "what it would be with ideal scaling" : "the reference's"}.`,
+      machineSide: few ? undefined : side,
+    };
+    const changes = column(term, (row) => change(row)?.[0] ?? null, (row) => changeCell(change(row), { whole, loss }));
+    if (!few) return [changes];
+    const pct = column(pctTerm, (row) => change(row)?.[1] ?? null, (row) => changeCell(change(row), { pct: true }));
+    return loss ? [times, changes] : [times, changes, pct];
+  });
+}
+
+/**
+ * In per cent.
+ * @param {number | null} value
+ * @param {number | null} reference
+ */
+export function relative(value, reference) {
+  return value !== null && reference ? 100 * (value / reference - 1) : null;
+}
+
+/** @param {number | null} pct */
+export function relativeText(pct) {
+  return pct === null ? DASH : signed(pct, "percent");
+}
