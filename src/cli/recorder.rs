@@ -80,7 +80,7 @@ impl Recorder<'_> {
         }
 
         progress.set_message("Writing the report");
-        let run = Run { manifest, recording, code };
+        let run = Run { manifest, recording, code, counts: None };
         let rules = Rules::new(&run.manifest.settings)?;
         let (code_saved, profile) = rayon::join(|| directory.write_code(&run.code), || Profile::of(&run, &rules));
         let page_saved = directory.write_page(&page::run(&profile)?);

@@ -8,14 +8,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::files::PAGE;
-use super::{Chunk, Code, FORMAT, Host, Manifest, Recording, SetDirectory, StoreError, files, frames};
+use super::{Chunk, Code, Counts, FORMAT, Host, Manifest, Recording, SetDirectory, StoreError, files, frames};
 
 const MANIFEST: &str = "loopscope.json";
 const HOST_FOLDER: &str = "hosts/0";
 const HOST: &str = "hosts/0/host.json";
 const EVENTS: &str = "hosts/0/events.bin";
 const CODE: &str = "hosts/0/code.bin";
-const DATA: [&str; 4] = [CODE, EVENTS, HOST, MANIFEST];
+const COUNTS: &str = "counts.bin";
+const DATA: [&str; 5] = [COUNTS, CODE, EVENTS, HOST, MANIFEST];
 
 #[derive(Clone, Debug)]
 pub struct RunDirectory {
@@ -172,17 +173,20 @@ impl RunDirectory {
 
     /// `None` until the recording has been finished.
     pub fn code(&self) -> Result<Option<Code>, StoreError> {
-        let path = self.path.join(CODE);
-        if !path.exists() {
-            return Ok(None);
-        }
-        let bytes = self.read(CODE)?;
-        let frame = frames::split(&bytes).next().ok_or_else(|| StoreError::damaged(&path, "it is cut short"))?;
-        frames::decode(frame).map(Some).map_err(|cause| StoreError::damaged(&path, cause))
+        self.read_frame(CODE)
     }
 
     pub fn write_code(&self, code: &Code) -> Result<(), StoreError> {
-        self.write(CODE, &frames::encode(code).map_err(StoreError::io("write", &self.path.join(CODE)))?)
+        self.write_frame(CODE, code)
+    }
+
+    /// `None` without a counting run.
+    pub fn counts(&self) -> Result<Option<Counts>, StoreError> {
+        self.read_frame(COUNTS)
+    }
+
+    pub fn write_counts(&self, counts: &Counts) -> Result<(), StoreError> {
+        self.write_frame(COUNTS, counts)
     }
 
     pub fn write_page(&self, html: &str) -> Result<(), StoreError> {
@@ -191,6 +195,20 @@ impl RunDirectory {
 
     fn read(&self, name: &str) -> Result<Vec<u8>, StoreError> {
         files::read(&self.path.join(name))
+    }
+
+    fn read_frame<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
+        let path = self.path.join(name);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let bytes = self.read(name)?;
+        let frame = frames::split(&bytes).next().ok_or_else(|| StoreError::damaged(&path, "it is cut short"))?;
+        frames::decode(frame).map(Some).map_err(|cause| StoreError::damaged(&path, cause))
+    }
+
+    fn write_frame(&self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
+        self.write(name, &frames::encode(value).map_err(StoreError::io("write", &self.path.join(name)))?)
     }
 
     fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {

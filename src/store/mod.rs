@@ -5,6 +5,7 @@
 
 mod chunk;
 mod code;
+mod counts;
 mod directory;
 mod files;
 mod frames;
@@ -14,6 +15,7 @@ mod set;
 
 pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, ThreadRecord, Track};
 pub use code::{Code, KeptModule, Source, SourceText};
+pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 pub use directory::{Claim, EventWriter, RunDirectory, folder_name};
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
 pub use recording::Recording;
@@ -28,6 +30,8 @@ pub struct Run {
     pub manifest: Manifest,
     pub recording: Recording,
     pub code: Code,
+    /// `None` without a counting run.
+    pub counts: Option<Counts>,
 }
 
 #[derive(Debug, thiserror::Error)]
