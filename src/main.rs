@@ -4,6 +4,7 @@ mod binary;
 mod capture;
 mod cli;
 mod compare;
+mod count;
 mod machine;
 mod process;
 mod profile;

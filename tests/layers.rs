@@ -4,17 +4,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 11] = [
     ("binary", &[]),
     ("machine", &[]),
     ("process", &["binary"]),
     ("store", &["binary", "machine"]),
     ("record", &["binary", "machine", "process", "store"]),
+    ("count", &["binary", "process", "store"]),
     ("capture", &["binary", "store"]),
     ("profile", &["binary", "store"]),
     ("compare", &["binary", "store", "profile"]),
     ("report", &["binary", "machine", "store", "profile", "compare"]),
-    ("cli", &["binary", "machine", "process", "store", "record", "capture", "profile", "compare", "report"]),
+    ("cli", &["binary", "machine", "process", "store", "record", "count", "capture", "profile", "compare", "report"]),
 ];
 
 /// The words that follow `crate::` anywhere under `path`, with each name of a `crate::{a, b}`.

@@ -9,6 +9,7 @@ mod extraction;
 mod flow;
 mod function;
 mod isa;
+mod loadable;
 mod locate;
 mod module;
 mod names;
@@ -25,6 +26,7 @@ pub use flow::{
 };
 pub use function::{Frame, FunctionCode, Symbol};
 pub use isa::{Arch, Control, Instruction, addresses_formed, jump_targets, plt_stubs};
+pub use loadable::Loadable;
 pub use locate::LoopSource;
 pub use module::{Detail, Module, ModuleCode, build_id};
 pub use names::Name;

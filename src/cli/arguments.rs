@@ -25,6 +25,8 @@ pub struct Arguments {
 pub enum Command {
     /// Profile a program, print a summary and write report.html
     Run(RunArguments),
+    /// Run a program again, instrumented, and add exact counts to its stored run
+    Count(CountArguments),
     /// Show a stored run, or a stored set of runs
     Report(ReportArguments),
     /// Show stored runs side by side, by source function and source loop
@@ -74,8 +76,21 @@ pub struct Sampling {
     /// Samples for each second of a thread's CPU time
     #[arg(long, value_name = "HZ", default_value_t = DEFAULT_RATE_HZ, value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
     pub rate: u32,
+    /// Run the program a second time, instrumented, for exact FLOPs and trip counts
+    #[arg(long)]
+    pub count: bool,
     #[command(flatten)]
     pub analysis: Analysis,
+}
+
+#[derive(Args)]
+pub struct CountArguments {
+    /// The folder that `loopscope run` wrote
+    #[arg(value_name = "DIR")]
+    pub directory: PathBuf,
+    /// The same program and arguments, after --
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args, Default)]

@@ -3,8 +3,10 @@
 mod arguments;
 mod compare;
 mod config;
+mod count;
 mod demo;
 mod experiment;
+mod input;
 mod loops;
 mod oneview;
 mod output;
@@ -27,9 +29,10 @@ const RUN_FAILED: u8 = 125;
 
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    let failed = if matches!(command, Command::Run(_)) { RUN_FAILED } else { 1 };
+    let failed = if matches!(command, Command::Run(_) | Command::Count(_)) { RUN_FAILED } else { 1 };
     let outcome = match command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Count(arguments) => count::count(&arguments),
         Command::Report(arguments) => report::report(&arguments).map(|()| 0),
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Scale(arguments) => scale::scale(&arguments),

@@ -1,19 +1,28 @@
 //! `loopscope run`.
 
-use anyhow::Context;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+
+use anyhow::{Context, bail};
 use console::Term;
 
 use super::arguments::RunArguments;
-use super::output;
+use super::input::Input;
 use super::plan::{Counts, Plan, Variant};
-use super::recorder::{self, Recorder};
+use super::recorder::{self, Outcome, Recorder};
+use super::{count, output};
 use crate::process::{Program, Signals};
+use crate::profile::Profile;
 use crate::report::text;
 
-/// Returns the program's exit status, even if its profile could not be kept.
+/// Returns the timed run's exit status, even if its profile could not be kept.
 pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
-    let program = Program::of(&arguments.command);
+    let mut program = Program::of(&arguments.command);
     let name = arguments.name.clone().unwrap_or_else(|| program.name());
+    let counts = arguments.sampling.count;
+    if counts {
+        count::refuse_under_launcher(&program, arguments.destination.output.as_deref())?;
+    }
     if let Some(repeats) = arguments.repeat {
         let variants = vec![Variant::scaled(name.clone(), program, Counts::default())];
         let RunArguments { destination, sampling, .. } = arguments;
@@ -21,11 +30,36 @@ pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
     }
 
     let mut signals = Signals::hold().context("cannot take over signals")?;
+    let mut input = Input::for_runs(1 + usize::from(counts))?;
     let claim = recorder::claim(&arguments.destination, &name)?;
-    let recorder = Recorder(&arguments.sampling);
-    let outcome = recorder.record(&program, &name, claim, &mut signals, |profile, page| {
-        output::tell(&text::summary(profile, page, output::terminal(Some(Term::stderr()))));
-    })?;
+    let path = claim.path().to_owned();
+    if counts {
+        count::announce();
+    }
+    program.input = input.rewound()?;
+    let mut summary = String::new();
+    let mut summarise = |profile: &Profile, page: Option<&Path>| {
+        summary = text::summary(profile, page, output::terminal(Some(Term::stderr())));
+    };
+    let mut outcome = Recorder(&arguments.sampling).record(&program, &name, claim, &mut signals, &mut summarise)?;
+    if counts {
+        let counted = check_repeatable(&outcome, &input, &mut signals).and_then(|()| {
+            output::note("loopscope: counting");
+            program.input = input.rewound()?;
+            count::add_counts(&path, &program, &mut signals, &mut summarise)
+        });
+        outcome.faults.extend(counted.context("the run has no counts").err());
+    }
+    output::tell(&summary);
     outcome.faults.iter().for_each(output::complain);
     Ok(outcome.exit.shell_status())
+}
+
+fn check_repeatable(timed: &Outcome, input: &Input, signals: &mut Signals) -> anyhow::Result<()> {
+    if signals.stop_request().is_some() || timed.exit.status.signal().is_some() {
+        bail!("the timed run was interrupted");
+    } else if !timed.faults.is_empty() {
+        bail!("the timed run was not stored whole");
+    }
+    input.check()
 }

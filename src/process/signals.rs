@@ -59,7 +59,7 @@ impl Signals {
             let info = self.descriptor.read_signal().ok()??;
             let Some(signal) = RELAYED.into_iter().find(|signal| *signal as u32 == info.ssi_signo) else { continue };
             // A held signal arrives even if it is ignored, as SIGHUP is under `nohup`.
-            if !matches!(signal, Signal::SIGUSR1 | Signal::SIGUSR2) && !is_listed("self", "SigIgn:", signal) {
+            if !matches!(signal, Signal::SIGUSR1 | Signal::SIGUSR2) && !is_listed("self", "SigIgn:", signal as i32) {
                 self.stop.get_or_insert(signal);
             }
             return Some((signal, info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP));
@@ -88,15 +88,16 @@ impl Witness {
     fn received(&self, signal: Signal) -> bool {
         // `timeout` and batch systems signal one process after another.
         std::thread::sleep(Duration::from_millis(10));
-        is_listed(&self.0.id().to_string(), "ShdPnd:", signal)
+        is_listed(&self.0.id().to_string(), "ShdPnd:", signal as i32)
     }
 }
 
 /// In one of the sets of signals that `/proc` shows for a process.
-fn is_listed(process: &str, set: &str, signal: Signal) -> bool {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+pub fn is_listed(process: &str, set: &str, signal: i32) -> bool {
+    let status = std::fs::read(format!("/proc/{process}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
     let listed = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix(set)?.trim(), 16).ok());
-    listed.is_some_and(|set| set >> (signal as u32 - 1) & 1 == 1)
+    listed.is_some_and(|set| set >> (signal - 1) & 1 == 1)
 }
 
 impl Drop for Witness {

@@ -74,6 +74,8 @@ pub enum Doubt {
     Rebuilt(String),
     /// A process could not be instrumented, for this reason.
     Unreached(String),
+    /// A thread ended before it could be seen where it was.
+    ThreadLost,
     /// The function has samples, yet did not run.
     NeverRan,
     /// Control entered or left the function in a way that was not seen.
@@ -93,6 +95,7 @@ impl fmt::Display for Doubt {
             Self::OtherArguments => write!(f, "the counting run had other arguments than the timed run"),
             Self::Rebuilt(module) => write!(f, "{module} was rebuilt after the timed run"),
             Self::Unreached(reason) => write!(f, "a process could not be instrumented ({reason})"),
+            Self::ThreadLost => write!(f, "a thread ended unseen"),
             Self::NeverRan => write!(f, "it ran in the timed run but not in the counting run"),
             Self::Unbalanced => write!(f, "control entered or left it unseen"),
         }

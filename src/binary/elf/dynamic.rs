@@ -77,6 +77,12 @@ impl<'a> Dynamic<'a> {
     }
 }
 
+pub fn has_text_relocations(file: &ElfFile) -> bool {
+    let tags = Tags::read(file);
+    tags.value(elf::DT_TEXTREL).is_some()
+        || tags.value(elf::DT_FLAGS).is_some_and(|flags| flags & elf::DF_TEXTREL.0 != 0)
+}
+
 struct Tags<'a> {
     file: &'a ElfFile,
     entries: &'a [elf::Dyn64<LE>],

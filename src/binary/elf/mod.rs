@@ -11,8 +11,10 @@ mod symbols;
 mod unwind;
 
 pub use debug_file::{DebugFiles, DebugSearch};
+pub use dynamic::has_text_relocations;
 pub use file::{ElfFile, Segment};
 pub use layout::{Extent, Layout};
+pub use symbols::Table;
 
 /// A range of ELF addresses.
 pub type Span = std::ops::Range<u64>;

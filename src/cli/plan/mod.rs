@@ -4,7 +4,6 @@
 
 mod binaries;
 mod binding;
-mod input;
 mod launcher;
 mod listing;
 mod resume;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,10 +12,10 @@ use nix::sys::signal::Signal;
 
 use super::binaries::{self, Binaries};
 use super::binding::Binding;
-use super::input::Input;
 use super::{Plan, Variant, launcher, resume};
-use crate::cli::output;
+use crate::cli::input::Input;
 use crate::cli::recorder::Recorder;
+use crate::cli::{count, output};
 use crate::machine::Machine;
 use crate::process::{Exit, LaunchError, Program, Signals, Suspended};
 use crate::report::counted;
@@ -33,10 +34,14 @@ pub struct Finished {
 /// Call it before any other thread exists.
 pub fn execute(plan: &Plan) -> anyhow::Result<Finished> {
     plan.check()?;
+    if let Some(first) = plan.variants.first().filter(|_| plan.sampling.count) {
+        count::refuse_under_launcher(&first.program, plan.destination.output.as_deref())?;
+        count::announce();
+    }
     let signals = Signals::hold().context("cannot take over signals")?;
     let machine = Machine::describe();
     let set = resume::open(plan, &machine)?;
-    let input = Input::for_runs(plan.variants.len() * plan.repeats)?;
+    let input = Input::for_runs(plan.variants.len() * plan.repeats * (1 + usize::from(plan.sampling.count)))?;
     let mut runner =
         Runner { plan, set, signals, machine, input, built: None, status: 0, began: Instant::now(), done: 0 };
 
@@ -167,7 +172,8 @@ impl Runner<'_> {
         let mut program = Program { input: self.input.rewound()?, ..variant.program.clone() };
         program.environment.extend(binding.environment());
         let claim = self.set.claim_next(index)?;
-        let kept_in = format!(" (that run is in {})", claim.path().display());
+        let path = claim.path().to_owned();
+        let kept_in = format!(" (that run is in {})", path.display());
         let mut seen = Seen::default();
         let outcome =
             Recorder(self.plan.sampling).record(&program, &variant.name, claim, &mut self.signals, |profile, _| {
@@ -192,6 +198,9 @@ impl Runner<'_> {
             return Ok(());
         }
         output::note(&format!("      {}", seen.summary));
+        if self.plan.sampling.count {
+            self.count(index, &path, program)?;
+        }
 
         let stored = &mut self.set.manifest.variants[index];
         if repeat == 1 {
@@ -201,6 +210,22 @@ impl Runner<'_> {
         }
         stored.finished = repeat;
         Ok(self.set.save()?)
+    }
+
+    /// A run without counts still has its times, so only an interruption gives it up.
+    fn count(&mut self, index: usize, path: &Path, program: Program) -> Result<(), Stop> {
+        output::note("      counting");
+        let program = Program { input: self.input.rewound()?, ..program };
+        if let Err(cause) = count::add_counts(path, &program, &mut self.signals, |_, _| {}) {
+            let stored = &mut self.set.manifest.variants[index];
+            let reason = format!("A run of {} has no counts: {cause:#}.", stored.name);
+            if self.signals.stop_request().is_some() {
+                return Err(Stop::Variant { reason, status: 1 });
+            }
+            output::note(&format!("      {reason}"));
+            stored.notes.insert(reason);
+        }
+        Ok(self.input.check()?)
     }
 
     /// A program that ends early and in good order when it is told to has not made a whole run either.

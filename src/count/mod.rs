@@ -1,0 +1,38 @@
+//! Exact counts from a second, instrumented run. Knows nothing of reports. `docs/counting.md` has the method.
+
+mod float;
+mod library;
+mod loader;
+mod rewrite;
+mod slabs;
+mod space;
+#[cfg(test)]
+mod tests;
+mod thread;
+mod tracer;
+mod transfer;
+
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+
+use crate::process::{Exit, HOST, Program, Signals, Suspended, Tracee};
+use crate::store::Counts;
+use library::Libraries;
+pub use library::Wanted;
+use tracer::Tracer;
+
+/// Runs the program with the wanted functions instrumented. The counts have each of them, and no others.
+pub fn count(program: &Program, wanted: Vec<Wanted>, signals: &mut Signals) -> anyhow::Result<(Counts, Exit)> {
+    let mut functions = wanted.iter().flat_map(|module| &module.functions);
+    ensure!(functions.all(|function| function.arch == HOST), "the run was not made on {HOST}, as this machine is");
+    let child = Suspended::start(program, signals.original_mask())?;
+    let root = Tracee::seize(child.pid()).context(
+        "cannot trace the program, which counting needs. A debugger, a container's policy or \
+         kernel.yama.ptrace_scope above 1 can forbid it",
+    )?;
+    let started = Instant::now();
+    child.release()?;
+    let (counts, exit) = Tracer::new(root, Libraries::new(wanted)).run(signals)?;
+    Ok((Counts { wall_ns: started.elapsed().as_nanos() as u64, ..counts }, exit))
+}

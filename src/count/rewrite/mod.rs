@@ -1,0 +1,134 @@
+//! Makes a copy of a function that counts, and turns the original into doors that lead there. Pure: no process.
+//!
+//! Every address that the program can see stays in the original: return addresses, the targets of jump tables, landing
+//! pads and pointers to functions. So unwinding, `longjmp` and comparisons of pointers work as before.
+
+mod aarch64;
+mod assembler;
+mod copy;
+mod doors;
+mod frequency;
+mod isa;
+mod network;
+mod placement;
+mod strangers;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod x86;
+
+use std::collections::BTreeMap;
+
+pub use assembler::{Step, Target};
+pub use copy::ALIGNMENT;
+pub use doors::{Patch, padding};
+pub use isa::{FIRST_COUNTER, Isa, Slot, isa};
+pub use placement::Loan;
+pub use strangers::jumps_into;
+
+use crate::binary::{Arch, ElfAddress, Graph, MachineCode};
+use crate::store::Executions;
+use assembler::Assembled;
+use doors::Doors;
+use network::Network;
+use placement::Placement;
+
+/// Why a function is left alone, as a clause.
+pub type Refusal = &'static str;
+
+/// By instruction: how many more threads left the copy before it than came in there, other than along an edge.
+pub type Departures = BTreeMap<usize, i64>;
+
+/// What the rest of the module says about a function.
+#[derive(Default)]
+pub struct Surroundings<'a> {
+    /// The addresses in it that other functions jump to.
+    pub targets: Vec<ElfAddress>,
+    /// For each part, the bytes that follow it.
+    pub following: Vec<&'a [u8]>,
+}
+
+pub struct Rewritten {
+    isa: &'static dyn Isa,
+    network: Network,
+    placement: Placement,
+    doors: Doors,
+    copy: Assembled,
+    /// By instruction, its offset in the copy. Padding that no path reaches has none.
+    offsets: Vec<Option<u32>>,
+    /// By door, the offset that it leads to.
+    arrivals: Vec<u32>,
+}
+
+impl Rewritten {
+    /// The function's counters take the slots from `first_slot` to [`Self::end_slot`].
+    pub fn of(arch: Arch, code: &MachineCode, around: &Surroundings, first_slot: Slot) -> Result<Self, Refusal> {
+        let isa = isa(arch);
+        let graph = Graph::build(arch, code);
+        let network = Network::of(arch, code, &graph, &around.targets)?;
+        let placement = Placement::of(isa, &network, &graph, code.entry, first_slot)?;
+        let doors = Doors::of(isa, code, &network, &around.following)?;
+        let (copy, arrivals) = copy::assemble(isa, code, &network, &placement, &doors)?;
+        let mut offsets = vec![None; network.instructions.len()];
+        for &(offset, step) in &copy.steps {
+            if let Step::Original(index) = step {
+                offsets[index as usize] = Some(offset);
+            }
+        }
+        Ok(Self { isa, network, placement, doors, copy, offsets, arrivals })
+    }
+
+    pub fn end_slot(&self) -> Slot {
+        self.placement.end_slot
+    }
+
+    pub fn size(&self) -> u64 {
+        self.copy.bytes.len() as u64
+    }
+
+    /// The copy as it must be at `address`, and what replaces the original, in a module that was moved by `bias`.
+    pub fn link(&self, address: u64, bias: u64) -> Result<(Vec<u8>, Vec<Patch>), Refusal> {
+        const TOO_FAR: Refusal = "there is no free memory near enough to it";
+        let copy = self.copy.link(address, bias).ok_or(TOO_FAR)?;
+        let arrivals = self.arrivals.iter().map(|&offset| address + u64::from(offset));
+        Ok((copy, self.doors.link(self.isa, arrivals, bias).ok_or(TOO_FAR)?))
+    }
+
+    /// The bytes that [`Self::link`] replaces.
+    pub fn originals(&self) -> &[Patch] {
+        &self.doors.originals
+    }
+
+    /// What the copy does from an offset on, if no jump is taken.
+    pub fn steps_from(&self, offset: u32) -> impl Iterator<Item = Step> {
+        let steps = &self.copy.steps;
+        steps[steps.partition_point(|&(start, _)| start < offset)..].iter().map(|&(_, step)| step)
+    }
+
+    pub fn instruction_at(&self, address: ElfAddress) -> Option<usize> {
+        self.network.starting_at(address)
+    }
+
+    pub fn address_of(&self, instruction: usize) -> ElfAddress {
+        self.network.instructions[instruction].address
+    }
+
+    pub fn offset_of(&self, instruction: usize) -> Option<u32> {
+        self.offsets[instruction]
+    }
+
+    /// The door that a thread came through, if it is now at `address` on its way to the copy.
+    pub fn door_before(&self, address: ElfAddress) -> Option<ElfAddress> {
+        self.doors.list.iter().find(|door| door.jump == address).map(|door| door.address)
+    }
+
+    /// The registers that hold counters while an instruction runs.
+    pub fn loans_at(&self, instruction: usize) -> &[Loan] {
+        self.network.node_of(instruction).map_or(&[], |node| self.placement.loans_in(node))
+    }
+
+    /// `totals` has every slot's sum over all threads.
+    pub fn executions(&self, totals: &[u64], departures: &Departures) -> Executions {
+        tally::executions(&self.network, &self.placement, totals, departures)
+    }
+}

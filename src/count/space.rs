@@ -1,0 +1,257 @@
+//! The memory of a traced process: the copies that are installed in it, and its threads' counters.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+
+use super::library::{Libraries, Library};
+use super::loader::{self, GRAIN, Mapped};
+use super::rewrite::{Patch, Slot, isa};
+use super::slabs::Slab;
+use crate::binary::ElfAddress;
+use crate::process::{HOST, Region, Tracee};
+
+/// Our own page in the process starts with a system call instruction. These come after it.
+const NAME_AT: u64 = 16;
+const NOTIFIER_AT: u64 = 32;
+
+pub struct Space {
+    pub memory: File,
+    page: u64,
+    /// What the loader's notifier was before it led to our page.
+    notifier: Option<Patch>,
+    /// The code of a dynamic loader that has yet to map the program's libraries.
+    pub loader: Range<u64>,
+    /// The mapped code that has been looked at.
+    seen: Vec<Region>,
+    installations: Vec<Installation>,
+    free_slabs: Vec<Slab>,
+    slabs: u64,
+}
+
+/// A library's copies in a process.
+#[derive(Clone)]
+pub struct Installation {
+    pub library: usize,
+    pub bias: u64,
+    pub copies: Range<u64>,
+    /// By subject, whether its original leads to its copy.
+    is_patched: Rc<[bool]>,
+    /// One patch, at its address in the process. It is gone once the library is unloaded, even if loaded again since.
+    witness: Patch,
+}
+
+/// An address in a subject's copy or its original.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub library: usize,
+    pub subject: usize,
+    pub bias: u64,
+    /// Where the subject's copy starts.
+    pub copy: u64,
+}
+
+impl Space {
+    /// For a thread that is stopped after its `exec`, with no instruction run.
+    pub fn new(tracee: Tracee) -> io::Result<Self> {
+        let (isa, memory, start) = (isa(HOST), tracee.memory()?, tracee.registers()?.program_counter());
+        let (seen, installations, free_slabs) = Default::default();
+        let mut space =
+            Self { memory, page: start, notifier: None, loader: 0..0, seen, installations, free_slabs, slabs: 0 };
+        let regions = tracee.regions()?;
+        let first = regions.iter().find(|region| region.addresses.contains(&start)).ok_or(io::ErrorKind::NotFound)?;
+
+        let original = space.read(start, isa.system_call().len())?;
+        space.write(start, isa.system_call())?;
+        let page = space.allocate(tracee, &first.addresses, GRAIN);
+        space.write(start, &original)?;
+        space.page = page?.ok_or(io::ErrorKind::OutOfMemory)?;
+        space.write(space.page, isa.system_call())?;
+        space.write(space.page + NAME_AT, b"loopscope\0")?;
+        space.write(space.page + NOTIFIER_AT, &isa.stop_and_return())?;
+
+        let Some(mapped) = Mapped::open(tracee, first) else { return Ok(space) };
+        if let Some(notifier) = mapped.notifier(isa)
+            && let Some(jump) = isa.jump_between(notifier.address.0, space.page + NOTIFIER_AT)
+        {
+            space.write(notifier.address.0, &jump)?;
+            space.notifier = Some(notifier);
+            // A static program, or musl, whose loader is its C library, would never be seen to leave the loader.
+            if mapped.file.function("__libc_start_main").is_none() {
+                space.loader = first.addresses.clone();
+            }
+        }
+        Ok(space)
+    }
+
+    /// For the child of a `fork`. It gets counters of its own, since the inherited ones are shared.
+    pub fn copy_for(&self, child: Tracee) -> io::Result<Self> {
+        Ok(Self {
+            memory: child.memory()?,
+            page: self.page,
+            notifier: self.notifier.clone(),
+            loader: self.loader.clone(),
+            seen: self.seen.clone(),
+            installations: self.installations.clone(),
+            free_slabs: Vec::new(),
+            slabs: 0,
+        })
+    }
+
+    pub fn has_copies(&self) -> bool {
+        !self.installations.is_empty()
+    }
+
+    pub fn is_in_notifier(&self, address: u64) -> bool {
+        (self.page..self.page + GRAIN).contains(&address)
+    }
+
+    pub fn in_copy(&self, address: u64, libraries: &Libraries) -> Option<Place> {
+        let installation = self.installations.iter().find(|found| found.copies.contains(&address))?;
+        let subjects = &libraries.list[installation.library].subjects;
+        let after = subjects.partition_point(|subject| installation.copies.start + subject.offset <= address);
+        installation.place(after.checked_sub(1)?, libraries)
+    }
+
+    pub fn in_original(&self, address: u64, libraries: &Libraries) -> Option<Place> {
+        self.installations.iter().find_map(|found| {
+            found.place(
+                libraries.list[found.library].subject_at(ElfAddress(address.wrapping_sub(found.bias)))?,
+                libraries,
+            )
+        })
+    }
+
+    pub fn take_slab(&mut self, tracee: Tracee, capacity: Slot) -> io::Result<Slab> {
+        if self.free_slabs.is_empty() {
+            let (number, bytes_each) = (self.slabs.max(1), (u64::from(capacity) * 8).next_multiple_of(GRAIN));
+            let descriptor =
+                self.call(tracee, libc::SYS_memfd_create, &[self.page + NAME_AT, libc::MFD_CLOEXEC.into()])?;
+            let file = File::options().read(true).write(true).open(tracee.proc(&format!("fd/{descriptor}")))?;
+            file.set_len(number * bytes_each)?;
+            let (rights, kind) = ((libc::PROT_READ | libc::PROT_WRITE) as u64, libc::MAP_SHARED as u64);
+            let address = self.call(tracee, libc::SYS_mmap, &[0, number * bytes_each, rights, kind, descriptor, 0])?;
+            self.call(tracee, libc::SYS_close, &[descriptor])?;
+            self.free_slabs.extend(Slab::divide(file, address, number, bytes_each));
+            self.slabs += number;
+        }
+        self.free_slabs.pop().ok_or(io::ErrorKind::OutOfMemory.into())
+    }
+
+    pub fn give_back(&mut self, slab: Slab) {
+        self.free_slabs.push(slab);
+    }
+
+    /// Installs the libraries that are new, which no thread has run yet, and forgets those that are gone.
+    pub fn update(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
+        for installation in std::mem::take(&mut self.installations) {
+            let Installation { witness, copies, .. } = &installation;
+            if self.read(witness.address.0, witness.bytes.len()).is_ok_and(|found| found == witness.bytes) {
+                self.installations.push(installation);
+            } else {
+                self.seen.retain(|region| !region.addresses.contains(&witness.address.0));
+                self.call(tracee, libc::SYS_munmap, &[copies.start, copies.end - copies.start])?;
+            }
+        }
+        let mut regions = tracee.regions()?;
+        regions.retain(|region| region.is_code && region.inode != 0);
+        let seen = std::mem::replace(&mut self.seen, regions.clone());
+        for region in regions.iter().filter(|region| !seen.contains(region)) {
+            if let Some(Mapped { file, bias }) = Mapped::open(tracee, region)
+                && let Some(index) = libraries.identify(&region.path, &file)
+                && !self.installations.iter().any(|found| (found.library, found.bias) == (index, bias))
+            {
+                self.install(tracee, index, &mut libraries.list[index], bias)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn install(&mut self, tracee: Tracee, index: usize, library: &mut Library, bias: u64) -> io::Result<()> {
+        let Some(span) = library.span() else { return Ok(()) };
+        let size = library.size().next_multiple_of(GRAIN);
+        let Some(start) = self.allocate(tracee, &(span.start.wrapping_add(bias)..span.end.wrapping_add(bias)), size)?
+        else {
+            let failure = Some("there is no free memory near enough to it");
+            library.subjects.iter_mut().for_each(|subject| subject.failure = failure);
+            return Ok(());
+        };
+        let (mut is_patched, mut witness) = (Vec::new(), None);
+        for subject in &mut library.subjects {
+            let is_intact = subject.rewritten.originals().iter().all(|part| {
+                self.read(part.address.0.wrapping_add(bias), part.bytes.len()).is_ok_and(|found| found == part.bytes)
+            });
+            let linked = subject.rewritten.link(start + subject.offset, bias);
+            is_patched.push(is_intact && linked.is_ok());
+            match linked {
+                Ok((copy, patches)) if is_intact => {
+                    self.write(start + subject.offset, &copy)?;
+                    for Patch { address, bytes } in patches {
+                        self.write(address.0.wrapping_add(bias), &bytes)?;
+                        witness.get_or_insert(Patch { address: ElfAddress(address.0.wrapping_add(bias)), bytes });
+                    }
+                }
+                Ok(_) => subject.failure = Some("its code in memory is not what its file holds"),
+                Err(reason) => subject.failure = Some(reason),
+            }
+        }
+        let (copies, is_patched) = (start..start + size, is_patched.into());
+        self.installations.extend(witness.map(|witness| Installation {
+            library: index,
+            bias,
+            copies,
+            is_patched,
+            witness,
+        }));
+        Ok(())
+    }
+
+    /// Puts the original code back. No thread may be in a copy or a door.
+    pub fn uninstall(&mut self, libraries: &Libraries) -> io::Result<()> {
+        for installation in std::mem::take(&mut self.installations) {
+            let subjects = libraries.list[installation.library].subjects.iter().zip(&*installation.is_patched);
+            for part in
+                subjects.filter(|(_, is_patched)| **is_patched).flat_map(|(subject, _)| subject.rewritten.originals())
+            {
+                self.write(part.address.0.wrapping_add(installation.bias), &part.bytes)?;
+            }
+        }
+        self.notifier.take().map_or(Ok(()), |notifier| self.write(notifier.address.0, &notifier.bytes))
+    }
+
+    /// Executable memory within a jump's reach of `code`.
+    fn allocate(&self, tracee: Tracee, code: &Range<u64>, size: u64) -> io::Result<Option<u64>> {
+        let rights = (libc::PROT_READ | libc::PROT_EXEC) as u64;
+        let kind = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE) as u64;
+        for place in loader::places_near(&tracee.regions()?, code, size, isa(HOST).reach()) {
+            match self.call(tracee, libc::SYS_mmap, &[place, size, rights, kind, u64::MAX, 0]) {
+                // Another thread has just taken the place, or the kernel allows nothing so low.
+                Err(cause) if matches!(cause.raw_os_error(), Some(libc::EEXIST | libc::EPERM | libc::ENOMEM)) => {}
+                outcome => return outcome.map(Some),
+            }
+        }
+        Ok(None)
+    }
+
+    fn call(&self, tracee: Tracee, number: i64, arguments: &[u64]) -> io::Result<u64> {
+        tracee.call(self.page, number, arguments)
+    }
+
+    fn read(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.memory.read_exact_at(&mut bytes, address).map(|()| bytes)
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.memory.write_all_at(bytes, address)
+    }
+}
+
+impl Installation {
+    fn place(&self, subject: usize, libraries: &Libraries) -> Option<Place> {
+        let copy = self.copies.start + libraries.list[self.library].subjects[subject].offset;
+        self.is_patched[subject].then_some(Place { library: self.library, subject, bias: self.bias, copy })
+    }
+}

@@ -1,0 +1,325 @@
+//! Follows every thread and process of the program until it ends.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Bound;
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, kill};
+
+use super::float::{self, Status};
+use super::library::Libraries;
+use super::thread::{Birth, Thread};
+use crate::binary::Arch;
+use crate::process::{Event, Exit, HOST, Signals, Tracee};
+use crate::store::{Counts, Doubt};
+
+/// How often some threads' floating-point status is looked at, and of how many.
+const LOOK_EVERY_MS: u8 = 5;
+const LOOK_AT: usize = 4;
+/// How long the processes that outlive the program get to stop. One that waits for a disk may take longer.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// The signals that end a process against the program's will.
+const FAULTS: [i32; 7] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGABRT, libc::SIGKILL];
+
+pub struct Tracer<'run> {
+    root: Tracee,
+    libraries: Libraries<'run>,
+    tasks: BTreeMap<Tracee, Task>,
+    counts: Counts,
+    exit: Option<ExitStatus>,
+    /// Whether the program's own code has started.
+    has_begun: bool,
+    /// Once the program has ended: the threads that are held, each with the signal that it is to get.
+    held: Option<BTreeMap<Tracee, i32>>,
+}
+
+/// A new thread's first stop and its parent's news of it come in either order.
+enum Task {
+    /// It has stopped, and its parent has not told of it.
+    Unannounced(Event),
+    Expected(Birth),
+    Counted(Thread),
+    /// It has no copies: it is yet to `exec`, or a 32-bit process, or it is ending.
+    Plain,
+    Ending(Option<Thread>),
+}
+
+impl<'run> Tracer<'run> {
+    pub fn new(root: Tracee, libraries: Libraries<'run>) -> Self {
+        let tasks = [(root, Task::Plain)].into();
+        Self { root, libraries, tasks, counts: Counts::default(), exit: None, has_begun: false, held: None }
+    }
+
+    pub fn run(mut self, signals: &mut Signals) -> anyhow::Result<(Counts, Exit)> {
+        let outcome = self.follow(signals);
+        if outcome.is_err() {
+            self.kill_all(signals);
+        }
+        let status = outcome?;
+        if let Some(signal) = status.signal() {
+            self.doubt(Doubt::Killed(signal));
+        }
+        self.libraries.add_to(&mut self.counts);
+        Ok((self.counts, Exit { status, cpu_time: Duration::ZERO }))
+    }
+
+    fn follow(&mut self, signals: &mut Signals) -> anyhow::Result<ExitStatus> {
+        let (mut looked, mut looked_at) = (Instant::now(), self.root);
+        let status = loop {
+            let is_idle = !self.handle_next()?;
+            if let Some(status) = self.exit {
+                break status;
+            }
+            let is_due = looked.elapsed().as_millis() >= LOOK_EVERY_MS.into();
+            if is_due && HOST == Arch::X86_64 {
+                (looked, looked_at) = (Instant::now(), self.look_after(looked_at));
+            }
+            if is_idle {
+                sleep(signals)?;
+            }
+            if is_idle || is_due {
+                signals.relay(self.root.0);
+            }
+        };
+        self.release(signals).context("cannot let go of the processes that outlive the program")?;
+        Ok(status)
+    }
+
+    /// Interrupts the next few threads that compute, and returns the last that it looked at.
+    fn look_after(&mut self, last: Tracee) -> Tracee {
+        let later = self.tasks.range((Bound::Excluded(last), Bound::Unbounded)).chain(self.tasks.range(..=last));
+        let chosen: Vec<Tracee> = later.map(|(&tracee, _)| tracee).take(LOOK_AT).collect();
+        for tracee in &chosen {
+            if let Some(Task::Counted(thread)) = self.tasks.get_mut(tracee)
+                && thread.is_computing()
+            {
+                // If it is gone, an event says so.
+                let _ = tracee.interrupt();
+            }
+        }
+        chosen.last().copied().unwrap_or(last)
+    }
+
+    /// Returns whether anything had happened.
+    fn handle_next(&mut self) -> anyhow::Result<bool> {
+        let Some((tracee, event)) = Tracee::next_event().context("cannot wait for the program")? else {
+            return Ok(false);
+        };
+        match self.handle(tracee, event) {
+            Err(cause) if !is_gone(&cause) => bail!("cannot instrument process {}: {cause}", tracee.0),
+            _ => {}
+        }
+        if !self.has_begun {
+            if let Some(library) = self.libraries.list.iter().find(|found| found.is_rebuilt && !found.was_loaded()) {
+                bail!("{} was rebuilt after the timed run: profile it again", library.wanted.record.path().display());
+            }
+            self.has_begun = matches!(self.tasks.get(&self.root), Some(Task::Counted(thread)) if !thread.is_loading);
+        }
+        Ok(true)
+    }
+
+    fn handle(&mut self, tracee: Tracee, event: Event) -> io::Result<()> {
+        let mut signal = if let Event::Signal(signal) = event { signal } else { 0 };
+        match (event, self.tasks.get_mut(&tracee)) {
+            (Event::Ended(status), _) => return self.ended(tracee, status),
+            (Event::Ending, _) => return self.ending(tracee),
+            (Event::Executed, _) => self.executed(tracee)?,
+            (_, None) => {
+                self.tasks.insert(tracee, Task::Unannounced(event));
+                return Ok(());
+            }
+            (_, Some(Task::Expected(_))) => {
+                self.born(tracee)?;
+                if event == Event::Suspended {
+                    // It has run since, so it must report its suspension again.
+                    tracee.interrupt()?;
+                    return self.resume(tracee, 0);
+                }
+            }
+            (Event::Cloned, _) => self.cloned(tracee)?,
+            (_, Some(Task::Counted(thread))) => {
+                let was_trapping = thread.trap.clear(tracee)?;
+                match event {
+                    Event::SystemCall => thread.at_system_call(&mut self.libraries)?,
+                    Event::Paused => thread.at_pause(&mut self.counts.floating_point, &self.libraries)?,
+                    Event::Signal(_) if !thread.at_signal(signal, was_trapping, &mut self.libraries)? => signal = 0,
+                    _ => {}
+                }
+            }
+            (_, Some(_)) => {}
+        }
+        if let Some(held) = &mut self.held {
+            held.insert(tracee, signal);
+            return Ok(());
+        }
+        if event == Event::Suspended { tracee.listen() } else { self.resume(tracee, signal) }
+    }
+
+    fn resume(&self, tracee: Tracee, signal: i32) -> io::Result<()> {
+        tracee.resume(signal, matches!(self.tasks.get(&tracee), Some(Task::Counted(thread)) if thread.watches_calls()))
+    }
+
+    fn cloned(&mut self, parent: Tracee) -> io::Result<()> {
+        let child = parent.other()?;
+        let task = match self.tasks.get(&parent) {
+            Some(Task::Counted(thread)) => Task::Expected(thread.birth()?),
+            _ => Task::Plain,
+        };
+        match self.tasks.insert(child, task) {
+            Some(Task::Unannounced(event)) => self.handle(child, event).or_else(unless_gone),
+            // It was killed before it ran.
+            Some(ending @ Task::Ending(_)) => Ok(drop(self.tasks.insert(child, ending))),
+            _ => Ok(()),
+        }
+    }
+
+    fn born(&mut self, tracee: Tracee) -> io::Result<()> {
+        if let Some(Task::Expected(birth)) = self.tasks.insert(tracee, Task::Plain) {
+            self.tasks.insert(tracee, Task::Counted(Thread::born(tracee, birth, &self.libraries)?));
+        }
+        Ok(())
+    }
+
+    fn executed(&mut self, tracee: Tracee) -> io::Result<()> {
+        for former in [self.tasks.remove(&tracee.other()?), self.tasks.insert(tracee, Task::Plain)] {
+            if let Some(Task::Counted(thread) | Task::Ending(Some(thread))) = former {
+                thread.retire(&mut self.libraries)?;
+            }
+        }
+        tracee.follow()?;
+        tracee.run_to_system_call()?;
+        let is_readable = tracee.registers().and_then(|_| tracee.memory());
+        match is_readable {
+            Ok(_) => drop(self.tasks.insert(tracee, Task::Counted(Thread::first(tracee, &mut self.libraries)?))),
+            // A 32-bit process can run none of the wanted code.
+            Err(cause) if cause.kind() == io::ErrorKind::Unsupported || is_gone(&cause) => {}
+            Err(cause) => self.doubt(Doubt::Unreached(cause.to_string())),
+        }
+        Ok(())
+    }
+
+    fn ending(&mut self, tracee: Tracee) -> io::Result<()> {
+        self.held.iter_mut().for_each(|held| _ = held.remove(&tracee));
+        if matches!(self.tasks.get(&tracee), Some(Task::Counted(_))) {
+            self.take_out(tracee)?;
+        }
+        let thread = match self.tasks.remove(&tracee) {
+            Some(Task::Counted(thread) | Task::Ending(Some(thread))) => Some(thread),
+            _ => None,
+        };
+        self.tasks.insert(tracee, Task::Ending(thread));
+        tracee.resume(0, false)
+    }
+
+    /// For a stopped thread that will run no copy again.
+    fn take_out(&mut self, tracee: Tracee) -> io::Result<()> {
+        let Some(Task::Counted(thread)) = self.tasks.get_mut(&tracee) else { return Ok(()) };
+        thread.trap.clear(tracee)?;
+        if thread.space.borrow().has_copies() {
+            Status::of(tracee)?.add_to(&mut self.counts.floating_point);
+            self.counts.sve_bytes = self.counts.sve_bytes.max(float::sve_bytes(tracee));
+        }
+        if !thread.leave(&mut self.libraries)? {
+            self.doubt(Doubt::Unreached("it changed its GS register".to_owned()));
+        }
+        Ok(())
+    }
+
+    fn ended(&mut self, tracee: Tracee, status: ExitStatus) -> io::Result<()> {
+        self.held.iter_mut().for_each(|held| _ = held.remove(&tracee));
+        if tracee == self.root {
+            self.exit.get_or_insert(status);
+        }
+        let (thread, was_seen) = match self.tasks.remove(&tracee) {
+            Some(Task::Counted(thread)) => (thread, false),
+            Some(Task::Ending(Some(thread))) => (thread, true),
+            _ => return Ok(()),
+        };
+        if thread.space.borrow().has_copies() {
+            match status.signal().filter(|signal| FAULTS.contains(signal)) {
+                Some(signal) => self.doubt(Doubt::Killed(signal)),
+                None if !was_seen => self.doubt(Doubt::ThreadLost),
+                None => {}
+            }
+        }
+        thread.retire(&mut self.libraries)
+    }
+
+    fn doubt(&mut self, doubt: Doubt) {
+        if !self.counts.doubts.contains(&doubt) {
+            self.counts.doubts.push(doubt);
+        }
+    }
+
+    /// Gives the processes that are left their own code back, and lets them go on.
+    fn release(&mut self, signals: &mut Signals) -> anyhow::Result<()> {
+        self.held = Some(BTreeMap::new());
+        self.tasks.keys().for_each(|tracee| _ = tracee.interrupt());
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            let is_held = |tracee| self.held.as_ref().is_some_and(|held| held.contains_key(tracee));
+            if self.tasks.iter().all(|(tracee, task)| is_held(tracee) || matches!(task, Task::Ending(_))) {
+                break;
+            }
+            if !self.handle_next()? {
+                sleep(signals)?;
+                signals.stop_request();
+            }
+        }
+        let held = self.held.take().unwrap_or_default();
+        held.keys().try_for_each(|&tracee| self.take_out(tracee).or_else(unless_gone))?;
+        let mut survivors = 0;
+        for task in std::mem::take(&mut self.tasks).into_values() {
+            let is_alive = matches!(task, Task::Counted(_));
+            let (Task::Counted(thread) | Task::Ending(Some(thread))) = task else { continue };
+            if is_alive {
+                survivors += u32::from(thread.space.borrow().has_copies());
+                // This fails only if the process has just died.
+                let _ = thread.space.borrow_mut().uninstall(&self.libraries);
+            }
+            thread.retire(&mut self.libraries)?;
+        }
+        if survivors > 0 {
+            self.doubt(Doubt::Survivors(survivors));
+        }
+        Ok(held.into_iter().try_for_each(|(tracee, signal)| tracee.detach(signal).or_else(unless_gone))?)
+    }
+
+    /// Half-instrumented code must not run.
+    fn kill_all(&mut self, signals: &mut Signals) {
+        self.tasks.keys().for_each(|tracee| _ = kill(tracee.0, Signal::SIGKILL));
+        let started = Instant::now();
+        while !self.tasks.is_empty() && started.elapsed() < PATIENCE {
+            match Tracee::next_event() {
+                Ok(Some((tracee, Event::Ended(_)))) => drop(self.tasks.remove(&tracee)),
+                Ok(Some((tracee, _))) => _ = (kill(tracee.0, Signal::SIGKILL), tracee.resume(0, false)),
+                _ => _ = (sleep(signals), signals.stop_request()),
+            }
+        }
+    }
+}
+
+/// Until a signal comes, as SIGCHLD does with each event, or it is time to look at the threads.
+fn sleep(signals: &Signals) -> io::Result<()> {
+    match poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], LOOK_EVERY_MS) {
+        Ok(_) | Err(Errno::EINTR) => Ok(()),
+        Err(cause) => Err(cause.into()),
+    }
+}
+
+/// A thread can be killed at any moment, even while it is stopped. Its next event then says so.
+fn is_gone(cause: &io::Error) -> bool {
+    cause.raw_os_error() == Some(libc::ESRCH)
+}
+
+fn unless_gone(cause: io::Error) -> io::Result<()> {
+    if is_gone(&cause) { Ok(()) } else { Err(cause) }
+}

@@ -1,0 +1,198 @@
+//! The `ptrace` requests. Signals are plain numbers, since real-time ones must pass through too.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use libc::c_int;
+use nix::unistd::Pid;
+
+use super::Registers;
+
+const GET_SIGNAL_MASK: u32 = 0x420a;
+const SET_SIGNAL_MASK: u32 = 0x420b;
+const GET_SYSCALL_INFO: u32 = 0x420e;
+const SYSCALL_STOP: c_int = libc::SIGTRAP | 0x80;
+/// The program must not go on without us: its code is no longer what its files hold.
+const BEFORE_EXEC: c_int = libc::PTRACE_O_EXITKILL | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD;
+
+/// Those of the calling thread alone, which is the only one that may make requests of them.
+const OWN_TRACEES: c_int = libc::WEXITED | libc::__WALL | libc::__WNOTHREAD;
+
+/// A thread that we trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tracee(pub Pid);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Ended(ExitStatus),
+    /// It is about to end, and still has its registers and memory.
+    Ending,
+    /// It has made a thread or a process, which [`Tracee::other`] names.
+    Cloned,
+    /// [`Tracee::other`] names the thread that did it, which has taken the process's id.
+    Executed,
+    /// It is new, or was interrupted.
+    Paused,
+    /// Its process is stopped, as by Ctrl-Z.
+    Suspended,
+    /// At the start or the end of a system call.
+    SystemCall,
+    /// This is about to be delivered.
+    Signal(c_int),
+}
+
+impl Event {
+    fn of(code: c_int, status: c_int) -> Self {
+        match (code, status >> 8, status & 0xff) {
+            (libc::CLD_EXITED, ..) => Self::Ended(ExitStatus::from_raw(status << 8)),
+            (libc::CLD_KILLED | libc::CLD_DUMPED, ..) => Self::Ended(ExitStatus::from_raw(status)),
+            (_, libc::PTRACE_EVENT_EXIT, _) => Self::Ending,
+            (_, libc::PTRACE_EVENT_CLONE | libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK, _) => Self::Cloned,
+            (_, libc::PTRACE_EVENT_EXEC, _) => Self::Executed,
+            (_, libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Self::Paused,
+            (_, libc::PTRACE_EVENT_STOP, _) => Self::Suspended,
+            (.., SYSCALL_STOP) => Self::SystemCall,
+            (.., signal) => Self::Signal(signal),
+        }
+    }
+}
+
+/// The sets of registers that [`Tracee::read`] knows, by their ELF note types.
+#[derive(Clone, Copy)]
+pub enum RegisterSet {
+    General = 1,
+    FloatingPoint = 2,
+    ThreadPointer = 0x401,
+    Sve = 0x405,
+}
+
+fn wait(kind: libc::idtype_t, id: i32, options: c_int) -> io::Result<Option<(Tracee, Event)>> {
+    // SAFETY: `siginfo_t` holds only integers and pointers, for which zero is valid.
+    let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
+    // SAFETY: the pointer is to a live local of the type that `waitid` writes.
+    if unsafe { libc::waitid(kind, id as libc::id_t, &mut info, OWN_TRACEES | options) } == -1 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: `waitid` fills in these fields of the union, or leaves them zero.
+    let (pid, status) = unsafe { (info.si_pid(), info.si_status()) };
+    Ok((pid != 0).then(|| (Tracee(Pid::from_raw(pid)), Event::of(info.si_code, status))))
+}
+
+impl Tracee {
+    /// What has happened to any tracee or other child, without waiting.
+    pub fn next_event() -> io::Result<Option<(Self, Event)>> {
+        match wait(libc::P_ALL, 0, libc::WNOHANG) {
+            Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    /// Waits for its next event, and leaves that for [`Self::next_event`] unless the thread is resumed first.
+    pub fn coming_event(self) -> io::Result<Option<Event>> {
+        Ok(wait(libc::P_PID, self.0.as_raw(), libc::WNOWAIT)?.map(|(_, event)| event))
+    }
+
+    /// For a child that is yet to `exec`.
+    pub fn seize(pid: Pid) -> io::Result<Self> {
+        Self(pid).ask(libc::PTRACE_SEIZE as u32, BEFORE_EXEC).map(|()| Self(pid))
+    }
+
+    /// From now on its threads and children are traced too, and their ends are seen.
+    pub fn follow(self) -> io::Result<()> {
+        let children = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
+        self.ask(libc::PTRACE_SETOPTIONS as u32, BEFORE_EXEC | children | libc::PTRACE_O_TRACEEXIT)
+    }
+
+    /// `signal` is 0 for none.
+    pub fn resume(self, signal: c_int, until_system_call: bool) -> io::Result<()> {
+        self.ask(if until_system_call { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT } as u32, signal)
+    }
+
+    /// Leaves it suspended until a SIGCONT comes.
+    pub fn listen(self) -> io::Result<()> {
+        self.ask(libc::PTRACE_LISTEN as u32, 0)
+    }
+
+    pub fn interrupt(self) -> io::Result<()> {
+        self.ask(libc::PTRACE_INTERRUPT as u32, 0)
+    }
+
+    pub fn detach(self, signal: c_int) -> io::Result<()> {
+        self.ask(libc::PTRACE_DETACH as u32, signal)
+    }
+
+    pub fn other(self) -> io::Result<Self> {
+        let [id] = self.fetch(libc::PTRACE_GETEVENTMSG as u32, 0)?;
+        Ok(Self(Pid::from_raw(id as i32)))
+    }
+
+    /// The `si_code` of the signal that it is stopped with: positive if the kernel raised it.
+    pub fn signal_code(self) -> io::Result<i32> {
+        Ok(self.fetch::<16>(libc::PTRACE_GETSIGINFO as u32, 0)?[1] as i32)
+    }
+
+    /// At [`Event::SystemCall`]: the call's number, or `None` at its end.
+    pub fn call_begun(self) -> io::Result<Option<i64>> {
+        let info = self.fetch::<4>(GET_SYSCALL_INFO, 32)?;
+        Ok((info[0] as u8 == 1).then_some(info[3].cast_signed()))
+    }
+
+    pub fn blocked_signals(self) -> io::Result<u64> {
+        Ok(self.fetch::<1>(GET_SIGNAL_MASK, 8)?[0])
+    }
+
+    pub fn block_signals(self, mask: u64) -> io::Result<()> {
+        // SAFETY: the kernel reads the 8 bytes that it is told of.
+        unsafe { self.request(SET_SIGNAL_MASK, 8, (&raw const mask).expose_provenance()) }
+    }
+
+    /// Fills `words` from its start, and returns how many bytes the kernel had for it.
+    pub fn read(self, set: RegisterSet, words: &mut [u64]) -> io::Result<usize> {
+        let mut buffer = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(words) };
+        // SAFETY: the kernel writes at most `iov_len` bytes to `words`, and their number to `buffer`.
+        unsafe { self.request(libc::PTRACE_GETREGSET as u32, set as usize, (&raw mut buffer).expose_provenance()) }?;
+        Ok(buffer.iov_len)
+    }
+
+    pub fn write(self, set: RegisterSet, words: &[u64]) -> io::Result<()> {
+        let mut buffer = libc::iovec { iov_base: words.as_ptr().cast_mut().cast(), iov_len: size_of_val(words) };
+        // SAFETY: the kernel reads at most `iov_len` bytes of `words`, and writes only to `buffer`.
+        unsafe { self.request(libc::PTRACE_SETREGSET as u32, set as usize, (&raw mut buffer).expose_provenance()) }
+    }
+
+    /// Fails with [`io::ErrorKind::Unsupported`] for a 32-bit process.
+    pub fn registers(self) -> io::Result<Registers> {
+        let mut registers = Registers::default();
+        let is_whole = self.read(RegisterSet::General, &mut registers.0)? == size_of::<Registers>();
+        if is_whole { Ok(registers) } else { Err(io::ErrorKind::Unsupported.into()) }
+    }
+
+    pub fn set_registers(self, registers: &Registers) -> io::Result<()> {
+        self.write(RegisterSet::General, &registers.0)
+    }
+
+    fn ask(self, request: u32, value: c_int) -> io::Result<()> {
+        // SAFETY: the requests that come here take a number, not a pointer.
+        unsafe { self.request(request, 0, value as usize) }
+    }
+
+    fn fetch<const WORDS: usize>(self, request: u32, size: usize) -> io::Result<[u64; WORDS]> {
+        let mut words = [0; WORDS];
+        // SAFETY: each caller asks for as many words as its request writes.
+        unsafe { self.request(request, size, words.as_mut_ptr().expose_provenance()) }?;
+        Ok(words)
+    }
+
+    /// # Safety
+    /// Where the request takes `data` for a pointer, it must be valid for what the kernel does with it.
+    unsafe fn request(self, request: u32, address: usize, data: usize) -> io::Result<()> {
+        let (request, thread) = (libc::c_long::from(request), libc::c_long::from(self.0.as_raw()));
+        // SAFETY: by this function's own condition.
+        match unsafe { libc::syscall(libc::SYS_ptrace, request, thread, address, data) } {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+}
