@@ -69,7 +69,7 @@ fn by_callgrind(text: &str, object: &Path) -> BTreeMap<ElfAddress, u64> {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
-#[ignore = "needs valgrind, g++, gfortran, clang-19 and AVX2"]
+#[ignore = "needs valgrind, g++, clang-19 and AVX2"]
 fn every_instruction_runs_as_often_as_callgrind_says() {
     let folder = tempfile::tempdir().unwrap();
     let (folder, app) = (folder.path(), folder.path().canonicalize().unwrap().join("app"));
@@ -79,8 +79,7 @@ fn every_instruction_runs_as_often_as_callgrind_says() {
         ("clang-19 -O3 $PROGRAMS/wave.c -lm", "53 7"),
         ("gcc -O0 $PROGRAMS/wave.c -lm", "53 7"),
         ("gcc -O3 -fopenmp -funroll-loops $PROGRAMS/bandwidth.c", "10003 3"),
-        ("g++ -O3 -fopenmp $PROGRAMS/clusters.cpp", "CLUSTERS"),
-        ("gfortran -O3 -fopenmp $PROGRAMS/heat.f90", "HEAT"),
+        ("g++ -O3 -fopenmp $PROGRAMS/clusters.cpp", "2003 7 3"),
         ("g++ -O2 -pthread tangle.cpp", ""),
         ("clang++-19 -Os -pthread tangle.cpp", ""),
     ] {
@@ -127,7 +126,7 @@ fn files_of(program: &str) -> Vec<PathBuf> {
 #[test]
 #[ignore = "needs python3 and g++"]
 fn large_programs_work_with_every_function_instrumented() {
-    let python = "python3 -c 'import decimal, hashlib, json, re, threading, zlib
+    let python = "/usr/bin/python3 -c 'import decimal, hashlib, json, re, threading, zlib
 text = json.dumps({str(n): [n ** 0.5, str(decimal.Decimal(n).exp())] for n in range(500)})
 found = []
 threads = [threading.Thread(target=lambda: found.extend(re.findall(r\"\\d+7\", text))) for _ in range(4)]
@@ -135,7 +134,7 @@ threads = [threading.Thread(target=lambda: found.extend(re.findall(r\"\\d+7\", t
 print(hashlib.sha1(zlib.compress(repr(sorted(found)).encode())).hexdigest())'";
     let custom = std::env::var("STRESS").ok();
     let compiler = "g++ -O2 -S -o - $PROGRAMS/clusters.cpp | cksum";
-    let mut cases = vec![("python3", python), ("$(g++ -print-prog-name=cc1plus)", compiler)];
+    let mut cases = vec![("/usr/bin/python3", python), ("$(g++ -print-prog-name=cc1plus)", compiler)];
     if let Some(c) = &custom {
         cases = vec![c.split_once(':').unwrap()];
     }

@@ -166,7 +166,9 @@ fn jump_tables_and_exceptions_work_as_before() {
         ));
         let (counted, done) = Counted::of(&bench, "./tangle");
         assert_eq!(done.stdout, bench.shell("./tangle").stdout.repeat(2));
-        assert_eq!(counted.iterations("churn"), 30_000_000);
+        // Clang's loop has several entries, so its head runs less often than its busiest block.
+        let FunctionCounts::Counted { steps, .. } = counted.function(counted.run.function("churn")) else { panic!() };
+        assert_eq!(steps.iter().map(|&(_, count)| count).max(), Some(30_000_000));
     }
 }
 

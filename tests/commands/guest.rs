@@ -1,5 +1,6 @@
 //! The AArch64 build, on an AArch64 kernel under emulation. Times there mean nothing, so only structure is checked.
 
+use crate::counting::{Counted, tally};
 use crate::support::{Bench, assert_at, hottest_loop};
 
 #[test]
@@ -37,4 +38,58 @@ fn an_ordinary_user_profiles_openmp_with_sve_and_this_build_opens_the_run() {
     assert!(page.contains("ld1d") && page.contains("a[i] = b[i] + k * c[i]"));
     let places = |csv: &str| bench.shell(&format!("{csv} | cut -d, -f1-10")).stdout;
     assert_eq!(places("\"$LOOPSCOPE\" report job/out/run --format csv"), places("cat job/out/there.csv"));
+}
+
+#[test]
+#[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
+fn an_ordinary_user_counts_exactly() {
+    let bench = Bench::new();
+    bench.shell(
+        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"; cd job
+         cc=aarch64-linux-gnu-gcc guarded='-mbranch-protection=standard -Wl,-z,force-bti'
+         $cc -g -O3 -fopenmp $PROGRAMS/bandwidth.c -o neon
+         $cc -g -O3 -fopenmp -march=armv8.2-a+sve $PROGRAMS/bandwidth.c -o sve
+         sed s/150000000/2100000/ $PROGRAMS/tangle.cpp |
+             aarch64-linux-gnu-g++ -O2 -pthread -mbranch-protection=standard -I$PROGRAMS -xc++ - -o tangle
+         $cc -O2 $PROGRAMS/counting/by_hand.c -o by_hand
+         $cc -O2 -shared -fPIC -nostartfiles $guarded $PROGRAMS/counting/plugin.c -o libplugin.so
+         $cc -O2 -pthread -DMUCH=2000000L $PROGRAMS/counting/cases.c -o cases -lm
+         $cc -O2 -pthread -DMUCH=2000000L -static $PROGRAMS/counting/cases.c -o static -lm",
+    );
+    let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" >out/$name.txt; }
+        export OMP_NUM_THREADS=2
+        for build in neon sve; do count $build ./$build 160000 20; done
+        count tangle ./tangle; count by_hand ./by_hand 200000
+        count static ./static threads; cp tally out/static.tally
+        for case in family handlers faults abandon reload; do count $case ./cases $case; cp tally out/$case.tally; done";
+    std::fs::write(bench.path("job/script"), script).unwrap();
+    bench.shell(
+        "$PROGRAMS/../tools/arm64-vm job 'mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out
+         chmod -R a+rX /bin /lib .; echo 2 >/proc/sys/kernel/perf_event_paranoid; su user -c \"sh -e script\"'",
+    );
+
+    let open = |name: &str| {
+        let counted = Counted::open(&bench, &format!("job/out/{name}"));
+        counted.assert_exact();
+        counted
+    };
+    for build in ["neon", "sve"] {
+        let counted = open(build);
+        let lanes = if build == "sve" { u64::from(counted.counts.sve_bytes.unwrap()) / 8 } else { 2 };
+        let regions = (counted.run.list("functions").iter())
+            .filter(|function| function["name"].as_str().unwrap().starts_with("main [omp"));
+        let triad = regions.max_by_key(|function| hottest_loop(function)["first_line"].as_u64()).unwrap();
+        assert_at(hottest_loop(triad), "bandwidth.c", "triad");
+        assert_eq!(counted.iterations_of(triad, hottest_loop(triad)) * lanes, 160_000 * 20, "{build}");
+    }
+    for (name, function, iterations) in [("tangle", "churn", 4_200_000), ("by_hand", "knot", 400_000)] {
+        let printed = std::fs::read_to_string(bench.path(format!("job/out/{name}.txt"))).unwrap();
+        assert!(matches!(Vec::from_iter(printed.lines())[..], [timed, counted] if timed == counted), "{printed}");
+        assert_eq!(open(name).iterations(function), iterations);
+    }
+    for case in ["static", "family", "handlers", "faults", "abandon", "reload"] {
+        let counted = open(case).iterations(if case == "reload" { "plugin_work" } else { "work" });
+        let truth = tally(&bench, &format!("job/out/{case}.tally"));
+        assert!(counted == truth || (case == "abandon" && counted == truth + 1), "{case}: {counted} for {truth}");
+    }
 }

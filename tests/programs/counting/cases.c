@@ -20,7 +20,9 @@
 #include <unistd.h>
 
 #define APART __attribute__((noinline, noclone))
+#ifndef MUCH
 #define MUCH 20000000L
+#endif
 
 static long *tally;
 static char *self;
