@@ -1,7 +1,7 @@
 //! A thread's floating-point status, and a trap for the instructions that meet subnormal operands.
 //!
 //! The status flags are sticky: they say that it happened, not where. They are never cleared, since the program may
-//! read them. On x86-64 the exception is unmasked instead, until the thread's next stop or system call.
+//! read them. On x86-64 the exception is unmasked instead, until the thread's next signal or system call.
 
 use std::io;
 
@@ -75,7 +75,7 @@ impl Trap {
     pub fn set(&mut self, tracee: Tracee, status: Status) -> io::Result<()> {
         // The kernel would reset the handler of a SIGFPE that is ignored or blocked.
         let is_ignored = || process::is_listed(&tracee.0.to_string(), "SigIgn:", Signal::SIGFPE as i32);
-        if HOST == Arch::X86_64 && status.has(SUBNORMAL_OPERAND | SUBNORMAL_MASKED) && !is_ignored() {
+        if HOST == Arch::X86_64 && !self.is_set() && status.has(SUBNORMAL_OPERAND | SUBNORMAL_MASKED) && !is_ignored() {
             let blocked = tracee.blocked_signals()?;
             tracee.block_signals(blocked & !SIGFPE)?;
             *self = Self { blocked: Some(blocked), was_ever_set: true };

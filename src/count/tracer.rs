@@ -146,7 +146,8 @@ impl<'run> Tracer<'run> {
             }
             (Event::Cloned, _) => self.cloned(tracee)?,
             (_, Some(Task::Counted(thread))) => {
-                let was_trapping = thread.trap.clear(tracee)?;
+                // A pause can come between an exception and its signal, which must still find the trap set.
+                let was_trapping = event != Event::Paused && thread.trap.clear(tracee)?;
                 match event {
                     Event::SystemCall => thread.at_system_call(&mut self.libraries)?,
                     Event::Paused => thread.at_pause(&mut self.counts.floating_point, &self.libraries)?,

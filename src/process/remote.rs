@@ -78,8 +78,12 @@ impl Tracee {
     pub fn run_to_system_call(self) -> io::Result<()> {
         let mut was_stopped = false;
         loop {
+            // A first thread that is resumed into its end has no event until the others have had theirs.
+            if self.coming_event(false)? == Some(Event::Ending) {
+                return Err(io::Error::from_raw_os_error(libc::ESRCH));
+            }
             self.resume(0, true)?;
-            match self.coming_event()? {
+            match self.coming_event(true)? {
                 Some(Event::SystemCall) => break,
                 Some(Event::Paused) => {}
                 Some(Event::Suspended | Event::Signal(libc::SIGSTOP)) => was_stopped = true,

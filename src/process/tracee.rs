@@ -89,9 +89,10 @@ impl Tracee {
         }
     }
 
-    /// Waits for its next event, and leaves that for [`Self::next_event`] unless the thread is resumed first.
-    pub fn coming_event(self) -> io::Result<Option<Event>> {
-        Ok(wait(libc::P_PID, self.0.as_raw(), libc::WNOWAIT)?.map(|(_, event)| event))
+    /// Its next event, which is left for [`Self::next_event`] unless the thread is resumed first.
+    pub fn coming_event(self, wait_for_it: bool) -> io::Result<Option<Event>> {
+        let options = libc::WNOWAIT | if wait_for_it { 0 } else { libc::WNOHANG };
+        Ok(wait(libc::P_PID, self.0.as_raw(), options)?.map(|(_, event)| event))
     }
 
     /// For a child that is yet to `exec`.
