@@ -35,6 +35,8 @@ pub struct Library<'run> {
     refused: Vec<(ElfAddress, Refusal)>,
     /// Another build was found at its path.
     pub is_rebuilt: bool,
+    /// How many of the processes that outlived the program had it loaded.
+    pub survivors: u32,
 }
 
 pub struct Subject<'run> {
@@ -59,6 +61,7 @@ impl<'run> Libraries<'run> {
             parts: BTreeMap::new(),
             refused: Vec::new(),
             is_rebuilt: false,
+            survivors: 0,
         };
         Self {
             list: wanted.into_iter().map(library).collect(),
@@ -95,8 +98,12 @@ impl<'run> Libraries<'run> {
             let refused = missing.chain(library.refused);
             let functions = counts.modules.entry(library.wanted.number).or_default();
             functions.extend(refused.map(|(entry, reason)| (entry, FunctionCounts::NotCounted(reason.to_owned()))));
-            functions
-                .extend(library.subjects.into_iter().map(|subject| (subject.code.entry, subject.counts(&self.totals))));
+            functions.extend(
+                library
+                    .subjects
+                    .into_iter()
+                    .map(|subject| (subject.code.entry, subject.counts(&self.totals, library.survivors))),
+            );
         }
     }
 }
@@ -174,13 +181,15 @@ impl<'run> Library<'run> {
 }
 
 impl Subject<'_> {
-    fn counts(self, totals: &[u64]) -> FunctionCounts {
+    fn counts(self, totals: &[u64], survivors: u32) -> FunctionCounts {
         if let Some(reason) = self.failure {
             return FunctionCounts::NotCounted(reason.to_owned());
         }
         let mut executions = self.rewritten.executions(totals, &self.departures);
         executions.subnormals = self.subnormals.into_iter().collect();
-        if executions.steps.iter().all(|&(_, count)| count == 0) {
+        if survivors > 0 {
+            executions.doubt = Some(Doubt::Survivors(survivors));
+        } else if executions.steps.iter().all(|&(_, count)| count == 0) {
             executions.doubt.get_or_insert(Doubt::NeverRan);
         }
         FunctionCounts::Counted(executions)

@@ -208,8 +208,9 @@ impl Space {
         Ok(())
     }
 
-    /// Puts the original code back. No thread may be in a copy or a door.
-    pub fn uninstall(&mut self, libraries: &Libraries) -> io::Result<()> {
+    /// Puts the original code back in a process that outlives the program. No thread may be in a copy or a door.
+    pub fn uninstall(&mut self, libraries: &mut Libraries) -> io::Result<()> {
+        self.installations.iter().for_each(|installation| libraries.list[installation.library].survivors += 1);
         for installation in std::mem::take(&mut self.installations) {
             let subjects = libraries.list[installation.library].subjects.iter().zip(&*installation.is_patched);
             for part in

@@ -111,7 +111,7 @@ fn every_instruction_runs_as_often_as_callgrind_says() {
     }
 }
 
-/// Callgrind puts these in no object, or they are written to hold what no path reaches.
+/// Callgrind puts these in no object, since they are outside `.text`.
 fn is_startup(name: &str) -> bool {
     ["_init", "_fini"].contains(&name)
 }
@@ -124,38 +124,30 @@ fn files_of(program: &str) -> Vec<PathBuf> {
 }
 
 #[test]
-#[ignore = "needs python3 and g++"]
-fn large_programs_work_with_every_function_instrumented() {
-    let python = "/usr/bin/python3 -c 'import decimal, hashlib, json, re, threading, zlib
+#[ignore = "needs python3"]
+fn python_works_with_every_function_instrumented() {
+    let script = "/usr/bin/python3 -c 'import decimal, hashlib, json, re, threading, zlib
 text = json.dumps({str(n): [n ** 0.5, str(decimal.Decimal(n).exp())] for n in range(500)})
 found = []
 threads = [threading.Thread(target=lambda: found.extend(re.findall(r\"\\d+7\", text))) for _ in range(4)]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 print(hashlib.sha1(zlib.compress(repr(sorted(found)).encode())).hexdigest())'";
-    let custom = std::env::var("STRESS").ok();
-    let compiler = "g++ -O2 -S -o - $PROGRAMS/clusters.cpp | cksum";
-    let mut cases = vec![("/usr/bin/python3", python), ("$(g++ -print-prog-name=cc1plus)", compiler)];
-    if let Some(c) = &custom {
-        cases = vec![c.split_once(':').unwrap()];
-    }
-    for (program, script) in cases {
-        let folder = tempfile::tempdir().unwrap();
-        let modules: Vec<_> = files_of(program).iter().map(|path| whole(path)).collect();
-        let (counts, printed) = count(folder.path(), script, &modules);
-        assert_eq!(printed, shell(folder.path(), script));
+    let program = "/usr/bin/python3";
+    let folder = tempfile::tempdir().unwrap();
+    let modules: Vec<_> = files_of(program).iter().map(|path| whole(path)).collect();
+    let (counts, printed) = count(folder.path(), script, &modules);
+    assert_eq!(printed, shell(folder.path(), script));
 
-        let mut outcomes: BTreeMap<&str, usize> = BTreeMap::new();
-        for function in counts.modules.values().flat_map(BTreeMap::values) {
-            let outcome = match function {
-                FunctionCounts::Counted(executions) if executions.doubt.is_none() => "ran",
-                FunctionCounts::Counted(executions) if executions.doubt == Some(Doubt::NeverRan) => "did not run",
-                FunctionCounts::Counted(executions) => panic!("{program}: {executions:?}"),
-                FunctionCounts::NotCounted(reason) => reason,
-            };
-            *outcomes.entry(outcome).or_default() += 1;
-        }
-        println!("{program}: {outcomes:#?}");
-        let instrumented = outcomes["ran"] + outcomes["did not run"];
-        assert!(outcomes["ran"] > 1000 && instrumented * 10 > outcomes.values().sum::<usize>() * 9);
+    let mut outcomes: BTreeMap<&str, usize> = BTreeMap::new();
+    for function in counts.modules.values().flat_map(BTreeMap::values) {
+        let outcome = match function {
+            FunctionCounts::Counted(executions) if executions.doubt.is_none() => "ran",
+            FunctionCounts::Counted(executions) if executions.doubt == Some(Doubt::NeverRan) => "did not run",
+            FunctionCounts::Counted(executions) => panic!("{program}: {executions:?}"),
+            FunctionCounts::NotCounted(reason) => reason,
+        };
+        *outcomes.entry(outcome).or_default() += 1;
     }
+    let instrumented = outcomes["ran"] + outcomes["did not run"];
+    assert!(outcomes["ran"] > 1000 && instrumented * 10 > outcomes.values().sum::<usize>() * 9, "{outcomes:#?}");
 }

@@ -277,19 +277,14 @@ impl<'run> Tracer<'run> {
         }
         let held = self.held.take().unwrap_or_default();
         held.keys().try_for_each(|&tracee| self.take_out(tracee).or_else(unless_gone))?;
-        let mut survivors = 0;
         for task in std::mem::take(&mut self.tasks).into_values() {
             let is_alive = matches!(task, Task::Counted(_));
             let (Task::Counted(thread) | Task::Ending(Some(thread))) = task else { continue };
             if is_alive {
-                survivors += u32::from(thread.space.borrow().has_copies());
                 // This fails only if the process has just died.
-                let _ = thread.space.borrow_mut().uninstall(&self.libraries);
+                let _ = thread.space.borrow_mut().uninstall(&mut self.libraries);
             }
             thread.retire(&mut self.libraries)?;
-        }
-        if survivors > 0 {
-            self.doubt(Doubt::Survivors(survivors));
         }
         Ok(held.into_iter().try_for_each(|(tracee, signal)| tracee.detach(signal).or_else(unless_gone))?)
     }

@@ -60,7 +60,7 @@ pub struct Executions {
 pub enum Doubt {
     /// A process of the counting run was ended by this signal.
     Killed(i32),
-    /// So many processes outlived the program.
+    /// So many processes that had the function's module loaded outlived the program.
     Survivors(u32),
     /// The exit statuses, as a shell gives them.
     OtherStatus {

@@ -125,7 +125,8 @@ fn a_process_that_outlives_the_program_goes_on_uncounted() {
     let bench = with_cases("");
     // The survivors hold the pipes, so this waits for them.
     let (counted, _) = Counted::of(&bench, "./cases survivor");
-    assert_eq!(counted.counts.doubts, [serde_json::json!({"Survivors": 1})]);
+    let FunctionCounts::Counted { doubt, .. } = counted.function(counted.run.function("work")) else { panic!() };
+    assert_eq!(*doubt, Some(serde_json::json!({"Survivors": 1})));
     assert_eq!(bench.shell("cat survived").stdout, "400000000\n400000000\n");
 }
 
@@ -247,4 +248,13 @@ fn nothing_runs_under_a_launcher_and_nothing_again_after_an_interruption() {
         .try_shell("\"$LOOPSCOPE\" run --count -o run -- sh -c 'echo ran; ./cases leaf; kill $PPID; exec sleep 9'");
     done.assert_refused(143, "the timed run was interrupted");
     assert_eq!(done.stdout, "ran\n");
+}
+
+#[test]
+fn each_run_of_a_set_is_counted() {
+    let bench = with_cases("");
+    bench.shell("\"$LOOPSCOPE\" run --count --repeat 2 -o set -- ./cases leaf");
+    let found = bench.shell("find set -name counts.bin -exec dirname {} ';'").stdout;
+    let iterations = found.lines().map(|folder| Counted::open(&bench, folder).iterations("work"));
+    assert_eq!(Vec::from_iter(iterations), [20_000_000; 2]);
 }

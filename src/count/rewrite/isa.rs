@@ -14,6 +14,7 @@ pub const FIRST_COUNTER: Slot = 6;
 
 pub const MAKES_SYSTEM_CALLS: Refusal = "it makes system calls itself";
 pub const HOLDS_DATA: Refusal = "it holds data among its instructions";
+pub const JUMPS_INTO_INSTRUCTION: Refusal = "it jumps into the middle of an instruction";
 pub const IMMOVABLE: Refusal = "it has an instruction that cannot be moved";
 
 #[derive(Clone, Copy, Debug, Default)]

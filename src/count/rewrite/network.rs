@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::Refusal;
-use super::isa::{Facts, HOLDS_DATA, isa};
+use super::isa::{Facts, HOLDS_DATA, JUMPS_INTO_INSTRUCTION, isa};
 use crate::binary::{self, Arch, Control, ElfAddress, Graph, Instruction, MachineCode};
 
 pub struct Network {
@@ -95,7 +95,7 @@ impl Network {
     /// The instruction at an address; `None` if that is in another function.
     fn inside(&self, code: &MachineCode, address: ElfAddress) -> Result<Option<usize>, Refusal> {
         match self.starting_at(address) {
-            None if code.contains(address) => Err("it jumps into the middle of an instruction"),
+            None if code.contains(address) => Err(JUMPS_INTO_INSTRUCTION),
             found => Ok(found),
         }
     }

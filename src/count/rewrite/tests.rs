@@ -22,7 +22,7 @@ fn what_cannot_be_moved_safely_is_refused_with_its_reason() {
     let cases: [(&[u8], &str); 6] = [
         (&[0xb8, 39, 0, 0, 0, 0x0f, 0x05, 0xc3], "system calls"),
         // je over the lock prefix of `lock incl (%rdi)`
-        (&[0x74, 0x01, 0xf0, 0xff, 0x07, 0xc3], "holds data"),
+        (&[0x74, 0x01, 0xf0, 0xff, 0x07, 0xc3], "middle of an instruction"),
         // mov 1(%rip), %eax; ret; data
         (&[0x8b, 0x05, 1, 0, 0, 0, 0xc3, 0x90, 0x90, 0x90, 0x90], "holds data"),
         // jmp *%rdi; xor %eax, %eax; ret

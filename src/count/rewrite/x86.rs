@@ -10,7 +10,7 @@ use iced_x86::{
 
 use super::Refusal;
 use super::assembler::{Assembler, Field, Label, Step, Target};
-use super::isa::{Facts, HOLDS_DATA, IMMOVABLE, Isa, MAKES_SYSTEM_CALLS, SCRATCH, Slot};
+use super::isa::{Facts, IMMOVABLE, Isa, JUMPS_INTO_INSTRUCTION, MAKES_SYSTEM_CALLS, SCRATCH, Slot};
 use crate::binary::{Control, ElfAddress, Instruction};
 
 pub struct X86;
@@ -69,7 +69,8 @@ impl Isa for X86 {
     fn facts(&self, address: ElfAddress, bytes: &[u8]) -> Result<Facts, Refusal> {
         let (decoded, _) = decode(address, bytes);
         match decoded.mnemonic() {
-            Mnemonic::INVALID => return Err(HOLDS_DATA),
+            // It was whole when the function was decoded, and a jump past its prefix has cut it.
+            Mnemonic::INVALID => return Err(JUMPS_INTO_INSTRUCTION),
             Mnemonic::Syscall | Mnemonic::Sysenter | Mnemonic::Int => return Err(MAKES_SYSTEM_CALLS),
             Mnemonic::Xbegin | Mnemonic::Wrgsbase | Mnemonic::Rdgsbase | Mnemonic::Iretq | Mnemonic::Retf => {
                 return Err(IMMOVABLE);
