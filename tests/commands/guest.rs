@@ -49,7 +49,7 @@ fn an_ordinary_user_counts_exactly() {
          cc=aarch64-linux-gnu-gcc guarded='-mbranch-protection=standard -Wl,-z,force-bti'
          $cc -g -O3 -fopenmp $PROGRAMS/bandwidth.c -o neon
          $cc -g -O3 -fopenmp -march=armv8.2-a+sve $PROGRAMS/bandwidth.c -o sve
-         sed s/150000000/2100000/ $PROGRAMS/tangle.cpp |
+         sed 's/150000000/2100000/; s/SIGALRM/SIGVTALRM/; s/ITIMER_REAL/ITIMER_VIRTUAL/' $PROGRAMS/tangle.cpp |
              aarch64-linux-gnu-g++ -O2 -pthread -mbranch-protection=standard -I$PROGRAMS -xc++ - -o tangle
          $cc -O2 $PROGRAMS/counting/by_hand.c -o by_hand
          $cc -O2 -shared -fPIC -nostartfiles $guarded $PROGRAMS/counting/plugin.c -o libplugin.so

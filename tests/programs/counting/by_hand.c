@@ -42,7 +42,7 @@ static void tick(int signal) { (void)signal; }
 
 int main(int count, char **words) {
     long n = count > 1 ? atol(words[1]) : 1;
-    signal(SIGALRM, tick);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, 0);
+    signal(SIGVTALRM, tick);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 1000}, {0, 1000}}, 0);
     printf("%ld\n", knot(n) ^ side_door(n));
 }

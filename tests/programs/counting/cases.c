@@ -47,9 +47,10 @@ static void *share(void *n) {
     return 0;
 }
 
+// By CPU time, so that the loop gets on however long a signal takes.
 static void every(long microseconds, void (*handler)(int)) {
-    signal(SIGALRM, handler);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, 0);
+    signal(SIGVTALRM, handler);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, 0);
 }
 
 static void threads(void) {
@@ -112,8 +113,8 @@ static void survivor(void) {
 static void nested(int signal) { share((void *)1000L + signal); }
 
 static void handlers(void) {
-    every(300, nested);
-    for (int i = 0; i < 5; i++) leaf();
+    every(1000, nested);
+    for (int i = 0; i < 15; i++) leaf();
     every(0, SIG_IGN);
 }
 
