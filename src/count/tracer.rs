@@ -177,7 +177,10 @@ impl<'run> Tracer<'run> {
         match self.tasks.insert(child, task) {
             Some(Task::Unannounced(event)) => self.handle(child, event).or_else(unless_gone),
             // It was killed before it ran.
-            Some(ending @ Task::Ending(_)) => Ok(drop(self.tasks.insert(child, ending))),
+            Some(ending @ Task::Ending(_)) => {
+                self.tasks.insert(child, ending);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

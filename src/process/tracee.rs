@@ -97,41 +97,41 @@ impl Tracee {
 
     /// For a child that is yet to `exec`.
     pub fn seize(pid: Pid) -> io::Result<Self> {
-        Self(pid).ask(libc::PTRACE_SEIZE as u32, BEFORE_EXEC).map(|()| Self(pid))
+        Self(pid).ask(libc::PTRACE_SEIZE, BEFORE_EXEC).map(|()| Self(pid))
     }
 
     /// From now on its threads and children are traced too, and their ends are seen.
     pub fn follow(self) -> io::Result<()> {
         let children = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
-        self.ask(libc::PTRACE_SETOPTIONS as u32, BEFORE_EXEC | children | libc::PTRACE_O_TRACEEXIT)
+        self.ask(libc::PTRACE_SETOPTIONS, BEFORE_EXEC | children | libc::PTRACE_O_TRACEEXIT)
     }
 
     /// `signal` is 0 for none.
     pub fn resume(self, signal: c_int, until_system_call: bool) -> io::Result<()> {
-        self.ask(if until_system_call { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT } as u32, signal)
+        self.ask(if until_system_call { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT }, signal)
     }
 
     /// Leaves it suspended until a SIGCONT comes.
     pub fn listen(self) -> io::Result<()> {
-        self.ask(libc::PTRACE_LISTEN as u32, 0)
+        self.ask(libc::PTRACE_LISTEN, 0)
     }
 
     pub fn interrupt(self) -> io::Result<()> {
-        self.ask(libc::PTRACE_INTERRUPT as u32, 0)
+        self.ask(libc::PTRACE_INTERRUPT, 0)
     }
 
     pub fn detach(self, signal: c_int) -> io::Result<()> {
-        self.ask(libc::PTRACE_DETACH as u32, signal)
+        self.ask(libc::PTRACE_DETACH, signal)
     }
 
     pub fn other(self) -> io::Result<Self> {
-        let [id] = self.fetch(libc::PTRACE_GETEVENTMSG as u32, 0)?;
+        let [id] = self.fetch(libc::PTRACE_GETEVENTMSG, 0)?;
         Ok(Self(Pid::from_raw(id as i32)))
     }
 
     /// The `si_code` of the signal that it is stopped with: positive if the kernel raised it.
     pub fn signal_code(self) -> io::Result<i32> {
-        Ok(self.fetch::<16>(libc::PTRACE_GETSIGINFO as u32, 0)?[1] as i32)
+        Ok(self.fetch::<16>(libc::PTRACE_GETSIGINFO, 0)?[1] as i32)
     }
 
     /// At [`Event::SystemCall`]: the call's number, or `None` at its end.
@@ -153,14 +153,14 @@ impl Tracee {
     pub fn read(self, set: RegisterSet, words: &mut [u64]) -> io::Result<usize> {
         let mut buffer = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(words) };
         // SAFETY: the kernel writes at most `iov_len` bytes to `words`, and their number to `buffer`.
-        unsafe { self.request(libc::PTRACE_GETREGSET as u32, set as usize, (&raw mut buffer).expose_provenance()) }?;
+        unsafe { self.request(libc::PTRACE_GETREGSET, set as usize, (&raw mut buffer).expose_provenance()) }?;
         Ok(buffer.iov_len)
     }
 
     pub fn write(self, set: RegisterSet, words: &[u64]) -> io::Result<()> {
         let mut buffer = libc::iovec { iov_base: words.as_ptr().cast_mut().cast(), iov_len: size_of_val(words) };
         // SAFETY: the kernel reads at most `iov_len` bytes of `words`, and writes only to `buffer`.
-        unsafe { self.request(libc::PTRACE_SETREGSET as u32, set as usize, (&raw mut buffer).expose_provenance()) }
+        unsafe { self.request(libc::PTRACE_SETREGSET, set as usize, (&raw mut buffer).expose_provenance()) }
     }
 
     /// Fails with [`io::ErrorKind::Unsupported`] for a 32-bit process.

@@ -44,5 +44,5 @@ int main(int count, char **words) {
     long n = count > 1 ? atol(words[1]) : 1;
     signal(SIGVTALRM, tick);
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 1000}, {0, 1000}}, 0);
-    printf("%ld\n", knot(n) ^ side_door(n));
+    printf("%ld %ld\n", knot(n), side_door(n));
 }
