@@ -70,6 +70,7 @@ pub fn add_counts(
     let rules = Rules::new(&run.manifest.settings)?;
 
     let (wanted, passed_over) = choose(&run, &rules);
+    ensure!(!wanted.is_empty(), "the timed run has no samples in code that can be counted");
     let (mut counts, exit) = count::count(program, wanted, signals)?;
     if let Some(signal) = signals.stop_request() {
         bail!("the counting run was interrupted by {signal}, so its counts are not kept");
@@ -131,10 +132,6 @@ fn reason_to_pass_over(module: &ModuleRecord, function: &FunctionCode, rules: &R
 fn ensure_ran(counts: &Counts) -> anyhow::Result<()> {
     let mut functions = counts.modules.values().flat_map(BTreeMap::values);
     let has_run = |function: &FunctionCounts| matches!(function, FunctionCounts::Counted(found) if found.doubt != Some(Doubt::NeverRan));
-    ensure!(
-        functions.clone().next().is_some(),
-        "nothing was counted: the timed run has no samples in code that can be"
-    );
     if !functions.clone().any(has_run) {
         let reason = functions.find_map(|function| match function {
             FunctionCounts::NotCounted(reason) => Some(format!(" (of one, {reason})")),
