@@ -16,6 +16,7 @@ mod names;
 mod source_path;
 #[cfg(test)]
 mod tests;
+mod work;
 
 pub use address::{ElfAddress, FileOffset};
 pub use debug_info::DebugInfo;
@@ -31,3 +32,4 @@ pub use locate::LoopSource;
 pub use module::{Detail, Module, ModuleCode, build_id};
 pub use names::Name;
 pub use source_path::{SourceLine, SourcePath};
+pub use work::{Arithmetic, InstructionWork, Precision, Scales};
