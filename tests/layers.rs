@@ -12,7 +12,7 @@ const LAYERS: [(&str, &[&str]); 11] = [
     ("record", &["binary", "machine", "process", "store"]),
     ("count", &["binary", "process", "store"]),
     ("capture", &["binary", "store"]),
-    ("profile", &["binary", "store"]),
+    ("profile", &["binary", "machine", "store"]),
     ("compare", &["binary", "store", "profile"]),
     ("report", &["binary", "machine", "store", "profile", "compare"]),
     ("cli", &["binary", "machine", "process", "store", "record", "count", "capture", "profile", "compare", "report"]),

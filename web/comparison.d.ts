@@ -1,6 +1,6 @@
 // The data that `src/report/comparison/page` embeds in the HTML file, under the rules of `data.d.ts`.
 
-import type { Column, Listing, SourceFile, Values } from "./data.js";
+import type { Column, Listing, Mark, SourceFile, Values } from "./data.js";
 
 export interface ComparisonPage {
   kind: "comparison";
@@ -85,6 +85,7 @@ export interface PageRow {
 export interface Cell {
   /** One for each of `metrics`. */
   values: Values;
+  mark?: Mark;
   /** Of the wall time, over the repeats. */
   spread: [min_s: number, max_s: number];
   /** Against ideal scaling. */

@@ -16,6 +16,10 @@ export interface RunPage {
   warnings: string[];
   /** Figures of the whole run, the most important first. */
   globals: Figure[];
+  /** Sentences on how the FLOPs are known, or on how to get them. */
+  work_notes: string[];
+  /** Null without peaks, which are measured only for runs with FLOPs. */
+  roofline: Roofline | null;
   /** Shares of CPU time, largest first. */
   categories: Category[];
   columns: Column[];
@@ -43,13 +47,35 @@ export type Fact = [label: string, value: string];
 /** An index into `functions`, and a loop's `id`. */
 export type LoopKey = [func: number, loop: number];
 
-export type Unit = "seconds" | "percent" | "count" | "ratio" | "number";
+export type Unit = "seconds" | "percent" | "count" | "ratio" | "number" | "amount" | "instant" | "flag";
+
+/** Stands before a figure of work: "~" if that is an estimate, and "?" if it may be partial. */
+export type Mark = "" | "~" | "?";
+
+export interface Roofline {
+  /** What the peaks were measured with, as "AVX2". */
+  instructions: string;
+  warning: string | null;
+  /** Hottest first. `loop` is an `id`, and a loop without a verdict has no roofs. */
+  loops: { loop: number; verdict: string; roofs: Roofs | null }[];
+}
+
+/** For one loop's precision and cores. */
+export interface Roofs {
+  cores: number;
+  peak_gflops: number;
+  /** From the nearest cache to memory. */
+  bandwidths: [name: string, gb_s: number][];
+  /** The lowest roof that the loop does not exceed: an index into `bandwidths`, or null for the peak. */
+  nearest: number | null;
+}
 
 export interface Figure {
   label: string;
   definition: string;
   unit: Unit;
   value: number | null;
+  mark?: Mark;
 }
 
 export interface Category {
@@ -69,6 +95,8 @@ export interface Column {
   oneview: string | null;
   /** Shown by default. */
   leads: boolean;
+  /** Whether it carries its row's `mark`. */
+  of_work: boolean;
 }
 
 /** One value for each of `columns`. */
@@ -91,6 +119,9 @@ export interface PageFunction {
   /** Whether most of its time is waiting for other threads. */
   waiting: boolean;
   values: Values;
+  mark?: Mark;
+  /** Why it was not counted, or why its counts may be partial. */
+  caveat?: string;
   /** In address order. */
   loops: PageLoop[];
   /** Null for code too cold to be worth its size in the page, and for rows without code, as `[kernel]`. */
@@ -120,6 +151,7 @@ export interface PageLoop {
   spins: boolean;
   /** Null for a loop without a sample: its times are zero, and it is folded away by default. */
   values: Values | null;
+  mark?: Mark;
   thread_times: ThreadTimes | null;
   loops: PageLoop[];
 }

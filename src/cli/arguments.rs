@@ -79,6 +79,9 @@ pub struct Sampling {
     /// Run the program a second time, instrumented, for exact FLOPs and trip counts
     #[arg(long)]
     pub count: bool,
+    /// Leave the hardware counter of instructions alone, and so estimate no FLOPs
+    #[arg(long)]
+    pub no_estimate: bool,
     #[command(flatten)]
     pub analysis: Analysis,
 }

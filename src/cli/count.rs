@@ -7,7 +7,7 @@ use anyhow::{Context, bail, ensure};
 use console::Term;
 
 use super::arguments::CountArguments;
-use super::output;
+use super::{output, roofline};
 use crate::binary::{FunctionCode, Symbol};
 use crate::count::{self, Wanted};
 use crate::process::{Exit, Program, Signals};
@@ -66,7 +66,7 @@ pub fn add_counts(
         || format!("the run is not finished: `loopscope report {}` does that once it has ended", path.display());
     let code = directory.code()?.with_context(unfinished)?;
     tempfile::tempfile_in(path).with_context(|| format!("cannot write in {}", path.display()))?;
-    let mut run = Run { manifest, recording: directory.recording()?, code, counts: None };
+    let mut run = Run { manifest, recording: directory.recording()?, code, counts: None, peaks: directory.peaks()? };
     let rules = Rules::new(&run.manifest.settings)?;
 
     let (wanted, passed_over) = choose(&run, &rules);
@@ -83,7 +83,8 @@ pub fn add_counts(
     directory.write_counts(&counts)?;
 
     run.counts = Some(counts);
-    let profile = Profile::of(&run, &rules);
+    let mut profile = Profile::of(&run, &rules);
+    roofline::add_peaks(&directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
     let page_saved = directory.write_page(&page::run(&profile)?);
     inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
     page_saved?;

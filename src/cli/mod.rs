@@ -13,6 +13,7 @@ mod output;
 mod plan;
 mod recorder;
 mod report;
+mod roofline;
 mod run;
 mod scale;
 mod sets;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::arguments::{Destination, Sampling};
-use super::output;
+use super::{output, roofline};
 use crate::capture;
 use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
@@ -51,7 +51,7 @@ impl Recorder<'_> {
             settings: self.0.analysis.settings(&Settings::default()),
         };
         let directory = claim.directory();
-        let session = Session::start(program, self.0.rate, signals)?;
+        let session = Session::start(program, self.0.rate, !self.0.no_estimate, signals)?;
         let writer = claim.begin(&manifest, session.host());
         let recorded = session.record(writer, signals)?;
 
@@ -80,9 +80,10 @@ impl Recorder<'_> {
         }
 
         progress.set_message("Writing the report");
-        let run = Run { manifest, recording, code, counts: None };
+        let run = Run { manifest, recording, code, counts: None, peaks: None };
         let rules = Rules::new(&run.manifest.settings)?;
-        let (code_saved, profile) = rayon::join(|| directory.write_code(&run.code), || Profile::of(&run, &rules));
+        let (code_saved, mut profile) = rayon::join(|| directory.write_code(&run.code), || Profile::of(&run, &rules));
+        roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
         let page_saved = directory.write_page(&page::run(&profile)?);
         drop(progress);
 

@@ -66,7 +66,7 @@ pub fn load(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, R
     let stored_code = directory.code()?;
     let is_unfinished = stored_code.is_none();
     let (recording, counts) = (directory.recording()?, directory.counts()?);
-    let mut run = Run { manifest, recording, code: stored_code.unwrap_or_default(), counts };
+    let mut run = Run { manifest, recording, code: stored_code.unwrap_or_default(), counts, peaks: directory.peaks()? };
 
     if is_unfinished || !analysis.debug_files.debug_dir.is_empty() {
         let found = capture::sampled_code(&run.recording, &OpenFiles::default(), &analysis.debug_files.search());

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::matching::{Matched, Matching};
 use super::{Cell, Change, Efficiency, Place, Row, Side, Verdict};
-use crate::profile::{LoopShape, Merged, Part};
+use crate::profile::{LoopShape, Merged, Part, Trips};
 
 /// Only what has time in some run gets a row.
 pub struct Table {
@@ -78,11 +78,17 @@ fn column(run: &Matched, table: &Table, count: usize) -> Column {
         let heat = |part: Part| (run.profile.metrics(part).wall_s, run.profile.metrics(part).cpu_s);
         parts.sort_by(|&a, &b| heat(b).0.total_cmp(&heat(a).0).then(heat(b).1.total_cmp(&heat(a).1)));
     }
-    let rows_of = |part| match run.profile.metrics(part).cpu_s > 0.0 {
+    // A remainder loop does its work even if no sample lands in it.
+    let rows_of = |part| match run.profile.metrics(part).cpu_s > 0.0 || run.profile.metrics(part).work.is_some() {
         true => run.rows_of(part).into_iter().filter_map(|row| table.indices[row as usize]).collect(),
         false => Vec::new(),
     };
-    Column { figures: run.profile.merge(count, rows_of), parts }
+    let mut figures = run.profile.merge(count, rows_of);
+    for (Merged { metrics, .. }, parts) in figures.iter_mut().zip(&parts).filter(|(own, _)| own.metrics.work.is_some())
+    {
+        metrics.trips = Trips::sum(parts.iter().filter_map(|&part| run.profile.metrics(part).trips));
+    }
+    Column { figures, parts }
 }
 
 /// A row without cells, from the runs that have it.

@@ -1,6 +1,7 @@
 //! The CPU, its topology, and what the kernel allows. Knows nothing of the program.
 
 mod cpu_list;
+mod peaks;
 mod processor;
 
 use std::path::Path;
@@ -10,6 +11,7 @@ use nix::unistd::{Pid, SysconfVar, sysconf};
 use serde::{Deserialize, Serialize};
 
 pub use cpu_list::format_cpu_list;
+pub use peaks::{Bandwidth, Peaks, Roofs};
 
 const CPUS: &str = "/sys/devices/system/cpu";
 
@@ -99,6 +101,11 @@ pub fn page_size() -> usize {
 
 pub fn perf_event_paranoid() -> Option<i32> {
     read_number("/proc/sys/kernel/perf_event_paranoid")
+}
+
+/// The number that perf events know a PMU by.
+pub fn pmu_type(name: &str) -> Option<u32> {
+    read_number(format!("/sys/bus/event_source/devices/{name}/type"))
 }
 
 fn affinity() -> Vec<u32> {

@@ -9,7 +9,7 @@ use super::metrics::{Tally, ThreadTally, Totals};
 use super::places::{Hierarchy, Node};
 use super::rows::{self, Rows};
 use super::ticks::Tick;
-use super::{Function, Metrics, Profile, active};
+use super::{Function, Metrics, Profile, Work, active};
 
 /// What a profile keeps in order to be added up another way.
 pub struct Samples {
@@ -95,6 +95,29 @@ impl Profile<'_> {
                 merged[own as usize].waiting_wall_s += f64::from(tick.wall_s);
             }
         }
+        self.merge_work(&unions, &mut merged);
         merged
+    }
+
+    /// A union has no work if some of its time is in code that has none: its rates would be too low.
+    fn merge_work(&self, unions: &Unions, merged: &mut [Merged]) {
+        let mut has_gap = vec![false; merged.len()];
+        let mut parts = Vec::from_iter(&self.samples.rows);
+        parts.sort_unstable();
+        for (&node, &part) in parts {
+            let own = self.metrics(part);
+            for union in unions.enclosing(node).map(|union| union as usize) {
+                match &own.exclusive_work {
+                    Some(work) => merged[union].metrics.work.get_or_insert_with(Box::<Work>::default).add(work, 1.0),
+                    None => has_gap[union] |= own.exclusive_coverage_pct > 0.0,
+                }
+            }
+        }
+        for (Merged { metrics, .. }, has_gap) in merged.iter_mut().zip(has_gap) {
+            metrics.work.take_if(|_| has_gap);
+            if let Some(peaks) = &self.peaks {
+                metrics.place_under(peaks);
+            }
+        }
     }
 }

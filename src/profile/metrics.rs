@@ -1,6 +1,6 @@
 //! The formulas of the columns.
 
-use super::Thread;
+use super::{Thread, Trips, Work};
 
 /// "Exclusive" leaves out nested loops. Nothing includes callees.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,13 @@ pub struct Metrics {
     /// `None` if no worker was in it.
     pub imbalance: Option<f64>,
     pub samples: u64,
+    /// `None` for code that was neither counted nor estimated.
+    pub work: Option<Box<Work>>,
+    pub exclusive_work: Option<Box<Work>>,
+    /// For a counted loop.
+    pub trips: Option<Trips>,
+    /// Of the lowest roof that a loop does not exceed.
+    pub roof_pct: Option<f64>,
 }
 
 pub struct Totals {
@@ -95,6 +102,7 @@ impl Metrics {
             deviation_time_s: deviation(times()),
             imbalance: (workers_s > 0.0).then(|| max(of_workers()) / (workers_s / totals.workers as f64)),
             samples: tally.samples,
+            ..Self::default()
         }
     }
 }

@@ -10,6 +10,7 @@ mod merging;
 mod metrics;
 mod model;
 mod places;
+mod roofline;
 mod rows;
 mod structure;
 mod summary;
@@ -18,16 +19,19 @@ mod timeline;
 mod waiting;
 mod wall;
 mod warnings;
+mod work;
 
 pub use category::{Category, Rules};
 pub use libraries::is_launcher;
 pub use merging::{Merged, Part};
 pub use metrics::Metrics;
 pub use model::{Function, Loop, Profile, Thread};
+pub use roofline::Standing;
 pub use structure::{LoopShape, Nesting, Outline, Structure};
 pub use summary::Globals;
 pub use timeline::{Series, Timeline};
 pub use warnings::Warning;
+pub use work::{Caveat, NoEstimate, Total, Trips, Work};
 
 use crate::store::Run;
 
@@ -47,7 +51,9 @@ impl<'run> Profile<'run> {
         let categories = summary::categories(&ticks, &threads, &places);
         let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
         let (nodes, unsampled) = (places.parents.len(), places.unsampled);
-        let (functions, rows) = rows::build(places, &ticks, &threads, &active_s, &totals);
+        let ledger = work::Ledger::of(run, &places, &threads);
+        let (mut functions, rows) = rows::build(places, &ticks, &threads, &active_s, &totals);
+        let total = ledger.enter(&mut functions, &rows);
         let mut profile = Profile {
             run,
             wall_s,
@@ -59,9 +65,14 @@ impl<'run> Profile<'run> {
             threads,
             categories,
             functions,
+            total,
+            peaks: None,
             warnings: Vec::new(),
             samples: merging::Samples { ticks, stolen, rows, nodes, unsampled },
         };
+        if let Some(peaks) = &run.peaks {
+            profile.set_peaks(peaks.clone());
+        }
         profile.warnings = warnings::of(&profile);
         profile
     }

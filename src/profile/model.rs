@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::merging::Samples;
 use super::warnings::Warning;
-use super::{Category, Globals, LoopShape, Metrics, Nesting, Structure, Timeline};
+use super::{Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total};
 use crate::binary::SourceLine;
+use crate::machine::Peaks;
 use crate::store::{ModuleRecord, Run, ThreadRecord};
 
 pub struct Profile<'run> {
@@ -23,6 +24,9 @@ pub struct Profile<'run> {
     pub functions: Vec<Function<'run>>,
     pub globals: Globals,
     pub timeline: Timeline,
+    /// An error if the run has neither counts nor an estimate.
+    pub total: Result<Total, NoEstimate>,
+    pub peaks: Option<Peaks>,
     pub warnings: Vec<Warning>,
     pub(super) samples: Samples,
 }
@@ -65,6 +69,8 @@ pub struct Function<'run> {
     pub waiting: bool,
     /// In the executable or a library that is neither a runtime nor the system's.
     pub user_code: bool,
+    /// Only in a run with counts.
+    pub caveat: Option<Caveat>,
     pub metrics: Metrics,
     pub thread_times: ThreadTimes,
     /// In the order of its graph's loops: parents before children.

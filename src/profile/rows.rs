@@ -68,6 +68,7 @@ pub fn build<'run>(
             categories: shares(breakdown.categories),
             waiting: breakdown.waiting_s > metrics.cpu_s / 2.0,
             user_code: place.kind.user_code,
+            caveat: None,
             metrics,
             thread_times,
             loops,

@@ -1,11 +1,11 @@
 //! Reasons to trust a profile less, or ways to get a better one. Each names its remedy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::mem::discriminant;
 
 use super::metrics::percent;
-use super::{Function, Profile, libraries};
+use super::{Caveat, Function, Profile, libraries};
 use crate::binary::Gap;
 use crate::store::{KeptModule, ModuleRecord, Source};
 
@@ -44,6 +44,12 @@ pub enum Warning {
     SourceTooLarge(Vec<String>),
     SourceChanged(Vec<String>),
     SourceNewer(Vec<String>),
+    /// Functions, and the reason.
+    NotCounted(Vec<String>, String),
+    PartialCounts(Vec<String>, String),
+    UnknownWork(Vec<String>),
+    /// Hot loops.
+    Subnormals(Vec<String>),
 }
 
 impl fmt::Display for Warning {
@@ -118,6 +124,21 @@ impl fmt::Display for Warning {
                 "Source newer than its binary, so that its text may not match the line numbers: {}. Rebuild to be sure.",
                 some(files)
             ),
+            Self::NotCounted(functions, reason) => write!(f, "Not counted: {} ({reason}).", some(functions)),
+            Self::PartialCounts(functions, doubt) => {
+                write!(f, "The counts of {} may be partial: {doubt}.", some(functions))
+            }
+            Self::UnknownWork(functions) => write!(
+                f,
+                "No FLOPs are given for {}: the work of some instructions there is not known, as with AMX and SME.",
+                some(functions)
+            ),
+            Self::Subnormals(loops) => write!(
+                f,
+                "Subnormal operands occurred in {}. Some CPUs take many times longer over them. If such small values \
+                 may become zero, turn flush-to-zero on, as linking with -ffast-math does.",
+                some(loops)
+            ),
         }
     }
 }
@@ -130,7 +151,7 @@ fn some(names: &[String]) -> String {
 }
 
 pub fn of(profile: &Profile) -> Vec<Warning> {
-    [of_recording(profile), of_modules(profile), of_hot_code(profile)].into_iter().flatten().collect()
+    [of_recording(profile), of_modules(profile), of_hot_code(profile), of_work(profile)].into_iter().flatten().collect()
 }
 
 fn of_recording(profile: &Profile) -> Vec<Warning> {
@@ -234,4 +255,33 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+fn of_work(profile: &Profile) -> Vec<Warning> {
+    let hot = || profile.functions.iter().filter(|f| f.metrics.coverage_pct >= NOTABLE_PCT && f.may_compute());
+    let mut caveats: BTreeMap<&Caveat, Vec<String>> = BTreeMap::new();
+    // Time without samples has a warning of its own.
+    for function in hot().filter(|function| function.module.is_some()) {
+        if let Some(caveat) = &function.caveat {
+            caveats.entry(caveat).or_default().push(function.short_name.clone());
+        }
+    }
+    let of_caveat = |(caveat, functions): (&Caveat, _)| match caveat.clone() {
+        Caveat::NotCounted(reason) => Warning::NotCounted(functions, reason),
+        Caveat::Partial(doubt) => Warning::PartialCounts(functions, doubt),
+    };
+    let unknown = hot().filter(|function| function.metrics.work.as_ref().is_some_and(|work| work.unknown_arithmetic));
+    let unknown: Vec<String> = unknown.map(|function| function.short_name.clone()).collect();
+    let with_subnormals = |(function, index): (usize, usize)| {
+        let (function, found) = (&profile.functions[function], &profile.functions[function].loops[index]);
+        let owner = found.shape.source.as_ref().map_or(&function.short_name, |source| &source.owner);
+        let caught = found.metrics.exclusive_work.as_ref()?.subnormals?;
+        (caught && found.metrics.exclusive_coverage_pct >= NOTABLE_PCT).then(|| format!("loop {} of {owner}", found.id))
+    };
+    let loops: Vec<String> = profile.hot_loops().into_iter().filter_map(with_subnormals).collect();
+    let others = [
+        (!unknown.is_empty()).then_some(Warning::UnknownWork(unknown)),
+        (!loops.is_empty()).then_some(Warning::Subnormals(loops)),
+    ];
+    caveats.into_iter().map(of_caveat).chain(others.into_iter().flatten()).collect()
 }

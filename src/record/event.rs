@@ -21,6 +21,8 @@ pub enum EventKind {
     Sample(ProcessAddress),
     /// With the address from which the kernel was entered.
     KernelSample(Option<ProcessAddress>),
+    /// A sample of retired instructions. It says nothing of time.
+    Retired(ProcessAddress),
     SwitchIn,
     SwitchOut {
         preempted: bool,

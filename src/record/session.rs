@@ -38,9 +38,10 @@ pub struct Recorded {
 }
 
 impl Session {
-    pub fn start(program: &Program, rate_hz: u32, signals: &Signals) -> anyhow::Result<Self> {
+    /// With `instructions`, retired instructions are sampled too, where the machine counts them.
+    pub fn start(program: &Program, rate_hz: u32, instructions: bool, signals: &Signals) -> anyhow::Result<Self> {
         let child = Suspended::start(program, signals.original_mask())?;
-        let sampler = PerfSampler::attach(child.pid(), 1_000_000_000 / u64::from(rate_hz))?;
+        let sampler = PerfSampler::attach(child.pid(), 1_000_000_000 / u64::from(rate_hz), instructions)?;
         let host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),
@@ -48,6 +49,7 @@ impl Session {
             rate_hz,
             kernel_sampled: sampler.samples_kernel(),
             started_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
+            instruction_period: sampler.instruction_period(),
         };
         let origin_ns = monotonic_ns()?;
         Ok(Self { program: child.release()?, sampler, host, origin_ns })
@@ -87,6 +89,7 @@ impl Session {
             exit_code: exit.status.code(),
             signal: exit.status.signal(),
             cpu_ns: exit.cpu_time.as_nanos() as u64,
+            retired: self.sampler.retired(),
         };
         let (chunks, files) = tracker.finish(self.program.pid().as_raw() as u32, ending);
         output.write(chunks, self.sampler.lost(true));

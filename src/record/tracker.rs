@@ -1,6 +1,6 @@
 //! Follows threads and processes through a stream of events, and cuts what it learns into chunks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
@@ -25,6 +25,8 @@ pub struct Tracker {
     live: FxHashMap<u32, FxHashMap<u32, u32>>,
     changed: BTreeSet<u32>,
     samples: u64,
+    /// Samples of retired instructions, by site.
+    retired: BTreeMap<u32, u32>,
     next_check_ns: u64,
     chunk_end_ns: u64,
     finished: Vec<Chunk>,
@@ -44,6 +46,7 @@ impl Tracker {
             live: FxHashMap::default(),
             changed: BTreeSet::new(),
             samples: 0,
+            retired: BTreeMap::new(),
             next_check_ns: 0,
             // The first comes early, so that a run that is killed at once still shows something.
             chunk_end_ns: CHUNK_NS / 4,
@@ -57,6 +60,9 @@ impl Tracker {
         let Event { cpu, pid, tid, .. } = *event;
         if event.kind == EventKind::Blind {
             return self.clocks.blind(cpu);
+        }
+        if let EventKind::Retired(address) = event.kind {
+            return *self.retired.entry(self.sites.in_user_code(pid, address)).or_default() += 1;
         }
         let known = self.live.get(&pid).and_then(|threads| threads.get(&tid)).copied();
         let thread = match (known, &event.kind) {
@@ -96,7 +102,7 @@ impl Tracker {
                 self.infer_kernel_ticks(cpu);
                 self.end_thread(thread);
             }
-            EventKind::SwitchIn | EventKind::Blind => {}
+            EventKind::SwitchIn | EventKind::Blind | EventKind::Retired(_) => {}
         }
     }
 
@@ -176,6 +182,7 @@ impl Tracker {
 
     fn cut_chunk(&mut self, ending: Option<Ending>) {
         let mut chunk = Chunk { samples: std::mem::take(&mut self.samples), ending, ..Chunk::default() };
+        chunk.retired = std::mem::take(&mut self.retired).into_iter().collect();
         self.clocks.write_new(&mut chunk);
         self.sites.write_new(&mut chunk);
         chunk.threads = std::mem::take(&mut self.changed).iter().map(|&id| self.threads[id as usize].clone()).collect();

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::profile::{Function, Loop, LoopShape, Metrics};
+use super::labels::figure;
+use crate::profile::{Function, Loop, LoopShape, Metrics, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -12,6 +13,12 @@ pub enum Unit {
     Count,
     Ratio,
     Number,
+    /// A count that may run into billions.
+    Amount,
+    /// Seconds, of which there may be a billionth.
+    Instant,
+    /// 0 or 1.
+    Flag,
 }
 
 /// A function or a loop.
@@ -19,6 +26,20 @@ pub enum Unit {
 pub struct Row<'a> {
     pub metrics: &'a Metrics,
     pub shape: Option<&'a LoopShape>,
+}
+
+impl<'a> Row<'a> {
+    pub fn mark(self) -> &'static str {
+        self.work().map_or("", mark)
+    }
+
+    fn work(self) -> Option<&'a Work> {
+        self.metrics.work.as_deref()
+    }
+
+    fn arithmetic(self) -> Option<&'a Work> {
+        self.work()?.arithmetic()
+    }
 }
 
 impl<'a> From<&'a Function<'_>> for Row<'a> {
@@ -44,6 +65,8 @@ pub struct Column {
     pub oneview: Option<&'static str>,
     /// Whether it shows by default.
     pub leads: bool,
+    /// Whether it rests on counts or an estimate, and so may carry a [`mark`].
+    pub of_work: bool,
     #[serde(skip)]
     pub loops_only: bool,
     #[serde(skip)]
@@ -52,7 +75,11 @@ pub struct Column {
 
 impl Column {
     const fn new(key: &'static str, label: &'static str, unit: Unit, value: fn(Row) -> Option<f64>) -> Self {
-        Self { key, label, definition: "", unit, oneview: None, leads: false, loops_only: false, value }
+        Self { key, label, definition: "", unit, oneview: None, leads: false, of_work: false, loops_only: false, value }
+    }
+
+    const fn of_work(key: &'static str, label: &'static str, unit: Unit, value: fn(Row) -> Option<f64>) -> Self {
+        Self { of_work: true, ..Self::new(key, label, unit, value) }
     }
 
     const fn means(self, definition: &'static str) -> Self {
@@ -71,16 +98,31 @@ impl Column {
         Self { loops_only: true, ..self }
     }
 
+    pub fn text(&self, row: Row) -> String {
+        let value = (self.value)(row);
+        format!("{}{}", if self.of_work && value.is_some() { row.mark() } else { "" }, figure(value, self.unit))
+    }
+
     pub fn find(key: &str) -> Option<&'static Self> {
         COLUMNS.iter().find(|column| column.key == key)
     }
 }
 
-/// Sampling times code, and counts no operations.
-const NOT_COUNTED: fn(Row) -> Option<f64> = |_| None;
+/// What stands before a figure of work that is not exact.
+pub fn mark(work: &Work) -> &'static str {
+    match (work.estimate, work.partial) {
+        (Some(_), _) => "~",
+        (None, true) => "?",
+        (None, false) => "",
+    }
+}
+
+pub fn flag(is_set: bool) -> Option<f64> {
+    Some(is_set.into())
+}
 
 /// The CSV has them in this order, so a new one goes last.
-pub static COLUMNS: [Column; 23] = [
+pub static COLUMNS: [Column; 40] = [
     Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).leads().means(
         "The wall time that this code is responsible for. Each instant is shared equally among the threads that do \
          useful work in it; waiting gets an instant only when no thread works. Estimated from samples.",
@@ -136,21 +178,69 @@ pub static COLUMNS: [Column; 23] = [
         "The share of the loop's data instructions (arithmetic, loads and stores, but not loop control or addressing) \
          that work on several lanes. Each instruction counts once, however often it runs.",
     ),
-    Column::new("flops", "FLOPs", Unit::Count, NOT_COUNTED).means("Floating-point operations, over all threads."),
-    Column::new("int_ops", "Integer vector operations", Unit::Count, NOT_COUNTED)
-        .means("Multiplies and adds on integer vectors, over all threads."),
-    Column::new("gflops", "GFLOP/s", Unit::Number, NOT_COUNTED).means("FLOPs over active time."),
-    Column::new("weighted_gflops", "Weighted GFLOP/s", Unit::Number, NOT_COUNTED)
+    Column::of_work("flops", "FLOPs", Unit::Amount, |row| row.work()?.flops()).means(
+        "Adds, subtracts, multiplies, divides and square roots, one for each lane, over all threads. A fused \
+         multiply-add is two.",
+    ),
+    Column::of_work("int_ops", "Integer vector operations", Unit::Amount, |row| Some(row.arithmetic()?.int_ops))
+        .means("Multiplies and adds on integer vectors, one for each lane, over all threads."),
+    Column::of_work("gflops", "GFLOP/s", Unit::Number, |row| row.metrics.gflops())
+        .leads()
+        .means("FLOPs over active time: the rate that was really reached. Not given below 10 samples."),
+    Column::of_work("weighted_gflops", "Weighted GFLOP/s", Unit::Number, |row| row.metrics.weighted_gflops())
         .oneview("GFLOPS")
-        .means("FLOPs over weighted time."),
-    Column::new("iterations", "Iterations", Unit::Count, NOT_COUNTED).loops_only().means("Executions of the loop's header."),
-    Column::new("entries", "Entries", Unit::Count, NOT_COUNTED).loops_only().means("Iterations that came from outside the loop."),
+        .means("FLOPs over weighted time. Serial code looks many times faster here than it is."),
+    Column::of_work("iterations", "Iterations", Unit::Amount, |row| Some(row.metrics.trips?.iterations))
+        .loops_only()
+        .means("Executions of the machine loop's header. One of a vectorised loop does several of the source loop."),
+    Column::of_work("entries", "Entries", Unit::Amount, |row| row.metrics.trips?.entries)
+        .loops_only()
+        .means("Iterations that came from outside the loop."),
+    Column::of_work("trip_count", "Mean trip count", Unit::Number, |row| row.metrics.trips?.mean())
+        .loops_only()
+        .means("Iterations for each entry."),
+    Column::of_work("iteration_s", "Time per iteration", Unit::Instant, |row| row.metrics.iteration_s())
+        .loops_only()
+        .means("CPU time over iterations, with its nested loops but not the functions that it calls."),
+    Column::of_work("half_flops", "Half FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.half))
+        .means("FLOPs in half precision or bfloat16."),
+    Column::of_work("single_flops", "Single FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.single))
+        .means("FLOPs in single precision."),
+    Column::of_work("double_flops", "Double FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.double))
+        .means("FLOPs in double precision. Those of the x87 unit are in no precision's column."),
+    Column::of_work("scalar_flops", "Scalar FLOPs", Unit::Amount, |row| Some((row.work()?.flops()? - row.work()?.vector).max(0.0)))
+        .means("The FLOPs of instructions that work on one lane."),
+    Column::of_work("vector_flops", "Vector FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.vector))
+        .means("The FLOPs of instructions that work on several lanes."),
+    Column::of_work("loaded_bytes", "Bytes loaded", Unit::Amount, |row| Some(row.work()?.traffic()?.loaded))
+        .means("What its instructions read, from a cache or from memory, the stack included."),
+    Column::of_work("stored_bytes", "Bytes stored", Unit::Amount, |row| Some(row.work()?.traffic()?.stored))
+        .means("What its instructions write, the stack included."),
+    Column::of_work("intensity", "FLOPs per byte", Unit::Number, |row| row.work()?.intensity())
+        .means("Arithmetic intensity: FLOPs over the bytes loaded and stored."),
+    Column::of_work("roof_pct", "Of its roof", Unit::Percent, |row| row.shape.and(row.metrics.roof_pct))
+        .loops_only()
+        .means("Its GFLOP/s, as a share of the lowest roof that it does not exceed, for the cores that it kept busy."),
+    Column::of_work("flops_low", "FLOPs at least", Unit::Amount, |row| Some(row.arithmetic()?.estimate?.low))
+        .means("For an estimate: the FLOPs if each loop always took the path with the fewest for its instructions."),
+    Column::of_work("flops_high", "FLOPs at most", Unit::Amount, |row| Some(row.arithmetic()?.estimate?.high))
+        .means("For an estimate: the FLOPs if each loop always took the path with the most for its instructions."),
+    Column::new("estimated", "Estimated", Unit::Flag, |row| flag(row.work()?.estimate.is_some()))
+        .means("Whether its operations and bytes come from samples of instructions. Such figures are marked with ~."),
+    Column::new("partial", "Partial", Unit::Flag, |row| flag(row.work()?.partial))
+        .means("Whether the counting run may have done other work than the timed run. Such figures are marked with ?."),
+    Column::new("masked", "Masked lanes", Unit::Flag, |row| flag(row.work()?.masked))
+        .means("Whether it uses masks or predicates. Their lanes count at full width, even where they are off."),
+    Column::new("subnormals", "Subnormals", Unit::Flag, |row| flag(row.work()?.subnormals?))
+        .means("Whether it was caught with a subnormal operand. It is no only if the whole run had none."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.
 pub fn measured<'a>(functions: &'a [Function]) -> impl Iterator<Item = &'static Column> + 'a {
     let rows = || functions.iter().flat_map(|function| function.loops.iter().map(Row::from).chain([function.into()]));
-    COLUMNS.iter().filter(move |column| column.leads || rows().any(|row| (column.value)(row).is_some()))
+    COLUMNS
+        .iter()
+        .filter(move |column| (column.leads && !column.of_work) || rows().any(|row| (column.value)(row).is_some()))
 }
 
 /// Digits past a millionth of a value are the noise of summing floats.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use super::columns::Unit;
+use super::columns::{Unit, mark};
 use super::labels::counted;
 use crate::machine::{Cpu, Machine, format_cpu_list};
 use crate::profile::Profile;
@@ -23,11 +23,21 @@ pub struct Figure {
     pub definition: &'static str,
     pub unit: Unit,
     pub value: Option<f64>,
+    /// Before the value, if that is not exact.
+    pub mark: &'static str,
+    /// A run without FLOPs has such a figure only in its JSON.
+    #[serde(skip)]
+    pub of_work: bool,
 }
 
 /// The most important first.
 pub fn figures(profile: &Profile) -> Vec<Figure> {
-    let figure = |key, label, unit, value, definition| Figure { key, label, definition, unit, value };
+    let figure =
+        |key, label, unit, value, definition| Figure { key, label, definition, unit, value, mark: "", of_work: false };
+    let total = profile.total.as_ref().ok();
+    let of_work = |own: Figure| Figure { of_work: true, ..own };
+    let marked = |own: Figure| Figure { mark: total.map_or("", |total| mark(&total.work)), ..of_work(own) };
+    let flops = total.and_then(|total| total.work.flops());
     let globals = &profile.globals;
     let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
     vec![
@@ -46,6 +56,13 @@ pub fn figures(profile: &Profile) -> Vec<Figure> {
             Some(profile.workers() as f64),
             "Threads with at least 5 % of the busiest one's CPU time, or in an OpenMP team.",
         ),
+        marked(figure(
+            "gflops",
+            "GFLOP/s",
+            Unit::Number,
+            flops.map(|flops| flops * 1e-9 / profile.wall_s),
+            "The FLOPs of the code that was counted or estimated, over the run's wall time.",
+        )),
         figure(
             "loops_pct",
             "In loops",
@@ -97,7 +114,27 @@ pub fn figures(profile: &Profile) -> Vec<Figure> {
             "The longest CPU time of any thread.",
         ),
         figure("idle_s", "Idle", Unit::Seconds, Some(profile.idle_s), "Wall time during which no thread was on a CPU."),
+        marked(figure("flops", "FLOPs", Unit::Amount, flops, "Of the code that was counted or estimated.")),
+        marked(figure(
+            "int_ops",
+            "Integer vector operations",
+            Unit::Amount,
+            total.and_then(|total| Some(total.work.arithmetic()?.int_ops)),
+            "Of the code that was counted or estimated.",
+        )),
+        of_work(figure(
+            "counted_pct",
+            "With known FLOPs",
+            Unit::Percent,
+            total.map(|total| total.covered_pct),
+            "The share of CPU time in code that was counted or estimated.",
+        )),
     ]
+}
+
+/// Those that a person is shown.
+pub fn shown_figures(profile: &Profile) -> Vec<Figure> {
+    figures(profile).into_iter().filter(|figure| !figure.of_work || figure.value.is_some()).collect()
 }
 
 pub fn started(host: &Host) -> String {

@@ -12,7 +12,8 @@ macro_rules! embed {
 }
 
 /// In cascade order.
-const STYLES: &[(&str, &str)] = embed!("styles", "css", ["theme", "base", "table", "listing", "run", "comparison"]);
+const STYLES: &[(&str, &str)] =
+    embed!("styles", "css", ["theme", "base", "table", "listing", "run", "roofline", "comparison"]);
 
 /// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
 const MODULES: &[(&str, &str)] = embed!(
@@ -45,6 +46,8 @@ const MODULES: &[(&str, &str)] = embed!(
         "run/lanes",
         "run/model",
         "run/overview",
+        "run/roofline-plot",
+        "run/roofline-view",
         "run/setup-view",
         "run/site",
         "run/thread-times",

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::columns::{COLUMNS, Row, Unit, rounded};
-use super::{Inventory, facts};
+use super::{Inventory, facts, work};
 use crate::binary::{Level, SourceLine};
-use crate::machine::Machine;
-use crate::profile::{Category, Function, LoopShape, Nesting, Profile, Thread};
+use crate::machine::{Machine, Peaks};
+use crate::profile::{Category, Caveat, Function, LoopShape, Nesting, Profile, Thread};
+use crate::store::FloatingPoint;
 
 pub(super) const SCHEMA: u32 = 1;
 
@@ -19,7 +20,9 @@ pub(super) struct Fields<Name>(pub Vec<(Name, Option<f64>, Unit)>);
 impl<Name: Serialize> Serialize for Fields<Name> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let number = |value: f64, unit: Unit| match unit {
-            Unit::Count => serde_json::Value::from(value as u64),
+            Unit::Amount if value >= u64::MAX as f64 => serde_json::Value::from(value),
+            Unit::Count | Unit::Amount => serde_json::Value::from(value as u64),
+            Unit::Flag => serde_json::Value::from(value > 0.0),
             _ => serde_json::Value::from(rounded(value, 7)),
         };
         serializer.collect_map(self.0.iter().map(|(name, value, unit)| (name, value.map(|value| number(value, *unit)))))
@@ -52,6 +55,10 @@ struct RunJson<'a> {
     lost_samples: u64,
     #[serde(flatten)]
     figures: Fields<&'static str>,
+    estimated: Option<bool>,
+    partial: Option<bool>,
+    floating_point: Option<FloatingPoint>,
+    notes: Vec<String>,
     warnings: Vec<String>,
     categories: Fields<String>,
     hosts: [HostJson<'a>; 1],
@@ -65,6 +72,7 @@ struct HostJson<'a> {
     #[serde(flatten)]
     machine: &'a Machine,
     environment: &'a BTreeMap<String, String>,
+    peaks: Option<&'a Peaks>,
 }
 
 #[derive(Serialize)]
@@ -93,6 +101,10 @@ struct FunctionJson<'a> {
     categories: Option<Fields<String>>,
     #[serde(flatten)]
     metrics: Option<Fields<&'static str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_counted: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial_because: Option<&'a str>,
     loops: Vec<LoopJson<'a>>,
 }
 
@@ -117,6 +129,7 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let host = &recording.host;
     let ending = recording.ending.unwrap_or_default();
+    let total = profile.total.as_ref().ok().map(|total| &total.work);
     to_text(&RunJson {
         schema: SCHEMA,
         kind: "run",
@@ -132,9 +145,13 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         samples: recording.samples,
         lost_samples: recording.lost,
         figures: Fields(facts::figures(profile).iter().map(|figure| (figure.key, figure.value, figure.unit)).collect()),
+        estimated: total.map(|work| work.estimate.is_some()),
+        partial: total.map(|work| work.partial),
+        floating_point: profile.run.counts.as_ref().map(|counts| counts.floating_point),
+        notes: work::notes(profile),
         warnings: profile.warnings.iter().map(ToString::to_string).collect(),
         categories: categories(&profile.categories),
-        hosts: [HostJson { machine: &host.machine, environment: &host.environment }],
+        hosts: [HostJson { machine: &host.machine, environment: &host.environment, peaks: profile.peaks.as_ref() }],
         threads: profile.threads.iter().map(|own| thread(own, &host.machine.host)).collect(),
         functions: profile.functions.iter().map(function).collect(),
         findings: [],
@@ -170,6 +187,11 @@ fn function<'a>(function: &'a Function) -> FunctionJson<'a> {
         let found = &function.loops[index];
         (found.id, &found.shape, metrics(found.into()))
     };
+    let (not_counted, partial_because) = match &function.caveat {
+        Some(Caveat::NotCounted(reason)) => (Some(&**reason), None),
+        Some(Caveat::Partial(doubt)) => (None, Some(&**doubt)),
+        None => (None, None),
+    };
     FunctionJson {
         name: &function.name,
         module: function.module_name(),
@@ -179,6 +201,8 @@ fn function<'a>(function: &'a Function) -> FunctionJson<'a> {
         compilation_options: function.compilation_options(),
         categories: Some(categories(&function.categories)),
         metrics: Some(metrics(function.into())),
+        not_counted,
+        partial_because,
         loops: loops(&function.nesting(), None, &describe),
     }
 }
@@ -237,6 +261,8 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
             compilation_options: function.compilation_options.as_deref(),
             categories: None,
             metrics: None,
+            not_counted: None,
+            partial_because: None,
             loops: loops(&Nesting::of(&function.loops), None, &describe),
         }
     });

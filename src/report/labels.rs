@@ -50,6 +50,18 @@ pub fn figure(value: Option<f64>, unit: Unit) -> String {
         Unit::Count => format!("{value:.0}"),
         Unit::Ratio => format!("{value:.2}x"),
         Unit::Number => format!("{value:.2}"),
+        Unit::Amount if value < 1e4 => format!("{value:.0}"),
+        Unit::Amount => scaled(value * 1e-3, &["k", "M", "G", "T", "P"]),
+        Unit::Instant => scaled(value * 1e9, &["ns", "µs", "ms", "s"]),
+        Unit::Flag => (if value > 0.0 { "yes" } else { "no" }).to_owned(),
+    }
+}
+
+/// `value` is in the first of the units, each of which is a thousand of the one before.
+fn scaled(value: f64, units: &[&str]) -> String {
+    match units {
+        [_, larger @ ..] if value >= 999.995 && !larger.is_empty() => scaled(value / 1000.0, larger),
+        _ => format!("{value:.2} {}", units.first().unwrap_or(&"")),
     }
 }
 
@@ -65,6 +77,16 @@ mod tests {
     #[test]
     fn escape_codes_and_direction_marks_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\n\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn amounts_and_instants_take_the_unit_that_fits() {
+        let amounts = [0.0, 9999.0, 999_999.0, 1.234e10].map(|value| figure(Some(value), Unit::Amount));
+        assert_eq!(amounts, ["0", "9999", "1.00 M", "12.34 G"]);
+        assert_eq!(
+            [4e-10, 2e-5, 3.0].map(|value| figure(Some(value), Unit::Instant)),
+            ["0.40 ns", "20.00 µs", "3.00 s"]
+        );
     }
 
     #[test]

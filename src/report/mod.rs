@@ -10,6 +10,7 @@ mod labels;
 pub mod oneview;
 pub mod page;
 pub mod text;
+mod work;
 
 pub use labels::{command_line, counted, printable};
 

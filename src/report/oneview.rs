@@ -3,7 +3,7 @@
 use super::csv::{number, text};
 use super::labels::base_name;
 use crate::binary::Level;
-use crate::profile::{Function, Loop, Metrics, Profile};
+use crate::profile::{Function, Loop, Metrics, Profile, Work};
 
 const TIMES: &str = "time_p;time_s;time_s_min;time_s_avg;time_s_max;cov_deviation;time_deviation;nb_threads";
 const EXPERT_LOOPS: &str = "ID;Module;Source Location;Source Function;Level;Max Time Over Threads (s);\
@@ -42,6 +42,7 @@ fn table(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::R
 fn global_metrics(profile: &Profile) -> [Vec<String>; 7] {
     let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
     let globals = &profile.globals;
+    let flops = exact_flops(profile.total.as_ref().ok().map(|total| &total.work));
     [
         ("application_time", "Wall time of the run in seconds", Some(profile.wall_s)),
         ("profiled_time", "CPU time of the busiest thread in seconds", Some(profile.profiled_s)),
@@ -49,9 +50,14 @@ fn global_metrics(profile: &Profile) -> [Vec<String>; 7] {
         ("innerloops_time", "Percentage of the CPU time in innermost loops", share(globals.innermost_loops_pct)),
         ("user_time", "Percentage of the CPU time in user code", share(globals.user_code_pct)),
         ("array_access_efficiency", "Not measured", None),
-        ("GFlops", "Not measured", None),
+        ("GFlops", "Counted FLOPs over the wall time, in billions", flops.map(|flops| flops * 1e-9 / profile.wall_s)),
     ]
     .map(|(metric, help, value)| vec![metric.to_owned(), help.to_owned(), number(value)])
+}
+
+/// These files have no place to mark an estimate, or a count that may be partial.
+fn exact_flops(work: Option<&Work>) -> Option<f64> {
+    work.filter(|work| work.estimate.is_none() && !work.partial)?.flops()
 }
 
 fn time_cells(metrics: &Metrics) -> [String; 8] {
@@ -77,7 +83,8 @@ fn function_cells((id, function): (usize, &Function)) -> Vec<String> {
         Some(format!("{}:{}-{}", base_name(&declared.file), own().min()?, own().max()?))
     };
     let place = [id.to_string(), module(function), text(&function.name), text(&lines().unwrap_or_default())];
-    [&place[..], &time_cells(&function.metrics), &[String::new(), text(&function.short_name)]].concat()
+    let flops = number(exact_flops(function.metrics.work.as_deref()));
+    [&place[..], &time_cells(&function.metrics), &[String::new(), text(&function.short_name), flops]].concat()
 }
 
 fn module(function: &Function) -> String {
@@ -134,6 +141,7 @@ impl OwnTime<'_> {
     fn lprof_cells(&self) -> Vec<String> {
         let Self { function_id, function, found, metrics } = self;
         let names = [found.id.to_string(), module(function), text(&function.name), function_id.to_string()];
-        [&names[..], &[self.lines(), self.level()], &time_cells(metrics)].concat()
+        let flops = number(exact_flops(found.metrics.exclusive_work.as_deref()));
+        [&names[..], &[self.lines(), self.level()], &time_cells(metrics), &[flops]].concat()
     }
 }

@@ -56,7 +56,7 @@ fn write_a_synthetic_run_of_128_threads() {
     capture::add_sources(&mut code, &recording, &[], true);
     directory.write_code(&code).unwrap();
 
-    let run = Run { manifest, recording, code: directory.code().unwrap().unwrap(), counts: None };
+    let run = Run { manifest, recording, code: directory.code().unwrap().unwrap(), counts: None, peaks: None };
     let profile = Profile::of(&run, &Rules::default());
     let hottest =
         profile.functions.iter().take(2).map(|function| (function.name.split(' ').next(), function.metrics.threads));

@@ -25,7 +25,13 @@ fn simulate(threads: u32, sleeps: bool, seconds: f64, round: impl Fn(&mut Simula
 }
 
 fn run_of(simulation: Simulation) -> Run {
-    Run { manifest: Manifest::default(), recording: simulation.recording(), code: Code::default(), counts: None }
+    Run {
+        manifest: Manifest::default(),
+        recording: simulation.recording(),
+        code: Code::default(),
+        counts: None,
+        peaks: None,
+    }
 }
 
 fn metrics(profile: &Profile, (module, _): Spot) -> Metrics {

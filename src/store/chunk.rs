@@ -27,6 +27,9 @@ pub struct Chunk {
     pub lost: u64,
     /// Only in the last chunk of a whole recording.
     pub ending: Option<Ending>,
+    /// Sites, and their samples of retired instructions.
+    #[serde(default)]
+    pub retired: Vec<(u32, u32)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -134,4 +137,16 @@ pub struct Ending {
     pub signal: Option<i32>,
     /// By the kernel's own accounts, to hold the threads' clocks against.
     pub cpu_ns: u64,
+    #[serde(default)]
+    pub retired: Option<Retired>,
+}
+
+/// The instruction counter's own accounts, to hold its samples against.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Retired {
+    /// In user code.
+    pub instructions: u64,
+    /// The threads' CPU time during which it had a hardware counter.
+    pub counting_ns: u64,
+    pub throttled: bool,
 }

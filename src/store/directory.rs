@@ -9,14 +9,16 @@ use serde::de::DeserializeOwned;
 
 use super::files::PAGE;
 use super::{Chunk, Code, Counts, FORMAT, Host, Manifest, Recording, SetDirectory, StoreError, files, frames};
+use crate::machine::Peaks;
 
 const MANIFEST: &str = "loopscope.json";
 const HOST_FOLDER: &str = "hosts/0";
 const HOST: &str = "hosts/0/host.json";
 const EVENTS: &str = "hosts/0/events.bin";
 const CODE: &str = "hosts/0/code.bin";
+const PEAKS: &str = "hosts/0/peaks.json";
 const COUNTS: &str = "counts.bin";
-const DATA: [&str; 5] = [COUNTS, CODE, EVENTS, HOST, MANIFEST];
+const DATA: [&str; 6] = [PEAKS, COUNTS, CODE, EVENTS, HOST, MANIFEST];
 
 #[derive(Clone, Debug)]
 pub struct RunDirectory {
@@ -187,6 +189,14 @@ impl RunDirectory {
 
     pub fn write_counts(&self, counts: &Counts) -> Result<(), StoreError> {
         self.write_frame(COUNTS, counts)
+    }
+
+    pub fn peaks(&self) -> Result<Option<Peaks>, StoreError> {
+        self.path.join(PEAKS).exists().then(|| self.read_json(PEAKS)).transpose()
+    }
+
+    pub fn write_peaks(&self, peaks: &Peaks) -> Result<(), StoreError> {
+        self.write_json(PEAKS, peaks)
     }
 
     pub fn write_page(&self, html: &str) -> Result<(), StoreError> {

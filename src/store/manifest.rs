@@ -43,4 +43,7 @@ pub struct Host {
     pub kernel_sampled: bool,
     /// The zero of this host's event times, since 1970.
     pub started_ns: u64,
+    /// The retired instructions between two samples of them, where they were sampled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instruction_period: Option<u64>,
 }

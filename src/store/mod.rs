@@ -13,7 +13,7 @@ mod manifest;
 mod recording;
 mod set;
 
-pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, ThreadRecord, Track};
+pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Retired, Site, ThreadRecord, Track};
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 pub use directory::{Claim, EventWriter, RunDirectory, folder_name};
@@ -24,6 +24,8 @@ pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant}
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::machine::Peaks;
+
 /// All that a run directory holds.
 #[derive(Debug)]
 pub struct Run {
@@ -32,6 +34,8 @@ pub struct Run {
     pub code: Code,
     /// `None` without a counting run.
     pub counts: Option<Counts>,
+    /// `None` unless the run has FLOPs to put under them.
+    pub peaks: Option<Peaks>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,5 +1,7 @@
 //! A host's chunks, joined and checked: every number in a [`Recording`] that refers to something is in range.
 
+use std::collections::BTreeMap;
+
 use super::{Chunk, Ending, Host, ModuleRecord, Site, ThreadRecord, Track};
 
 #[derive(Debug, Default)]
@@ -13,6 +15,8 @@ pub struct Recording {
     pub end_ns: u64,
     pub samples: u64,
     pub lost: u64,
+    /// Samples of retired instructions, by site.
+    pub retired: BTreeMap<u32, u64>,
     /// `None` if the recording was cut short.
     pub ending: Option<Ending>,
 }
@@ -51,6 +55,12 @@ impl Recording {
                 return Err("a sample refers to an unknown thread or address");
             }
             self.tracks.push((chunk.start_ns, track));
+        }
+        for (site, samples) in chunk.retired {
+            if site as usize >= self.sites.len() {
+                return Err("a sample refers to an unknown address");
+            }
+            *self.retired.entry(site).or_default() += u64::from(samples);
         }
         self.end_ns = chunk.end_ns;
         self.samples = self.samples.saturating_add(chunk.samples);

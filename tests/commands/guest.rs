@@ -93,3 +93,24 @@ fn an_ordinary_user_counts_exactly() {
         assert!(counted == truth || (case == "abandon" && counted == truth + 1), "{case}: {counted} for {truth}");
     }
 }
+
+#[test]
+#[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
+fn with_an_instruction_counter_a_plain_run_estimates_the_flops_of_sve_code() {
+    let bench = Bench::new();
+    let done = bench.shell(
+        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
+         aarch64-linux-gnu-gcc -g -O3 -march=armv8.2-a+sve '-DSTEP=__attribute__((noinline))' $PROGRAMS/wave.c -o job/wave
+         $PROGRAMS/../tools/arm64-vm --pmu job 'NO_COLOR=1 ./loopscope run -o out/run --rate 20000 -- ./wave 1001 30'",
+    );
+    let run = bench.report("job/out/run");
+    for step in ["stress", "velocity"] {
+        let (function, truth) = (run.function(&format!("step_{step}")), done.truth(&format!("{step}.flops")));
+        assert!((function["flops"].as_f64().unwrap() / truth - 1.0).abs() < 0.1, "{truth}: {function}");
+        assert!(function["estimated"] == true && function["masked"] == true, "{function}");
+    }
+    assert!(
+        done.stdout.contains("~ marks estimates") && run.0["hosts"][0]["peaks"]["instructions"] == "SVE",
+        "{done:?}"
+    );
+}

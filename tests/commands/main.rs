@@ -3,6 +3,7 @@
 
 mod counting;
 mod experiment;
+mod flops;
 mod folders;
 mod formats;
 mod guest;

@@ -26,8 +26,8 @@ fn rows(bench: &Bench, name: &str, header: &str) -> Vec<BTreeMap<String, String>
 #[test]
 fn the_csv_files_have_one_views_headers_and_the_runs_figures() {
     let bench = Bench::with_processes();
-    let done = bench.shell("\"$LOOPSCOPE\" OV -R1 xp=xp --with-FLOPS -of=all -- ./processes spin 0.3");
-    assert!(done.stderr.contains("FLOPs are not counted") && done.stderr.contains("no xlsx"), "{done:?}");
+    let done = bench.shell("\"$LOOPSCOPE\" OV -R1 xp=xp -of=all -- ./processes spin 0.3");
+    assert!(done.stderr.contains("no xlsx"), "{done:?}");
     assert!(done.stdout.contains("processes.c") && bench.path("xp/report.html").exists());
     let run = bench.report("xp");
     let figure = |row: &BTreeMap<String, String>, key: &str| row[key].parse::<f64>().unwrap();
@@ -202,4 +202,20 @@ fn lua_can_only_compute_and_not_for_ever() {
         done.assert_refused(1, message);
         assert!(!bench.path("made").exists());
     }
+}
+
+#[test]
+fn with_flops_counts_them() {
+    let bench = Bench::new();
+    let done = bench.shell(
+        "cc -g -O1 '-DSTEP=__attribute__((noinline))' $PROGRAMS/wave.c -o wave
+         \"$LOOPSCOPE\" OV -R1 xp=xp --with-FLOPS -- ./wave 301 500",
+    );
+    let flops = |file: &str| {
+        let path = bench.path(format!("xp/shared/lprof_npsu_run_0/lprof_{file}.csv"));
+        let text = std::fs::read_to_string(path).unwrap();
+        let own = text.lines().filter(|line| line.contains("step_stress"));
+        own.map(|line| line.rsplit(';').nth(1).unwrap().parse::<f64>().unwrap()).sum::<f64>()
+    };
+    assert_eq!([flops("functions"), flops("loops")], [done.truth("stress.flops"); 2]);
 }

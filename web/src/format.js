@@ -1,10 +1,10 @@
 // Numbers as text. What was not measured is a dash, and only a true zero reads as zero.
 
-/** @import { Unit } from "../data.js" */
+/** @import { Mark, Unit } from "../data.js" */
 
 export const DASH = "–";
 
-/** @type {Record<Unit, {digits: number, suffix: string}>} */
+/** @type {Record<Exclude<Unit, "amount" | "instant" | "flag">, {digits: number, suffix: string}>} */
 const UNITS = {
   seconds: { digits: 3, suffix: "\u202fs" },
   percent: { digits: 1, suffix: "\u202f%" },
@@ -21,14 +21,30 @@ const FIXED = [0, 1, 2, 3].map(
  * Below 1,000 a unit always has the same number of decimals, so that a column's points line up.
  * @param {number | null} value
  * @param {Unit} unit
+ * @param {Mark} [mark]
+ * @returns {string}
  */
-export function format(value, unit) {
+export function format(value, unit, mark) {
   if (value === null) return DASH;
+  if (mark) return mark + format(value, unit);
+  if (unit === "flag") return value > 0 ? "yes" : "no";
+  if (unit === "instant") return scaled(value * 1e9, ["ns", "µs", "ms", "s"]);
+  if (unit === "amount") return value < 1e4 ? format(value, "count") : scaled(value / 1e3, ["k", "M", "G", "T", "P"]);
   const { suffix } = UNITS[unit];
   const digits = Math.abs(value) < 1000 ? UNITS[unit].digits : 0;
   const least = 10 ** -digits;
   const tiny = value > 0 && value < least / 2;
   return `${tiny ? "<" : ""}${FIXED[digits]?.format(tiny ? least : value)}${suffix}`;
+}
+
+/**
+ * @param {number} value In the first of the units, each of which is a thousand of the one before.
+ * @param {string[]} units
+ * @returns {string}
+ */
+function scaled(value, [unit, ...larger]) {
+  if (value >= 999.995 && larger.length > 0) return scaled(value / 1000, larger);
+  return `${format(value, "number")}\u202f${unit}`;
 }
 
 /** @param {number | null} value */

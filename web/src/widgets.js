@@ -32,7 +32,7 @@ export function figureStrip(figures) {
       "div",
       {},
       el("dt", {}, explained(el("span", {}, figure.label), figure)),
-      el("dd", {}, format(figure.value, figure.unit)),
+      el("dd", {}, format(figure.value, figure.unit, figure.mark)),
     );
   return el("dl", "figure-strip", figures.map(tile));
 }
@@ -44,7 +44,7 @@ export function figureStrip(figures) {
 export function figureTable(figures) {
   const row = (/** @type {Figure} */ figure) => [
     figure.label,
-    format(figure.value, figure.unit),
+    format(figure.value, figure.unit, figure.mark),
     el("span", "muted", figure.definition),
   ];
   return plainTable([["Figure", "label"], ["Value", "number"], ["Definition"]], figures.map(row));

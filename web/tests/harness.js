@@ -15,6 +15,8 @@ const loopscope = resolve(process.env.LOOPSCOPE ?? inRepository("target/debug/lo
 const programs = inRepository("tests/programs");
 const scratch = mkdtempSync(join(tmpdir(), "loopscope-web-"));
 
+process.env.XDG_CACHE_HOME = scratch;
+
 const browser = await chromium.launch({
   executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
   args: ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"],
@@ -39,11 +41,12 @@ export function compile(source, flags, name = "program") {
   return program;
 }
 
-/** Gives the report's address and the data in it. */
-export function profile(command, { options = [], env = {} } = {}) {
+/** Gives the report's address and the data in it. `counting` is a command for `loopscope count`. */
+export function profile(command, { options = [], env = {}, counting } = {}) {
   const folder = join(mkdtempSync(join(scratch, "run-")), "run");
   const args = ["run", "-o", folder, ...options, "--", ...command];
   execFileSync(loopscope, args, { env: { ...process.env, ...env }, stdio: "pipe" });
+  if (counting) execFileSync(loopscope, ["count", folder, "--", ...counting], { stdio: "pipe" });
   const file = join(folder, "report.html");
   const [, json] = /id="data">([^<]*)</.exec(readFileSync(file, "utf8"));
   return { url: pathToFileURL(file).href, data: JSON.parse(json) };
@@ -67,7 +70,8 @@ export async function open(t, report, route = "", options = {}) {
 /** The route of every view, with one loop's and one function's. */
 export function routes({ data }) {
   const loop = data.hot_loops.slice(0, 1).map(([, id]) => `loop/${id}`);
-  return ["", "tree", "tree/loops", "threads", "run", ...loop, ...(data.functions.length > 0 ? ["function/0"] : [])];
+  const optional = [data.roofline && "roofline", data.functions.length > 0 && "function/0"].filter(Boolean);
+  return ["", "tree", "tree/loops", "threads", "run", ...loop, ...optional];
 }
 
 /** Goes to a route, and waits until its view is there. */

@@ -24,7 +24,7 @@ const FLOAT: [(&str, Per); 8] = [
     ("fadda", Per::Summed(0)),
 ];
 
-const INTEGER: [(&str, Per); 7] = [
+const INTEGER: [(&str, Per); 6] = [
     (
         "add sub subr addp mul smulh umulh smull umull sqdmulh sqrdmulh sqdmull sqadd uqadd sqsub uqsub sqsubr uqsubr \
          suqadd usqadd shadd uhadd srhadd urhadd shsub uhsub shsubr uhsubr saddl uaddl ssubl usubl saddw uaddw ssubw \
@@ -40,8 +40,7 @@ const INTEGER: [(&str, Per); 7] = [
     ("addhn raddhn subhn rsubhn", Per::Source(1)),
     ("sdot udot usdot sudot cdot", Per::Source(2)),
     ("smmla ummla usmmla", Per::Result(16)),
-    ("addv saddv uaddv", Per::Summed(1)),
-    ("saddlv uaddlv", Per::Summed(1)),
+    ("addv saddv uaddv saddlv uaddlv", Per::Summed(1)),
 ];
 
 const ATOMIC: [&str; 8] = ["add", "clr", "eor", "set", "smax", "smin", "umax", "umin"];
@@ -69,7 +68,11 @@ pub fn work(text: &str, sve_bytes: Option<u32>) -> Option<InstructionWork> {
     let registers: Vec<Register> = words().map(|word| register(word, sve_bytes)).collect::<Option<_>>()?;
     let masked = registers.iter().skip(1).any(|register| register.kind == 'p');
     let traffic = traffic(name, operands, &registers, masked);
-    Some(InstructionWork { arithmetic: Some(arithmetic(name, &registers).unwrap_or(Arithmetic::None)), traffic, masked })
+    Some(InstructionWork {
+        arithmetic: Some(arithmetic(name, &registers).unwrap_or(Arithmetic::None)),
+        traffic,
+        masked,
+    })
 }
 
 fn is_register(word: &str) -> bool {

@@ -13,7 +13,11 @@ const UNKNOWN_ARITHMETIC: [&str; 11] =
 
 pub fn work(factory: &mut InstructionInfoFactory, bytes: &[u8]) -> InstructionWork {
     if bytes == [LOCK] {
-        return InstructionWork { arithmetic: Some(Arithmetic::None), traffic: Some(Traffic::default()), masked: false };
+        return InstructionWork {
+            arithmetic: Some(Arithmetic::None),
+            traffic: Some(Traffic::default()),
+            masked: false,
+        };
     }
     let decoded = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
     if decoded.is_invalid() {

@@ -24,6 +24,7 @@ pub struct Flags {
     pub compare_reports: bool,
     pub inputs: Vec<PathBuf>,
     pub text: bool,
+    pub flops: bool,
     pub dry_run: bool,
     pub help: bool,
     /// Keys of a config file, which count over the file's.
@@ -78,7 +79,7 @@ impl Flags {
             "S1" => self.stability = true,
             "compare_reports" => self.compare_reports = true,
             "inputs" => self.inputs = given()?.split(',').filter(|path| !path.is_empty()).map(Into::into).collect(),
-            "with_FLOPS" => output::warn("--with-FLOPS: FLOPs are not counted here, and their cells stay empty."),
+            "with_FLOPS" => self.flops = is_on()?,
             "of" | "output_format" => {
                 for format in given()?.split(',') {
                     ensure!(["html", "text", "xlsx", "all"].contains(&format), "expected html, text, xlsx or all");

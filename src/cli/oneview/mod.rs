@@ -88,7 +88,12 @@ pub fn oneview(arguments: &OneViewArguments) -> anyhow::Result<u8> {
         weak: flags.weak,
         resumes: false,
         destination: &destination,
-        sampling: &Sampling { rate: DEFAULT_RATE_HZ, count: false, analysis: keys::analysis(&base)? },
+        sampling: &Sampling {
+            rate: DEFAULT_RATE_HZ,
+            count: flags.flops,
+            no_estimate: false,
+            analysis: keys::analysis(&base)?,
+        },
     };
     let comments = keys::text(&base, "comments")?.map(str::to_owned);
     if flags.dry_run {

@@ -1,6 +1,7 @@
 //! Sampling by perf events: one inherited `task-clock` event and one ring buffer for each CPU.
 
 mod records;
+mod retired;
 mod system;
 
 use std::fs::File;
@@ -11,7 +12,9 @@ use nix::unistd::Pid;
 
 use super::event::{Event, EventKind, period_on};
 use crate::machine;
+use crate::store::Retired;
 use records::Record;
+use retired::InstructionSampler;
 use system::{Features, Ring};
 
 /// With its header page, this is what `perf_event_mlock_kb` gives a user for each CPU by default.
@@ -40,6 +43,7 @@ pub enum PerfError {
 pub struct PerfSampler {
     buffers: Vec<Buffer>,
     features: Features,
+    instructions: Option<InstructionSampler>,
     scratch: Vec<u8>,
 }
 
@@ -52,7 +56,7 @@ struct Buffer {
 
 impl PerfSampler {
     /// Sampling begins at the process's next `exec`, and follows every thread and process that it starts.
-    pub fn attach(pid: Pid, period_ns: u64) -> Result<Self, PerfError> {
+    pub fn attach(pid: Pid, period_ns: u64, instructions: bool) -> Result<Self, PerfError> {
         let cpus = machine::online_cpus();
         let mut features = Features::ALL;
         let mut ring_bytes = RING_BYTES.max(machine::page_size());
@@ -69,7 +73,12 @@ impl PerfSampler {
                 Ring::map(&event, machine::page_size(), ring_bytes).map(|ring| Buffer { cpu, ring, event, lost: 0 })
             };
             match events.into_iter().zip(&cpus).map(buffer).collect() {
-                Ok(buffers) => return Ok(Self { buffers, features, scratch: Vec::new() }),
+                Ok(buffers) => {
+                    // Last, so that it gets only the descriptors and the locked memory that are left.
+                    let instructions =
+                        instructions.then(|| InstructionSampler::attach(pid, &cpus, period_ns)).flatten();
+                    return Ok(Self { buffers, features, instructions, scratch: Vec::new() });
+                }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
                 Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
                 Err(_) => ring_bytes /= 2,
@@ -81,13 +90,25 @@ impl PerfSampler {
         self.features.kernel
     }
 
+    pub fn instruction_period(&self) -> Option<u64> {
+        self.instructions.as_ref().map(InstructionSampler::period)
+    }
+
+    pub fn retired(&self) -> Option<Retired> {
+        self.instructions.as_ref()?.totals().ok()
+    }
+
     /// Each is readable when its ring is a quarter full.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.buffers.iter().map(|buffer| buffer.event.as_fd())
+        let of_time = self.buffers.iter().map(|buffer| buffer.event.as_fd());
+        of_time.chain(self.instructions.iter().flat_map(InstructionSampler::descriptors))
     }
 
     /// Adds each CPU's new events, which are in order for that CPU only.
     pub fn drain(&mut self, events: &mut Vec<Event>) {
+        if let Some(instructions) = &mut self.instructions {
+            instructions.drain(&mut self.scratch, events);
+        }
         for buffer in &mut self.buffers {
             let was_full = buffer.ring.take(&mut self.scratch);
             let before = events.len();

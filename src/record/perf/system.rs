@@ -43,36 +43,55 @@ impl Features {
 
 /// `records::parse` reads the layout that this asks for.
 pub fn open(pid: Pid, cpu: u32, period_ns: u64, ring_bytes: usize, features: Features) -> io::Result<File> {
-    let mut attr = perf::perf_event_attr {
-        type_: perf::PERF_TYPE_SOFTWARE,
-        size: size_of::<perf::perf_event_attr>() as u32,
-        config: perf::PERF_COUNT_SW_TASK_CLOCK.into(),
-        sample_type: (perf::PERF_SAMPLE_IP | perf::PERF_SAMPLE_TID | perf::PERF_SAMPLE_TIME).into(),
-        read_format: if features.lost_count { perf::PERF_FORMAT_LOST.into() } else { 0 },
-        clockid: libc::CLOCK_MONOTONIC,
-        ..Default::default()
-    };
-    attr.__bindgen_anon_1.sample_period = period_ns;
-    attr.__bindgen_anon_2.wakeup_watermark = (ring_bytes / 4) as u32;
+    let mut attr = sampling(perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_TASK_CLOCK.into(), period_ns, ring_bytes);
+    attr.read_format = if features.lost_count { perf::PERF_FORMAT_LOST.into() } else { 0 };
     if features.kernel {
         attr.sample_type |= u64::from(perf::PERF_SAMPLE_REGS_USER);
         attr.sample_regs_user = 1 << PROGRAM_COUNTER;
     }
     attr.set_exclude_kernel((!features.kernel).into());
     attr.set_build_id(features.build_id.into());
-    attr.set_exclude_hv(1);
-    attr.set_disabled(1);
-    attr.set_enable_on_exec(1);
-    attr.set_inherit(1);
     attr.set_mmap(1);
     attr.set_mmap2(1);
     attr.set_comm(1);
     attr.set_comm_exec(1);
     attr.set_task(1);
     attr.set_context_switch(1);
+    open_event(attr, pid, cpu)
+}
+
+/// Retired instructions of user code. Reading it gives their number, and the time for which they were counted.
+/// `pmu` is a PMU's type, or 0 for the kernel's choice.
+pub fn open_instructions(pid: Pid, cpu: u32, period: u64, ring_bytes: usize, pmu: u32) -> io::Result<File> {
+    let config = u64::from(pmu) << 32 | u64::from(perf::PERF_COUNT_HW_INSTRUCTIONS);
+    let mut attr = sampling(perf::PERF_TYPE_HARDWARE, config, period, ring_bytes);
+    attr.read_format = perf::PERF_FORMAT_TOTAL_TIME_RUNNING.into();
+    attr.set_exclude_kernel(1);
+    open_event(attr, pid, cpu)
+}
+
+fn sampling(type_: u32, config: u64, period: u64, ring_bytes: usize) -> perf::perf_event_attr {
+    let mut attr = perf::perf_event_attr {
+        type_,
+        size: size_of::<perf::perf_event_attr>() as u32,
+        config,
+        sample_type: (perf::PERF_SAMPLE_IP | perf::PERF_SAMPLE_TID | perf::PERF_SAMPLE_TIME).into(),
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    attr.__bindgen_anon_1.sample_period = period;
+    attr.__bindgen_anon_2.wakeup_watermark = (ring_bytes / 4) as u32;
+    attr.set_exclude_hv(1);
+    attr.set_disabled(1);
+    attr.set_enable_on_exec(1);
+    attr.set_inherit(1);
     attr.set_sample_id_all(1);
     attr.set_use_clockid(1);
     attr.set_watermark(1);
+    attr
+}
+
+fn open_event(mut attr: perf::perf_event_attr, pid: Pid, cpu: u32) -> io::Result<File> {
     let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
     // SAFETY: `attr` is initialised, and its `size` field is its size.
     match unsafe { perf_event_open_sys::perf_event_open(&mut attr, pid.as_raw(), cpu as i32, -1, flags) } {

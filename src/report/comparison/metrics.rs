@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::compare::{Cell, Efficiency, Loss, Spread};
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
+use crate::report::labels::figure;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Metric {
@@ -12,6 +13,7 @@ pub struct Metric {
     pub definition: &'static str,
     pub unit: Unit,
     pub oneview: Option<&'static str>,
+    pub of_work: bool,
     #[serde(skip)]
     source: Source,
 }
@@ -30,6 +32,7 @@ const SCALING: [Metric; 5] = [
                      leaves that ratio out.",
         unit: Unit::Number,
         oneview: None,
+        of_work: false,
         source: Source::Scaling(|own| own.efficiency),
     },
     Metric {
@@ -38,6 +41,7 @@ const SCALING: [Metric; 5] = [
         definition: "Its wall time, less what that would be at efficiency 1.",
         unit: Unit::Seconds,
         oneview: None,
+        of_work: false,
         source: Source::Scaling(|own| Some(own.losses[0].seconds)),
     },
     Metric {
@@ -46,6 +50,7 @@ const SCALING: [Metric; 5] = [
         definition: "Lost time less that of the loops inside it.",
         unit: Unit::Seconds,
         oneview: None,
+        of_work: false,
         source: Source::Scaling(|own| Some(own.losses[1].seconds)),
     },
     Metric {
@@ -54,6 +59,7 @@ const SCALING: [Metric; 5] = [
         definition: "Efficiency by weighted time, which averages over threads. Serial code looks efficient here.",
         unit: Unit::Number,
         oneview: Some("Efficiency"),
+        of_work: false,
         source: Source::Scaling(|own| own.weighted_efficiency),
     },
     Metric {
@@ -62,6 +68,7 @@ const SCALING: [Metric; 5] = [
         definition: "Its coverage, times what its weighted efficiency lacks of 1.",
         unit: Unit::Percent,
         oneview: Some("Potential Speed-Up"),
+        of_work: false,
         source: Source::Scaling(|own| own.potential_speedup_pct),
     },
 ];
@@ -70,8 +77,8 @@ impl Metric {
     /// Scaling's come first, since the CSV has them in this order and a run's columns may grow.
     pub fn all() -> impl Iterator<Item = Self> {
         let of_run = |column: &'static Column| {
-            let Column { key, label, definition, unit, oneview, .. } = *column;
-            Self { key, label, definition, unit, oneview, source: Source::Run(column) }
+            let Column { key, label, definition, unit, oneview, of_work, .. } = *column;
+            Self { key, label, definition, unit, oneview, of_work, source: Source::Run(column) }
         };
         SCALING.into_iter().chain(COLUMNS.iter().map(of_run))
     }
@@ -89,6 +96,11 @@ impl Metric {
         matches!(self.source, Source::Run(column) if column.loops_only)
     }
 
+    pub(super) fn text(&self, cell: Option<&Cell>) -> String {
+        let value = cell.and_then(|cell| self.of(cell));
+        format!("{}{}", cell.filter(|_| self.of_work && value.is_some()).map_or("", mark), figure(value, self.unit))
+    }
+
     /// The median of the repeats that measured it.
     pub(super) fn of(&self, cell: &Cell) -> Option<f64> {
         match self.source {
@@ -96,10 +108,16 @@ impl Metric {
             Source::Run(column) => {
                 let rows = cell.repeats.iter().map(|own| Row { metrics: &own.metrics, shape: cell.shape.as_deref() });
                 let mut values = rows.filter_map(column.value).peekable();
-                values.peek().is_some().then(|| Spread::of(values).median)
+                let spread = values.peek().is_some().then(|| Spread::of(values))?;
+                Some(if column.unit == Unit::Flag { spread.max } else { spread.median })
             }
         }
     }
+}
+
+/// What stands before a cell's figures of work, if those of any repeat are not exact.
+pub(super) fn mark(cell: &Cell) -> &'static str {
+    cell.repeats.iter().map(|own| Row { metrics: &own.metrics, shape: None }.mark()).max().unwrap_or_default()
 }
 
 #[derive(Serialize)]

@@ -177,7 +177,7 @@ impl Listing<'_> {
         let (own, absent) = (letter(side).to_string(), || (Ink::Faint, "- ".to_owned()));
         let cell = row.cells[side].as_ref();
         if let Some(metric) = self.view.metric {
-            let value = figure(cell.and_then(|cell| metric.of(cell)), metric.unit);
+            let value = metric.text(cell);
             return vec![(own, plain(value.replace(' ', "")))];
         }
         let time = (own.clone(), plain(row.time_s(side).map_or("-".to_owned(), |time_s| seconds(time_s.median))));

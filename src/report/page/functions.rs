@@ -9,7 +9,7 @@ use super::files::Files;
 use super::listing::Listing;
 use super::threads::Threads;
 use crate::binary::Level;
-use crate::profile::{Function, Nesting, Profile};
+use crate::profile::{Caveat, Function, Nesting, Profile};
 use crate::report::columns::{Column, Row};
 use crate::report::facts::Compiler;
 use crate::report::labels::place;
@@ -52,6 +52,10 @@ struct PageFunction<'a> {
     compiler: Option<usize>,
     category: String,
     waiting: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caveat: Option<String>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    mark: &'static str,
     values: Vec<Option<Short>>,
     loops: Vec<PageLoop<'a>>,
     listing: Option<Listing>,
@@ -71,6 +75,8 @@ struct PageLoop<'a> {
     level: Level,
     irreducible: bool,
     spins: bool,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    mark: &'static str,
     values: Option<Vec<Option<Short>>>,
     thread_times: Option<Vec<(usize, Short)>>,
     loops: Vec<PageLoop<'a>>,
@@ -118,6 +124,11 @@ impl<'a> Functions<'a> {
                     .position(|compiler| Some(compiler.options) == function.compilation_options()),
                 category: function.categories.first().map(|(category, _)| category.to_string()).unwrap_or_default(),
                 waiting: function.waiting,
+                caveat: function.caveat.as_ref().map(|caveat| match caveat {
+                    Caveat::NotCounted(reason) => format!("Not counted: {reason}"),
+                    Caveat::Partial(doubt) => format!("May be partial: {doubt}"),
+                }),
+                mark: Row::from(function).mark(),
                 values: builder.values(function.into()),
                 listing: builder.listing(function, rank),
                 thread_times: builder.thread_times(&function.thread_times),
@@ -186,6 +197,7 @@ impl Builder<'_> {
                 level: found.shape.level,
                 irreducible: found.shape.irreducible,
                 spins: found.shape.spins,
+                mark: Row::from(found).mark(),
                 values: ran.then(|| self.values(found.into())),
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
                 loops: self.loops(function, nesting, Some(index)),

@@ -3,6 +3,7 @@
 pub(super) mod files;
 mod functions;
 pub(super) mod listing;
+mod roofline;
 mod threads;
 
 use serde::Serialize;
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use super::columns::{self, Column, rounded};
 use super::labels::{command_line, loop_title};
-use super::{facts, html};
+use super::{facts, html, work};
 use crate::profile::{Profile, Series};
 use files::Files;
 use functions::Functions;
@@ -46,6 +47,8 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
     let mut files = Files::default();
     let functions = Functions::of(profile, &columns, &compilers, &threads, &mut files);
     let hot_loops = profile.hot_loops().into_iter().filter(|(function, _)| *function < functions.len());
+    let roofline =
+        roofline::of(profile, hot_loops.clone().map(|(function, index)| &profile.functions[function].loops[index]));
     let hot_loops =
         hot_loops.take(MOST_HOT_LOOPS).map(|(function, index)| (function, profile.functions[function].loops[index].id));
     let categories = profile.categories.iter().filter(|(_, pct)| *pct > 0.0).map(
@@ -61,7 +64,9 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         "samples": recording.samples,
         "complete": profile.is_complete(),
         "warnings": profile.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "globals": facts::figures(profile),
+        "globals": facts::shown_figures(profile),
+        "work_notes": work::notes(profile),
+        "roofline": roofline,
         "categories": categories.collect::<Vec<_>>(),
         "columns": columns,
         "hot_loops": hot_loops.collect::<Vec<_>>(),

@@ -4,6 +4,7 @@ mod inventory;
 mod run;
 pub(super) mod screen;
 mod table;
+mod work;
 
 pub use inventory::inventory;
 pub use run::{Selection, full, summary};

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
+use super::work;
 use crate::machine::format_cpu_list;
 use crate::profile::{Function, Profile, Thread};
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
@@ -34,6 +35,7 @@ pub fn summary(profile: &Profile, page: Option<&Path>, terminal: Terminal) -> St
     hot_functions(&mut screen, profile);
     screen.end_line();
     categories(&mut screen, profile);
+    work::notes(&mut screen, profile);
     warnings(&mut screen, profile);
     if let Some(page) = page {
         screen.unbroken("Report: ", &page.to_string_lossy());
@@ -57,12 +59,15 @@ pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> Str
         screen.paragraph(Ink::Faint, "Compiler: ", compiler.options);
     }
     categories(&mut screen, profile);
+    work::notes(&mut screen, profile);
     warnings(&mut screen, profile);
     screen.end_line();
-    for global in facts::figures(profile) {
-        screen.line([(Ink::Plain, format!("{:>10}  {}", figure(global.value, global.unit), global.label).as_str())]);
+    for global in facts::shown_figures(profile) {
+        let value = format!("{}{}", global.mark, figure(global.value, global.unit));
+        screen.line([(Ink::Plain, format!("{value:>10}  {}", global.label).as_str())]);
     }
     hot_loops(&mut screen, profile, 10);
+    work::hot_loops(&mut screen, profile, 10);
     tree(&mut screen, profile, selection);
     threads(&mut screen, profile, selection.top);
     screen.into_text()
@@ -98,10 +103,11 @@ fn warnings(screen: &mut Screen, profile: &Profile) {
 fn useful(profile: &Profile, keys: &[&str]) -> Vec<&'static Column> {
     let is_parallel = profile.workers() > 1;
     let columns = keys.iter().filter(|key| is_parallel || !["threads", "imbalance"].contains(key));
-    columns.filter_map(|key| Column::find(key)).collect()
+    let has_flops = profile.total.as_ref().is_ok_and(|total| total.work.flops() > Some(0.0));
+    columns.filter_map(|key| Column::find(key)).filter(|column| has_flops || !column.of_work).collect()
 }
 
-fn table(columns: &[&Column], name_heading: &'static str, lines: Vec<Line>) -> Table {
+pub(super) fn table(columns: &[&Column], name_heading: &'static str, lines: Vec<Line>) -> Table {
     Table {
         headings: columns.iter().map(|column| column.label.to_owned()).collect(),
         name_heading,
@@ -110,16 +116,16 @@ fn table(columns: &[&Column], name_heading: &'static str, lines: Vec<Line>) -> T
     }
 }
 
-fn line(columns: &[&Column], row: Row, bar: Option<f64>, name: Vec<(Ink, String)>) -> Line {
+pub(super) fn line(columns: &[&Column], row: Row, bar: Option<f64>, name: Vec<(Ink, String)>) -> Line {
     let cell = |column: &&Column| match (column.value)(row) {
         None if column.loops_only && row.shape.is_none() => String::new(),
-        value => figure(value, column.unit),
+        _ => column.text(row),
     };
     Line { cells: columns.iter().map(cell).collect(), bar, name }
 }
 
 fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
-    let columns = useful(profile, &["exclusive_wall_s", "vectorized_pct", "imbalance"]);
+    let columns = useful(profile, &["exclusive_wall_s", "gflops", "vectorized_pct", "imbalance"]);
     let mut lines = Vec::new();
     for (function, index) in profile.hot_loops().into_iter().take(most) {
         let function = &profile.functions[function];
@@ -169,7 +175,7 @@ fn matters(profile: &Profile, row: Row, share: f64) -> bool {
 }
 
 fn hot_functions(screen: &mut Screen, profile: &Profile) {
-    let columns = useful(profile, &["wall_s", "coverage_pct", "threads"]);
+    let columns = useful(profile, &["wall_s", "coverage_pct", "gflops", "threads"]);
     let hot = profile.functions.iter().enumerate();
     let hot = hot.filter(|(rank, function)| *rank < 3 || matters(profile, (*function).into(), SUMMARY_SHARE));
     let lines = hot.take(5).map(|(_, function)| {
@@ -181,7 +187,9 @@ fn hot_functions(screen: &mut Screen, profile: &Profile) {
 }
 
 fn tree(screen: &mut Screen, profile: &Profile, selection: &Selection) {
-    let leading: Vec<&str> = COLUMNS.iter().filter(|column| column.leads).map(|column| column.key).collect();
+    let mut leading: Vec<&str> = COLUMNS.iter().filter(|column| column.leads).map(|column| column.key).collect();
+    // A narrow terminal drops the last columns, and the rate is worth more than the threads.
+    leading.sort_by_key(|key| ["threads", "imbalance", "vectorized_pct"].contains(key));
     let columns = selection.columns.clone().unwrap_or_else(|| useful(profile, &leading));
     let order = |a: Row, b: Row| {
         let key = |row| (selection.sort.value)(row).unwrap_or(f64::NEG_INFINITY);

@@ -96,8 +96,9 @@ function metrics(comparison, row) {
   const lines = page.metrics.flatMap((metric) => {
     const values = page.sides.map((_, side) => comparison.value(row, side, metric.key));
     const cells = values.map((value, side) => {
-      const change = side > 0 ? relative(value, values[0] ?? null) : null;
-      return [format(value, metric.unit), change !== null && el("span", "relative muted", relativeText(change))];
+      const change = side > 0 && metric.unit !== "flag" ? relative(value, values[0] ?? null) : null;
+      const text = format(value, metric.unit, metric.of_work ? row.cells[side]?.mark : "");
+      return [text, change !== null && el("span", "relative muted", relativeText(change))];
     });
     return values.some((value) => value !== null) ? [[explained(el("span", {}, metric.label), metric), ...cells]] : [];
   });

@@ -1,7 +1,7 @@
 // Speed-up over the number of workers, against the ideal.
 
 import { letter } from "#comparison/model";
-import { el } from "#dom";
+import { el, svg } from "#dom";
 import { counted, format } from "#format";
 import { peak } from "#lists";
 import { panel } from "#widgets";
@@ -12,18 +12,6 @@ const [WIDTH, HEIGHT] = [620, 190];
 const [LEFT, RIGHT, TOP, BOTTOM] = [40, 30, 14, 32];
 /** From this ratio of workers on, a linear axis would crowd the small counts into a corner. */
 const LOGARITHMIC_FROM = 16;
-
-/**
- * @param {string} name
- * @param {Record<string, string | number>} attributes
- * @param {(Node | string)[]} children
- */
-function svg(name, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
-  element.append(...children);
-  return element;
-}
 
 /**
  * Round values that span `low` to `high`, and where a value lies between the first and the last, from 0 to 1.

@@ -82,7 +82,8 @@ export function figureColumns(comparison, figure, own) {
     if (typeof figure === "object") {
       const value = (/** @type {PageRow} */ row) => comparison.value(row, side, figure.key);
       const change = (/** @type {PageRow} */ row) => relative(value(row), comparison.value(row, 0, figure.key));
-      const text = (/** @type {PageRow} */ row) => el("span", "bare", format(value(row), figure.unit));
+      const text = (/** @type {PageRow} */ row) =>
+        el("span", "bare", format(value(row), figure.unit, figure.of_work ? row.cells[side]?.mark : ""));
       const columns = [column({ label, definition: figure.definition }, value, text)];
       const changeText = (/** @type {PageRow} */ row) => el("span", "bare muted", relativeText(change(row)));
       if (few && side > 0) columns.push(column(pctTerm, change, changeText));

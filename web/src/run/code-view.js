@@ -13,19 +13,28 @@ import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag }
 /** @import { Code, Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
+/** @type {[key: string, word: string][]} */
+const FLAGS = [["subnormals", "subnormals"], ["masked", "masked lanes count in full"]];
+/** Where they are known. */
+const ALSO_LEADING = ["trip_count", "iteration_s", "intensity"];
+
 /**
  * @param {Run} run
  * @param {Code} code
  * @returns {View}
  */
 export function codeView(run, code) {
-  const figures = run.page.columns.map((column) => ({ ...column, value: run.value(code, column.key) }));
+  const figures = run.page.columns.map((column) => ({
+    ...column,
+    value: run.value(code, column.key),
+    mark: run.mark(code, column.key),
+  }));
   const listing = listingOf(run, code);
   const element = el(
     "div",
     "view code",
     headline(run, code),
-    figureStrip(figures.filter((figure) => figure.leads)),
+    figureStrip(figures.filter(({ key, leads, value }) => leads || (value !== null && ALSO_LEADING.includes(key)))),
     listing?.element ?? panel({ title: "Source and assembly" }, note(whyNoListing(code))),
     el(
       "div",
@@ -62,6 +71,8 @@ function headline(run, code) {
   const { loop, func } = code;
   const crumbs = ancestors(code).map((above) => el("li", {}, el("a", { href: codeHref(above) }, codeName(above))));
   const title = loop ? `${codeName(code)} - ${run.moduleName(code)}` : func.short_name;
+  const flags = FLAGS.flatMap(([key, word]) => (run.value(code, key) ? [word] : []));
+  const standing = run.page.roofline?.loops.find((entry) => entry.loop === loop?.id && entry.roofs);
   const where = loop ? `in ${ownerName(code)}` : run.declaration(func);
   return el(
     "div",
@@ -72,7 +83,8 @@ function headline(run, code) {
       "headline",
       el("h1", { title }, title),
       where && el("span", "muted owner", where),
-      el("span", {}, [...(loop ? [loop.level] : []), ...traits(code)].map(tag)),
+      el("span", {}, [...(loop ? [loop.level] : []), ...traits(code), ...flags].map(tag)),
+      standing && el("a", { href: href("roofline", standing.loop) }, standing.verdict),
       el("a", { href: href("tree", ...code.route) }, "Show in the tree"),
     ),
   );
@@ -146,6 +158,7 @@ function details(run, code) {
     ["Header address", loop?.header],
     ["Module", run.page.modules[func.module]?.path],
     ["Category", func.category],
+    ["Counts", func.caveat],
     ["Compilation options", run.compilerOptions(code)],
   ];
   return facts.flatMap(([label, value]) => (value ? [/** @type {Fact} */ ([label, value])] : []));

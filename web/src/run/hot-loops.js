@@ -1,7 +1,7 @@
 // The overview's list of the hottest loops, each with its hottest lines.
 
 import { el } from "#dom";
-import { format, seconds, share } from "#format";
+import { seconds, share } from "#format";
 import { linesOf, lineText, stepsOf } from "#listing/lines";
 import { peak, sum } from "#lists";
 import { codeHref, codeName, ownerName, traits } from "#run/model";
@@ -27,7 +27,7 @@ export function hotLoops(run) {
     return panel(heading, note("No loop had a sample of its own. The hottest functions show where the time went."));
   }
 
-  const columns = ["threads", "imbalance", "vectorized_pct"].flatMap((key) => run.column(key) ?? []);
+  const columns = ["gflops", "threads", "imbalance", "vectorized_pct"].flatMap((key) => run.column(key) ?? []);
   const term = (/** @type {Column | undefined} */ column) => column && explained(el("span", {}, column.label), column);
   const table = plainTable(
     [
@@ -61,7 +61,7 @@ function entry(run, code, columns) {
   const numbers = [
     el("strong", {}, seconds(wall)),
     bar(share(wall, run.page.wall_s), wall, run.page.wall_s),
-    ...columns.map(({ key, unit }) => format(run.value(code, key), unit)),
+    ...columns.map(({ key }) => run.text(code, key)),
   ];
   const quoted = quotes(run, code).map(({ label, text, part }) =>
     el("div", "quote", el("span", "muted", label), el("code", {}, text), el("span", "muted", `${part} of the loop`)),

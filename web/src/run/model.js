@@ -1,6 +1,6 @@
 // A run's functions and loops as one linked tree, with the look-ups that its views share.
 
-import { baseName } from "#format";
+import { baseName, format } from "#format";
 import { href } from "#shell";
 
 /** @import { Column, PageFunction, PageLoop, RunPage, Series, Thread } from "../../data.js" */
@@ -71,6 +71,22 @@ export class Run {
     return this.column(key)?.unit === "seconds" || ZERO_UNSAMPLED.has(key) ? 0 : null;
   }
 
+  /**
+   * @param {Code} code
+   * @param {string} key
+   */
+  mark(code, key) {
+    return this.column(key)?.of_work ? (code.loop ?? code.func).mark : "";
+  }
+
+  /**
+   * @param {Code} code
+   * @param {string} key
+   */
+  text(code, key) {
+    return format(this.value(code, key), this.column(key)?.unit ?? "number", this.mark(code, key));
+  }
+
   /** @param {Code} code */
   moduleName(code) {
     return this.page.modules[code.func.module]?.name ?? "";
@@ -107,6 +123,10 @@ export class Run {
   /** @param {Series} series */
   seriesColour(series) {
     return series.kind === "code" ? `series-${this.page.timeline.series.indexOf(series) % 6}` : series.kind;
+  }
+
+  get workNotes() {
+    return `FLOPs: ${this.page.work_notes.join(" ")}`;
   }
 
   /** Also those that are not listed. */

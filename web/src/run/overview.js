@@ -39,6 +39,7 @@ export function overview(run) {
       el("span", "muted", summary),
     ),
     figureStrip(page.globals.slice(0, MOST_FIGURES)),
+    el("p", "work-notes muted", run.workNotes),
     warnings(page.warnings),
     el("div", "hot", hotLoops(run), el("div", "side", hotFunctions(run), categories(page.categories))),
     timeline(run, busyRows(page), 132),

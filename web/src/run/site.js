@@ -3,6 +3,7 @@
 import { codeView } from "#run/code-view";
 import { Run } from "#run/model";
 import { overview } from "#run/overview";
+import { rooflineView } from "#run/roofline-view";
 import { setupView } from "#run/setup-view";
 import { threadsView } from "#run/threads-view";
 import { TreeView } from "#run/tree-view";
@@ -13,6 +14,7 @@ import { TreeView } from "#run/tree-view";
 const TABS = [
   { route: "", label: "Overview" },
   { route: "tree", label: "Functions and loops" },
+  { route: "roofline", label: "Roofline" },
   { route: "threads", label: "Threads" },
   { route: "run", label: "Run" },
 ];
@@ -37,6 +39,8 @@ export function runSite(page) {
         return (tree ??= new TreeView(run)).view(first === "loops" ? first : run.find(first, second));
       case "threads":
         return (threads ??= threadsView(run));
+      case "roofline":
+        return page.roofline ? rooflineView(run, page.roofline, first) : undefined;
       case "run":
         return setupView(page);
       default: {
@@ -45,5 +49,6 @@ export function runSite(page) {
       }
     }
   }
-  return { name: page.name, tabs: TABS, searchRoute: "tree", view };
+  const tabs = TABS.filter(({ route }) => route !== "roofline" || page.roofline);
+  return { name: page.name, tabs, searchRoute: "tree", view };
 }

@@ -69,9 +69,10 @@ export function nameColumn(run, flat) {
 function metric(run, column) {
   // A bar means a part of the run, which a deviation or a share of instructions is not.
   const seconds = column.key === "cpu_s" ? sum(run.page.threads, (thread) => thread.time_s) : run.page.wall_s;
-  const whole = { seconds, percent: 100, count: 0, ratio: 0, number: 0 }[column.unit];
+  const whole = column.unit === "seconds" ? seconds : column.unit === "percent" ? 100 : 0;
   const value = (/** @type {Code} */ code) => run.value(code, column.key);
-  return numberColumn(column, value, /^(deviation|vectorized)/.test(column.key) ? undefined : whole);
+  const mark = (/** @type {Code} */ code) => run.mark(code, column.key);
+  return numberColumn(column, value, /^(deviation|vectorized|roof)/.test(column.key) ? undefined : whole, mark);
 }
 
 /**

@@ -4,7 +4,7 @@ import { el } from "#dom";
 import { DASH, format } from "#format";
 import { bar } from "#widgets";
 
-/** @import { Unit } from "../../data.js" */
+/** @import { Mark, Unit } from "../../data.js" */
 /** @import { Child } from "#dom" */
 
 /**
@@ -26,13 +26,14 @@ import { bar } from "#widgets";
  * @param {Term & {unit: Unit}} term
  * @param {(node: N) => number | null} value
  * @param {number} [whole] The value of a full bar. Without it there are no bars.
+ * @param {(node: N) => Mark | undefined} [mark]
  * @returns {TableColumn<N>}
  */
-export function numberColumn({ key, label, definition, unit }, value, whole) {
+export function numberColumn({ key, label, definition, unit }, value, whole, mark) {
   /** @param {N} node */
   function cell(node) {
     const number = value(node);
-    const text = format(number, unit);
+    const text = format(number, unit, mark?.(node));
     return whole && number ? bar(text, number, whole) : el("span", number ? "bare" : "bare muted", text);
   }
   // A heading may take three lines.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::compare::{Cell, Change, Comparison, Row, Side, Spread};
-use crate::report::comparison::{Metric, words};
+use crate::report::comparison::{Metric, metrics, words};
 use crate::report::page::Short;
 
 /// Rows times sides.
@@ -38,6 +38,8 @@ struct PageRow<'a> {
 #[derive(Serialize)]
 struct PageCell<'a> {
     values: Vec<Option<Short>>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    mark: &'static str,
     spread: [Short; 2],
     losses: Option<[PageChange<'a>; 2]>,
     /// A machine function's index, a machine loop's id, a label and the wall time.
@@ -103,6 +105,7 @@ fn cell<'a>(comparison: &Comparison, cell: &'a Cell, side: &Side, metrics: &[Met
     let efficiency = cell.efficiency.as_ref().filter(|_| comparison.is_scaling());
     PageCell {
         values: metrics.iter().map(|metric| metric.of(cell).map(Short)).collect(),
+        mark: metrics::mark(cell),
         spread: [wall_s.min, wall_s.max].map(Short),
         losses: efficiency.map(|own| own.losses.each_ref().map(PageChange::of)),
         parts: parts.collect(),

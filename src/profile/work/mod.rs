@@ -1,0 +1,114 @@
+//! What code did, beside how long it took: its operations, bytes and iterations. `docs/flops.md` defines them.
+
+mod amounts;
+mod counted;
+mod estimate;
+#[cfg(test)]
+mod tests;
+
+pub use amounts::{Trips, Work};
+pub use estimate::NoEstimate;
+
+use super::metrics::percent;
+use super::places::Places;
+use super::rows::Rows;
+use super::{Category, Function, Thread};
+use crate::binary::{InstructionWork, Scales};
+use crate::profile::Structure;
+use crate::store::Run;
+
+/// A run's total is marked as partial if code that may compute has more of the CPU time, and no figures.
+const NEGLIGIBLE_PCT: f64 = 1.0;
+
+/// What is known of one function or loop, less the loops inside it.
+#[derive(Clone, Default)]
+struct Own {
+    work: Option<Box<Work>>,
+    trips: Option<Trips>,
+    /// For a function.
+    caveat: Option<Caveat>,
+}
+
+/// Why a function's figures are absent or not exact, as a clause.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Caveat {
+    NotCounted(String),
+    Partial(String),
+}
+
+/// The work of every node, before the nodes become rows.
+pub struct Ledger(Result<Vec<Own>, NoEstimate>);
+
+/// The work of the whole run.
+pub struct Total {
+    /// Of the functions whose FLOPs are known.
+    pub work: Work,
+    /// Their share of the CPU time.
+    pub covered_pct: f64,
+}
+
+impl Ledger {
+    /// Counts where there are any, since mixing them with estimates would make every sum an estimate.
+    pub fn of(run: &Run, places: &Places, threads: &[Thread]) -> Self {
+        Self(match &run.counts {
+            Some(counts) => Ok(counted::nodes(run, counts, places)),
+            None => estimate::nodes(&run.recording, places, threads.iter().map(|thread| thread.time_s).sum()),
+        })
+    }
+
+    pub fn enter(self, functions: &mut [Function], rows: &Rows) -> Result<Total, NoEstimate> {
+        let mut nodes = self.0?;
+        for (&node, &(function, index)) in rows {
+            let (own, function) = (std::mem::take(&mut nodes[node as usize]), &mut functions[function]);
+            if index.is_none() {
+                function.caveat = own.caveat;
+            }
+            let metrics = index.map_or(&mut function.metrics, |index| &mut function.loops[index].metrics);
+            (metrics.work, metrics.exclusive_work, metrics.trips) = (own.work.clone(), own.work, own.trips);
+        }
+        functions.iter_mut().for_each(include_nested_loops);
+        Ok(Total::of(functions))
+    }
+}
+
+fn include_nested_loops(function: &mut Function) {
+    for index in (0..function.loops.len()).rev() {
+        let (inner, parent) = (function.loops[index].metrics.work.clone(), function.loops[index].shape.parent);
+        let outer = parent.map_or(&mut function.metrics, |parent| &mut function.loops[parent].metrics);
+        if let Some((outer, inner)) = outer.work.as_mut().zip(inner) {
+            outer.add(&inner, 1.0);
+        }
+    }
+}
+
+impl Total {
+    fn of(functions: &[Function]) -> Self {
+        let (mut work, mut cpu_s, mut covered_s, mut missing_s) = (Work::default(), 0.0, 0.0, 0.0);
+        for function in functions {
+            cpu_s += function.metrics.cpu_s;
+            match function.metrics.work.as_deref().filter(|own| !own.unknown_arithmetic) {
+                Some(own) => {
+                    work.add(own, 1.0);
+                    covered_s += function.metrics.cpu_s;
+                }
+                None if function.may_compute() => missing_s += function.metrics.cpu_s,
+                None => {}
+            }
+        }
+        work.partial |= percent(missing_s, cpu_s) > NEGLIGIBLE_PCT;
+        work.unknown_arithmetic = covered_s == 0.0;
+        Self { work, covered_pct: percent(covered_s, cpu_s) }
+    }
+}
+
+impl Function<'_> {
+    /// Whether FLOPs may be missing for want of its figures: not so for the kernel, or for a parallel runtime.
+    pub(super) fn may_compute(&self) -> bool {
+        let is_system = |category: &Category| category.is_runtime() || *category == Category::System;
+        !self.waiting && !self.categories.first().is_some_and(|(category, _)| is_system(category))
+    }
+}
+
+fn weigh(scales: &mut Scales, structure: &Structure, instruction: usize) -> InstructionWork {
+    scales.weigh(structure.code.code.bytes_of(&structure.graph.instructions[instruction]))
+}

@@ -1,0 +1,71 @@
+//! What is said of a run's FLOPs as a whole, in the terminal and in the page alike.
+
+use super::columns::{Unit, mark};
+use super::labels::{counted, figure};
+use crate::machine::Bandwidth;
+use crate::profile::{NoEstimate, Profile, Standing, Total};
+use crate::store::FloatingPoint;
+
+/// Loops with less of the wall time of their own would only crowd a table or a chart of work.
+pub const LEAST_SHARE: f64 = 0.005;
+
+pub const DISTURBED: &str = "Other work ran while the peaks were measured, so the roofs are less certain.";
+
+/// Sentences, of which the first says how the FLOPs are known.
+pub fn notes(profile: &Profile) -> Vec<String> {
+    let total = match &profile.total {
+        Ok(total) => total,
+        Err(NoEstimate::NoEvent) => return vec!["Not measured. --count counts them, in a second run.".to_owned()],
+        Err(reason) => return vec![format!("Not estimated, since {reason}. --count counts them, in a second run.")],
+    };
+    let mut hot = profile.hot_loops().into_iter().take(10).map(|(f, l)| &profile.functions[f].loops[l].metrics);
+    let masked = hot.any(|metrics| metrics.work.as_ref().is_some_and(|work| work.masked));
+    let others = [
+        masked.then(|| "Hot loops use masks or predicates, and their lanes count at full width.".to_owned()),
+        profile.run.counts.as_ref().map(|counts| subnormals(counts.floating_point)),
+    ];
+    [amount(total)].into_iter().chain(others.into_iter().flatten()).collect()
+}
+
+fn amount(Total { work, covered_pct }: &Total) -> String {
+    let Some(flops) = work.flops() else { return "Not known for any sampled code.".to_owned() };
+    let mut amount = format!("{}{}", mark(work), figure(Some(flops), Unit::Amount));
+    if work.int_ops > flops {
+        amount +=
+            &format!(" (and {}{} integer vector operations)", mark(work), figure(Some(work.int_ops), Unit::Amount));
+    }
+    let share = format!("in the code that has {covered_pct:.1} % of the CPU time");
+    match (work.estimate, work.partial) {
+        (Some(_), _) => format!("{amount} {share}. ~ marks estimates from samples of instructions; --count is exact."),
+        (None, true) => format!("{amount} counted, {share}. ? marks counts that may be partial."),
+        (None, false) => format!("{amount} counted, {share}."),
+    }
+}
+
+fn subnormals(status: FloatingPoint) -> String {
+    let seen = match status.subnormal_operands {
+        Some(true) => "Subnormal operands occurred",
+        Some(false) => "No subnormal operand occurred",
+        None if status.underflow && !status.flush_to_zero => "Results underflowed, so subnormal operands are likely",
+        None if status.underflow => "Results underflowed",
+        None => "No result underflowed",
+    };
+    let mode = match (status.flush_to_zero, status.operands_as_zero) {
+        (true, true) => "on",
+        (true, false) => "on for results only",
+        (false, true) => "on for operands only",
+        (false, false) => "off",
+    };
+    format!("{seen}; flush-to-zero was {mode}.")
+}
+
+pub fn level_name(bandwidth: &Bandwidth) -> String {
+    bandwidth.cache.map_or_else(|| "memory".to_owned(), |level| format!("L{level}"))
+}
+
+/// As "83 % of the memory roof for 2 cores".
+pub fn verdict(standing: &Standing) -> String {
+    let roof =
+        standing.level.map_or_else(|| "compute".to_owned(), |level| level_name(&standing.roofs.bandwidths[level]));
+    format!("{:.0} % of the {roof} roof for {}", standing.pct, counted(standing.roofs.cores, "core"))
+}

@@ -1,0 +1,111 @@
+// The roofline's chart: the loops as points, under the roofs of the chosen one. Both axes are logarithmic.
+
+import { svg } from "#dom";
+import { counted, format } from "#format";
+
+/** @import { Roofs } from "../../data.js" */
+
+/**
+ * @typedef {object} Point
+ * @property {number} index Of its row in the list.
+ * @property {string} label
+ * @property {string} href
+ * @property {string | undefined} colour
+ * @property {number} intensity
+ * @property {number} gflops
+ * @property {number} share Of the run's wall time.
+ * @property {Roofs} roofs
+ */
+
+const [WIDTH, HEIGHT] = [760, 500];
+const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 14, 40];
+
+/**
+ * Whole decades around the values, with some room at both ends.
+ * @param {number[]} values
+ * @param {number} from In pixels.
+ * @param {number} to
+ */
+function axis(values, from, to) {
+  const first = Math.floor(Math.log10(Math.min(...values) / 1.5));
+  const last = Math.ceil(Math.log10(Math.max(...values) * 1.3));
+  const ticks = Array.from({ length: last - first + 1 }, (_, at) => Number(`1e${first + at}`));
+  const at = (/** @type {number} */ value) => from + ((to - from) * (Math.log10(value) - first)) / (last - first);
+  return { ticks, at, low: 10 ** first, high: 10 ** last };
+}
+
+/**
+ * The axes are those of all the points, so that they stay still when another is chosen.
+ * @param {Point[]} points
+ * @param {Point} chosen
+ */
+export function rooflinePlot(points, chosen) {
+  const ridges = points.flatMap(({ roofs }) => roofs.bandwidths.map(([, gbs]) => roofs.peak_gflops / gbs));
+  const x = axis([...points.map((point) => point.intensity), ...ridges], LEFT, WIDTH - RIGHT);
+  const floors = points.flatMap(({ intensity, roofs }) => roofs.bandwidths.map(([, gbs]) => gbs * intensity));
+  const rates = points.flatMap(({ gflops, roofs }) => [gflops, roofs.peak_gflops]);
+  const y = axis([...rates, Math.min(...floors, ...rates)], HEIGHT - BOTTOM, TOP);
+  const { cores, peak_gflops: peak, bandwidths, nearest } = chosen.roofs;
+
+  const grid = [
+    ...x.ticks.flatMap((tick) => [
+      svg("line", { class: "grid", x1: x.at(tick), x2: x.at(tick), y1: TOP, y2: HEIGHT - BOTTOM }),
+      svg("text", { x: x.at(tick), y: HEIGHT - BOTTOM + 15, "text-anchor": "middle" }, String(tick)),
+    ]),
+    ...y.ticks.flatMap((tick) => [
+      svg("line", { class: "grid", x1: LEFT, x2: WIDTH - RIGHT, y1: y.at(tick), y2: y.at(tick) }),
+      svg("text", { x: LEFT - 6, y: y.at(tick) + 4, "text-anchor": "end" }, String(tick)),
+    ]),
+    svg("text", { x: (WIDTH + LEFT) / 2, y: HEIGHT - 6, "text-anchor": "middle" }, "FLOPs per byte loaded or stored"),
+    svg("text", { transform: `translate(12 ${HEIGHT / 2}) rotate(-90)`, "text-anchor": "middle" }, "GFLOP/s"),
+  ];
+
+  /** @type {(isNearest: boolean, ...parts: Node[]) => Node} */
+  const roof = (isNearest, ...parts) => svg("g", { class: isNearest ? "roof nearest" : "roof" }, ...parts);
+  const slopes = bandwidths.map(([name, gbs], level) => {
+    const start = Math.max(x.low, y.low / gbs);
+    const [x1, y1, x2, y2] = [x.at(start), y.at(start * gbs), x.at(peak / gbs), y.at(peak)];
+    const angle = (Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI;
+    // The labels of roofs that lie close together must not be side by side.
+    const place = { transform: `translate(${x1} ${y1}) rotate(${angle})`, x: 14 + 84 * (level % 2), y: -4 };
+    const label = svg("text", place, `${name} ${format(gbs, "count")} GB/s`);
+    return roof(level === nearest, svg("line", { x1, y1, x2, y2 }), label);
+  });
+  const fastest = Math.max(0, ...bandwidths.map(([, gbs]) => gbs));
+  const top = roof(
+    nearest === null,
+    svg("line", { x1: x.at(fastest ? peak / fastest : x.low), x2: WIDTH - RIGHT, y1: y.at(peak), y2: y.at(peak) }),
+    svg(
+      "text",
+      { x: WIDTH - RIGHT - 4, y: y.at(peak) - 6, "text-anchor": "end" },
+      `${format(peak, "count")} GFLOP/s on ${counted(cores, "core")}`,
+    ),
+  );
+
+  /** @param {Point} point */
+  function dot(point) {
+    const [cx, cy, r] = [x.at(point.intensity), y.at(point.gflops), 4 + 7 * Math.sqrt(point.share)];
+    const kinds = ["point", point === chosen && "chosen", point.roofs.cores !== cores && "elsewhere"];
+    const attributes = { class: kinds.filter(Boolean).join(" "), href: point.href, tabindex: -1 };
+    const link = svg(
+      "a",
+      { ...attributes, "data-index": point.index, "aria-label": point.label },
+      svg("circle", { cx, cy, r }),
+    );
+    link.style.color = `var(--${point.colour ?? "other"})`;
+    const left = cx > WIDTH / 2;
+    const place = { x: cx + (left ? -r - 6 : r + 6), y: cy + 14, "text-anchor": left ? "end" : "start" };
+    if (point === chosen) link.append(svg("text", place, point.label));
+    return link;
+  }
+  const label = `Roofline for ${counted(cores, "core")}`;
+  return svg(
+    "svg",
+    { class: "roofline-plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "group", "aria-label": label },
+    ...grid,
+    ...slopes,
+    top,
+    ...points.filter((point) => point !== chosen).map(dot),
+    dot(chosen),
+  );
+}

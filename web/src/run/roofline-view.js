@@ -1,0 +1,82 @@
+// The hot loops under the machine's peaks: a chart, and a list that chooses whose roofs it shows.
+
+import { clamp, el, fill, indexAt } from "#dom";
+import { share } from "#format";
+import { listKeys, onKeys } from "#keys";
+import { codeHref, codeName, ownerName } from "#run/model";
+import { rooflinePlot } from "#run/roofline-plot";
+import { note, panel, plainTable, swatch, warnings } from "#widgets";
+
+/** @import { Roofline } from "../../data.js" */
+/** @import { Run } from "#run/model" */
+/** @import { View } from "#shell" */
+
+const READING =
+  "A loop cannot rise above the roof of the level that serves its data, nor above the flat one. Far below its " +
+  "lowest roof, it waits for something else: dependencies, divisions, branches or scattered accesses. The roofs are " +
+  "for the chosen loop's precision and for the cores that it kept busy; hollow points ran on another number of cores.";
+
+/**
+ * @param {Run} run
+ * @param {Roofline} roofline
+ * @param {string | undefined} wanted The id of the loop to choose first.
+ * @returns {View}
+ */
+export function rooflineView(run, roofline, wanted) {
+  const entries = roofline.loops.flatMap((entry) => {
+    const code = run.loops.get(entry.loop);
+    return code ? [{ ...entry, code, link: el("a", { href: codeHref(code) }, codeName(code)) }] : [];
+  });
+  const points = entries.flatMap(({ code, roofs }, index) => {
+    const [intensity, gflops] = [run.value(code, "intensity"), run.value(code, "gflops")];
+    const part = (run.value(code, "exclusive_wall_s") ?? 0) / run.page.wall_s;
+    const look = { label: codeName(code), href: codeHref(code), colour: run.colourOf(code) };
+    return roofs && intensity && gflops ? [{ index, ...look, intensity, gflops, share: part, roofs }] : [];
+  });
+  const table = plainTable(
+    [["Loop", "wide"], ["Of the run", "number"], ["GFLOP/s", "number"], ["FLOPs per byte", "number"]],
+    entries.map(({ code, link, verdict }) => [
+      [
+        el("div", "name-line", swatch(run.colourOf(code)), link, el("span", "muted detail", `in ${ownerName(code)}`)),
+        el("div", "verdict muted", verdict),
+      ],
+      share(run.value(code, "exclusive_wall_s"), run.page.wall_s),
+      run.text(code, "gflops"),
+      run.text(code, "intensity"),
+    ]),
+  );
+  const rows = [...table.querySelectorAll("tbody tr")];
+  const chart = el("div", {}, note("No hot loop has both FLOPs and bytes to place it by."));
+  let chosen = -1;
+
+  /** @param {number | null | undefined} index */
+  function choose(index) {
+    const point = points.find((candidate) => candidate.index === index);
+    if (!point || point.index === chosen) return;
+    chosen = point.index;
+    rows.forEach((row, at) => row.classList.toggle("chosen", at === chosen));
+    fill(chart, rooflinePlot(points, point));
+  }
+
+  entries.forEach(({ link }, index) => {
+    rows[index]?.setAttribute("data-index", String(index));
+    link.addEventListener("focus", () => choose(index));
+    onKeys(link, listKeys((step) => entries[clamp(index + step, 0, entries.length - 1)]?.link.focus()));
+  });
+  choose(points[0]?.index);
+  choose(entries.findIndex(({ loop }) => String(loop) === wanted));
+
+  const element = el(
+    "div",
+    "view roofline",
+    warnings(roofline.warning ? [roofline.warning] : []),
+    el(
+      "div",
+      "chart-and-list",
+      panel({ title: "Roofline", aside: `Peaks measured with ${roofline.instructions} kernels` }, chart, note(READING)),
+      panel({ title: "Loops" }, table, note(run.workNotes)),
+    ),
+  );
+  element.addEventListener("pointerover", (event) => choose(indexAt(event)));
+  return { title: "Roofline", tab: "roofline", element };
+}
