@@ -39,7 +39,7 @@ impl<'run> Profile<'run> {
         ticks.sort_by_key(|tick| tick.time_us);
         wall::share_out(&mut ticks);
         let active_s = active::estimate(&ticks, &places);
-        let stolen = ticks::remove_stolen_time(&mut ticks, &mut threads);
+        let stolen = ticks::remove_stolen_time(&mut ticks, &mut threads, run.recording.ending);
 
         let wall_s = run.recording.end_ns as f64 * 1e-9;
         summary::describe_threads(&mut threads, &ticks, &places);

@@ -3,7 +3,7 @@
 use super::Thread;
 use super::metrics::percent;
 use super::places::{Node, Places};
-use crate::store::{Recording, ThreadRecord};
+use crate::store::{Ending, Recording, ThreadRecord};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tick {
@@ -101,17 +101,19 @@ fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
     }
 }
 
-/// Once wall times are settled, time that a hypervisor took stops being CPU time, as by the thread's own clock.
-/// Returns what each stolen tick had.
-pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread]) -> Vec<f32> {
-    let mut stolen = Vec::new();
+/// Once wall times are settled, time that a hypervisor took stops being CPU time, as by the thread's own clock. A kernel
+/// that is not told of it, or whose timer is merely coarse, does count it: so the total never drops below its accounts.
+pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread], ending: Option<Ending>) {
+    let stolen_s: f64 = ticks.iter().filter(|tick| tick.stolen).map(|tick| f64::from(tick.cpu_s)).sum();
+    let charged_s = ending.unwrap_or_default().cpu_ns as f64 * 1e-9;
+    let surplus_s = threads.iter().map(|thread| thread.time_s).sum::<f64>() - charged_s;
+    let removed = (percent(surplus_s, stolen_s) / 100.0).min(1.0) as f32;
     for tick in ticks.iter_mut().filter(|tick| tick.stolen) {
-        stolen.push(tick.cpu_s);
-        let (thread, stolen_s) = (&mut threads[tick.thread as usize], f64::from(std::mem::take(&mut tick.cpu_s)));
-        thread.time_s = (thread.time_s - stolen_s).max(0.0);
-        thread.preempted_s += stolen_s;
+        let (thread, removed_s) = (&mut threads[tick.thread as usize], tick.cpu_s * removed);
+        tick.cpu_s -= removed_s;
+        thread.time_s = (thread.time_s - f64::from(removed_s)).max(0.0);
+        thread.preempted_s += f64::from(removed_s);
     }
-    stolen
 }
 
 impl<'run> Thread<'run> {

@@ -21,4 +21,4 @@ mod traits;
 pub use code::{JumpTable, LandingPad, MachineCode, Part, disassemble, got_slot};
 pub use graph::{Block, Graph, Level, Loop};
 pub use recovery::{Callee, Image, Recovery};
-pub use traits::{LoopTraits, loop_traits};
+pub use traits::loop_traits;
