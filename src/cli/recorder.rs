@@ -82,8 +82,14 @@ impl Recorder<'_> {
         progress.set_message("Writing the report");
         let run = Run { manifest, recording, code };
         let rules = Rules::new(&run.manifest.settings)?;
-        let (code_saved, profile) = rayon::join(|| directory.write_code(&run.code), || Profile::of(&run, &rules));
-        let page_saved = directory.write_page(&page::run(&profile)?);
+        let (code_saved, (page, profile)) = rayon::join(
+            || directory.write_code(&run.code),
+            || {
+                let profile = Profile::of(&run, &rules);
+                (page::run(&profile), profile)
+            },
+        );
+        let page_saved = directory.write_page(&page?);
         drop(progress);
 
         inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());

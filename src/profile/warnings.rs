@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use super::metrics::percent;
 use super::{Function, Profile, libraries};
-use crate::binary::Gap;
+use crate::binary::{Gap, SourcePath};
 use crate::store::{KeptModule, ModuleRecord, Source};
 
 /// With fewer, even the hottest row is uncertain by more than a tenth.
@@ -210,7 +210,12 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
     let files: BTreeSet<&str> = hot()
         .filter(|function| function.user_code)
         .filter_map(|function| Some((function.structure.as_ref()?, &function.instruction_times)))
-        .flat_map(|(structure, times)| times.keys().filter_map(|&at| Some(&*structure.lines[at].as_ref()?.file)))
+        .flat_map(|(structure, times)| {
+            let own: Vec<_> =
+                structure.code.source_files().filter(|file| !file.is_system()).map(SourcePath::display).collect();
+            let sampled = times.keys().filter_map(|&at| Some(&structure.lines[at].as_ref()?.file));
+            sampled.filter(move |file| own.contains(file)).map(|file| &**file)
+        })
         .collect();
     let sources = |wanted: fn(&Source) -> bool| -> Vec<String> {
         files

@@ -70,6 +70,7 @@ impl<'a> View<'a> {
                 }
             })
             .collect();
+        view.judge_undeclared_scopes();
         if graph.loops.is_empty() {
             return view;
         }
@@ -112,6 +113,19 @@ impl<'a> View<'a> {
             });
         }
         stands_for
+    }
+
+    /// With line tables only, no function has a declaration. It is then the user's if any of its own lines is.
+    fn judge_undeclared_scopes(&mut self) {
+        let calls = self.scopes.iter().filter_map(|scope| scope.parent.zip(scope.called_at));
+        let own = self.origins.iter().filter_map(|origin| Some((origin.scope, origin.place?)));
+        let mut verdicts: Vec<Option<bool>> = vec![None; self.scopes.len()];
+        for (scope, place) in own.chain(calls).filter(|&(scope, _)| self.scopes[scope as usize].declared.is_none()) {
+            *verdicts[scope as usize].get_or_insert(false) |= self.is_user(place);
+        }
+        for (scope, verdict) in self.scopes.iter_mut().zip(verdicts) {
+            scope.is_user = verdict.unwrap_or(scope.is_user);
+        }
     }
 
     pub fn predecessors(&self, block: usize) -> impl Iterator<Item = usize> {
