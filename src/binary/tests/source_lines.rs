@@ -59,6 +59,16 @@ fn rust_iterators_stand_at_the_users_line() {
 }
 
 #[test]
+fn they_stand_there_with_line_tables_only_too() {
+    let exit_lines = |debug: &str| -> BTreeSet<u32> {
+        let functions = Built::by(&format!("rustc -O -C debuginfo={debug} $P/binaries/loops.rs -o app")).functions();
+        let sources = functions.iter().flat_map(|(function, graph)| function.locate(graph).loops).flatten();
+        sources.filter(|source| source.file.ends_with("binaries/loops.rs")).map(|source| source.exit_line).collect()
+    };
+    assert_eq!(exit_lines("line-tables-only"), BTreeSet::from([6, 13, 18]));
+}
+
+#[test]
 #[ignore = "needs clang-19, libomp-19-dev and aarch64-linux-gnu-gcc"]
 fn c_loops_stand_at_the_same_lines_under_clang_and_with_sve() {
     for compiler in ["clang-19 -O0", "clang-19 -O1", "clang-19 -O3", "aarch64-linux-gnu-gcc -O3 -march=armv8.2-a+sve"] {
