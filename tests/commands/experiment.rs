@@ -161,6 +161,7 @@ fn a_mistake_is_shown_with_its_file_line_and_key_before_anything_runs() {
         ("threads = [1,\n0]", "plan.toml:7: variant[2].threads[2]: expected a whole number"),
         ("threads = two", "plan.toml:6: threads: "),
         ("run = 'app {threads}'", "plan.toml:6: variant[2].run: it has {threads}, but `threads` is not set"),
+        ("threads =\u{a0}2", "no-break space"),
         ("run = ['app']", "plan.toml:6: variant[2].run: expected text"),
         ("directory = 'nowhere'", "plan.toml:6: variant[2].directory: there is no folder"),
         ("environment = { 'A=B' = 1 }", "plan.toml:6: variant[2].environment.A=B: "),

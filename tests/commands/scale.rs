@@ -22,7 +22,7 @@ fn a_study_has_a_run_for_each_count_in_every_format() {
     assert_eq!(set.function("serial")["runs"][1]["threads"], 1);
     assert_eq!(set.function("shared")["runs"][1]["threads"], 2);
     assert!(set.function("serial")["runs"][1]["efficiency"].is_number() && !set.warns("not bound"));
-    for (format, mark) in [("text", "2 threads"), ("csv", ",2 threads,"), ("html", "</html>")] {
+    for (format, mark) in [("text", "2 threads"), ("csv", ",2 threads,"), ("html", "\"2 threads\"")] {
         assert!(bench.shell(&format!("\"$LOOPSCOPE\" report set --format {format}")).stdout.contains(mark));
     }
     assert_eq!(bench.report("set/runs/2_threads/1").number("workers"), 2.0);

@@ -30,3 +30,12 @@ fn format_1_opens_with_its_samples_code_and_source_from_either_architecture() {
         );
     }
 }
+
+#[test]
+fn set_format_1_opens_with_its_variants_repeats_and_failure() {
+    let bench = Bench::new();
+    let set = bench.report(&format!("'{STORED}/set-1'"));
+    assert_eq!((set.of_runs("name"), set.of_runs("threads")), ("team, 1 thread|team, 2 threads".into(), "1|2".into()));
+    assert!(set.warns("broken failed: its build exited with status 1") && !set.warns("unfinished"));
+    insta::assert_snapshot!("set-format-1", format!("{} s, {} repeats", set.of_runs("wall_s"), set.of_runs("repeats")));
+}

@@ -9,9 +9,11 @@ pub fn parse(text: &str, file: &Place) -> Result<Node, Mistake> {
         Ok(table) => Ok(node(&DeValue::Table(table.into_inner()), file.clone(), text)),
         Err(error) => {
             let line = error.span().map(|span| line_at(text, span.start));
-            let written = line.and_then(|line| text.lines().nth(line - 1)?.split_once('='));
-            let key = written.map(|(key, _)| key.trim()).filter(|key| !key.contains(' ')).unwrap_or_default();
-            Err(file.field(key, line).mistake(error.message()))
+            let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
+            let key = written.split_once('=').map(|(key, _)| key.trim()).filter(|key| !key.contains(' '));
+            // It looks like a space, so the parser's words alone would make no sense.
+            let hint = if written.contains('\u{a0}') { " (the line has a no-break space)" } else { "" };
+            Err(file.field(key.unwrap_or_default(), line).mistake(format!("{}{hint}", error.message())))
         }
     }
 }
