@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod scale;
 mod sets;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -28,6 +29,10 @@ const RUN_FAILED: u8 = 125;
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
     let failed = if matches!(command, Command::Run(_)) { RUN_FAILED } else { 1 };
+    // Commands that run a program start theirs later: a thread must inherit the mask that holds signals.
+    if matches!(command, Command::Report(_) | Command::Compare(_) | Command::Loops(_)) {
+        workers::start();
+    }
     let outcome = match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Report(arguments) => report::report(&arguments).map(|()| 0),

@@ -71,6 +71,7 @@ impl Recorder<'_> {
         files: &OpenFiles,
         inspect: impl FnOnce(&Profile, Option<&Path>),
     ) -> anyhow::Result<()> {
+        super::workers::start();
         let progress = output::progress("Reading the sampled code");
         let recording = directory.recording()?;
         let modules = capture::sampled_code(&recording, files, &self.0.analysis.debug_files.search());

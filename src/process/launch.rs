@@ -75,6 +75,7 @@ pub struct Suspended {
 impl Suspended {
     /// The program gets `mask` as its signal mask, and everything else as this process was given it.
     pub fn start(program: &Program, mask: SigSet) -> Result<Self, LaunchError> {
+        program.check_architecture()?;
         let inheritance = Inheritance::set_aside()?;
         let mut command = program.command()?;
         let (mut wait_for_go, go) = io::pipe()?;

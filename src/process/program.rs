@@ -66,17 +66,35 @@ impl Program {
             let reason = format!("there is no folder {} to run it in", directory.display());
             return Err(self.failure(reason, io::ErrorKind::NotFound));
         }
-        let folders: Vec<PathBuf> = match self.variable("PATH") {
-            _ if self.is_a_path() => vec![PathBuf::new()],
-            Some(search) => std::env::split_paths(&search).collect(),
-            None => return Ok(()),
-        };
-        let found = folders.iter().map(|folder| directory.join(folder).join(&self.path)).filter(|path| path.exists());
-        match found.map(|path| path.is_file() && access(&path, AccessFlags::X_OK).is_ok()).max() {
-            Some(true) => Ok(()),
+        if !self.is_a_path() && self.variable("PATH").is_none() {
+            return Ok(());
+        }
+        match self.candidates().map(|path| is_executable(&path)).max() {
+            Some(true) => self.check_architecture(),
             Some(false) => Err(self.refused(&io::Error::from_raw_os_error(libc::EACCES))),
             None => Err(self.refused(&io::Error::from_raw_os_error(libc::ENOENT))),
         }
+    }
+
+    /// The files of its name, in the order in which `exec` tries them.
+    fn candidates(&self) -> impl Iterator<Item = PathBuf> {
+        let search = self.variable("PATH").filter(|_| !self.is_a_path()).unwrap_or_default();
+        let (directory, folders) = (self.working_directory(), Vec::from_iter(std::env::split_paths(&search)));
+        folders.into_iter().map(move |folder| directory.join(folder).join(&self.path)).filter(|path| path.exists())
+    }
+
+    /// The C library hands a file that the kernel will not run to the shell, which would then be profiled.
+    pub(super) fn check_architecture(&self) -> Result<(), LaunchError> {
+        use object::elf::{ELFMAG, EM_386, EM_AARCH64, EM_ARM, EM_X86_64};
+        let native = if cfg!(target_arch = "aarch64") { [EM_AARCH64, EM_ARM] } else { [EM_X86_64, EM_386] };
+        let mut header = [0; 20];
+        let file = self.candidates().find(|path| is_executable(path)).and_then(|path| std::fs::File::open(path).ok());
+        let is_elf =
+            file.is_some_and(|mut file| io::Read::read_exact(&mut file, &mut header).is_ok()) && header[..4] == ELFMAG;
+        if is_elf && !native.iter().any(|machine| machine.0.to_le_bytes() == header[18..]) {
+            return Err(self.failure("it is built for another architecture".to_owned(), io::ErrorKind::InvalidData));
+        }
+        Ok(())
     }
 
     pub(super) fn command(&self) -> io::Result<Command> {
@@ -120,4 +138,8 @@ impl Program {
     fn is_a_path(&self) -> bool {
         self.path.as_bytes().contains(&b'/')
     }
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }

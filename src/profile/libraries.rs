@@ -82,7 +82,7 @@ const C_FUNCTIONS: [(Category, Role, &str); 8] = [
         "read write pread pwrite pread64 pwrite64 readv writev open open64 openat close lseek lseek64 fsync fdatasync \
          stat fstat fstatat64 send recv sendto recvfrom sendmsg recvmsg fopen fclose fread fwrite fflush fgets fputs \
          fgetc fputc getc putc putchar puts getline getdelim fseek printf fprintf sprintf snprintf vfprintf* \
-         vsnprintf* printf_* vfscanf* fscanf sscanf isoc99_* IO_* mpn_* gfortran_st_* gfortran_transfer_* \
+         vsnprintf* printf_* vfscanf* fscanf sscanf isoc99_* IO_* mpn_* gfortran_st_* gfortran_transfer_* gfortrani_* \
          std::basic_filebuf* std::basic_streambuf* std::basic_ostream* std::basic_istream* std::ostream* \
          std::istream* std::num_put* std::num_get* std::__ostream_insert",
     ),

@@ -37,7 +37,7 @@ impl Totals {
     pub fn of(threads: &[Thread], wall_s: f64) -> Self {
         Self {
             wall_s,
-            cpu_s: threads.iter().map(|thread| thread.time_s).sum(),
+            cpu_s: threads.iter().fold(0.0, |sum, thread| sum + thread.time_s),
             profiled_s: max(threads.iter().map(|thread| thread.time_s)),
             workers: threads.iter().filter(|thread| thread.worker).count(),
         }

@@ -77,7 +77,8 @@ impl Globals {
     pub fn of(functions: &[Function], threads: &[Thread]) -> Self {
         let cpu_s = threads.iter().map(|thread| thread.time_s).sum();
         let in_loops = |levels: [Level; 2]| {
-            let loops = functions.iter().flat_map(|function| &function.loops);
+            let working = functions.iter().filter(|function| !function.waiting);
+            let loops = working.flat_map(|function| &function.loops).filter(|found| !found.shape.spins);
             percent(
                 loops.filter(|found| levels.contains(&found.shape.level)).map(|found| found.metrics.cpu_s).sum(),
                 cpu_s,

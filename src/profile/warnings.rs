@@ -74,7 +74,7 @@ impl fmt::Display for Warning {
             Self::UnseenCpuTime { seconds } => write!(
                 f,
                 "The kernel charged the program {seconds:.2} s of CPU time more than is shown. Perf events do not \
-                 follow set-uid programs, nor a thread's very end."
+                 follow set-uid programs, nor the release of a process's memory at its end."
             ),
             Self::Preempted { pct } => write!(
                 f,
@@ -156,7 +156,8 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
             .then_some(Warning::HiddenKernel { pct: kernel_pct }),
         (unseen_s > (0.05 * profile.cpu_s).max(0.05)).then_some(Warning::UnseenCpuTime { seconds: unseen_s }),
         (preempted_pct > 10.0 && preempted_s > 0.1).then_some(Warning::Preempted { pct: preempted_pct }),
-        (profile.is_complete() && !survivors.is_empty()).then_some(Warning::Survivors(Vec::from_iter(survivors))),
+        (profile.is_complete() && recording.lost == 0 && !survivors.is_empty())
+            .then_some(Warning::Survivors(Vec::from_iter(survivors))),
         gpu.map(Warning::Gpu),
     ]
     .into_iter()

@@ -51,7 +51,7 @@ pub fn figures(profile: &Profile) -> Vec<Figure> {
             "In loops",
             Unit::Percent,
             share(globals.loops_pct),
-            "The share of CPU time that is in any loop.",
+            "The share of CPU time that is in loops, other than those that only wait.",
         ),
         figure(
             "waiting_pct",

@@ -61,3 +61,11 @@ fn a_program_that_moves_to_another_cpu_than_ours_is_followed() {
     assert_about(run.of("spin", "cpu_s"), 0.2);
     assert!(run.list("threads")[0]["cpus"].as_array().unwrap().contains(&theirs.into()));
 }
+
+#[test]
+fn a_limit_on_processes_costs_no_report() {
+    let bench = Bench::new();
+    bench.profile("-- true");
+    let done = as_ordinary_user(&bench, "exec prlimit --nproc=1 ./loopscope report run");
+    assert!(done.status == 0 && done.stdout.contains("Functions and loops"), "{done:?}");
+}

@@ -118,7 +118,11 @@ fn streams_and_exit_statuses_are_the_programs() {
     bench.try_shell("\"$LOOPSCOPE\" run -- no-such-program").assert_refused(127, "cannot run no-such-program");
     bench.try_shell("touch plain; \"$LOOPSCOPE\" run -- ./plain").assert_refused(126, "Permission denied");
     bench.try_shell("\"$LOOPSCOPE\" run -- plain").assert_refused(127, "try ./plain");
-    assert_eq!(bench.shell("ls").stdout, "loopscope-sh\nplain\n");
+    let for_riscv = r"cp /bin/true foreign; printf '\363' | dd of=foreign bs=1 seek=18 conv=notrunc";
+    bench
+        .try_shell(&format!("{for_riscv}; \"$LOOPSCOPE\" run -- ./foreign"))
+        .assert_refused(126, "another architecture");
+    assert_eq!(bench.shell("ls").stdout, "foreign\nloopscope-sh\nplain\n");
 }
 
 #[test]

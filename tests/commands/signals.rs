@@ -101,5 +101,6 @@ fn an_overflowing_buffer_is_counted_and_its_gap_is_not_idle() {
         "kill -STOP $PPID; taskset -c $(taskset -cp $$ | grep -o \"[0-9]*$\") ./processes spin 2.5; kill -CONT $PPID";
     let (run, _) = Bench::with_processes().profile(&format!("--rate 10000 -- sh -c '{script}'"));
     assert!(run.number("lost_samples") > 1000.0 && run.warns("records were lost"));
+    assert_about(run.number("cpu_s"), 2.5);
     assert!(run.of("[unsampled]", "cpu_s") > 0.3 && run.of("spin", "cpu_s") > 0.3);
 }

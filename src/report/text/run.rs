@@ -174,7 +174,9 @@ fn hot_functions(screen: &mut Screen, profile: &Profile) {
     let hot = hot.filter(|(rank, function)| *rank < 3 || matters(profile, (*function).into(), SUMMARY_SHARE));
     let lines = hot.take(5).map(|(_, function)| {
         let share = function.metrics.wall_s / profile.wall_s;
-        line(&columns, function.into(), Some(share), function_name(function, &function.short_name))
+        let namesakes = profile.functions.iter().filter(|other| other.short_name == function.short_name).count();
+        let name = if namesakes > 1 { &function.name } else { &function.short_name };
+        line(&columns, function.into(), Some(share), function_name(function, name))
     });
     screen.heading("Hottest functions");
     table(&columns, "Function", lines.collect()).draw(screen);

@@ -6,6 +6,7 @@ mod x86_flow;
 mod x86_instructions;
 mod x86_tables;
 
+use super::traits::LoopTraits;
 use super::*;
 use crate::binary::{Arch, ElfAddress};
 

@@ -1,0 +1,40 @@
+//! Threads' times, held against the CPU time that the kernel charged the whole program.
+
+use super::Thread;
+use super::metrics::percent;
+use crate::store::Recording;
+
+/// The most that the kernel's work at a context switch, or at a thread's end, is believed to cost.
+const MOST_SWITCH_S: f64 = 100e-6;
+
+/// Moves only unsampled time, so that no function's time changes.
+pub fn reconcile(threads: &mut [Thread], recording: &Recording) {
+    let Some(ending) = recording.ending else { return };
+    let surplus_s = threads.iter().map(|thread| thread.time_s).sum::<f64>() - ending.cpu_ns as f64 * 1e-9;
+    if surplus_s < 0.0 {
+        add_switching(threads, -surplus_s);
+    } else if recording.lost > 0 {
+        shorten_gaps(threads, surplus_s);
+    }
+}
+
+/// A thread is charged from a little before its switch in until a little after its switch out or its exit.
+fn add_switching(threads: &mut [Thread], missing_s: f64) {
+    let switches = |thread: &Thread| thread.switches as f64 + 1.0;
+    let each_s = (missing_s / threads.iter().map(switches).sum::<f64>()).min(MOST_SWITCH_S);
+    for thread in threads {
+        let added_s = each_s * switches(thread);
+        (thread.time_s, thread.unsampled_s) = (thread.time_s + added_s, thread.unsampled_s + added_s);
+    }
+}
+
+/// Where records were lost, the recorder took the last thread seen to have kept running.
+fn shorten_gaps(threads: &mut [Thread], surplus_s: f64) {
+    let false_part = (percent(surplus_s, threads.iter().map(|thread| thread.unsampled_s).sum()) / 100.0).min(1.0);
+    for thread in threads {
+        thread.time_s -= thread.unsampled_s * false_part;
+        thread.share_s -= thread.unsampled_wall_s * false_part;
+        thread.unsampled_s *= 1.0 - false_part;
+        thread.unsampled_wall_s *= 1.0 - false_part;
+    }
+}
