@@ -5,6 +5,7 @@ Needs Debian's linux-perf, llvm-19, clang-19 and libopenblas0-pthread. docs/perf
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
@@ -130,8 +131,30 @@ def analysis(bench: Bench, program: Words) -> Measurement:
         return Measurement(time.perf_counter() - start, peak_kb / 1024, "")
 
 
+def comparison(bench: Bench) -> None:
+    source = bench.scratch / "many.c"
+    functions = (f"__attribute__((noinline)) void f{n}(int n) {{\n  for (int i = 0; i < n; i++)\n"
+                 f"    sink = sink * 0.5 + {n};\n}}\n" for n in range(5000))
+    calls = "".join(f"  f{n}(80000);\n" for n in range(5000))
+    source.write_text(f"volatile double sink;\n{''.join(functions)}int main(void) {{\n{calls}}}\n")
+    program = bench.build(source)
+    runs = [bench.scratch / f"run{number}" for number in range(9)]
+    profiles = [bench.scratch / f"perf{number}" for number in range(9)]
+    measure([bench.loopscope, "run", "--rate", "8000", "-o", runs[0], "--", program])
+    measure(["perf", "record", "-F", "8000", "-e", "task-clock", "-o", profiles[0], "--", program])
+    for run, profile in zip(runs[1:], profiles[1:], strict=True):
+        shutil.copytree(runs[0], run)
+        shutil.copy(profiles[0], profile)
+    sampled = len(json.loads(measure([bench.loopscope, "report", runs[0], "--format", "json"]).output)["functions"])
+    ours = {form: min(measure([bench.loopscope, "compare", *runs, "--format", form], False).seconds for _ in range(3))
+            for form in ("text", "json", "html")}
+    peer = measure(["perf", "diff", *profiles], False).seconds
+    times = ", ".join(f"{seconds:.2f} s as {form}" for form, seconds in ours.items())
+    print(f"comparing 9 runs of {sampled} functions: {times}; perf diff, functions only, {peer:.2f} s")
+
+
 SECTIONS: dict[str, Callable[[Bench], None]] = {
-    section.__name__: section for section in (overhead, delay, library, large_program)
+    section.__name__: section for section in (overhead, delay, library, large_program, comparison)
 }
 
 
