@@ -97,13 +97,27 @@ fn into_calls(from: &Build, to: &Build, least_s: f64) -> Vec<Transfer> {
         }
     }
     let mut transfers = Vec::new();
+    let mut transfer = |caller: u32, callee: &str, most_s: f64| {
+        let grown_s = |row: &u32| to.times[*row as usize] - from.times[*row as usize];
+        let rows = grown.get(callee).filter(|rows| rows.iter().map(grown_s).sum::<f64>() >= least_s);
+        transfers.extend(rows.into_iter().flatten().map(|row| (caller, *row, grown_s(row).min(most_s))));
+    };
     for call @ (function, caller, name) in &new_calls {
         let is_new = match rows.contains(&(*function, *caller)) {
             true => !old_calls.contains(call),
             false => !old_calls.iter().any(|old| (old.0, &old.2) == (*function, name)),
         };
-        for &row in grown.get(name.as_str()).filter(|_| is_new).into_iter().flatten() {
-            transfers.push((*caller, row, (to.times[row as usize] - from.times[row as usize]).min(shrunk_s[function])));
+        if is_new {
+            transfer(*caller, name, shrunk_s[function]);
+        }
+    }
+    // An OpenMP region that has become one call gets no sample, so the run does not hold the call.
+    for &(function, row) in rows.iter().filter(|(function, row)| function != row && to.times[*row as usize] == 0.0) {
+        let is_seen = |name: &str| new_calls.iter().any(|new| (new.0, &*new.2) == (function, name));
+        for name in
+            ["memcpy", "memset"].into_iter().filter(|name| from.times[row as usize] >= least_s && !is_seen(name))
+        {
+            transfer(function, name, from.times[row as usize]);
         }
     }
     transfers

@@ -1,6 +1,7 @@
 //! Runs on more CPUs than a test machine has, with a known truth. The events go through the real recorder.
 
 mod large_run;
+mod scaling;
 mod tests;
 
 use std::collections::BTreeMap;

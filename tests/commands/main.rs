@@ -1,11 +1,14 @@
 //! The commands, used as a user would, on real programs.
 #![allow(clippy::unwrap_used)]
 
+mod compare;
 mod experiment;
 mod folders;
+
 mod formats;
 mod guest;
 mod machines;
+mod matching;
 mod oneview;
 mod processes;
 mod runtimes;

@@ -11,8 +11,8 @@ use crate::store::{Run, Source, SourceText};
 /// Files at different paths are versions of one file only if they share this much of their text.
 const SAME_FILE: f64 = 0.5;
 
-/// A file that a run names, with the names of the functions that are declared in it.
-pub type Mentions<'a> = FxHashMap<Arc<str>, Vec<&'a str>>;
+/// Each file that a run names, with a build that has code from it and the functions that are declared in it.
+pub type Mentions<'a> = FxHashMap<Arc<str>, (u32, Vec<&'a str>)>;
 
 /// A file, and a line in it that is the same in every run.
 pub type Position = (u32, i64);
@@ -25,6 +25,7 @@ pub struct Files<'a> {
 
 struct File<'a> {
     path: Arc<str>,
+    build: u32,
     /// Each distinct text, with the common number of each of its lines. The first has its own numbers.
     versions: Vec<(&'a SourceText, Vec<u32>)>,
     /// Whether every run that names it has its text.
@@ -52,7 +53,7 @@ impl<'a> Files<'a> {
         for (run, mentions) in runs {
             let mut paths: Vec<&Arc<str>> = mentions.keys().collect();
             paths.sort_unstable();
-            let names = |path| std::iter::once(base_name(path)).chain(mentions[path].iter().copied());
+            let names = |path| std::iter::once(base_name(path)).chain(mentions[path].1.iter().copied());
             let (mut found, mut taken) = (FxHashMap::<&str, u32>::default(), FxHashSet::default());
             for path in &paths {
                 found.extend(by_path.get(&***path).filter(|&&file| taken.insert(file)).map(|&file| (&***path, file)));
@@ -62,7 +63,9 @@ impl<'a> Files<'a> {
                 let known: FxHashSet<u32> =
                     names(path).filter_map(|name| by_name.get(name)).flatten().copied().collect();
                 let scored = |file: u32| Some((this.files[file as usize].likeness(path, text(run, path))?, path, file));
-                candidates.extend(known.difference(&taken).copied().filter_map(scored));
+                // Within one build, two paths are two files, however alike.
+                let is_other_build = |file: &u32| this.files[*file as usize].build != mentions[path].0;
+                candidates.extend(known.difference(&taken).copied().filter(is_other_build).filter_map(scored));
             }
             candidates.sort_by_key(|&(likeness, path, file)| (std::cmp::Reverse(likeness), path, file));
             for (_, path, file) in candidates {
@@ -75,7 +78,12 @@ impl<'a> Files<'a> {
             for path in paths {
                 let file = found.get(&**path).copied().unwrap_or_else(|| {
                     names(path).for_each(|name| by_name.entry(name).or_default().push(this.files.len() as u32));
-                    this.files.push(File { path: path.clone(), versions: Vec::new(), is_aligned: true });
+                    this.files.push(File {
+                        path: path.clone(),
+                        build: mentions[path].0,
+                        versions: Vec::new(),
+                        is_aligned: true,
+                    });
                     this.files.len() as u32 - 1
                 });
                 by_path.entry(path).or_insert(file);

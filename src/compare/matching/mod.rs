@@ -136,12 +136,13 @@ fn mentions<'a>(profile: &Profile, claims: &Claims<'a>) -> Mentions<'a> {
     let mut mentions = Mentions::default();
     for claim in &claims.claims {
         if let Some(declaration) = &claim.declaration {
-            mentions.entry(declaration.file.clone()).or_default().push(claim.name);
+            mentions.entry(declaration.file.clone()).or_insert((claim.module.build, Vec::new())).1.push(claim.name);
         }
     }
-    let loops = profile.functions.iter().flat_map(|function| &function.loops);
-    for source in loops.filter_map(|found| found.shape.source.as_ref()) {
-        mentions.entry(source.file.clone()).or_default();
+    for (function, claim) in profile.functions.iter().zip(&claims.claims) {
+        for source in function.loops.iter().filter_map(|found| found.shape.source.as_ref()) {
+            mentions.entry(source.file.clone()).or_insert((claim.module.build, Vec::new()));
+        }
     }
     mentions
 }

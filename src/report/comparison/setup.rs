@@ -12,6 +12,8 @@ use crate::report::labels::command_line;
 /// A compiler or a library with less of the CPU time is not named.
 const NOTABLE_PCT: f64 = 1.0;
 
+const FILE_OPTIONS: [&str; 8] = ["-o", "-c", "-dumpdir", "-isystem", "-MD", "-MMD", "-MF", "-MT"];
+
 const UNRECORDED: &str = "(not recorded: it takes -g, and with clang -grecord-command-line too)";
 
 #[derive(Serialize)]
@@ -89,10 +91,24 @@ fn build<'run>(profile: &Profile<'run>) -> (Vec<&'run str>, Vec<&'run str>) {
     (compilers, options)
 }
 
-/// The compiler's name, and each option with the words that follow it, as in `--param l1-cache-size=32`.
+/// The compiler's name, and the options that shape code, each with its value. gcc spells `-march=native` out in over a
+/// hundred switches, so those come last.
 fn split(producer: &str) -> (&str, Vec<&str>) {
     let starts: Vec<usize> = producer.match_indices(" -").map(|(at, _)| at).chain([producer.len()]).collect();
-    (&producer[..starts[0]], starts.windows(2).map(|pair| producer[pair[0]..pair[1]].trim()).collect())
+    let options = starts.windows(2).map(|pair| without_paths(producer[pair[0]..pair[1]].trim()));
+    let names_a_file = |option: &&str| {
+        let name = option.split(' ').next().unwrap_or_default();
+        FILE_OPTIONS.contains(&name) || ["-I", "-L", "-l", "-W"].iter().any(|start| name.starts_with(start))
+    };
+    let mut options: Vec<&str> = options.filter(|option| !names_a_file(option)).collect();
+    let is_switch = |option: &str| option.starts_with("-m") && !option.contains('=');
+    options.sort_by_key(|option| (option.starts_with("-mno-"), option.starts_with("--param"), is_switch(option)));
+    (without_paths(&producer[..starts[0]]), options)
+}
+
+/// A command line that clang recorded has the compiler's path and the source's among its options.
+fn without_paths(text: &str) -> &str {
+    text.split(" /").next().unwrap_or(text)
 }
 
 #[derive(Serialize)]
@@ -132,9 +148,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_option_keeps_its_value() {
-        let (compiler, options) = split("GNU C17 14.2.0 -O3 --param l1-cache-size=32 -g");
-        assert_eq!((compiler, options), ("GNU C17 14.2.0", vec!["-O3", "--param l1-cache-size=32", "-g"]));
-        assert_eq!(split("clang version 19.1.7"), ("clang version 19.1.7", Vec::new()));
+    fn an_option_keeps_its_value_and_processor_switches_come_last() {
+        let (compiler, options) = split("GNU C17 14.2.0 -march=znver3 -mno-sse4a -mavx2 --param l1-cache-size=32 -O3");
+        assert_eq!(compiler, "GNU C17 14.2.0");
+        assert_eq!(options, ["-march=znver3", "-O3", "-mavx2", "--param l1-cache-size=32", "-mno-sse4a"]);
+    }
+
+    #[test]
+    fn the_names_of_files_are_no_options() {
+        let (compiler, options) = split("clang version 19.1.7 /usr/bin/clang -O2 /src/a.c -D N=3 -I /src -o a -lm");
+        assert_eq!((compiler, options), ("clang version 19.1.7", vec!["-O2", "-D N=3"]));
     }
 }

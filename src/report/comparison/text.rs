@@ -48,11 +48,7 @@ pub fn text(report: &Report, view: &View, terminal: Terminal) -> anyhow::Result<
     listing.draw(&mut screen, if view.by_symbol { "Symbols" } else { "Functions" }, &functions);
     if comparison.sides.len() > 1 {
         screen.end_line();
-        screen.paragraph(
-            Ink::Faint,
-            "",
-            "~ within the noise   * work moved to or from other code   ? unmatched   - no such code",
-        );
+        screen.paragraph(Ink::Faint, "", "~ within the noise   * work moved elsewhere   ? unmatched   - no such code");
     }
     categories(&mut screen, comparison);
     differences(&mut screen, comparison);

@@ -9,7 +9,7 @@ import { bar, tag } from "#widgets";
 /** @import { Unit } from "../../data.js" */
 /** @import { Item } from "#comparison/model" */
 
-export const MARKS = "~ within the noise · * work moved to or from other code · ? unmatched · – no such code";
+export const MARKS = "~ within the noise · * work moved elsewhere · ? unmatched · – no such code";
 
 const MARK = { faster: "", slower: "", noise: "~\u202f", moved: "*\u202f", unmatched: "?\u202f" };
 

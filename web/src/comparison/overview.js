@@ -18,6 +18,8 @@ import { bar, note, panel, plainTable, tag, warnings } from "#widgets";
 /** @import { View } from "#shell" */
 
 const MOST_ROWS = 10;
+/** In some run. */
+const FEWEST_SAMPLES = 3;
 /** Of the CPU time of some run. */
 const LEAST_CATEGORY_PCT = 0.5;
 
@@ -85,7 +87,10 @@ function runs(page) {
  */
 function ranking(comparison, noun, all) {
   const { page } = comparison;
-  const [items, kind] = [all.slice(0, MOST_ROWS), { own: noun === "Loops", loss: page.by_loss }];
+  const kind = { own: noun === "Loops", loss: page.by_loss };
+  const matters = (/** @type {Item} */ { row }) =>
+    page.sides.some((_, side) => (comparison.value(row, side, "samples") ?? 0) >= FEWEST_SAMPLES);
+  const items = (all.some(matters) ? all.filter(matters) : all).slice(0, MOST_ROWS);
   const over = (/** @type {(item: Item, side: number) => number | null} */ figure) =>
     peak(items, (item) => peak([...page.sides.keys()], (side) => Math.abs(figure(item, side) ?? 0)));
   const longest = over(({ row }, side) => comparison.time(row, side, kind.own));

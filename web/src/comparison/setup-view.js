@@ -23,7 +23,12 @@ export function settingsList(page, settings) {
     const letters = (/** @type {number[]} */ sides) =>
       sides.map((side) => el("strong", { class: "letter", title: page.sides[side]?.name }, letter(side)));
     return [...groupBy([...setting.values.keys()], (side) => setting.values[side])].map(([value, sides]) =>
-      el("div", "setting", differs(setting) && el("span", {}, letters(sides)), value ?? el("span", "muted", "none")),
+      el(
+        "div",
+        "setting",
+        differs(setting) && el("span", {}, letters(sides)),
+        el("span", { class: value === null ? "muted" : null, title: value }, value ?? "none"),
+      ),
     );
   }
   return el("dl", "facts", settings.flatMap((setting) => [el("dt", {}, setting.name), el("dd", {}, lines(setting))]));

@@ -1,0 +1,103 @@
+//! `loopscope compare`: its formats, its gate and what it refuses.
+
+use crate::support::{Bench, Run};
+
+impl Bench {
+    pub fn compare(&self, words: &str) -> Run {
+        Run(serde_json::from_str(&self.shell(&format!("\"$LOOPSCOPE\" compare {words} --format json")).stdout).unwrap())
+    }
+
+    /// With the runs `quick`, and `slow`, which does six times the work.
+    fn with_two_runs() -> Self {
+        let bench = Self::new();
+        bench.shell(
+            "cc -g -O2 -pthread $PROGRAMS/shapes.c -o shapes
+             \"$LOOPSCOPE\" run -o quick -- ./shapes steps 4
+             OMP_PLACES=cores \"$LOOPSCOPE\" run -o slow -- ./shapes steps 24",
+        );
+        bench
+    }
+}
+
+#[test]
+fn every_format_has_the_change_and_what_differs() {
+    let bench = Bench::with_two_runs();
+    let table = bench.compare("quick slow");
+    let names = |key: &str| Vec::from_iter(table.list(key).iter().map(|item| item["name"].as_str().unwrap()));
+    assert_eq!((names("runs"), names("differences")), (vec!["quick", "slow"], vec!["Command", "OMP_PLACES"]));
+    let [before, after] = [0, 1].map(|side| &table.function("steps")["runs"][side]);
+    let change_s = after["change"]["seconds"].as_f64().unwrap();
+    assert!((after["wall_s"].as_f64().unwrap() - before["wall_s"].as_f64().unwrap() - change_s).abs() < 1e-6);
+    assert!(before["change"].is_null() && after["change"]["verdict"] == "slower", "{after}");
+    let single = bench.report("slow");
+    for key in ["wall_s", "active_s", "coverage_pct", "max_time_s", "weighted_time_s", "samples"] {
+        assert_eq!(after[key], single.function("steps")[key], "{key}");
+    }
+
+    bench.shell("\"$LOOPSCOPE\" compare quick slow -o table.csv");
+    let mut reader = csv::Reader::from_path(bench.path("table.csv")).unwrap();
+    let lines: Vec<std::collections::HashMap<String, String>> = reader.deserialize().map(Result::unwrap).collect();
+    let line = lines.iter().find(|line| line["kind"] == "function" && line["run"] == "slow").unwrap();
+    assert_eq!((&*line["function"], line["change_s"].parse(), &*line["verdict"]), ("steps", Ok(change_s), "slower"));
+
+    let text = bench.shell("\"$LOOPSCOPE\" compare quick slow --function '^steps$'").stdout;
+    assert!(
+        text.contains(&format!("{change_s:+.3}")) && text.contains("B: cores") && text.contains(" in steps"),
+        "{text}"
+    );
+}
+
+#[test]
+fn nine_runs_and_twenty_fit_in_80_columns_with_their_names_as_text() {
+    let bench = Bench::with_two_runs();
+    bench.shell("\"$LOOPSCOPE\" run -o odd --name \"$(printf '=1+1\\033[2J</script>')\" -- ./shapes steps 1");
+    for count in [9, 20] {
+        let runs = format!("odd quick {}", "slow ".repeat(count - 2));
+        let text = bench.shell(&format!("COLUMNS=80 \"$LOOPSCOPE\" compare {runs}")).stdout;
+        assert!(text.lines().all(|line| line.chars().count() <= 80) && !text.contains(['\x1b', '…']), "{text}");
+        let figures = text.split_once("\nsteps shapes.c:").unwrap().1.lines().skip(1);
+        assert_eq!(figures.take(count.div_ceil(9)).flat_map(str::split_whitespace).count(), count, "{text}");
+    }
+    assert!(bench.shell("\"$LOOPSCOPE\" compare odd quick --format csv").stdout.contains(",'=1+1"));
+    assert!(!bench.shell("\"$LOOPSCOPE\" compare odd quick --format html").stdout.contains("[2J</script>"));
+}
+
+#[test]
+fn the_gate_fails_a_slower_run_with_status_3_and_still_reports() {
+    let bench = Bench::with_two_runs();
+    let done = bench.try_shell("\"$LOOPSCOPE\" compare quick slow --fail-if-slower 10");
+    done.assert_refused(3, "FAIL: slow takes");
+    assert!(done.stdout.contains("steps"));
+    for words in
+        ["slow quick --fail-if-slower 10", "quick slow --fail-if-slower 100000%", "slow slow --fail-if-slower 0"]
+    {
+        assert!(bench.shell(&format!("\"$LOOPSCOPE\" compare {words}")).stderr.starts_with("PASS: "), "{words}");
+    }
+}
+
+#[test]
+fn a_run_that_failed_does_not_pass_the_gate_for_being_quick() {
+    let bench = Bench::with_two_runs();
+    bench.try_shell("\"$LOOPSCOPE\" run -o failed -- false");
+    bench
+        .try_shell("\"$LOOPSCOPE\" compare slow failed --fail-if-slower 10")
+        .assert_refused(1, "false cannot be judged");
+    assert!(bench.compare("slow failed").warns("one exit status"));
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    let bench = Bench::with_two_runs();
+    let refusals = [
+        ("quick".to_owned(), 1, "two runs at least"),
+        ("quick ".repeat(21), 1, "the most is 20"),
+        ("quick nowhere".to_owned(), 1, "nowhere"),
+        ("quick slow -o slow/loopscope.json".to_owned(), 1, "part of a run"),
+        ("quick slow --function absent".to_owned(), 1, "no function with a sample matches absent"),
+        ("quick slow --fail-if-slower nan".to_owned(), 2, "percentage"),
+        ("quick slow --column speed".to_owned(), 2, "lost_s"),
+    ];
+    for (words, status, cause) in refusals {
+        bench.try_shell(&format!("\"$LOOPSCOPE\" compare {words}")).assert_refused(status, cause);
+    }
+}
