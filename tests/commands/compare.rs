@@ -56,7 +56,8 @@ fn nine_runs_and_twenty_fit_in_80_columns_with_their_names_as_text() {
         let text = bench.shell(&format!("COLUMNS=80 \"$LOOPSCOPE\" compare {runs}")).stdout;
         assert!(text.lines().all(|line| line.chars().count() <= 80) && !text.contains(['\x1b', '…']), "{text}");
         let figures = text.split_once("\nsteps shapes.c:").unwrap().1.lines().skip(1);
-        assert_eq!(figures.take(count.div_ceil(9)).flat_map(str::split_whitespace).count(), count, "{text}");
+        let figures = figures.take_while(|line| line.starts_with(' ')).flat_map(str::split_whitespace);
+        assert_eq!(figures.count(), count, "{text}");
     }
     assert!(bench.shell("\"$LOOPSCOPE\" compare odd quick --format csv").stdout.contains(",'=1+1"));
     assert!(!bench.shell("\"$LOOPSCOPE\" compare odd quick --format html").stdout.contains("[2J</script>"));
