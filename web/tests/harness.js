@@ -44,7 +44,17 @@ export function profile(command, { options = [], env = {} } = {}) {
   const folder = join(mkdtempSync(join(scratch, "run-")), "run");
   const args = ["run", "-o", folder, ...options, "--", ...command];
   execFileSync(loopscope, args, { env: { ...process.env, ...env }, stdio: "pipe" });
-  const file = join(folder, "report.html");
+  return { ...reportIn(join(folder, "report.html")), folder };
+}
+
+/** The comparison of reports that `profile` gave. */
+export function compare(reports) {
+  const file = join(mkdtempSync(join(scratch, "comparison-")), "report.html");
+  execFileSync(loopscope, ["compare", "-o", file, ...reports.map(({ folder }) => folder)]);
+  return reportIn(file);
+}
+
+function reportIn(file) {
   const [, json] = /id="data">([^<]*)</.exec(readFileSync(file, "utf8"));
   return { url: pathToFileURL(file).href, data: JSON.parse(json) };
 }
