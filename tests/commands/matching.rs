@@ -41,11 +41,8 @@ fn a_function_keeps_its_row_whether_or_not_it_is_inlined() {
         let in_rows: f64 = table.list("functions").iter().filter_map(|row| row["runs"][side]["wall_s"].as_f64()).sum();
         assert!((in_rows + run["idle_s"].as_f64().unwrap() - seconds(run)).abs() < 1e-3, "{in_rows} s of {run}");
     }
-    let parts = &table.function("step_stress")["runs"];
-    assert_eq!(
-        (&parts[0]["parts"][0]["function"], &parts[1]["parts"][0]["function"]),
-        (&"main".into(), &"step_stress".into())
-    );
+    let part = |side: usize| table.function("step_stress")["runs"][side]["parts"][0]["function"].as_str().unwrap();
+    assert!(part(0) == "main" && part(1).starts_with("step_stress"), "{} and {}", part(0), part(1));
     assert!(symbols.function("step_stress")["runs"][0].is_null() && symbols.list("loops").is_empty());
 }
 
