@@ -54,6 +54,13 @@ pub struct Frame {
     pub at: Option<SourceLine>,
 }
 
+impl CallTarget {
+    /// The short name.
+    pub fn name(&self) -> Option<String> {
+        Name::of_function(&self.symbol, self.address, None).map(|name| name.short)
+    }
+}
+
 impl FunctionCode {
     /// None if neither a symbol nor DWARF names it.
     pub fn name(&self) -> Option<Name> {
@@ -79,7 +86,7 @@ impl FunctionCode {
     /// The short name of what a call or a tail call reaches.
     pub fn callee_name(&self, call: &Instruction) -> Option<String> {
         let callee = self.callees.iter().find(|callee| callee.calls.binary_search(&call.address).is_ok())?;
-        Name::of_function(&callee.symbol, callee.address, None).map(|name| name.short)
+        callee.name()
     }
 
     /// The inlined calls at an address, innermost first and ending with the function itself.

@@ -34,10 +34,10 @@ pub fn mark(table: &mut Table, matching: &Matching, sides: &[Side]) {
     };
     let reference = build(&sides[0]);
     let of_side = |side: &Side| {
-        let (other, least_s) = (build(side), FEWEST_PERIODS * side.period_s());
-        if is_same_code(reference.run, other.run) {
+        if is_same_code(reference.run, &matching.runs[side.typical_run()]) {
             return Vec::new();
         }
+        let (other, least_s) = (build(side), FEWEST_PERIODS * side.period_s());
         let back = transfers(&other, &reference, least_s).into_iter().map(|(from, to, time_s)| (to, from, time_s));
         transfers(&reference, &other, least_s).into_iter().chain(back).collect()
     };
@@ -131,14 +131,9 @@ fn calls(run: &Matched, wanted: &FxHashMap<u32, f64>) -> FxHashSet<(u32, u32, St
     for index in functions {
         let Some(structure) = &run.profile.functions[index].structure else { continue };
         for target in &structure.code.callees {
-            let sites: Vec<usize> =
-                target.calls.iter().filter_map(|&call| structure.graph.instruction_at(call)).collect();
-            let Some(name) =
-                sites.first().and_then(|&at| structure.code.callee_name(&structure.graph.instructions[at]))
-            else {
-                continue;
-            };
-            let parts = sites.iter().map(|&at| (index, structure.loop_of(at)));
+            let Some(name) = target.name() else { continue };
+            let sites = target.calls.iter().filter_map(|&call| structure.graph.instruction_at(call));
+            let parts = sites.map(|at| (index, structure.loop_of(at)));
             let parts = parts.filter(|&part| wanted.contains_key(&run.function_of(part)));
             calls.extend(parts.map(|part| (run.function_of(part), run.row_of(part), callee(&name).to_owned())));
         }

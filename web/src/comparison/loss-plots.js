@@ -48,8 +48,8 @@ export function lossByLoop({ page, items }) {
   /** @param {number} side */
   const rest = (side) => (page.sides[side]?.lost_s ?? 0) - sum(series, ({ time }) => time(side));
   const name = "Other code, waiting and idle time";
-  series.push({ name, label: el("span", {}, name), colour: "other", time: rest });
-  return stacks(page, "Lost time by loop", series);
+  const others = { name, label: el("span", {}, name), colour: "other", time: rest };
+  return stacks(page, "Lost time by loop", [...series, others]);
 }
 
 /**

@@ -59,6 +59,8 @@ function runs(page) {
   const spread = (/** @type {Side} */ { spread: [low, high], repeats }) =>
     `${format(low, "seconds").slice(0, -2)}–${seconds(high)} (${repeats})`;
   const inPercent = (/** @type {Side} */ { change }) => change && changeCell(change, { pct: true });
+  const speedup = (/** @type {Side} */ side) =>
+    `${side.change?.[3] === "noise" ? "~\u202f" : ""}${format(side.speedup, "ratio")}`;
   /** @type {[shown: boolean, heading: string, kind: string, cell: (side: Side, at: number) => Child][]} */
   const columns = [
     [true, "Run", "wide", (_, at) => sideName(page, at)],
@@ -66,8 +68,8 @@ function runs(page) {
     [true, repeated ? "Median time" : "Wall time", "number share", (side) => timeCell(side.wall_s, longest)],
     [repeated, "Spread (runs)", "number muted", spread],
     [sides.length > 1 && !scaling, "Change", "number", (side) => side.change && changeCell(side.change)],
-    [sides.length > 1, scaling ? "Change" : "In %", "number", inPercent],
-    [!!scaling, "Speed-up", "number", (side) => format(side.speedup, "ratio")],
+    [sides.length > 1 && !scaling, "In %", "number", inPercent],
+    [!!scaling, "Speed-up", "number", speedup],
     [!!scaling, "Efficiency", "number", (side) => format(side.efficiency, "number")],
   ];
   const shown = columns.filter(([isShown]) => isShown);
