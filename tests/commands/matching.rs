@@ -113,9 +113,8 @@ fn files_and_static_functions_of_one_name_stay_apart() {
     };
     let both = rows("one/app.run two/app.run");
     assert!(both.len() == 2 && both.iter().all(is_in_every_run), "{both:?}");
-    for side in 0..2 {
-        assert!(both[0]["runs"][side]["cpu_s"].as_f64() > both[1]["runs"][side]["cpu_s"].as_f64());
-    }
+    let cpu_s = |row: &Value, side: usize| row["runs"][side]["cpu_s"].as_f64();
+    assert!((0..2).all(|side| cpu_s(&both[0], side) > cpu_s(&both[1], side)));
     let one_each = rows("far.run near.run");
     assert!(one_each.len() == 2 && !one_each.iter().any(is_in_every_run), "{one_each:?}");
 }

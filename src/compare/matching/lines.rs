@@ -18,17 +18,19 @@ const GROUPED_SHARE: f64 = 0.05;
 /// A loop has gone from a build in which it keeps less of its time.
 const GONE_SHARE: f64 = 0.25;
 
+type RowTimes = [(u32, f64)];
+
 /// For each line of each source function, the wall time that each row spends on it.
 pub struct LineTimes(FxHashMap<(u32, Position), Vec<(u32, f64)>>);
 
 impl LineTimes {
-    /// Each line with the row that spends most on it here, that time, and the rows that run it in `other`.
-    pub fn against<'t>(&'t self, other: &'t Self) -> impl Iterator<Item = (u32, &'t [(u32, f64)], &'t [(u32, f64)])> {
+    /// For each line that both have: the row that spends most on it here, its rows here, and its rows in `other`.
+    pub fn against<'t>(&'t self, other: &'t Self) -> impl Iterator<Item = (u32, &'t RowTimes, &'t RowTimes)> {
         self.0.iter().filter_map(|(line, own)| Some((home(own)?.0, own.as_slice(), other.0.get(line)?.as_slice())))
     }
 }
 
-fn home(rows: &[(u32, f64)]) -> Option<(u32, f64)> {
+fn home(rows: &RowTimes) -> Option<(u32, f64)> {
     rows.iter().copied().max_by(|a, b| a.1.total_cmp(&b.1))
 }
 
