@@ -62,6 +62,9 @@ impl SourcePath {
 
     /// The path to show and compare: the same from every build folder, since `build/../a.c` becomes `a.c`.
     pub fn display(&self) -> Arc<str> {
+        if !self.bytes.windows(2).any(|pair| pair == b"..") {
+            return String::from_utf8_lossy(&self.bytes).into();
+        }
         let mut plain = PathBuf::new();
         for component in Path::new(OsStr::from_bytes(&self.bytes)).components() {
             if component == Component::ParentDir && plain.file_name().is_some() {

@@ -172,6 +172,8 @@ pub fn fill(
     sides: &[Side],
     shape: impl Fn(usize) -> Option<Box<LoopShape>>,
 ) {
+    row.cells.reserve_exact(sides.len());
+    row.changes.reserve_exact(sides.len());
     for side in sides {
         let own = &columns[side.first_run..][..side.repeats.len()];
         let cell = own.iter().any(|column| !column.parts[index].is_empty()).then(|| Cell {

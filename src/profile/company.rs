@@ -6,7 +6,7 @@
 use super::ticks::Tick;
 
 /// The fewest pairs that say anything.
-const ENOUGH_PAIRS: f64 = 30.0;
+const ENOUGH_PAIRS: u32 = 30;
 
 /// Ticks with the same time still are about this far apart.
 const JITTER_US: f64 = 0.5;
@@ -31,9 +31,9 @@ pub fn witnesses(ticks: &[Tick], index: usize) -> impl Iterator<Item = &Tick> {
 
 #[derive(Clone, Copy, Default)]
 struct Pairs {
-    count: f64,
-    agreeing: f64,
-    lag_us: f64,
+    count: u32,
+    agreeing: u32,
+    lag_us: f32,
 }
 
 impl Pairs {
@@ -46,16 +46,16 @@ impl Pairs {
     }
 
     fn share(&self) -> f64 {
-        self.agreeing / self.count
+        f64::from(self.agreeing) / f64::from(self.count)
     }
 
     fn mean_lag_us(&self) -> f64 {
-        self.lag_us / self.count
+        f64::from(self.lag_us) / f64::from(self.count) + JITTER_US
     }
 
     /// The standard deviation of their share, were `chance` the truth.
     fn noise(&self, chance: f64) -> f64 {
-        (chance * (1.0 - chance) / self.count).sqrt()
+        (chance * (1.0 - chance) / f64::from(self.count)).sqrt()
     }
 }
 
@@ -67,7 +67,7 @@ impl Company {
     pub fn observe(&mut self, tick: &Tick, witness: &Tick, agrees: bool) {
         let lag_us = tick.time_us.abs_diff(witness.time_us);
         let rung = &mut self.0[(lag_us.next_power_of_two().ilog2() as usize).min(RUNGS - 1)];
-        *rung = rung.and(Pairs { count: 1.0, agreeing: agrees.into(), lag_us: lag_us as f64 + JITTER_US });
+        *rung = rung.and(Pairs { count: 1, agreeing: agrees.into(), lag_us: lag_us as f32 });
     }
 
     /// The pairs up to each distance that has any.
@@ -76,7 +76,7 @@ impl Company {
             *sum = sum.and(rung);
             Some(*sum)
         });
-        sums.filter(|pairs| pairs.count > 0.0)
+        sums.filter(|pairs| pairs.count > 0)
     }
 
     /// The share of agreeing pairs at any distance. Right if phases last many periods.
@@ -86,11 +86,11 @@ impl Company {
 
     /// The chance that another running thread agrees at the same instant. `None` without a witness.
     pub fn chance(&self) -> Option<f64> {
-        let mut nearer: Vec<Pairs> = self.within().collect();
-        let all = nearer.pop()?;
-        let differs = |pairs: &Pairs| (pairs.share() - all.share()).abs() > 2.5 * pairs.noise(all.share());
-        let close = nearer.iter().find(|pairs| pairs.count >= ENOUGH_PAIRS).or(nearer.last());
-        let Some(close) = close.filter(|_| nearer.iter().any(differs)) else { return Some(all.share()) };
+        let all = self.within().last()?;
+        let nearer = || self.within().filter(|pairs| pairs.count < all.count);
+        let differs = |pairs: Pairs| (pairs.share() - all.share()).abs() > 2.5 * pairs.noise(all.share());
+        let close = nearer().find(|pairs| pairs.count >= ENOUGH_PAIRS).or_else(|| nearer().last());
+        let Some(close) = close.filter(|_| nearer().any(differs)) else { return Some(all.share()) };
         // Distance blurs every share towards that of all pairs, the close pairs' too. So the truth lies beyond theirs.
         let sharper = close.share() - all.share();
         let to_no_lag = (close.mean_lag_us() / (all.mean_lag_us() - close.mean_lag_us())).min(1.0);

@@ -128,6 +128,8 @@ pub fn is_launcher(process: &str) -> bool {
 }
 
 pub fn runtime_function(name: &str) -> Option<Category> {
+    // Asked of every function of the user's, most of which this settles.
+    name.find(['_', ':'])?;
     RUNTIME_FUNCTIONS.into_iter().find(|(_, list)| lists(list, name)).map(|(category, _)| category)
 }
 

@@ -66,6 +66,7 @@ impl<'run> Places<'run> {
             };
             let rules = &rules.of_module(record);
             let analysed: Vec<Place> = code.functions.par_iter().map(|f| Place::of(code, f, record, rules)).collect();
+            places.functions.reserve(analysed.len() + run.recording.modules.len());
             let mut ranges = Ranges::new();
             for (place, function) in analysed.into_iter().zip(&code.functions) {
                 let index = places.add(place);
@@ -79,6 +80,7 @@ impl<'run> Places<'run> {
             modules.insert(number, (code, ranges));
         }
 
+        places.sites.reserve(run.recording.sites.len());
         let mut leftovers: BTreeMap<u32, usize> = BTreeMap::new();
         for site in &run.recording.sites {
             let record = &run.recording.modules[site.module as usize];

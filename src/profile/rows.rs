@@ -1,5 +1,6 @@
 //! Adds the ticks up into the rows of functions and loops.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -33,11 +34,11 @@ pub fn build<'run>(
     let breakdowns = break_down(&places, ticks);
     let mut found: Vec<(Place, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
     found.retain(|(place, _)| !tallies[place.node as usize].threads.is_empty());
-    let heat = |place: &Place| {
+    // Times are not negative, so their bits sort as they do.
+    found.sort_by_cached_key(|(place, _)| {
         let tally = &tallies[place.node as usize];
-        (tally.wall_s, tally.samples)
-    };
-    found.sort_by(|(a, _), (b, _)| heat(b).0.total_cmp(&heat(a).0).then(heat(b).1.cmp(&heat(a).1)));
+        Reverse((tally.wall_s.to_bits(), tally.samples))
+    });
 
     let figures = |node: Node| {
         let tally = &tallies[node as usize];

@@ -2,7 +2,7 @@
 //!
 //! A frame is a 32-bit little-endian length, then that many bytes: checksummed zstd of MessagePack with field names.
 
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -31,11 +31,7 @@ pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
-    let mut reader = BufReader::new(zstd::Decoder::with_buffer(frame)?);
-    let value = rmp_serde::from_read(&mut reader).map_err(io::Error::other)?;
-    // The checksum comes last.
-    io::copy(&mut reader, &mut io::sink())?;
-    Ok(value)
+    rmp_serde::from_slice(&zstd::decode_all(frame)?).map_err(io::Error::other)
 }
 
 #[cfg(test)]
