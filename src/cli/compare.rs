@@ -74,6 +74,8 @@ pub struct Study {
     pub weak: bool,
     /// Shown as warnings.
     pub notes: Vec<String>,
+    /// The runs that were planned and are not among the entries. The gate judges no study that has any.
+    pub gaps: Vec<String>,
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -85,6 +87,11 @@ pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
     let file = arguments.output.as_deref();
     let mut study = sets::gather(&arguments.directories)?;
     study.weak |= arguments.weak;
+    let gaps = if arguments.fail_if_slower.is_some() { study.gaps.as_slice() } else { &[] };
+    let tell_gaps = || gaps.iter().for_each(|gap| output::tell(&format!("ERROR: {}\n", printable(gap))));
+    if study.entries.len() < 2 {
+        tell_gaps();
+    }
     ensure!(study.entries.len() > 1, "a comparison needs two runs at least; `loopscope report` shows one");
     let is_part = |path: &PathBuf| file.is_some_and(|file| sets::needs(path, file));
     ensure!(!arguments.directories.iter().any(is_part), "that file is a part of a run: give another to -o");
@@ -112,6 +119,10 @@ pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
         Ok((bytes, arguments.fail_if_slower.map_or_else(Vec::new, judge)))
     })?;
     output::deliver(&bytes, file)?;
+    if !gaps.is_empty() {
+        tell_gaps();
+        return Ok(1);
+    }
     rulings.iter().for_each(|(_, line)| output::tell(&format!("{}\n", printable(line))));
     let has = |wanted: Ruling| rulings.iter().any(|(ruling, _)| *ruling == wanted);
     Ok(if has(Ruling::TooSlow) { TOO_SLOW } else { u8::from(has(Ruling::EndedDifferently)) })

@@ -14,7 +14,7 @@ use crate::store::{RunDirectory, SetDirectory, SetManifest, SetWriter, StoredVar
 
 /// The runs, and the variants of the sets, in these folders.
 pub fn gather(paths: &[PathBuf]) -> anyhow::Result<Study> {
-    let mut all = Study { name: String::new(), entries: Vec::new(), weak: false, notes: Vec::new() };
+    let mut all = Study { name: String::new(), entries: Vec::new(), weak: false, notes: Vec::new(), gaps: Vec::new() };
     for path in paths {
         if !SetDirectory::is_at(path) {
             all.entries.push(Entry { name: None, repeats: vec![path.clone()], asked_workers: None });
@@ -33,6 +33,7 @@ pub fn gather(paths: &[PathBuf]) -> anyhow::Result<Study> {
         };
         all.entries.extend(own.entries.into_iter().map(|entry| Entry { name: name(entry.name.clone()), ..entry }));
         all.notes.extend(own.notes.iter().map(|note| format!("{folder}: {note}")));
+        all.gaps.extend(own.gaps.iter().map(|gap| format!("{folder}: {gap}")));
         all.weak |= own.weak;
     }
     Ok(all)
@@ -48,6 +49,7 @@ pub fn study(directory: &SetDirectory, manifest: &SetManifest) -> anyhow::Result
     let mut variants: Vec<&StoredVariant> = manifest.variants.iter().collect();
     variants[..=manifest.reference].rotate_right(1);
     let mut notes = notes(manifest);
+    let mut gaps: Vec<String> = variants.iter().filter_map(|variant| gap(variant, manifest.repeats)).collect();
     let reference = variants[0];
     variants.retain(|variant| variant.finished > 0);
     ensure!(!variants.is_empty(), "{} holds no finished run. {}", directory.path().display(), notes.join(" "));
@@ -58,6 +60,7 @@ pub fn study(directory: &SetDirectory, manifest: &SetManifest) -> anyhow::Result
         let (all, runs) = (variants.len(), directory.path().join("runs"));
         notes
             .push(format!("Only the first {MOST_COLUMNS} of {all} variants are shown. All are in {}.", runs.display()));
+        gaps.push(format!("Only {MOST_COLUMNS} of the {all} variants can be compared."));
         variants.truncate(MOST_COLUMNS);
     }
     let entry = |variant: &StoredVariant| Entry {
@@ -66,21 +69,25 @@ pub fn study(directory: &SetDirectory, manifest: &SetManifest) -> anyhow::Result
         asked_workers: variant.asked_workers,
     };
     let entries = variants.into_iter().map(entry).collect();
-    Ok(Study { name: manifest.name.clone(), entries, weak: manifest.weak, notes })
+    Ok(Study { name: manifest.name.clone(), entries, weak: manifest.weak, notes, gaps })
+}
+
+/// Why a variant lacks some of its runs, if it does.
+fn gap(variant: &StoredVariant, repeats: usize) -> Option<String> {
+    let StoredVariant { name, finished, .. } = variant;
+    match &variant.failure {
+        Some(reason) if *finished == 0 => Some(format!("{name} failed: {reason}.")),
+        Some(reason) => Some(format!("{name} failed after {finished} of its runs: {reason}.")),
+        None => (*finished < repeats)
+            .then(|| format!("{name} has {finished} of its {repeats} runs: the set is unfinished.")),
+    }
 }
 
 fn notes(manifest: &SetManifest) -> Vec<String> {
     let mut notes = Vec::new();
     for (index, variant) in manifest.variants.iter().enumerate() {
-        let StoredVariant { name, finished, .. } = variant;
-        match &variant.failure {
-            Some(reason) if *finished == 0 => notes.push(format!("{name} failed: {reason}.")),
-            Some(reason) => notes.push(format!("{name} failed after {finished} of its runs: {reason}.")),
-            None if *finished < manifest.repeats => {
-                notes.push(format!("{name} has {finished} of its {} runs: the set is unfinished.", manifest.repeats));
-            }
-            None => {}
-        }
+        let name = &variant.name;
+        notes.extend(gap(variant, manifest.repeats));
         let is_twin = |other: &&StoredVariant| {
             (&other.launch, &other.binaries) == (&variant.launch, &variant.binaries)
                 && other.definition != variant.definition

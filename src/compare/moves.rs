@@ -24,8 +24,8 @@ struct Build<'m> {
     lines: LineTimes,
 }
 
-/// Seconds that one row has in the first build, and another row in the second.
-type Transfer = (u32, u32, f64);
+/// Work that one row has in the first build and another row in the second, with the seconds that it takes in each.
+type Transfer = (u32, u32, [f64; 2]);
 
 pub fn mark(table: &mut Table, matching: &Matching, sides: &[Side]) {
     let build = |side: &Side| {
@@ -38,7 +38,9 @@ pub fn mark(table: &mut Table, matching: &Matching, sides: &[Side]) {
             return Vec::new();
         }
         let (other, least_s) = (build(side), FEWEST_PERIODS * side.period_s());
-        let back = transfers(&other, &reference, least_s).into_iter().map(|(from, to, time_s)| (to, from, time_s));
+        let back = transfers(&other, &reference, least_s)
+            .into_iter()
+            .map(|(from, to, [here_s, there_s])| (to, from, [there_s, here_s]));
         transfers(&reference, &other, least_s).into_iter().chain(back).collect()
     };
     let all: Vec<Vec<Transfer>> = sides[1..].par_iter().map(of_side).collect();
@@ -63,16 +65,17 @@ fn transfers(from: &Build, to: &Build, least_s: f64) -> Vec<Transfer> {
     for part in from.run.parts().filter(|&part| part.1.is_some() && is_gone(from.run.row_of(part))) {
         let around = from.run.around(part).map(|outer| from.run.row_of(outer));
         let heir = around.reduce(|inner, outer| if is_gone(inner) { outer } else { inner });
-        transfers
-            .extend(heir.map(|heir| (from.run.row_of(part), heir, from.run.profile.metrics(part).exclusive_wall_s)));
+        transfers.extend(
+            heir.map(|heir| (from.run.row_of(part), heir, [from.run.profile.metrics(part).exclusive_wall_s; 2])),
+        );
     }
     // A loop that is still there may have left some: its remainder, unrolled into the loop around it.
     for (home, here, there) in from.lines.against(&to.lines).filter(|(home, ..)| !is_gone(*home)) {
         let before_s = |row: u32| here.iter().find(|(known, _)| *known == row).map_or(0.0, |(_, time_s)| *time_s);
         let strays = there.iter().filter(|(row, _)| *row != home);
-        transfers.extend(strays.map(|&(row, time_s)| (home, row, time_s - before_s(row))));
+        transfers.extend(strays.map(|&(row, time_s)| (home, row, [time_s - before_s(row); 2])));
     }
-    transfers.retain(|(.., time_s)| *time_s > 0.0);
+    transfers.retain(|(.., [time_s, _])| *time_s > 0.0);
     transfers
 }
 
@@ -89,35 +92,46 @@ fn into_calls(from: &Build, to: &Build, least_s: f64) -> Vec<Transfer> {
 
     // The loops that a function of the user's has in both builds keep their row, inlined or not.
     let mut grown: FxHashMap<&str, FxHashSet<u32>> = FxHashMap::default();
+    let mut libraries: FxHashSet<&str> = FxHashSet::default();
     for part in to.run.parts() {
         let (function, row) = (&to.run.profile.functions[part.0], to.run.row_of(part) as usize);
         let may_have_moved = part.1.is_none() || !function.user_code || from.times[row] == 0.0;
         if may_have_moved && !function.waiting && to.times[row] > from.times[row] {
             grown.entry(callee(&function.base_name)).or_default().insert(row as u32);
+            libraries.extend((!function.user_code).then(|| callee(&function.base_name)));
         }
     }
     let mut transfers = Vec::new();
-    let mut transfer = |caller: u32, callee: &str, most_s: f64| {
+    // A library that stands in for a loop took all of its work, even if it does it in a tenth of the time.
+    let mut transfer = |caller: u32, callee: &str, lost_s: f64, replaces_loop: bool, fewest_s: f64| {
+        let Some(rows) = grown.get(callee) else { return };
         let grown_s = |row: &u32| to.times[*row as usize] - from.times[*row as usize];
-        let rows = grown.get(callee).filter(|rows| rows.iter().map(grown_s).sum::<f64>() >= least_s);
-        transfers.extend(rows.into_iter().flatten().map(|row| (caller, *row, grown_s(row).min(most_s))));
+        let all_s: f64 = rows.iter().map(grown_s).sum();
+        for row in rows.iter().filter(|_| all_s >= fewest_s) {
+            let there_s = grown_s(row).min(lost_s);
+            let here_s = if replaces_loop { lost_s * grown_s(row) / all_s } else { there_s };
+            transfers.push((caller, *row, [here_s, there_s]));
+        }
     };
+    let is_lost_loop = |&&(function, row): &&(u32, u32)| {
+        function != row && to.times[row as usize] == 0.0 && from.times[row as usize] >= least_s
+    };
+    let losers: FxHashSet<u32> = rows.iter().filter(is_lost_loop).map(|(function, _)| *function).collect();
     for call @ (function, caller, name) in &new_calls {
         let is_new = match rows.contains(&(*function, *caller)) {
             true => !old_calls.contains(call),
             false => !old_calls.iter().any(|old| (old.0, &old.2) == (*function, name)),
         };
         if is_new {
-            transfer(*caller, name, shrunk_s[function]);
+            let replaces_loop = losers.contains(function) && libraries.contains(name.as_str());
+            transfer(*caller, name, shrunk_s[function], replaces_loop, if replaces_loop { 0.0 } else { least_s });
         }
     }
     // An OpenMP region that has become one call gets no sample, so the run does not hold the call.
-    for &(function, row) in rows.iter().filter(|(function, row)| function != row && to.times[*row as usize] == 0.0) {
+    for &(function, row) in rows.iter().filter(is_lost_loop) {
         let is_seen = |name: &str| new_calls.iter().any(|new| (new.0, &*new.2) == (function, name));
-        for name in
-            ["memcpy", "memset"].into_iter().filter(|name| from.times[row as usize] >= least_s && !is_seen(name))
-        {
-            transfer(function, name, from.times[row as usize]);
+        for name in ["memcpy", "memset"].into_iter().filter(|name| !is_seen(name)) {
+            transfer(function, name, from.times[row as usize], true, least_s);
         }
     }
     transfers
@@ -153,9 +167,9 @@ fn callee(name: &str) -> &str {
 fn judge(table: &mut Table, side: usize, transfers: &[Transfer]) {
     // For each row, and for its inclusive and its exclusive time: what it gained from each other row.
     let mut gains: FxHashMap<(usize, usize), FxHashMap<usize, f64>> = FxHashMap::default();
-    for &(from, to, time_s) in transfers {
+    for &(from, to, [here_s, there_s]) in transfers {
         let Some((from, to)) = table.index(from).zip(table.index(to)).filter(|(from, to)| from != to) else { continue };
-        for (own, other, gain_s) in [(from, to, -time_s), (to, from, time_s)] {
+        for (own, other, gain_s) in [(from, to, -here_s), (to, from, there_s)] {
             let holders = table.holders(own).filter(|&holder| table.holders(other).all(|outer| outer != holder));
             for key in holders.map(|holder| (holder, 0)).chain([(own, 1)]) {
                 *gains.entry(key).or_default().entry(other).or_default() += gain_s;

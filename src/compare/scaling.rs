@@ -66,7 +66,7 @@ impl Side<'_> {
         figure(self.middle[0]).midpoint(figure(self.middle[1]))
     }
 
-    fn idle_s(&self) -> f64 {
+    pub fn idle_s(&self) -> f64 {
         self.of_middle(|repeat| self.repeats[repeat].idle_s)
     }
 
@@ -86,6 +86,8 @@ struct Budget {
     uneven_s: f64,
     waiting_s: f64,
     is_serial: bool,
+    /// One thread does nearly all of it.
+    is_lonely: bool,
 }
 
 impl Budget {
@@ -104,6 +106,7 @@ impl Budget {
             uneven_s: wall_s - work_s / workers,
             waiting_s,
             is_serial: side.workers > 1 && work_s < most_concurrency * wall_s,
+            is_lonely,
         }
     }
 }
@@ -118,20 +121,33 @@ fn loss(comparison: &Comparison, index: usize) -> Option<Loss> {
     let (reference, side) = (&comparison.sides[0], &comparison.sides[index]);
     let speedup = side.ideal_speedup.filter(|_| comparison.is_scaling())?;
     let mut loss = Loss { off_cpu_s: side.idle_s() - reference.idle_s() / speedup, ..Loss::default() };
+    // Of the code that several threads run, but one at a time.
+    let (mut turns_even_s, mut turns_uneven_s) = (0.0, 0.0);
     for row in &comparison.rows {
         let (before, now) = (Budget::of(row, 0, reference), Budget::of(row, index, side));
         let (even_s, uneven_s) = (now.even_s - before.even_s / speedup, now.uneven_s - before.uneven_s / speedup);
         loss.runtime_s += now.waiting_s - before.waiting_s / speedup;
-        // With fewer workers than the reference, it is there that serial code shows.
-        if now.is_serial || (before.is_serial && side.workers == 1) {
+        if now.is_serial && !now.is_lonely {
+            turns_even_s += even_s;
+            turns_uneven_s += uneven_s;
+        } else if now.is_serial || (before.is_serial && side.workers == 1) {
+            // With fewer workers than the reference, it is there that serial code shows.
             loss.serial_s += even_s + uneven_s;
         } else {
             loss.slower_work_s += even_s;
             loss.imbalance_s += uneven_s;
         }
     }
+    // Threads that share one CPU take turns too, but they wait for the CPU and not for each other.
+    let preempted_s = side.preempted_s() - reference.preempted_s() / speedup;
+    if turns_uneven_s > 0.0 && preempted_s - loss.imbalance_s.max(0.0) >= turns_uneven_s / 2.0 {
+        loss.slower_work_s += turns_even_s;
+        loss.imbalance_s += turns_uneven_s;
+    } else {
+        loss.serial_s += turns_even_s + turns_uneven_s;
+    }
     // Four threads on two CPUs are never all at work, however well their work is balanced.
-    let starved_s = (side.preempted_s() - reference.preempted_s() / speedup).min(loss.imbalance_s).max(0.0);
+    let starved_s = preempted_s.min(loss.imbalance_s).max(0.0);
     loss.imbalance_s -= starved_s;
     loss.off_cpu_s += starved_s;
     Some(loss)

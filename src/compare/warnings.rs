@@ -1,5 +1,7 @@
 //! Reasons to trust a comparison less.
 
+use rustc_hash::FxHashSet;
+
 use super::matching::Matching;
 use super::{Side, gate};
 
@@ -22,15 +24,8 @@ pub fn of(sides: &[Side], matching: &Matching) -> Vec<String> {
                 sides[0].name
             ));
         }
-        let functions = side.typical().functions.iter().zip(&matching.runs[side.typical_run()].by_symbol);
-        let by_symbol = functions.filter(|(function, by_symbol)| **by_symbol && function.user_code);
-        if by_symbol.map(|(function, _)| function.metrics.coverage_pct).sum::<f64>() >= NOTABLE_PCT {
-            warnings.push(format!(
-                "Code that has debug information in {name} lacks it in another run. It is matched by symbol, with all \
-                 that was inlined into it. Build every variant with -g to match its loops."
-            ));
-        }
     }
+    warnings.extend(lack_of_lines(sides, matching));
     // The runs' own warnings, each once.
     let mut own: Vec<(String, Vec<&str>)> = Vec::new();
     for side in sides {
@@ -43,4 +38,29 @@ pub fn of(sides: &[Side], matching: &Matching) -> Vec<String> {
     }
     warnings.extend(own.into_iter().map(|(text, names)| format!("{}: {text}", names.join(", "))));
     warnings
+}
+
+/// Names the runs without debug information, since those are the ones to build again.
+fn lack_of_lines(sides: &[Side], matching: &Matching) -> Option<String> {
+    let mut by_symbol: FxHashSet<u32> = FxHashSet::default();
+    for run in sides.iter().map(|side| &matching.runs[side.typical_run()]) {
+        let functions = run.profile.functions.iter().enumerate();
+        let own = functions.filter(|(index, function)| run.by_symbol[*index] && function.user_code);
+        if own.clone().map(|(_, function)| function.metrics.coverage_pct).sum::<f64>() >= NOTABLE_PCT {
+            by_symbol.extend(own.map(|(index, _)| run.functions[index]));
+        }
+    }
+    let lacks_lines = |side: &&Side| {
+        let runs = matching.runs.iter().filter(|run| side.repeats.iter().any(|own| std::ptr::eq(own, run.profile)));
+        let mut claims = runs.flat_map(|run| run.functions.iter().zip(&run.by_symbol));
+        claims.any(|(function, has_lines)| !has_lines && by_symbol.contains(function))
+    };
+    let names: Vec<&str> = sides.iter().filter(lacks_lines).map(|side| side.name.as_str()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Code lacks debug information in {}, so in every run it is matched by symbol, with all that was inlined \
+             into it. Build with -g to match its loops.",
+            names.join(", ")
+        )
+    })
 }

@@ -87,6 +87,39 @@ fn a_run_that_failed_does_not_pass_the_gate_for_being_quick() {
 }
 
 #[test]
+fn a_set_with_a_failed_run_or_build_does_not_pass_the_gate() {
+    let bench = Bench::new();
+    let variant = |name: &str, keys: &str| format!("[[variant]]\nname = '{name}'\n{keys}\n");
+    let cases = [
+        ("late", "run = 'test ! -e flag && touch flag'", "ERROR: late failed after 1 of its runs"),
+        ("unbuilt", "build = 'false'\nrun = 'true'", "ERROR: unbuilt failed: its build"),
+    ];
+    for (name, keys, line) in cases {
+        let plan = [variant(name, keys), variant("a", "run = 'true'"), variant("b", "run = 'true'")].concat();
+        std::fs::write(bench.path("plan.toml"), format!("repeat = 2\n{plan}")).unwrap();
+        bench.try_shell(&format!("\"$LOOPSCOPE\" experiment plan.toml -o {name}"));
+        let done = bench.try_shell(&format!("\"$LOOPSCOPE\" compare {name} --fail-if-slower 100000"));
+        done.assert_refused(1, line);
+        assert!(!done.stderr.contains("PASS"), "{done:?}");
+        bench.shell(&format!("\"$LOOPSCOPE\" compare {name}"));
+    }
+}
+
+#[test]
+fn a_sleep_shows_as_idle_time_and_a_build_without_lines_is_named_once() {
+    let bench = Bench::with_two_runs();
+    bench.shell(
+        "cc -O2 -pthread $PROGRAMS/shapes.c -o shapes
+         \"$LOOPSCOPE\" run -o bare -- sh -c './shapes steps 4; sleep 0.3'",
+    );
+    let text = bench.shell("COLUMNS=300 \"$LOOPSCOPE\" compare quick slow bare bare/../quick").stdout;
+    let idle = text.lines().find(|line| line.contains("C bare")).unwrap();
+    let mut figures = idle.split_whitespace().filter_map(|word| word.parse::<f64>().ok());
+    assert!(text.contains("Idle s") && figures.next_back().unwrap() > 0.29, "{text}");
+    assert!(text.matches("lacks debug information").count() == 1 && text.contains("information in bare,"), "{text}");
+}
+
+#[test]
 fn bad_arguments_are_named() {
     let bench = Bench::with_two_runs();
     let refusals = [

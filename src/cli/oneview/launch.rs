@@ -11,6 +11,7 @@ use regex_lite::Regex;
 use tempfile::TempPath;
 
 use crate::cli::config::{Mistake, Node};
+use crate::cli::output;
 use crate::cli::plan::{Counts, Variant, command_of};
 use crate::process::{Environment, Program};
 use crate::report::command_line;
@@ -101,10 +102,25 @@ impl Launch<'_> {
             program = command_of(&line);
         }
 
+        if launcher.ranks().is_none() && self.ignores_process_count()? {
+            output::warn(&format!(
+                "{name} runs as one process: number_processes needs an mpi_command that has <number_processes>."
+            ));
+        }
+
         let program = Program { environment, directory, ..program };
         // ONE View binds nothing, and leaves a count to whatever the commands make of it.
         let counts = Counts { threads: Variant::threads_of(&program), ranks: launcher.ranks() };
         Ok(Variant { name, build: None, program, counts, binds: false })
+    }
+
+    /// Whether several processes are asked for, and no command could start them.
+    fn ignores_process_count(&self) -> anyhow::Result<bool> {
+        let count = self.get("number_processes").map(|node| node.count(Counts::MOST)).transpose()?.unwrap_or(1);
+        let texts = ["run_command", "pinning_command"].into_iter().filter_map(|key| self.get(key)?.text().ok());
+        let is_used =
+            texts.chain(self.command.iter().map(String::as_str)).any(|text| text.contains("<number_processes>"));
+        Ok(count > 1 && !is_used && self.get("mpi_command").or(self.get("batch_script")).is_none())
     }
 
     fn environment(&self) -> Result<Environment, Mistake> {

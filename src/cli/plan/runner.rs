@@ -111,7 +111,7 @@ impl Runner<'_> {
         if kept == 0 {
             return Ok(());
         }
-        let built = self.build(variant);
+        let built = self.build(variant, |_, step| output::note(&format!("{step}, to check its earlier runs")));
         let changed = binaries::changed_on_disk(&self.set.manifest.variants[index].binaries).cloned();
         match (&built, changed) {
             (Ok(()), None) => output::note(&format!("{}: keeping {} from before.", variant.name, counted(kept, "run"))),
@@ -131,21 +131,21 @@ impl Runner<'_> {
         let variant = &self.plan.variants[index];
         while self.set.manifest.variants[index].failure.is_none() && self.set.manifest.variants[index].finished < round
         {
-            self.build(variant)?;
+            self.build(variant, Self::announce)?;
             self.record(index)?;
         }
         Ok(())
     }
 
     /// Again whenever another build has run since: it may have written to the same paths.
-    fn build(&mut self, variant: &Variant) -> Result<(), Stop> {
+    fn build(&mut self, variant: &Variant, announce: fn(&Self, &str)) -> Result<(), Stop> {
         let Some(build) = &variant.build else { return Ok(()) };
         let description = resume::describe(build);
         if self.built.as_ref() == Some(&description) {
             return Ok(());
         }
         self.built = None;
-        self.announce(&format!("Building {}", variant.name));
+        announce(self, &format!("Building {}", variant.name));
         // Standard input and output belong to the program.
         let (input, output) = (File::open("/dev/null")?.into(), std::io::stderr().as_fd().try_clone_to_owned()?);
         let build = Program { input: Some(Arc::new(input)), output: Some(Arc::new(output)), ..build.clone() };

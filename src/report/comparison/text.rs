@@ -17,6 +17,9 @@ const FEW_SIDES: usize = 3;
 /// A category with less of every run's CPU time is left out.
 const CATEGORY_PCT: f64 = 0.5;
 
+/// Idle time is shown if it is more than this share of some run.
+const IDLE_SHARE: f64 = 0.02;
+
 /// A longer value of a setting is cut. The page has it whole.
 const LONGEST_SETTING: usize = 200;
 
@@ -114,6 +117,8 @@ fn runs(screen: &mut Screen, comparison: &Comparison) {
     });
     column(is_scaling, "Speed-up ", &|side| change(side, &|_| figure(side.speedup(reference), Unit::Ratio)));
     column(is_scaling, "Efficiency", &|side| plain(figure(side.efficiency(reference), Unit::Number)));
+    let idles = sides.iter().any(|side| side.idle_s() > IDLE_SHARE * side.wall_s.median);
+    column(idles, "Idle s", &|side| plain(seconds(side.idle_s())));
     for (index, (line, side)) in grid.lines.iter_mut().zip(sides).enumerate() {
         line.name = vec![(Ink::Strong, format!("{} ", letter(index))), plain(side.name.clone())];
     }

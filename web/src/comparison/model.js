@@ -90,6 +90,6 @@ export function title(row) {
 
 /** @param {PageRow} row */
 export function traits(row) {
-  const lacking = row.cells.some((cell) => !cell);
-  return [row.group && "group", row.waiting && "waiting", lacking && "unmatched"].filter((word) => word !== false);
+  const alone = row.cells.length > 1 && row.cells.filter(Boolean).length < 2;
+  return [row.group && "group", row.waiting && "waiting", alone && "unmatched"].filter((word) => word !== false);
 }
