@@ -69,6 +69,7 @@ pub fn add_counts(
     let mut run = Run { manifest, recording: directory.recording()?, code, counts: None, peaks: directory.peaks()? };
     let rules = Rules::new(&run.manifest.settings)?;
 
+    super::workers::start();
     let (wanted, passed_over) = choose(&run, &rules);
     ensure!(!wanted.is_empty(), "the timed run has no samples in code that can be counted");
     let (mut counts, exit) = count::count(program, wanted, signals)?;

@@ -71,6 +71,7 @@ impl Recorder<'_> {
         files: &OpenFiles,
         inspect: impl FnOnce(&Profile, Option<&Path>),
     ) -> anyhow::Result<()> {
+        super::workers::start();
         let progress = output::progress("Reading the sampled code");
         let recording = directory.recording()?;
         let modules = capture::sampled_code(&recording, files, &self.0.analysis.debug_files.search());
@@ -82,9 +83,13 @@ impl Recorder<'_> {
         progress.set_message("Writing the report");
         let run = Run { manifest, recording, code, counts: None, peaks: None };
         let rules = Rules::new(&run.manifest.settings)?;
-        let (code_saved, mut profile) = rayon::join(|| directory.write_code(&run.code), || Profile::of(&run, &rules));
-        roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
-        let page_saved = directory.write_page(&page::run(&profile)?);
+        let analyse = || {
+            let mut profile = Profile::of(&run, &rules);
+            roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
+            (page::run(&profile), profile)
+        };
+        let (code_saved, (page, profile)) = rayon::join(|| directory.write_code(&run.code), analyse);
+        let page_saved = directory.write_page(&page?);
         drop(progress);
 
         inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());

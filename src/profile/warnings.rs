@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use super::metrics::percent;
 use super::{Caveat, Function, Profile, libraries};
-use crate::binary::Gap;
+use crate::binary::{Gap, SourcePath};
 use crate::store::{KeptModule, ModuleRecord, Source};
 
 /// With fewer, even the hottest row is uncertain by more than a tenth.
@@ -80,7 +80,7 @@ impl fmt::Display for Warning {
             Self::UnseenCpuTime { seconds } => write!(
                 f,
                 "The kernel charged the program {seconds:.2} s of CPU time more than is shown. Perf events do not \
-                 follow set-uid programs, nor a thread's very end."
+                 follow set-uid programs, nor the release of a process's memory at its end."
             ),
             Self::Preempted { pct } => write!(
                 f,
@@ -177,7 +177,8 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
             .then_some(Warning::HiddenKernel { pct: kernel_pct }),
         (unseen_s > (0.05 * profile.cpu_s).max(0.05)).then_some(Warning::UnseenCpuTime { seconds: unseen_s }),
         (preempted_pct > 10.0 && preempted_s > 0.1).then_some(Warning::Preempted { pct: preempted_pct }),
-        (profile.is_complete() && !survivors.is_empty()).then_some(Warning::Survivors(Vec::from_iter(survivors))),
+        (profile.is_complete() && recording.lost == 0 && !survivors.is_empty())
+            .then_some(Warning::Survivors(Vec::from_iter(survivors))),
         gpu.map(Warning::Gpu),
     ]
     .into_iter()
@@ -231,7 +232,12 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
     let files: BTreeSet<&str> = hot()
         .filter(|function| function.user_code)
         .filter_map(|function| Some((function.structure.as_ref()?, &function.instruction_times)))
-        .flat_map(|(structure, times)| times.keys().filter_map(|&at| Some(&*structure.lines[at].as_ref()?.file)))
+        .flat_map(|(structure, times)| {
+            let own: Vec<_> =
+                structure.code.source_files().filter(|file| !file.is_system()).map(SourcePath::display).collect();
+            let sampled = times.keys().filter_map(|&at| Some(&structure.lines[at].as_ref()?.file));
+            sampled.filter(move |file| own.contains(file)).map(|file| &**file)
+        })
         .collect();
     let sources = |wanted: fn(&Source) -> bool| -> Vec<String> {
         files

@@ -1,6 +1,7 @@
 //! The commands, used as a user would, on real programs.
 #![allow(clippy::unwrap_used)]
 
+mod compare;
 mod counting;
 mod experiment;
 mod flops;
@@ -8,6 +9,7 @@ mod folders;
 mod formats;
 mod guest;
 mod machines;
+mod matching;
 mod oneview;
 mod processes;
 mod runtimes;

@@ -18,6 +18,8 @@ import { bar, note, panel, plainTable, tag, warnings } from "#widgets";
 /** @import { View } from "#shell" */
 
 const MOST_ROWS = 10;
+/** In some run. */
+const FEWEST_SAMPLES = 3;
 /** Of the CPU time of some run. */
 const LEAST_CATEGORY_PCT = 0.5;
 
@@ -57,6 +59,8 @@ function runs(page) {
   const spread = (/** @type {Side} */ { spread: [low, high], repeats }) =>
     `${format(low, "seconds").slice(0, -2)}–${seconds(high)} (${repeats})`;
   const inPercent = (/** @type {Side} */ { change }) => change && changeCell(change, { pct: true });
+  const speedup = (/** @type {Side} */ side) =>
+    `${side.change?.[3] === "noise" ? "~\u202f" : ""}${format(side.speedup, "ratio")}`;
   /** @type {[shown: boolean, heading: string, kind: string, cell: (side: Side, at: number) => Child][]} */
   const columns = [
     [true, "Run", "wide", (_, at) => sideName(page, at)],
@@ -64,8 +68,8 @@ function runs(page) {
     [true, repeated ? "Median time" : "Wall time", "number share", (side) => timeCell(side.wall_s, longest)],
     [repeated, "Spread (runs)", "number muted", spread],
     [sides.length > 1 && !scaling, "Change", "number", (side) => side.change && changeCell(side.change)],
-    [sides.length > 1, scaling ? "Change" : "In %", "number", inPercent],
-    [!!scaling, "Speed-up", "number", (side) => format(side.speedup, "ratio")],
+    [sides.length > 1 && !scaling, "In %", "number", inPercent],
+    [!!scaling, "Speed-up", "number", speedup],
     [!!scaling, "Efficiency", "number", (side) => format(side.efficiency, "number")],
   ];
   const shown = columns.filter(([isShown]) => isShown);
@@ -85,7 +89,10 @@ function runs(page) {
  */
 function ranking(comparison, noun, all) {
   const { page } = comparison;
-  const [items, kind] = [all.slice(0, MOST_ROWS), { own: noun === "Loops", loss: page.by_loss }];
+  const kind = { own: noun === "Loops", loss: page.by_loss };
+  const matters = (/** @type {Item} */ { row }) =>
+    page.sides.some((_, side) => (comparison.value(row, side, "samples") ?? 0) >= FEWEST_SAMPLES);
+  const items = (all.some(matters) ? all.filter(matters) : all).slice(0, MOST_ROWS);
   const over = (/** @type {(item: Item, side: number) => number | null} */ figure) =>
     peak(items, (item) => peak([...page.sides.keys()], (side) => Math.abs(figure(item, side) ?? 0)));
   const longest = over(({ row }, side) => comparison.time(row, side, kind.own));
