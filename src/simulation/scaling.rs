@@ -15,7 +15,13 @@ fn run(threads: u32, sleeps: bool, round: &impl Fn(&mut Simulation, f64)) -> Run
     let modules = ["/nowhere/serial", "/nowhere/uneven", "/nowhere/starved"].map(|path| (path, FileIdentity::Inode(0)));
     let mut simulation = Simulation::new(threads, &modules, sleeps, 1);
     (0..5).for_each(|_| round(&mut simulation, threads.into()));
-    Run { manifest: Manifest::default(), recording: simulation.recording(), code: Code::default() }
+    Run {
+        manifest: Manifest::default(),
+        recording: simulation.recording(),
+        code: Code::default(),
+        counts: None,
+        peaks: None,
+    }
 }
 
 /// Each run comes with the workers that were asked for.
