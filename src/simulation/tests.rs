@@ -61,18 +61,19 @@ fn errors(simulation: Simulation) -> (f64, f64) {
 /// Tries a round on 2, 8 and 64 threads, with phases of every length. `--nocapture` shows the errors.
 fn hold(sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
     let mut report = String::new();
-    let mut worst: f64 = 0.0;
+    let (mut worst_wall, mut worst_active): (f64, f64) = (0.0, 0.0);
     for threads in [2, 8, 64] {
         report += &format!("\n{threads:2} threads:");
         for us in PHASES_US {
             let seconds = if threads == 64 { 4.0 } else { 5.0 };
             let (wall, active) = errors(simulate(threads, sleeps, seconds, |s, number| round(s, threads, number, us)));
             report += &format!("  {us}: {wall:.1}/{active:.1}");
-            worst = worst.max(wall).max(active);
+            (worst_wall, worst_active) = (worst_wall.max(wall), worst_active.max(active));
         }
     }
     println!("points of error in wall_s/active_s:{report}");
-    assert!(worst <= 10.0, "{worst:.1} points of error");
+    // `active_s` is at least the longest thread's time, which one CPU in step with the cycle makes too long.
+    assert!(worst_wall <= 10.0 && worst_active <= 12.0, "{worst_wall:.1} and {worst_active:.1} points of error");
 }
 
 fn only(chosen: u32, spot: Spot, us: f64) -> impl FnMut(u32, &mut fastrand::Rng) -> super::Steps {

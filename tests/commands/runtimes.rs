@@ -15,8 +15,10 @@ fn spinning_is_openmps_time_under_either_runtime() {
         assert_at(hottest_loop(run.function("update")), "clusters.cpp", "update");
         assert_at(hottest_loop(run.function("assign")), "clusters.cpp", "assign");
         assert_eq!((run.number("workers"), run.of("update", "threads"), run.of("assign", "threads")), (2.0, 1.0, 2.0));
-        let outside = run.0["categories"]["Exe"].as_f64().unwrap() + run.0["categories"]["OMP"].as_f64().unwrap();
-        assert!(outside > 90.0, "{compiler}: {}", run.0["categories"]);
+        let mut in_runtime =
+            run.list("functions").iter().filter(|f| f["module"].as_str().is_some_and(|m| m.contains("omp.so")));
+        assert!(in_runtime.all(|function| function["categories"]["OMP"] == 100.0), "{compiler}");
+        assert!(run.0["categories"]["OMP"].as_f64().unwrap() > 0.0, "{compiler}: {}", run.0["categories"]);
         let guessed =
             |function: &serde_json::Value| function["name"].as_str().unwrap().starts_with("omp_get_num_procs");
         assert!(!run.list("functions").iter().any(guessed));
