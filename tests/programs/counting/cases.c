@@ -213,7 +213,8 @@ static void subnormal(void) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, 0);
-    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;) decay(tiny, 500000), grow(plain, 500000);
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;) /* A system call ends a watch for subnormals. */
+        for (int turn = 0; turn < 200; turn++) decay(tiny, 20000), grow(plain, 20000);
     sigprocmask(SIG_SETMASK, 0, &all);
     require(sigismember(&all, SIGFPE) && fetestexcept(FE_UNDERFLOW), "the signal mask and the status are as they were");
 }
