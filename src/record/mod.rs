@@ -7,6 +7,7 @@ mod environment;
 pub mod event;
 mod modules;
 mod perf;
+mod sampler;
 mod session;
 mod sites;
 pub mod tracker;

@@ -13,6 +13,7 @@ use super::environment;
 use super::event::Event;
 use super::modules::OpenFiles;
 use super::perf::PerfSampler;
+use super::sampler::Sampler;
 use super::tracker::Tracker;
 use crate::machine::Machine;
 use crate::process::{Exit, Program, Running, Signals, Suspended};
@@ -23,7 +24,7 @@ const REORDER_NS: u64 = 5_000_000;
 
 pub struct Session {
     program: Running,
-    sampler: PerfSampler,
+    sampler: Box<dyn Sampler>,
     host: Host,
     origin_ns: u64,
 }
@@ -42,15 +43,21 @@ impl Session {
     pub fn start(program: &Program, rate_hz: u32, instructions: bool, signals: &Signals) -> anyhow::Result<Self> {
         let child = Suspended::start(program, signals.original_mask())?;
         let sampler = PerfSampler::attach(child.pid(), 1_000_000_000 / u64::from(rate_hz), instructions)?;
-        let host = Host {
+        Self::release(child, Box::new(sampler), program, rate_hz)
+    }
+
+    /// Lets `child`, to which `sampler` is attached, become `program`.
+    fn release(child: Suspended, sampler: Box<dyn Sampler>, program: &Program, rate_hz: u32) -> anyhow::Result<Self> {
+        let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),
-            sampler: "perf".to_owned(),
+            sampler: String::new(),
             rate_hz,
-            kernel_sampled: sampler.samples_kernel(),
+            kernel_sampled: false,
             started_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
-            instruction_period: sampler.instruction_period(),
+            instruction_period: None,
         };
+        sampler.describe(&mut host);
         let origin_ns = monotonic_ns()?;
         Ok(Self { program: child.release()?, sampler, host, origin_ns })
     }
@@ -70,7 +77,7 @@ impl Session {
         let mut waiting: Vec<Event> = Vec::new();
         let mut hung_up = false;
         let exit = loop {
-            let exit = self.program.try_wait().context("cannot wait for the program")?;
+            let exit = self.sampler.try_wait(&self.program).context("cannot wait for the program")?;
             let now_ns = monotonic_ns()?;
             let horizon_ns = if exit.is_some() { now_ns } else { now_ns - REORDER_NS };
             self.sampler.drain(&mut waiting);
@@ -100,7 +107,7 @@ impl Session {
     /// program, so they grow rare once it has loaded its libraries. Returns whether the events have hung up, as they
     /// do when no thread is left to sample; they are then always ready, and must not be polled again.
     fn sleep(&self, signals: &Signals, age_ns: u64, hung_up: bool) -> anyhow::Result<bool> {
-        let rings = self.sampler.descriptors().filter(|_| !hung_up);
+        let rings = self.sampler.descriptors().into_iter().filter(|_| !hung_up);
         let mut watched: Vec<PollFd> =
             rings.chain([signals.as_fd()]).map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
         match poll(&mut watched, (age_ns / 2_000_000).clamp(8, 200) as u16) {
