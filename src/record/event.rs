@@ -23,6 +23,8 @@ pub enum EventKind {
     KernelSample(Option<ProcessAddress>),
     /// A sample of retired instructions. It says nothing of time.
     Retired(ProcessAddress),
+    /// A sample of the call stack. It says nothing of time, so a sampler that stops a thread once sends a `Sample` too.
+    Stack(Box<StackCopy>),
     SwitchIn,
     SwitchOut {
         preempted: bool,
@@ -41,6 +43,21 @@ pub enum EventKind {
     Exit,
     /// From now until its next event, what happens on this CPU is not reported.
     Blind,
+}
+
+/// What it takes to unwind a 64-bit thread: its registers in user code, and the top of its stack.
+#[derive(Debug, Default, PartialEq)]
+pub struct StackCopy {
+    pub program_counter: u64,
+    pub stack_pointer: u64,
+    /// `rbp` or `x29`.
+    pub frame_pointer: u64,
+    /// `x30`, and 0 on x86-64.
+    pub link_register: u64,
+    /// The thread was in the kernel, which it had entered at the program counter.
+    pub in_kernel: bool,
+    /// From the stack pointer upwards, as much as could be read.
+    pub bytes: Vec<u8>,
 }
 
 /// A new executable mapping.

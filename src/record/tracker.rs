@@ -102,7 +102,7 @@ impl Tracker {
                 self.infer_kernel_ticks(cpu);
                 self.end_thread(thread);
             }
-            EventKind::SwitchIn | EventKind::Blind | EventKind::Retired(_) => {}
+            EventKind::SwitchIn | EventKind::Blind | EventKind::Retired(_) | EventKind::Stack(_) => {}
         }
     }
 

@@ -30,6 +30,22 @@ pub struct Chunk {
     /// Sites, and their samples of retired instructions.
     #[serde(default)]
     pub retired: Vec<(u32, u32)>,
+    #[serde(default)]
+    pub stacks: Stacks,
+}
+
+/// Samples of call stacks, in the order of time. They are fewer than the ticks and stand for no time of their own.
+/// The three lists have one length.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stacks {
+    pub threads: Vec<u32>,
+    /// From the stack before, of any thread, or for the first from the chunk's start.
+    pub gaps_us: Vec<u32>,
+    /// The innermost frame. A caller's offset lies inside its call instruction. A stack that could not be followed
+    /// to its end has an outermost frame in the module of kind [`ModuleKind::Unknown`].
+    pub sites: Vec<u32>,
+    /// In a long run, each stands for 2 to the power of this many.
+    pub halvings: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

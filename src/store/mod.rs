@@ -13,7 +13,7 @@ mod manifest;
 mod recording;
 mod set;
 
-pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Retired, Site, ThreadRecord, Track};
+pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Retired, Site, Stacks, ThreadRecord, Track};
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 pub use directory::{Claim, EventWriter, RunDirectory, folder_name};

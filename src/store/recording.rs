@@ -17,6 +17,8 @@ pub struct Recording {
     pub lost: u64,
     /// Samples of retired instructions, by site.
     pub retired: BTreeMap<u32, u64>,
+    /// Samples of call stacks, by thread and innermost site.
+    pub stacks: BTreeMap<(u32, u32), u64>,
     /// `None` if the recording was cut short.
     pub ending: Option<Ending>,
 }
@@ -61,6 +63,12 @@ impl Recording {
                 return Err("a sample refers to an unknown address");
             }
             *self.retired.entry(site).or_default() += u64::from(samples);
+        }
+        for (&thread, &site) in chunk.stacks.threads.iter().zip(&chunk.stacks.sites) {
+            if thread as usize >= self.threads.len() || site as usize >= self.sites.len() {
+                return Err("a call stack refers to an unknown thread or address");
+            }
+            *self.stacks.entry((thread, site)).or_default() += 1 << chunk.stacks.halvings.min(30);
         }
         self.end_ns = chunk.end_ns;
         self.samples = self.samples.saturating_add(chunk.samples);
