@@ -9,6 +9,8 @@ export interface RunPage {
   command: string;
   wall_s: number;
   idle_s: number;
+  /** The stretch of the run that is shown, unless that is all of it. */
+  excerpt: string | null;
   samples: number;
   /** False if the recording was cut short. */
   complete: boolean;

@@ -24,8 +24,8 @@ pub fn sampled_code(
         offsets.entry(site.module).or_default().insert(site.offset);
     }
     let mut ticks = vec![0; recording.modules.len()];
-    for &site in recording.tracks.iter().flat_map(|(_, track)| &track.tick_sites) {
-        ticks[recording.sites[site as usize].module as usize] += 1;
+    for (site, own) in recording.sites.iter().zip(&recording.site_ticks) {
+        ticks[site.module as usize] += own.shown + own.hidden;
     }
     let all_ticks: u64 = ticks.iter().sum();
     let keep = |(number, offsets): (u32, BTreeSet<FileOffset>)| {

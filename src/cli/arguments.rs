@@ -119,6 +119,12 @@ pub struct Analysis {
     /// Put the modules that match a regular expression in a category, as in Solver=libpetsc
     #[arg(long, value_name = "NAME=PATTERN", value_parser = category)]
     pub category: Vec<(String, String)>,
+    /// Leave out the run's start, in seconds or as in 500ms or 2m. It is recorded all the same
+    #[arg(long, visible_alias = "delay", value_name = "TIME", value_parser = seconds)]
+    pub from: Option<f64>,
+    /// Leave out what came after this time from the run's start
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    pub to: Option<f64>,
 }
 
 #[derive(Args)]
@@ -199,6 +205,8 @@ impl Analysis {
             no_source: self.no_source || stored.no_source,
             waiting: self.waiting.iter().map(Regex::to_string).chain(stored.waiting.clone()).collect(),
             categories: [self.category.as_slice(), &stored.categories].concat(),
+            from_s: self.from.or(stored.from_s),
+            to_s: self.to.or(stored.to_s),
         }
     }
 }
@@ -210,6 +218,12 @@ pub fn count_up_to(most: usize, text: &str) -> Result<usize, String> {
 
 pub fn repeats(text: &str) -> Result<usize, String> {
     count_up_to(MOST_REPEATS, text)
+}
+
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
+    let plain = text.trim().parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0);
+    let with_unit = || humantime::parse_duration(text).ok().map(|time| time.as_secs_f64());
+    plain.or_else(with_unit).ok_or("expected seconds, as in 2.5, or a time with its unit, as in 500ms or 2m")
 }
 
 fn folder(text: &str) -> Result<PathBuf, &'static str> {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use regex_lite::Regex;
 
 use super::arguments::{Analysis, Format};
-use super::{output, report, sets};
+use super::{loading, output, sets};
 use crate::compare::{self, Comparison, Ruling, Variant};
 use crate::profile::{Profile, Rules};
 use crate::report::comparison::{self, Metric, Report, View};
@@ -159,7 +159,7 @@ pub fn with_report<T>(
     let progress = output::progress("Reading the runs");
     let paths: Vec<&PathBuf> = entries.iter().flat_map(|entry| &entry.repeats).collect();
     // Gathered first, so that the error is that of the first bad folder and not of the quickest.
-    let runs: Vec<anyhow::Result<Run>> = paths.par_iter().map(|path| Ok(report::load(path, analysis)?.1)).collect();
+    let runs: Vec<anyhow::Result<Run>> = paths.par_iter().map(|path| Ok(loading::load(path, analysis)?.1)).collect();
     let runs: Vec<Run> = runs.into_iter().collect::<Result<_, _>>()?;
     let profiles = runs.par_iter().zip(&paths).map(|(run, path)| {
         let rules = Rules::new(&analysis.settings(&run.manifest.settings));

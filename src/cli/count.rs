@@ -6,14 +6,14 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use console::Term;
 
-use super::arguments::CountArguments;
-use super::{output, roofline};
+use super::arguments::{Analysis, CountArguments};
+use super::{loading, output, roofline};
 use crate::binary::{FunctionCode, Symbol};
 use crate::count::{self, Wanted};
 use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
 use crate::report::{page, text};
-use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Run, RunDirectory};
+use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Run};
 
 /// Launchers set one of these in every rank. Slurm sets its own in a batch script too, which is no rank.
 const RANK_VARIABLES: [&str; 5] =
@@ -61,15 +61,12 @@ pub fn add_counts(
     signals: &mut Signals,
     inspect: impl FnOnce(&Profile, Option<&Path>),
 ) -> anyhow::Result<Exit> {
-    let (directory, manifest) = RunDirectory::open(path)?;
-    let unfinished =
-        || format!("the run is not finished: `loopscope report {}` does that once it has ended", path.display());
-    let code = directory.code()?.with_context(unfinished)?;
+    super::workers::start();
+    let (directory, mut run) = loading::load(path, &Analysis::default())?;
+    ensure!(!directory.is_being_recorded(), "the run is still being recorded: count it once it has ended");
     tempfile::tempfile_in(path).with_context(|| format!("cannot write in {}", path.display()))?;
-    let mut run = Run { manifest, recording: directory.recording()?, code, counts: None, peaks: directory.peaks()? };
     let rules = Rules::new(&run.manifest.settings)?;
 
-    super::workers::start();
     let (wanted, passed_over) = choose(&run, &rules);
     ensure!(!wanted.is_empty(), "the timed run has no samples in code that can be counted");
     let (mut counts, exit) = count::count(program, wanted, signals)?;

@@ -7,6 +7,7 @@ mod count;
 mod demo;
 mod experiment;
 mod input;
+mod loading;
 mod loops;
 mod oneview;
 mod output;

@@ -9,7 +9,7 @@ use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
 use crate::record::{OpenFiles, Session};
 use crate::report::page;
-use crate::store::{Claim, Code, FORMAT, Manifest, Run, RunDirectory, Settings, StoreError};
+use crate::store::{Claim, Code, FORMAT, Manifest, RunDirectory, Settings, StoreError};
 
 pub struct Recorder<'a>(pub &'a Sampling);
 
@@ -73,22 +73,25 @@ impl Recorder<'_> {
     ) -> anyhow::Result<()> {
         super::workers::start();
         let progress = output::progress("Reading the sampled code");
-        let recording = directory.recording()?;
-        let modules = capture::sampled_code(&recording, files, &self.0.analysis.debug_files.search());
-        let mut code = Code { modules, ..Code::default() };
-        if !manifest.settings.no_source {
-            capture::add_sources(&mut code, &recording, &self.0.analysis.source_map, true);
-        }
+        let no_source = manifest.settings.no_source;
+        let run = directory.read(manifest, |folder, view| {
+            let recording = folder.recording(view)?;
+            let modules = capture::sampled_code(&recording, files, &self.0.analysis.debug_files.search());
+            let mut code = Code { modules, ..Code::default() };
+            if !no_source {
+                capture::add_sources(&mut code, &recording, &self.0.analysis.source_map, true);
+            }
+            Ok((recording, code))
+        })?;
 
         progress.set_message("Writing the report");
-        let run = Run { manifest, recording, code, counts: None, peaks: None };
         let rules = Rules::new(&run.manifest.settings)?;
         let analyse = || {
             let mut profile = Profile::of(&run, &rules);
             roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
             (page::run(&profile), profile)
         };
-        let (code_saved, (page, profile)) = rayon::join(|| directory.write_code(&run.code), analyse);
+        let (code_saved, (page, profile)) = rayon::join(|| directory.recorder(0).write_code(&run.code), analyse);
         let page_saved = directory.write_page(&page?);
         drop(progress);
 

@@ -1,21 +1,17 @@
 //! `loopscope report`.
 
-use std::path::Path;
-
 use anyhow::ensure;
 use clap::ValueEnum;
 
-use super::arguments::{Analysis, Columns, Format, ReportArguments};
+use super::arguments::{Columns, Format, ReportArguments};
 use super::compare::{self, Study};
-use super::{output, sets};
-use crate::capture;
+use super::{loading, output, sets};
 use crate::profile::{Profile, Rules};
-use crate::record::OpenFiles;
 use crate::report::columns::{self, COLUMNS, Column};
 use crate::report::comparison::{Report, View};
 use crate::report::text::Selection;
 use crate::report::{csv, json, page, text};
-use crate::store::{Code, KeptModule, Run, RunDirectory, SetDirectory};
+use crate::store::SetDirectory;
 
 pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     let file = arguments.output.as_deref();
@@ -32,7 +28,7 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     }
     let (_, run) = {
         let _progress = output::progress("Reading the run");
-        load(&path, &arguments.analysis)?
+        loading::load(&path, &arguments.analysis)?
     };
 
     let progress = output::progress("Writing the report");
@@ -56,47 +52,6 @@ fn comparison(study: &Study, arguments: &ReportArguments, format: Format) -> any
     let view = View { top: if arguments.all { usize::MAX } else { arguments.top }, ..View::default() };
     let show = |report: &Report| compare::format(report, format, &view, output::terminal_for(file));
     output::deliver(&compare::with_report(study, &arguments.analysis, show)?, file)
-}
-
-/// The stored run, with what `analysis` adds or takes away for this report alone.
-pub fn load(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, Run)> {
-    let (directory, manifest) = RunDirectory::open(path)?;
-    // Asked before the events are read: code that was kept for only some of them must not be saved.
-    let is_live = directory.is_being_recorded();
-    let stored_code = directory.code()?;
-    let is_unfinished = stored_code.is_none();
-    let (recording, counts) = (directory.recording()?, directory.counts()?);
-    let mut run = Run { manifest, recording, code: stored_code.unwrap_or_default(), counts, peaks: directory.peaks()? };
-
-    if is_unfinished || !analysis.debug_files.debug_dir.is_empty() {
-        let found = capture::sampled_code(&run.recording, &OpenFiles::default(), &analysis.debug_files.search());
-        run.code
-            .modules
-            .extend(found.into_iter().filter(|(_, kept)| is_unfinished || matches!(kept, KeptModule::Code(_))));
-    }
-    if !run.manifest.settings.no_source && (is_unfinished || !analysis.debug_files.debug_dir.is_empty()) {
-        capture::add_sources(&mut run.code, &run.recording, &analysis.source_map, true);
-    } else if !analysis.source_map.is_empty() {
-        capture::add_sources(&mut run.code, &run.recording, &analysis.source_map, false);
-    }
-    if is_unfinished && !is_live && has_every_module(&run.code) {
-        // A run in somebody else's folder still opens: it is only finished again each time.
-        let _ = finish_abandoned(&directory, &run);
-    }
-    if analysis.no_source {
-        run.code.sources.clear();
-    }
-    Ok((directory, run))
-}
-
-/// A module that is gone here may still be there on the machine that ran it.
-fn has_every_module(code: &Code) -> bool {
-    !code.modules.values().any(|kept| matches!(kept, KeptModule::Gone))
-}
-
-fn finish_abandoned(directory: &RunDirectory, run: &Run) -> anyhow::Result<()> {
-    directory.write_code(&run.code)?;
-    Ok(directory.write_page(&page::run(&Profile::of(run, &Rules::new(&run.manifest.settings)?))?)?)
 }
 
 fn selection(arguments: &ReportArguments, profile: &Profile) -> Selection {

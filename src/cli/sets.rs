@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::arguments::{Analysis, Format};
 use super::compare::{self, Entry, MOST_COLUMNS, Study};
-use super::{output, report};
+use super::{loading, output};
 use crate::profile::{Profile, Rules};
 use crate::report::text::Terminal;
 use crate::report::{page, printable, text};
@@ -110,7 +110,7 @@ pub fn only_run(directory: &SetDirectory, manifest: &SetManifest) -> Option<Path
 pub fn conclude(set: &SetWriter, terminal: Terminal) -> anyhow::Result<String> {
     let _progress = output::progress("Writing the report");
     if let Some(path) = only_run(&set.directory, &set.manifest) {
-        let (_, run) = report::load(&path, &Analysis::default())?;
+        let (_, run) = loading::load(&path, &Analysis::default())?;
         let profile = Profile::of(&run, &Rules::new(&run.manifest.settings)?);
         set.write_page(page::run(&profile)?.as_bytes())?;
         return Ok(text::summary(&profile, Some(&set.directory.page()), terminal));

@@ -2,10 +2,29 @@
 
 use super::Thread;
 use super::metrics::percent;
-use crate::store::Recording;
+use super::ticks::Tick;
+use crate::store::{Ending, Recording};
 
 /// The most that the kernel's work at a context switch, or at a thread's end, is believed to cost.
 const MOST_SWITCH_S: f64 = 100e-6;
+
+/// Once wall times are settled, time that a hypervisor took stops being CPU time, as by the thread's own clock. A kernel
+/// that is not told of it, or whose timer is merely coarse, does count it: so the total never drops below its accounts.
+/// Returns what each stolen tick had.
+pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread], ending: Option<Ending>) -> Vec<f32> {
+    let stolen: Vec<f32> = ticks.iter().filter(|tick| tick.stolen).map(|tick| tick.cpu_s).collect();
+    let stolen_s: f64 = stolen.iter().copied().map(f64::from).sum();
+    let charged_s = ending.unwrap_or_default().cpu_ns as f64 * 1e-9;
+    let surplus_s = threads.iter().map(|thread| thread.time_s).sum::<f64>() - charged_s;
+    let removed = (percent(surplus_s, stolen_s) / 100.0).min(1.0) as f32;
+    for tick in ticks.iter_mut().filter(|tick| tick.stolen) {
+        let (thread, removed_s) = (&mut threads[tick.thread as usize], tick.cpu_s * removed);
+        tick.cpu_s -= removed_s;
+        thread.time_s = (thread.time_s - f64::from(removed_s)).max(0.0);
+        thread.preempted_s += f64::from(removed_s);
+    }
+    stolen
+}
 
 /// Moves only unsampled time, so that no function's time changes.
 pub fn reconcile(threads: &mut [Thread], recording: &Recording) {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::metrics::{Tally, ThreadTally, Totals};
 use super::places::{Hierarchy, Node};
-use super::rows::{self, Rows};
+use super::rows::{self, Rows, Spending};
 use super::ticks::Tick;
 use super::{Function, Metrics, Profile, Work, active};
 
@@ -19,7 +19,7 @@ pub struct Samples {
     pub stolen: Vec<f32>,
     pub rows: Rows,
     pub nodes: usize,
-    pub unsampled: Node,
+    pub spending: Spending,
 }
 
 /// An index into [`Profile::functions`], and one into its loops or `None` for the function itself.
@@ -72,7 +72,7 @@ impl Profile<'_> {
     /// The figures of `count` unions. `unions_of` names those that the exclusive time of a part counts for: each once,
     /// and first the one for which it is exclusive time too.
     pub fn merge(&self, count: usize, unions_of: impl Fn(Part) -> Vec<u32>) -> Vec<Merged> {
-        let Samples { ticks, stolen, rows, nodes, unsampled } = &self.samples;
+        let Samples { ticks, stolen, rows, nodes, spending } = &self.samples;
         let mut unions = Unions { count, spans: vec![0..0; *nodes], members: Vec::new() };
         for (&node, &part) in rows {
             let start = unions.members.len();
@@ -87,8 +87,7 @@ impl Profile<'_> {
         let active_s = active::estimate(&with_stolen, &unions);
         let totals = Totals::of(&self.threads, self.wall_s);
         let figures = |tally| Merged { metrics: Metrics::of(tally, &self.threads, &totals), ..Merged::default() };
-        let mut merged: Vec<Merged> =
-            rows::tally(&unions, *unsampled, ticks, &self.threads, &active_s).iter().map(figures).collect();
+        let mut merged: Vec<Merged> = rows::tally(&unions, spending, &active_s).iter().map(figures).collect();
         for tick in ticks.iter().filter(|tick| tick.waiting) {
             if let Some(own) = unions.enclosing(tick.node).next() {
                 merged[own as usize].waiting_cpu_s += f64::from(tick.cpu_s);

@@ -11,6 +11,7 @@ mod merging;
 mod metrics;
 mod model;
 mod places;
+mod recorders;
 mod roofline;
 mod rows;
 mod structure;
@@ -34,17 +35,20 @@ pub use timeline::{Series, Timeline};
 pub use warnings::Warning;
 pub use work::{Caveat, NoEstimate, Total, Trips, Work};
 
+use rayon::slice::ParallelSliceMut;
+
 use crate::store::Run;
 
 impl<'run> Profile<'run> {
     pub fn of(run: &'run Run, rules: &Rules) -> Self {
         let places = places::Places::resolve(run, rules);
         let (mut ticks, mut threads) = ticks::expand(&run.recording, &places);
+        recorders::share_out(&mut ticks, &mut threads, &run.recording);
         waiting::resolve(&mut ticks, &places);
-        ticks.sort_by_key(|tick| tick.time_us);
+        ticks.par_sort_by_key(|tick| tick.time_us);
         wall::share_out(&mut ticks);
         let active_s = active::estimate(&ticks, &places);
-        let stolen = ticks::remove_stolen_time(&mut ticks, &mut threads, run.recording.ending);
+        let stolen = accounts::remove_stolen_time(&mut ticks, &mut threads, run.recording.ending);
         accounts::reconcile(&mut threads, &run.recording);
 
         let wall_s = run.recording.end_ns as f64 * 1e-9;
@@ -52,9 +56,9 @@ impl<'run> Profile<'run> {
         let totals = metrics::Totals::of(&threads, wall_s);
         let categories = summary::categories(&ticks, &threads, &places);
         let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
-        let (nodes, unsampled) = (places.parents.len(), places.unsampled);
+        let (nodes, spending) = (places.parents.len(), rows::spending(&run.recording, &places, &ticks, &threads));
         let ledger = work::Ledger::of(run, &places, &threads);
-        let (mut functions, rows) = rows::build(places, &ticks, &threads, &active_s, &totals);
+        let (mut functions, rows) = rows::build(places, &ticks, &spending, &threads, &active_s, &totals);
         let total = ledger.enter(&mut functions, &rows);
         let mut profile = Profile {
             run,
@@ -70,7 +74,7 @@ impl<'run> Profile<'run> {
             total,
             peaks: None,
             warnings: Vec::new(),
-            samples: merging::Samples { ticks, stolen, rows, nodes, unsampled },
+            samples: merging::Samples { ticks, stolen, rows, nodes, spending },
         };
         if let Some(peaks) = &run.peaks {
             profile.set_peaks(peaks.clone());

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::metrics::{Tally, ThreadTally, Totals};
+use super::metrics::{Tally, ThreadTally, Totals, percent};
 use super::places::{Hierarchy, Node, Place, Places};
 use super::summary::shares;
 use super::ticks::Tick;
 use super::{Category, Function, Loop, Metrics, Nesting, Thread};
+use crate::store::Recording;
 
 /// Where a node ended up: the index of its function, and of its loop in that.
 pub type Rows = FxHashMap<Node, (usize, Option<usize>)>;
@@ -26,11 +27,12 @@ struct Breakdown {
 pub fn build<'run>(
     places: Places<'run>,
     ticks: &[Tick],
+    spending: &Spending,
     threads: &[Thread],
     active_s: &[f64],
     totals: &Totals,
 ) -> (Vec<Function<'run>>, Rows) {
-    let tallies = tally(&places, places.unsampled, ticks, threads, active_s);
+    let tallies = tally(&places, spending, active_s);
     let breakdowns = break_down(&places, ticks);
     let mut found: Vec<(Place, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
     found.retain(|(place, _)| !tallies[place.node as usize].threads.is_empty());
@@ -79,27 +81,51 @@ pub fn build<'run>(
     (functions, rows)
 }
 
-/// For each row.
-pub fn tally(
-    places: &impl Hierarchy,
-    unsampled: Node,
-    ticks: &[Tick],
-    threads: &[Thread],
-    active_s: &[f64],
-) -> Vec<Tally> {
-    let mut tallies: Vec<Tally> = active_s.iter().map(|&active_s| Tally { active_s, ..Tally::default() }).collect();
-    let mut own: FxHashMap<(u32, Node), (f64, f64, u64)> = FxHashMap::default();
+/// What one thread spent in one node, less the loops inside it.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    cpu_s: f64,
+    wall_s: f64,
+    samples: u64,
+}
+
+/// Sorted by thread and node.
+pub type Spending = Vec<((u32, Node), Spent)>;
+
+pub fn spending(recording: &Recording, places: &Places, ticks: &[Tick], threads: &[Thread]) -> Spending {
+    let mut own: FxHashMap<(u32, Node), Spent> = FxHashMap::default();
     for tick in ticks {
-        let (cpu_s, wall_s, samples) = own.entry((tick.thread, tick.node)).or_default();
-        (*cpu_s, *wall_s, *samples) =
-            (*cpu_s + f64::from(tick.cpu_s), *wall_s + f64::from(tick.wall_s), *samples + u64::from(!tick.stolen));
+        let spent = own.entry((tick.thread, tick.node)).or_default();
+        spent.wall_s += f64::from(tick.wall_s);
+        if !recording.is_thinned {
+            spent.cpu_s += f64::from(tick.cpu_s);
+            spent.samples += u64::from(!tick.stolen);
+        }
     }
-    for (index, thread) in threads.iter().enumerate().filter(|(_, thread)| thread.unsampled_s > 0.0) {
-        own.insert((index as u32, unsampled), (thread.unsampled_s, thread.unsampled_wall_s, 0));
+    for (thread, lane) in threads.iter().zip(&recording.lanes) {
+        // Among thousands of threads, the few ticks that are left to each would make the longest one far too long.
+        if recording.is_thinned {
+            let stored_s: f64 = lane.by_site.values().map(|time| time.cpu_s).sum();
+            for (&site, time) in &lane.by_site {
+                let spent = own.entry((thread.record.id, places.sites[site as usize].node)).or_default();
+                spent.cpu_s += percent(time.cpu_s, stored_s) / 100.0 * (thread.time_s - thread.unsampled_s);
+                spent.samples += u64::from(time.ticks);
+            }
+        }
+        if thread.unsampled_s > 0.0 {
+            let spent = Spent { cpu_s: thread.unsampled_s, wall_s: thread.unsampled_wall_s, samples: 0 };
+            own.insert((thread.record.id, places.unsampled), spent);
+        }
     }
-    let mut own: Vec<_> = own.into_iter().collect();
+    let mut own = Vec::from_iter(own);
     own.sort_unstable_by_key(|(key, _)| *key);
-    for ((thread, innermost), (cpu_s, wall_s, samples)) in own {
+    own
+}
+
+/// For each row.
+pub fn tally(places: &impl Hierarchy, spending: &Spending, active_s: &[f64]) -> Vec<Tally> {
+    let mut tallies: Vec<Tally> = active_s.iter().map(|&active_s| Tally { active_s, ..Tally::default() }).collect();
+    for &((thread, innermost), Spent { cpu_s, wall_s, samples }) in spending {
         for (depth, node) in places.enclosing(innermost).enumerate() {
             let tally = &mut tallies[node as usize];
             tally.wall_s += wall_s;

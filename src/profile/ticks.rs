@@ -1,9 +1,11 @@
 //! The stored tracks, unpacked into one weighted tick for each sample.
 
+use std::ops::Range;
+
 use super::Thread;
 use super::metrics::percent;
 use super::places::{Node, Places};
-use crate::store::{Ending, Recording, ThreadRecord};
+use crate::store::{Lane, Recording, ThreadRecord};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tick {
@@ -21,7 +23,7 @@ pub struct Tick {
     /// The threads that were on a CPU, its own too.
     pub running: u16,
     pub waiting: bool,
-    /// Its CPU stood still: see [`remove_stolen_time`].
+    /// Its CPU stood still: see [`super::accounts::remove_stolen_time`].
     pub stolen: bool,
 }
 
@@ -29,49 +31,33 @@ impl Tick {
     pub fn period_us(&self) -> u64 {
         (self.cpu_s * 1e6) as u64
     }
+
+    /// The time that it stands for, had its thread run without a break.
+    pub fn span_s(&self) -> Range<f64> {
+        let end_s = self.time_us as f64 * 1e-6;
+        end_s - f64::from(self.cpu_s)..end_s
+    }
 }
 
-/// The ticks come thread by thread, each thread's in order, and with each instant shared among all running threads.
+/// The ticks come thread by thread, each thread's in order, and with each instant shared among all running threads
+/// of their recorder.
 pub fn expand<'run>(recording: &'run Recording, places: &Places) -> (Vec<Tick>, Vec<Thread<'run>>) {
-    let mut threads: Vec<Thread> = recording.threads.iter().map(Thread::new).collect();
-    let mut tracks: Vec<_> = recording.tracks.iter().collect();
-    tracks.sort_by_key(|(_, track)| track.thread);
-    let mut ticks = Vec::with_capacity(tracks.iter().map(|(_, track)| track.tick_sites.len()).sum());
-    for own_tracks in tracks.chunk_by(|a, b| a.1.thread == b.1.thread) {
-        let thread = &mut threads[own_tracks[0].1.thread as usize];
+    let mut threads: Vec<Thread> = recording.threads.iter().zip(&recording.lanes).map(Thread::new).collect();
+    let mut ticks = Vec::with_capacity(recording.lanes.iter().map(|lane| lane.ticks.len()).sum());
+    for (thread, lane) in threads.iter_mut().zip(&recording.lanes) {
         let first = ticks.len();
-        for (start_ns, track) in own_tracks {
-            thread.time_s += track.cpu_ns as f64 * 1e-9;
-            thread.share_s += track.share_ns as f64 * 1e-9;
-            thread.preempted_s += track.preempted_ns as f64 * 1e-9;
-            thread.blocked_s += track.blocked_ns as f64 * 1e-9;
-            thread.switches = thread.switches.saturating_add(track.switches);
-            thread.cpus.extend(&track.cpus);
-            let cpu_s = (track.ticked_ns as f64 * 1e-9 / track.tick_sites.len() as f64) as f32;
-            let (first_of_track, mut time_us) = (ticks.len(), start_ns / 1000);
-            for ((&gap, &site), &running) in track.tick_gaps_us.iter().zip(&track.tick_sites).zip(&track.tick_running) {
-                time_us += u64::from(gap);
-                let (node, running) = (places.sites[site as usize].node, running.max(1));
-                let (thread, wall_s) = (track.thread, cpu_s / f32::from(running));
-                ticks.push(Tick {
-                    time_us,
-                    thread,
-                    site,
-                    counts_as: site,
-                    node,
-                    cpu_s,
-                    wall_s,
-                    running,
-                    waiting: false,
-                    stolen: false,
-                });
-            }
-            for &index in &track.stolen_ticks {
-                ticks[first_of_track + index as usize].stolen = true;
-            }
-        }
-        thread.cpus.sort_unstable();
-        thread.cpus.dedup();
+        ticks.extend(lane.ticks.iter().map(|tick| Tick {
+            time_us: tick.time_us,
+            thread: thread.record.id,
+            site: tick.site,
+            counts_as: tick.site,
+            node: places.sites[tick.site as usize].node,
+            cpu_s: tick.cpu_s,
+            wall_s: tick.cpu_s / f32::from(tick.running),
+            running: tick.running,
+            waiting: false,
+            stolen: tick.stolen,
+        }));
         fit_to_clock(thread, &mut ticks[first..]);
     }
     (ticks, threads)
@@ -101,40 +87,26 @@ fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
     }
 }
 
-/// Once wall times are settled, time that a hypervisor took stops being CPU time, as by the thread's own clock. A kernel
-/// that is not told of it, or whose timer is merely coarse, does count it: so the total never drops below its accounts.
-/// Returns what each stolen tick had.
-pub fn remove_stolen_time(ticks: &mut [Tick], threads: &mut [Thread], ending: Option<Ending>) -> Vec<f32> {
-    let stolen: Vec<f32> = ticks.iter().filter(|tick| tick.stolen).map(|tick| tick.cpu_s).collect();
-    let stolen_s: f64 = stolen.iter().copied().map(f64::from).sum();
-    let charged_s = ending.unwrap_or_default().cpu_ns as f64 * 1e-9;
-    let surplus_s = threads.iter().map(|thread| thread.time_s).sum::<f64>() - charged_s;
-    let removed = (percent(surplus_s, stolen_s) / 100.0).min(1.0) as f32;
-    for tick in ticks.iter_mut().filter(|tick| tick.stolen) {
-        let (thread, removed_s) = (&mut threads[tick.thread as usize], tick.cpu_s * removed);
-        tick.cpu_s -= removed_s;
-        thread.time_s = (thread.time_s - f64::from(removed_s)).max(0.0);
-        thread.preempted_s += f64::from(removed_s);
-    }
-    stolen
-}
-
 impl<'run> Thread<'run> {
-    fn new(record: &'run ThreadRecord) -> Self {
+    fn new((record, lane): (&'run ThreadRecord, &Lane)) -> Self {
         Self {
             record,
-            time_s: 0.0,
+            time_s: lane.cpu_s,
             kernel_s: 0.0,
             waiting_s: 0.0,
             runtime_s: 0.0,
             unsampled_s: 0.0,
             unsampled_wall_s: 0.0,
-            share_s: 0.0,
-            preempted_s: 0.0,
-            blocked_s: 0.0,
-            switches: 0,
-            cpus: Vec::new(),
+            share_s: lane.share_s,
+            preempted_s: lane.preempted_s,
+            blocked_s: lane.blocked_s,
+            switches: lane.switches,
+            cpus: lane.cpus.clone(),
             worker: false,
         }
+    }
+
+    pub(super) fn life_s(&self, wall_s: f64) -> Range<f64> {
+        self.record.started_ns as f64 * 1e-9..self.record.ended_ns.map_or(wall_s, |ended_ns| ended_ns as f64 * 1e-9)
     }
 }

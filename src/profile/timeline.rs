@@ -66,7 +66,9 @@ impl Draft {
 
         let mut add = |thread: usize, series: usize, span_s: Range<f64>, cpu_s: f64| {
             let (row, weight) = row_of[thread];
-            spread(&mut rows[row].shares[series], span_s.start / bin_s..span_s.end / bin_s, weight * cpu_s / bin_s);
+            for (bin, share) in overlaps(span_s.start / bin_s..span_s.end / bin_s, bins) {
+                rows[row].shares[series][bin] += share * weight * cpu_s / bin_s;
+            }
         };
         for tick in ticks {
             let series = match hot.iter().position(|&node| node == tick.node) {
@@ -74,12 +76,10 @@ impl Draft {
                 _ if places.sites[tick.site as usize].in_kernel => kernel,
                 found => found.unwrap_or(other),
             };
-            let (end_s, cpu_s) = (tick.time_us as f64 * 1e-6, f64::from(tick.cpu_s));
-            add(tick.thread as usize, series, end_s - cpu_s..end_s, cpu_s);
+            add(tick.thread as usize, series, tick.span_s(), tick.cpu_s.into());
         }
         for (index, thread) in threads.iter().enumerate() {
-            let end_s = thread.record.ended_ns.map_or(wall_s, |ended_ns| ended_ns as f64 * 1e-9);
-            add(index, other, thread.record.started_ns as f64 * 1e-9..end_s, thread.unsampled_s);
+            add(index, other, thread.life_s(wall_s), thread.unsampled_s);
         }
         let series = vec![Series::OtherWork, Series::Kernel, Series::Waiting];
         Self { hot, timeline: Timeline { bins, bin_s, series, rows } }
@@ -103,11 +103,9 @@ fn hottest(ticks: &[Tick], places: &Places) -> Vec<Node> {
     times.into_iter().take(HOT_SERIES).map(|(node, _)| node).collect()
 }
 
-/// Adds `amount` evenly over a span, which is measured in bins.
-fn spread(bins: &mut [f64], span: Range<f64>, amount: f64) {
+/// The bins that a span lies in, with its share in each. The span is measured in bins.
+pub fn overlaps(span: Range<f64>, bins: usize) -> impl Iterator<Item = (usize, f64)> {
     let length = (span.end - span.start).max(1e-9);
-    for (index, bin) in bins.iter_mut().enumerate().take(span.end.ceil() as usize).skip(span.start as usize) {
-        let overlap = span.end.min(index as f64 + 1.0) - span.start.max(index as f64);
-        *bin += amount * overlap.max(0.0) / length;
-    }
+    let share = move |bin: f64| (span.end.min(bin + 1.0) - span.start.max(bin)).max(0.0) / length;
+    (span.start as usize..bins.min(span.end.ceil() as usize)).map(move |bin| (bin, share(bin as f64)))
 }

@@ -18,6 +18,7 @@ const NOTABLE_PCT: f64 = 1.0;
 #[derive(Debug)]
 pub enum Warning {
     CutShort,
+    MissedRange,
     Lost(u64),
     FewSamples(u64),
     Unsampled {
@@ -57,6 +58,9 @@ impl fmt::Display for Warning {
         match self {
             Self::CutShort => {
                 write!(f, "The recording is incomplete: it shows only what was stored before it stopped.")
+            }
+            Self::MissedRange => {
+                write!(f, "The time range holds nothing of the run, so all of it is shown. Give an earlier --from.")
             }
             Self::Lost(count) => write!(
                 f,
@@ -169,6 +173,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let survivors: BTreeSet<String> = survivors.filter(|name| !libraries::is_launcher(name)).cloned().collect();
     [
         (!profile.is_complete()).then_some(Warning::CutShort),
+        profile.run.misses_its_range().then_some(Warning::MissedRange),
         (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
         few.then_some(Warning::FewSamples(recording.samples)),
         (unsampled_pct > 2.0 && recording.lost == 0 && (!few || profile.cpu_s > 0.1))

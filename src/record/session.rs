@@ -55,7 +55,7 @@ impl Session {
             rate_hz,
             kernel_sampled: false,
             started_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
-            instruction_period: None,
+            ..Host::default()
         };
         sampler.describe(&mut host);
         let origin_ns = monotonic_ns()?;

@@ -7,10 +7,10 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::columns::{Unit, mark};
-use super::labels::counted;
+use super::labels::{counted, figure};
 use crate::machine::{Cpu, Machine, format_cpu_list};
 use crate::profile::Profile;
-use crate::store::{Ending, Host};
+use crate::store::{Ending, Host, Recording};
 
 /// A label and a value.
 pub type Fact = (&'static str, String);
@@ -152,6 +152,13 @@ pub fn ending(ending: Option<Ending>) -> String {
     }
 }
 
+/// As "2.00 s to 5.00 s of 9.12 s", unless the whole run is shown.
+pub fn excerpt(recording: &Recording) -> Option<String> {
+    let seconds = |time_ns: u64| figure(Some(time_ns as f64 * 1e-9), Unit::Seconds);
+    let shown = recording.excerpt_ns()?;
+    Some(format!("{} to {} of {}", seconds(shown.start), seconds(shown.end), seconds(recording.whole_ns)))
+}
+
 pub fn of_run(profile: &Profile) -> Vec<Fact> {
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let kernel = if recording.host.kernel_sampled { "sampled" } else { "estimated from missing samples" };
@@ -159,6 +166,7 @@ pub fn of_run(profile: &Profile) -> Vec<Fact> {
         ("Folder", manifest.directory.clone()),
         ("Started", started(&recording.host)),
         ("Ended", ending(recording.ending)),
+        ("Shown", excerpt(recording).unwrap_or_else(|| "the whole run".to_owned())),
         ("Sampler", format!("{}, {} Hz of CPU time", recording.host.sampler, recording.host.rate_hz)),
         ("Samples", format!("{}, and {} records lost", recording.samples, recording.lost)),
         ("Kernel time", kernel.to_owned()),

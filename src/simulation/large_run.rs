@@ -1,39 +1,103 @@
-//! A stored run of 128 threads in real code, for the browser tests and for looking at the page.
+//! Stored runs of many threads in real code, for the browser tests, the benchmark and looking at the page.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Simulation, Spot};
-use crate::binary::{self, DebugSearch, Module};
+use crate::binary::{self, DebugSearch, Graph, Module, Name};
 use crate::capture;
 use crate::profile::{Profile, Rules};
 use crate::record::OpenFiles;
 use crate::record::event::FileIdentity;
-use crate::store::{Claim, Code, FORMAT, Manifest, Run};
+use crate::store::{Code, RecorderFolder, Run};
+
+const SEARCH: DebugSearch = DebugSearch { directories: Vec::new() };
+
+fn graphs(program: &Path, wanted: &(dyn Fn(&Name) -> bool + Sync)) -> Vec<Graph> {
+    let module = Module::open(&File::open(program).unwrap(), program, &SEARCH).unwrap();
+    module.extract_all(wanted, &|_, _| {}, |_, graph| graph).0
+}
 
 /// The instructions of a function's longest innermost loop. GNU ld gives code the file offset of its address.
 fn hot_loop(program: &Path, name: &str) -> Vec<Spot> {
-    let module =
-        Module::open(&File::open(program).unwrap(), program, &DebugSearch { directories: Vec::new() }).unwrap();
-    let (graphs, _) = module.extract_all(&|function| function.base == name, &|_, _| {}, |_, graph| graph);
+    let graphs = graphs(program, &|function| function.base == name);
     let in_loops = graphs[0].blocks.iter().filter(|block| block.innermost.is_some());
     let block =
         in_loops.max_by_key(|block| (graphs[0].loops[block.innermost.unwrap()].parent, block.instructions.len()));
     block.unwrap().instructions.clone().map(|at| (1, graphs[0].instructions[at].address.0)).collect()
 }
 
+fn build(scratch: &Path, more_flags: &[&str]) -> (PathBuf, FileIdentity) {
+    let program = scratch.join("plate");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/demo.c");
+    let flags = ["-g", "-O3", "-pthread", "-fPIE", "-Wl,--build-id", source, "-lm", "-o"];
+    assert!(Command::new("cc").args(more_flags).args(flags).arg(&program).status().unwrap().success());
+    let identity = FileIdentity::BuildId(binary::build_id(&File::open(&program).unwrap()).unwrap());
+    (program, identity)
+}
+
 /// `LOOPSCOPE_SYNTHETIC` names a folder to leave the run in.
+fn store(simulation: Simulation, program: &Path) -> Run {
+    let folder = std::env::var_os("LOOPSCOPE_SYNTHETIC").map_or(program.with_file_name("run"), PathBuf::from);
+    let (directory, manifest) = simulation.store(&folder);
+    let finish = |folder: &RecorderFolder, view| {
+        let recording = folder.recording(view)?;
+        let modules = capture::sampled_code(&recording, &OpenFiles::default(), &SEARCH);
+        let mut code = Code { modules, ..Code::default() };
+        code.modules.retain(|&number, _| recording.modules[number as usize].path() == program);
+        capture::add_sources(&mut code, &recording, &[], true);
+        folder.write_code(&code)?;
+        Ok((recording, code))
+    };
+    directory.read(manifest, finish).unwrap()
+}
+
+/// For the benchmark, `LOOPSCOPE_JOB` gives the nodes, the threads of each, and the seconds, as in `32,128,24.5`.
+#[test]
+fn write_a_synthetic_job_in_hundreds_of_functions() {
+    let size = std::env::var("LOOPSCOPE_JOB").unwrap_or("3,4,0.5".to_owned());
+    let [nodes, each, seconds] = size.split(',').map(|part| part.parse().unwrap()).collect::<Vec<f64>>()[..] else {
+        panic!("{size} is not three numbers");
+    };
+    let scratch = tempfile::tempdir().unwrap();
+    let (program, identity) = build(scratch.path(), &["-static-pie"]);
+    let (energy, library) = (hot_loop(&program, "energy"), graphs(&program, &|_| true));
+    let in_loops = |graph: &Graph| {
+        let blocks = graph.blocks.iter().filter(|block| block.innermost.is_some());
+        blocks.flat_map(|block| block.instructions.clone()).map(|at| (1, graph.instructions[at].address.0)).collect()
+    };
+    let mut spots: Vec<Vec<Spot>> = library.iter().map(in_loops).filter(|own: &Vec<Spot>| !own.is_empty()).collect();
+    spots.insert(0, hot_loop(&program, "diffuse"));
+    assert!(spots.len() > 200, "{}", spots.len());
+
+    let (threads, modules) = ((nodes * each) as u32, [(program.to_str().unwrap(), identity)]);
+    let mut simulation = Simulation::on_nodes(nodes as u32, threads, &modules, false, 1);
+    while simulation.seconds() < seconds {
+        // The nth function has about 1 / n of the time of the first.
+        simulation.phase(|_, random| {
+            let step = |_| {
+                let function = &spots[(spots.len() as f64).powf(random.f64()) as usize - 1];
+                (function[random.usize(..function.len().min(40))], 900.0 + 200.0 * random.f64())
+            };
+            (0..90).map(step).collect()
+        });
+        simulation.phase(|thread, _| vec![(energy[0], if thread == 0 { 10_000.0 } else { 0.0 })]);
+    }
+    let run = store(simulation, &program);
+    let profile = Profile::of(&run, &Rules::default());
+    let named = |name: &str| profile.functions.iter().filter(|f| f.base_name == name).collect::<Vec<_>>();
+    let ([diffuse], [energy]) = (&named("diffuse")[..], &named("energy")[..]) else { panic!("one row each") };
+    assert_eq!((diffuse.metrics.threads, profile.threads.len()), (threads as usize, threads as usize));
+    assert!((energy.metrics.wall_s / profile.wall_s - 0.1).abs() < 0.03, "{:?}", energy.metrics);
+}
+
 #[test]
 fn write_a_synthetic_run_of_128_threads() {
     let scratch = tempfile::tempdir().unwrap();
-    let program = scratch.path().join("plate");
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/demo.c");
-    let flags = ["-g", "-O3", "-pthread", "-fPIE", "-pie", "-Wl,--build-id", source, "-lm", "-o"];
-    assert!(Command::new("cc").args(flags).arg(&program).status().unwrap().success());
+    let (program, identity) = build(scratch.path(), &["-pie"]);
     let (diffuse, energy) = (hot_loop(&program, "diffuse"), hot_loop(&program, "energy"));
 
-    let identity = FileIdentity::BuildId(binary::build_id(&File::open(&program).unwrap()).unwrap());
     let mut simulation = Simulation::new(128, &[(program.to_str().unwrap(), identity)], false, 1);
     let steps = |spots: &[Spot], us: f64| spots.iter().map(|&spot| (spot, us / spots.len() as f64)).collect();
     for _ in 0..8 {
@@ -42,21 +106,7 @@ fn write_a_synthetic_run_of_128_threads() {
         simulation.phase(|thread, _| steps(&energy, if thread == 0 { 150_000.0 } else { 0.0 }));
     }
 
-    let folder = std::env::var_os("LOOPSCOPE_SYNTHETIC").map_or(scratch.path().join("run"), PathBuf::from);
-    let name = "synthetic".to_owned();
-    let manifest = Manifest { format: FORMAT, command: vec![name.clone()], name, ..Manifest::default() };
-    let claim = Claim::new(&folder, true).unwrap();
-    let directory = claim.directory();
-    let mut writer = claim.begin(&manifest, &simulation.host).unwrap();
-    simulation.chunks().iter().for_each(|chunk| writer.append(chunk).unwrap());
-    let recording = directory.recording().unwrap();
-    let modules = capture::sampled_code(&recording, &OpenFiles::default(), &DebugSearch { directories: Vec::new() });
-    let mut code = Code { modules, ..Code::default() };
-    code.modules.retain(|&number, _| recording.modules[number as usize].path() == program);
-    capture::add_sources(&mut code, &recording, &[], true);
-    directory.write_code(&code).unwrap();
-
-    let run = Run { manifest, recording, code: directory.code().unwrap().unwrap(), counts: None, peaks: None };
+    let run = store(simulation, &program);
     let profile = Profile::of(&run, &Rules::default());
     let hottest =
         profile.functions.iter().take(2).map(|function| (function.name.split(' ').next(), function.metrics.threads));

@@ -1,10 +1,13 @@
 //! Runs on more CPUs than a test machine has, with a known truth. The events go through the real recorder.
 
+mod jobs;
 mod large_run;
 mod scaling;
+mod sums;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use fastrand::Rng;
 
@@ -12,8 +15,9 @@ use crate::binary::FileOffset;
 use crate::process::ProcessAddress;
 use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, period_on};
 use crate::record::tracker::Tracker;
-use crate::store::{Chunk, Ending, Host, Recording};
+use crate::store::{Code, Ending, FORMAT, Host, Manifest, RecorderFolder, Run, RunDirectory, Settings, View};
 
+const CLOCK_ERROR_NS: u64 = 200_000;
 const PID: u32 = 1000;
 const MODULE_BYTES: u64 = 1 << 32;
 
@@ -34,8 +38,8 @@ pub struct Truth {
 
 /// Each thread has a CPU of its own, and meets the others at a barrier after each phase.
 pub struct Simulation {
-    pub host: Host,
-    tracker: Tracker,
+    /// Each has as many of the threads.
+    nodes: Vec<(Host, Tracker)>,
     random: Rng,
     sleeps_at_barriers: bool,
     now_ns: u64,
@@ -47,23 +51,20 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(threads: u32, modules: &[(&str, FileIdentity)], sleeps_at_barriers: bool, seed: u64) -> Self {
-        let host = Host { sampler: "perf".to_owned(), rate_hz: 1000, kernel_sampled: true, ..Host::default() };
-        let mut tracker = Tracker::new(&host, 0);
-        let mut observe = |thread, kind| tracker.observe(&event(0, thread, kind));
-        observe(0, EventKind::Exec("simulated".into()));
-        let runtime = ("/nowhere/libgomp.so.1", FileIdentity::Inode(0));
-        for (index, (path, identity)) in (1..).zip(modules).chain([(0, &runtime)]) {
-            let (start, offset) = (address((index, 0)), FileOffset(0));
-            let map = MapEvent { start, length: MODULE_BYTES, offset, path: path.into(), identity: identity.clone() };
-            observe(0, EventKind::Map(Box::new(map)));
-        }
-        for thread in 1..threads {
-            observe(0, EventKind::Spawn { pid: PID, tid: PID + thread });
-            observe(thread, EventKind::SwitchIn);
-        }
+        Self::on_nodes(1, threads, modules, sleeps_at_barriers, seed)
+    }
+
+    pub fn on_nodes(
+        nodes: u32,
+        threads: u32,
+        modules: &[(&str, FileIdentity)],
+        sleeps_at_barriers: bool,
+        seed: u64,
+    ) -> Self {
+        let nodes = (0..nodes).map(|number| node(number, threads / nodes, modules)).collect();
         let mut random = Rng::with_seed(seed);
         let timers_ns = (0..threads).map(|_| random.u64(1..1_000_000)).collect();
-        Self { host, tracker, random, sleeps_at_barriers, now_ns: 0, timers_ns, truth: BTreeMap::new() }
+        Self { nodes, random, sleeps_at_barriers, now_ns: 0, timers_ns, truth: BTreeMap::new() }
     }
 
     pub fn seconds(&self) -> f64 {
@@ -77,23 +78,29 @@ impl Simulation {
         let threads = 0..self.timers_ns.len() as u32;
         let mut plans: Vec<Vec<(Spot, u64)>> =
             threads.map(|thread| in_ns(steps_of(thread, &mut self.random))).collect();
-        let length = |plan: &Vec<(Spot, u64)>| plan.iter().map(|step| step.1).sum::<u64>();
-        let phase_ns = plans.iter().map(length).max().unwrap();
+        let phase_ns = plans.iter().map(|plan| length(plan)).max().unwrap();
         if !self.sleeps_at_barriers {
             plans.iter_mut().for_each(|plan| plan.push((SPINNING, phase_ns - length(plan))));
         }
         self.add_truth(&plans);
 
+        let each = plans.len() / self.nodes.len();
+        plans.chunks(each).enumerate().for_each(|(node, plans)| self.play(node, plans));
+        self.now_ns += phase_ns;
+    }
+
+    fn play(&mut self, node: usize, plans: &[Vec<(Spot, u64)>]) {
         let mut events = Vec::new();
-        for (thread, plan) in (0..).zip(&plans) {
-            let (timer_ns, mut time_ns) = (&mut self.timers_ns[thread as usize], self.now_ns);
+        for (thread, plan) in (0..).zip(plans) {
+            let (timer_ns, mut time_ns) = (&mut self.timers_ns[node * plans.len() + thread as usize], self.now_ns);
+            let plan_end_ns = self.now_ns + length(plan);
             events.extend(self.sleeps_at_barriers.then(|| event(time_ns, thread, EventKind::SwitchIn)));
             for &(spot, step_ns) in plan {
                 let end_ns = time_ns + step_ns;
                 while time_ns + *timer_ns < end_ns {
                     time_ns += std::mem::replace(timer_ns, period_on(thread, 1_000_000));
                     // An interrupt takes a varying time to arrive.
-                    let late_ns = (time_ns + self.random.u64(0..1000)).min(self.now_ns + length(plan));
+                    let late_ns = (time_ns + self.random.u64(0..1000)).min(plan_end_ns);
                     events.push(event(late_ns, thread, EventKind::Sample(address(spot))));
                 }
                 *timer_ns -= end_ns - std::mem::replace(&mut time_ns, end_ns);
@@ -102,8 +109,7 @@ impl Simulation {
             events.extend(self.sleeps_at_barriers.then(|| event(time_ns, thread, sleep)));
         }
         events.sort_by_key(|event| event.time_ns);
-        events.iter().for_each(|event| self.tracker.observe(event));
-        self.now_ns += phase_ns;
+        events.iter().for_each(|event| self.nodes[node].1.observe(event));
     }
 
     /// Every CPU stands still for a while, in the code that it is sampled in next.
@@ -142,16 +148,67 @@ impl Simulation {
         }
     }
 
-    pub fn chunks(mut self) -> Vec<Chunk> {
-        self.tracker.advance(self.now_ns);
-        self.tracker.finish(PID, Ending { exit_code: Some(0), ..Ending::default() }).0
+    /// Stores it in an empty folder.
+    pub fn store(self, path: &Path) -> (RunDirectory, Manifest) {
+        let name = "synthetic".to_owned();
+        let manifest = Manifest { format: FORMAT, command: vec![name.clone()], name, ..Manifest::default() };
+        std::fs::create_dir_all(path).unwrap();
+        std::fs::write(path.join("loopscope.json"), serde_json::to_string(&manifest).unwrap()).unwrap();
+        let (directory, manifest) = RunDirectory::open(path).unwrap();
+        for (number, (host, mut tracker)) in (0..).zip(self.nodes) {
+            tracker.advance(self.now_ns);
+            let chunks = tracker.finish(PID, Ending { exit_code: Some(0), ..Ending::default() }).0;
+            directory.recorder(number).write_recording(&host, &chunks);
+        }
+        (directory, manifest)
     }
 
-    pub fn recording(self) -> Recording {
-        let mut recording = Recording::new(self.host.clone());
-        self.chunks().into_iter().for_each(|chunk| recording.append(chunk).unwrap());
-        recording
+    pub fn run(self) -> Run {
+        self.run_in(Settings::default(), usize::MAX)
     }
+
+    /// As a report with these settings reads it, if each recorder may keep only so many ticks.
+    pub fn run_in(self, settings: Settings, most_ticks: usize) -> Run {
+        let scratch = tempfile::tempdir().unwrap();
+        let (directory, manifest) = self.store(scratch.path());
+        let read = |folder: &RecorderFolder, view: View| {
+            Ok((folder.recording(View { most_ticks: view.most_ticks.min(most_ticks), ..view })?, Code::default()))
+        };
+        directory.read(Manifest { settings, ..manifest }, read).unwrap()
+    }
+}
+
+/// Its calendar clock is seconds off the first node's, and is known to be so to within [`CLOCK_ERROR_NS`].
+fn node(number: u32, threads: u32, modules: &[(&str, FileIdentity)]) -> (Host, Tracker) {
+    let ahead_ns = u64::from(number) * 3_000_000_000;
+    let mut host = Host {
+        sampler: "perf".to_owned(),
+        rate_hz: 1000,
+        kernel_sampled: true,
+        started_ns: ahead_ns + u64::from(number) * 70_001 % CLOCK_ERROR_NS,
+        clock_offset_ns: -(ahead_ns as i64),
+        clock_error_ns: Some(CLOCK_ERROR_NS),
+        ..Host::default()
+    };
+    host.machine.host = format!("node{number}");
+    let mut tracker = Tracker::new(&host, 0);
+    let mut observe = |thread, kind| tracker.observe(&event(0, thread, kind));
+    observe(0, EventKind::Exec("simulated".into()));
+    let runtime = ("/nowhere/libgomp.so.1", FileIdentity::Inode(0));
+    for (index, (path, identity)) in (1..).zip(modules).chain([(0, &runtime)]) {
+        let (start, offset) = (address((index, 0)), FileOffset(0));
+        let map = MapEvent { start, length: MODULE_BYTES, offset, path: path.into(), identity: identity.clone() };
+        observe(0, EventKind::Map(Box::new(map)));
+    }
+    for thread in 1..threads {
+        observe(0, EventKind::Spawn { pid: PID, tid: PID + thread });
+        observe(thread, EventKind::SwitchIn);
+    }
+    (host, tracker)
+}
+
+fn length(plan: &[(Spot, u64)]) -> u64 {
+    plan.iter().map(|step| step.1).sum()
 }
 
 fn address((module, offset): Spot) -> ProcessAddress {

@@ -4,7 +4,7 @@ use super::{SPINNING, Simulation, Spot};
 use crate::compare::{Comparison, Loss, Variant};
 use crate::profile::{Profile, Rules};
 use crate::record::event::FileIdentity;
-use crate::store::{Code, Manifest, Run};
+use crate::store::Run;
 
 const SERIAL: Spot = (1, 0);
 const UNEVEN: Spot = (2, 0);
@@ -15,13 +15,7 @@ fn run(threads: u32, sleeps: bool, round: &impl Fn(&mut Simulation, f64)) -> Run
     let modules = ["/nowhere/serial", "/nowhere/uneven", "/nowhere/starved"].map(|path| (path, FileIdentity::Inode(0)));
     let mut simulation = Simulation::new(threads, &modules, sleeps, 1);
     (0..5).for_each(|_| round(&mut simulation, threads.into()));
-    Run {
-        manifest: Manifest::default(),
-        recording: simulation.recording(),
-        code: Code::default(),
-        counts: None,
-        peaks: None,
-    }
+    simulation.run()
 }
 
 /// Each run comes with the workers that were asked for.

@@ -3,18 +3,27 @@
 use super::{SPINNING, Simulation, Spot};
 use crate::profile::{Metrics, Profile, Rules};
 use crate::record::event::FileIdentity;
-use crate::store::{Code, Manifest, Run};
 
 const NAMES: [&str; 4] = ["[libgomp.so.1]", "[a]", "[b]", "[c]"];
-const A: Spot = (1, 0);
-const B: Spot = (2, 0);
-const C: Spot = (3, 0);
+pub(super) const A: Spot = (1, 0);
+pub(super) const B: Spot = (2, 0);
+pub(super) const C: Spot = (3, 0);
 
 const PHASES_US: [f64; 9] = [50.0, 130.0, 333.0, 500.0, 1000.0, 2500.0, 8000.0, 20_000.0, 50_000.0];
 
 fn simulate(threads: u32, sleeps: bool, seconds: f64, round: impl Fn(&mut Simulation, u32)) -> Simulation {
+    simulate_job(1, threads, sleeps, seconds, round)
+}
+
+pub(super) fn simulate_job(
+    nodes: u32,
+    threads: u32,
+    sleeps: bool,
+    seconds: f64,
+    round: impl Fn(&mut Simulation, u32),
+) -> Simulation {
     let modules = ["/nowhere/a", "/nowhere/b", "/nowhere/c"].map(|path| (path, FileIdentity::Inode(0)));
-    let mut simulation = Simulation::new(threads, &modules, sleeps, 1);
+    let mut simulation = Simulation::on_nodes(nodes, threads, &modules, sleeps, 1);
     for number in 0.. {
         if simulation.seconds() >= seconds {
             break;
@@ -24,17 +33,7 @@ fn simulate(threads: u32, sleeps: bool, seconds: f64, round: impl Fn(&mut Simula
     simulation
 }
 
-fn run_of(simulation: Simulation) -> Run {
-    Run {
-        manifest: Manifest::default(),
-        recording: simulation.recording(),
-        code: Code::default(),
-        counts: None,
-        peaks: None,
-    }
-}
-
-fn metrics(profile: &Profile, (module, _): Spot) -> Metrics {
+pub(super) fn metrics(profile: &Profile, (module, _): Spot) -> Metrics {
     profile
         .functions
         .iter()
@@ -44,9 +43,9 @@ fn metrics(profile: &Profile, (module, _): Spot) -> Metrics {
 }
 
 /// The largest errors of `wall_s` and of the working code's `active_s`, in points of the run's wall time.
-fn errors(simulation: Simulation) -> (f64, f64) {
+pub(super) fn errors(simulation: Simulation) -> (f64, f64) {
     let truths = simulation.truth.clone();
-    let run = run_of(simulation);
+    let run = Simulation::run(simulation);
     let profile = Profile::of(&run, &Rules::default());
     let accounted_s = profile.idle_s + profile.functions.iter().map(|function| function.metrics.wall_s).sum::<f64>();
     assert!((accounted_s / profile.wall_s - 1.0).abs() < 1e-4, "{accounted_s} s of {} s", profile.wall_s);
@@ -76,11 +75,11 @@ fn hold(sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
     assert!(worst_wall <= 10.0 && worst_active <= 12.0, "{worst_wall:.1} and {worst_active:.1} points of error");
 }
 
-fn only(chosen: u32, spot: Spot, us: f64) -> impl FnMut(u32, &mut fastrand::Rng) -> super::Steps {
+pub(super) fn only(chosen: u32, spot: Spot, us: f64) -> impl FnMut(u32, &mut fastrand::Rng) -> super::Steps {
     move |thread, _| if thread == chosen { vec![(spot, us)] } else { Vec::new() }
 }
 
-fn half_serial(simulation: &mut Simulation, _threads: u32, _number: u32, us: f64) {
+pub(super) fn half_serial(simulation: &mut Simulation, _threads: u32, _number: u32, us: f64) {
     simulation.phase(only(0, A, us));
     simulation.phase(|_, _| vec![(B, us)]);
 }
@@ -137,7 +136,7 @@ fn the_runtime_keeps_the_time_in_which_no_thread_works() {
 /// The published 64-thread k-means run: one loop takes 8.99 s of 9.09 s on one thread, and ONE View shows it small.
 #[test]
 fn a_serial_loop_leads_by_wall_time_and_hides_by_coverage() {
-    let run = run_of(simulate(64, false, 9.0, |simulation, _| {
+    let run = Simulation::run(simulate(64, false, 9.0, |simulation, _| {
         simulation.phase(only(0, A, 899_000.0));
         simulation.phase(|_, _| vec![(B, 10_000.0)]);
     }));
@@ -157,7 +156,7 @@ fn a_serial_loop_leads_by_wall_time_and_hides_by_coverage() {
 
 #[test]
 fn deviations_are_those_of_a_sample_of_the_threads_that_ran_it() {
-    let run = run_of(simulate(4, false, 0.1, |simulation, _| {
+    let run = Simulation::run(simulate(4, false, 0.1, |simulation, _| {
         simulation.phase(|thread, _| vec![(A, 1e6 * f64::from(thread))])
     }));
     let profile = Profile::of(&run, &Rules::default());
@@ -170,9 +169,10 @@ fn deviations_are_those_of_a_sample_of_the_threads_that_ran_it() {
 
 #[test]
 fn a_long_run_is_thinned_and_keeps_its_times() {
-    let run =
-        run_of(simulate(64, false, 94.0, |simulation, _| simulation.phase(|_, _| vec![(A, 30_000.0), (B, 10_000.0)])));
-    let kept: usize = run.recording.tracks.iter().map(|(_, track)| track.tick_sites.len()).sum();
+    let run = Simulation::run(simulate(64, false, 94.0, |simulation, _| {
+        simulation.phase(|_, _| vec![(A, 30_000.0), (B, 10_000.0)])
+    }));
+    let kept: usize = run.recording.lanes.iter().map(|lane| lane.ticks.len()).sum();
     assert!(run.recording.samples > 6_000_000 && kept < 4_100_000, "{kept} of {}", run.recording.samples);
     let profile = Profile::of(&run, &Rules::default());
     assert!((metrics(&profile, A).coverage_pct - 75.0).abs() < 0.1);
@@ -181,7 +181,7 @@ fn a_long_run_is_thinned_and_keeps_its_times() {
 
 #[test]
 fn time_that_a_hypervisor_takes_is_wall_time_but_no_cpu_time() {
-    let run = run_of(simulate(1, false, 2.0, |simulation, _| {
+    let run = Simulation::run(simulate(1, false, 2.0, |simulation, _| {
         simulation.phase(|_, _| vec![(A, 100_000.0)]);
         simulation.stall(100);
         simulation.phase(|_, _| vec![(B, 100_000.0)]);

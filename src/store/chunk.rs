@@ -87,7 +87,7 @@ impl ModuleRecord {
 }
 
 /// Changes whenever a file is rewritten.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileStamp {
     pub bytes: u64,
     pub modified_ns: i64,

@@ -1,6 +1,6 @@
 //! The files of a run directory.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::files::PAGE;
-use super::{Chunk, Code, Counts, FORMAT, Host, Manifest, Recording, SetDirectory, StoreError, files, frames};
+use super::{Chunk, Counts, FORMAT, Host, Manifest, RecorderFolder, SetDirectory, StoreError, files, frames};
 use crate::machine::Peaks;
 
 const MANIFEST: &str = "loopscope.json";
@@ -127,6 +127,10 @@ impl RunDirectory {
         Ok((directory, manifest))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn page(&self) -> PathBuf {
         self.path.join(PAGE)
     }
@@ -138,7 +142,7 @@ impl RunDirectory {
     }
 
     pub fn is_being_recorded(&self) -> bool {
-        File::open(self.path.join(EVENTS)).is_ok_and(|f| matches!(f.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        self.recorders().is_ok_and(|all| all.iter().any(RecorderFolder::is_being_recorded))
     }
 
     fn manifest(&self) -> Result<Manifest, StoreError> {
@@ -159,36 +163,16 @@ impl RunDirectory {
         let folder = claim.path().join(HOST_FOLDER);
         fs::create_dir_all(&folder).map_err(StoreError::io("create", &folder))?;
         let mut present = DATA.into_iter().rev().chain([PAGE]).filter(|name| self.path.join(name).exists());
-        present.try_for_each(|name| claim.directory.write(name, &self.read(name)?))
-    }
-
-    pub fn recording(&self) -> Result<Recording, StoreError> {
-        let mut recording = Recording::new(self.read_json(HOST)?);
-        let path = self.path.join(EVENTS);
-        for frame in frames::split(&self.read(EVENTS)?) {
-            // A crash of the machine can leave zeros or old bytes at the end. What came before still counts.
-            let Ok(chunk) = frames::decode(frame) else { break };
-            recording.append(chunk).map_err(|reason| StoreError::damaged(&path, reason))?;
-        }
-        Ok(recording)
-    }
-
-    /// `None` until the recording has been finished.
-    pub fn code(&self) -> Result<Option<Code>, StoreError> {
-        self.read_frame(CODE)
-    }
-
-    pub fn write_code(&self, code: &Code) -> Result<(), StoreError> {
-        self.write_frame(CODE, code)
+        present.try_for_each(|name| claim.directory.write(name, &files::read(&self.path.join(name))?))
     }
 
     /// `None` without a counting run.
     pub fn counts(&self) -> Result<Option<Counts>, StoreError> {
-        self.read_frame(COUNTS)
+        files::read_frame(&self.path.join(COUNTS))
     }
 
     pub fn write_counts(&self, counts: &Counts) -> Result<(), StoreError> {
-        self.write_frame(COUNTS, counts)
+        files::write_frame(&self.path.join(COUNTS), counts)
     }
 
     pub fn peaks(&self) -> Result<Option<Peaks>, StoreError> {
@@ -201,24 +185,6 @@ impl RunDirectory {
 
     pub fn write_page(&self, html: &str) -> Result<(), StoreError> {
         self.write(PAGE, html.as_bytes())
-    }
-
-    fn read(&self, name: &str) -> Result<Vec<u8>, StoreError> {
-        files::read(&self.path.join(name))
-    }
-
-    fn read_frame<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
-        let path = self.path.join(name);
-        if !path.exists() {
-            return Ok(None);
-        }
-        let bytes = self.read(name)?;
-        let frame = frames::split(&bytes).next().ok_or_else(|| StoreError::damaged(&path, "it is cut short"))?;
-        frames::decode(frame).map(Some).map_err(|cause| StoreError::damaged(&path, cause))
-    }
-
-    fn write_frame(&self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
-        self.write(name, &frames::encode(value).map_err(StoreError::io("write", &self.path.join(name)))?)
     }
 
     fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {

@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::StoreError;
+use super::{StoreError, frames};
 
 pub const PAGE: &str = "report.html";
 
@@ -33,6 +33,21 @@ pub fn read_manifest<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T, 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), StoreError> {
     let json = serde_json::to_string_pretty(value).map_err(io::Error::from);
     write(path, (json.map_err(StoreError::io("write", path))? + "\n").as_bytes())
+}
+
+/// `None` if there is no such file.
+pub fn read_frame<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StoreError> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let frame = fs::File::open(path).and_then(|mut file| frames::next(&mut file));
+    let frame = frame.map_err(StoreError::io("read", path))?;
+    let frame = frame.ok_or_else(|| StoreError::damaged(path, "it is cut short"))?;
+    frames::decode(&frame).map(Some).map_err(|cause| StoreError::damaged(path, cause))
+}
+
+pub fn write_frame(path: &Path, value: &impl Serialize) -> Result<(), StoreError> {
+    write(path, &frames::encode(value).map_err(StoreError::io("write", path))?)
 }
 
 /// All of it or none of it, even on a full disk.

@@ -2,10 +2,12 @@
 //!
 //! A frame is a 32-bit little-endian length, then that many bytes: checksummed zstd of MessagePack with field names.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use super::limits::FRAME_MIB;
 
 pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut encoder = zstd::Encoder::new(vec![0; 4], 1)?;
@@ -20,18 +22,20 @@ pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(frame)
 }
 
-/// The whole frames of a file. A last one that was only partly written is left out.
-pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let (length, rest) = bytes.split_first_chunk()?;
-        let (frame, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        bytes = rest;
-        Some(frame)
-    })
+/// `None` at the end of the file. A last frame that was only partly written is left out.
+pub fn next(file: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
+    let mut up_to = |length: u32| {
+        let mut bytes = Vec::new();
+        file.take(length.into()).read_to_end(&mut bytes).map(|read| (read == length as usize).then_some(bytes))
+    };
+    up_to(4)?.and_then(|length| length.try_into().ok()).map_or(Ok(None), |length| up_to(u32::from_le_bytes(length)))
 }
 
 pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
-    rmp_serde::from_slice(&zstd::decode_all(frame)?).map_err(io::Error::other)
+    let mut bytes = Vec::new();
+    zstd::Decoder::with_buffer(frame)?.take(((FRAME_MIB.most as u64) << 20) + 1).read_to_end(&mut bytes)?;
+    FRAME_MIB.check(bytes.len().div_ceil(1 << 20)).map_err(io::Error::other)?;
+    rmp_serde::from_slice(&bytes).map_err(io::Error::other)
 }
 
 #[cfg(test)]
@@ -43,7 +47,9 @@ mod tests {
         let (first, second) = (encode(&"first").unwrap(), encode(&"second").unwrap());
         let file = [first.as_slice(), &second].concat();
         for cut in 0..=file.len() {
-            let values: Vec<String> = split(&file[..cut]).map(|frame| decode(frame).unwrap()).collect();
+            let mut rest = &file[..cut];
+            let frames = std::iter::from_fn(|| next(&mut rest).unwrap());
+            let values: Vec<String> = frames.map(|frame| decode(&frame).unwrap()).collect();
             let whole = usize::from(cut >= first.len()) + usize::from(cut == file.len());
             assert_eq!(values, ["first", "second"][..whole]);
         }

@@ -1,9 +1,11 @@
 //! What is known before the program starts. Stored as JSON, so that a person can see what a folder holds.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::view::WHOLE;
 use crate::machine::Machine;
 
 pub const FORMAT: u32 = 1;
@@ -30,6 +32,19 @@ pub struct Settings {
     pub waiting: Vec<String>,
     /// A category's name, and a pattern of module names.
     pub categories: Vec<(String, String)>,
+    /// The stretch of the run that reports show, from its start. All of it is recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_s: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to_s: Option<f64>,
+}
+
+impl Settings {
+    pub(super) fn range_ns(&self) -> Range<u64> {
+        let in_ns = |seconds: f64| (seconds * 1e9) as u64;
+        let start = self.from_s.map_or(WHOLE.start, in_ns);
+        start..self.to_s.map_or(WHOLE.end, in_ns).max(start)
+    }
 }
 
 /// One node's recorder.
@@ -46,4 +61,16 @@ pub struct Host {
     /// The retired instructions between two samples of them, where they were sampled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instruction_period: Option<u64>,
+    /// What must be added to this host's calendar clock to get the one that the job goes by.
+    #[serde(default)]
+    pub clock_offset_ns: i64,
+    /// How far that may be off. `None` if it was not measured.
+    #[serde(default)]
+    pub clock_error_ns: Option<u64>,
+}
+
+impl Host {
+    pub(super) fn aligned_start_ns(&self) -> u64 {
+        self.started_ns.saturating_add_signed(self.clock_offset_ns)
+    }
 }

@@ -8,18 +8,26 @@ mod code;
 mod counts;
 mod directory;
 mod files;
+mod folder;
 mod frames;
+mod lane;
+mod limits;
 mod manifest;
+mod merge;
 mod recording;
 mod set;
+mod view;
 
 pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Retired, Site, Stacks, ThreadRecord, Track};
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 pub use directory::{Claim, EventWriter, RunDirectory, folder_name};
+pub use folder::RecorderFolder;
+pub use lane::Lane;
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
-pub use recording::Recording;
+pub use recording::{Recorder, Recording};
 pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant};
+pub use view::View;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -38,6 +46,13 @@ pub struct Run {
     pub peaks: Option<Peaks>,
 }
 
+impl Run {
+    /// Whether a time range was asked for that holds nothing of the run, so that all of it is shown.
+    pub fn misses_its_range(&self) -> bool {
+        self.manifest.settings.range_ns() != self.recording.view.range_ns
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("{} exists already; choose another folder with -o, or add --replace", .0.display())]
@@ -52,6 +67,8 @@ pub enum StoreError {
     TooNew { path: PathBuf, found: u32, known: u32 },
     #[error("{} is damaged: {reason}", .path.display())]
     Damaged { path: PathBuf, reason: String },
+    #[error("{} has {}", .0.display(), .1)]
+    TooLarge(PathBuf, &'static limits::Limit),
     #[error("cannot {action} {}: {cause}", .path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
 }

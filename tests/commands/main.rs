@@ -18,3 +18,4 @@ mod signals;
 mod sources;
 mod stored_runs;
 mod support;
+mod time_range;

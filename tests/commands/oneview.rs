@@ -112,7 +112,8 @@ fn keys_work_as_flags_in_any_spelling() {
         -dataset='my data' '--run_directory=<dataset>/in' --profile-start='{unit=\"s\", value=3}'";
     let done = oneview(&bench, &format!("{flags} -- app '<dataset>' '$a <b>'"));
     assert_eq!(done.stdout, "4|in|my data|$a <b>\n", "{done:?}");
-    done.assert_refused(0, "profile_start: has no meaning here");
+    assert!(bench.shell("cat xp/runs/*/1/loopscope.json").stdout.contains("\"from_s\": 3.0"));
+    oneview(&bench, "--profile-start=probe -- true").assert_refused(0, "profile_start: has no meaning here");
     assert_eq!(oneview(&bench, "-- echo -R1").stdout, "-R1\n");
     assert_eq!(oneview(&bench, "-S1 --repetitions=3 -- echo x").stdout, "x\n".repeat(3));
     assert!(oneview(&bench, "-S1 --dry-run -- echo x").stdout.contains("31 runs"));

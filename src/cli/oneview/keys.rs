@@ -6,17 +6,17 @@ use anyhow::bail;
 
 use super::flags::Flags;
 use crate::capture::SourceMap;
-use crate::cli::arguments::Analysis;
+use crate::cli::arguments::{Analysis, seconds};
 use crate::cli::config::{self, Mistake, Node, Place, Value};
 use crate::cli::output;
 
 /// A run of `multiruns_params` may have these, and `envv_NAME`.
 const OF_A_RUN: &str = "executable binary run_command run_directory dataset mpi_command number_processes number_nodes \
     number_processes_per_node pinning_command batch_script batch_command environment_variables unset_envv \
-    script_variables profile_start";
+    script_variables";
 
 const OF_THE_EXPERIMENT: &str = "external_libraries custom_categories filter source_code_location experiment_name \
-    comments base_run_name scalability_reference multiruns_params repetitions";
+    comments base_run_name scalability_reference multiruns_params repetitions profile_start";
 
 /// Why a key does nothing, where that is not plain.
 const REMARKS: [(&str, &str); 3] = [
@@ -57,7 +57,7 @@ pub fn warn_of_the_meaningless(base: &Node, runs: &[Node]) -> Result<(), Mistake
     for ((key, node), is_known) in fields {
         let remark = match REMARKS.iter().find(|(name, _)| name == key) {
             Some((_, remark)) => format!(": {remark}"),
-            None if key == "profile_start" && is_a_delay(node)? => ": the whole run is profiled".to_owned(),
+            None if key == "profile_start" && waits_for_probe(node) => ": the whole run is profiled".to_owned(),
             None if !is_known => String::new(),
             None => continue,
         };
@@ -69,10 +69,19 @@ pub fn warn_of_the_meaningless(base: &Node, runs: &[Node]) -> Result<(), Mistake
     Ok(())
 }
 
-fn is_a_delay(start: &Node) -> Result<bool, Mistake> {
-    let Ok(unit) = start.need("unit") else { return Ok(!matches!(start.text(), Ok("none" | "0"))) };
-    let value = start.get("value").map(Node::text).transpose()?;
-    Ok(unit.text()? == "probe" || (unit.text()? != "none" && value != Some("0")))
+fn waits_for_probe(start: &Node) -> bool {
+    start.get("unit").unwrap_or(start).text().is_ok_and(|unit| matches!(unit, "probe" | "p"))
+}
+
+/// In seconds.
+fn delay(start: &Node) -> Result<Option<f64>, Mistake> {
+    let (unit, value) = (start.get("unit"), start.get("value").unwrap_or(start));
+    if waits_for_probe(start) || unit.unwrap_or(start).text()? == "none" {
+        return Ok(None);
+    } else if let Some(unit) = unit.filter(|unit| !matches!(unit.text(), Ok("s"))) {
+        return Err(unit.mistake("expected s, none or probe"));
+    }
+    Ok(Some(seconds(value.text()?).map_err(|reason| value.mistake(reason))?).filter(|&delay_s| delay_s > 0.0))
 }
 
 /// The text of a key. ONE View's own files write `""` for one that is not set.
@@ -82,7 +91,8 @@ pub fn text<'a>(table: &'a Node, key: &str) -> Result<Option<&'a str>, Mistake> 
 
 /// Every library is analysed, and each of the user's has a category, so `external_libraries` asks for nothing more.
 pub fn analysis(base: &Node) -> Result<Analysis, Mistake> {
-    let mut analysis = Analysis::default();
+    let from = base.get("profile_start").map(delay).transpose()?.flatten();
+    let mut analysis = Analysis { from, ..Analysis::default() };
     for category in base.get("custom_categories").map(Node::list).transpose()?.unwrap_or_default() {
         let kind = category.need("type")?;
         let name = match kind.text()? {

@@ -15,7 +15,7 @@ use super::arguments::{Analysis, Arguments, DEFAULT_RATE_HZ, Destination, Sampli
 use super::compare::Entry;
 use super::config::Node;
 use super::plan::{self, Finished, Plan, Variant};
-use super::{output, recorder, report, sets};
+use super::{loading, output, recorder, sets};
 use crate::profile::{Profile, Rules};
 use crate::report::oneview::files;
 use crate::store::{MOST_REPEATS, RunDirectory, SetDirectory, SetManifest, SetWriter, StoredVariant};
@@ -154,12 +154,12 @@ fn gather(flags: &Flags, destination: &Destination, name: &str) -> anyhow::Resul
 fn present(set: &mut SetWriter, reference: Option<Reference>, as_text: bool) -> anyhow::Result<()> {
     let mut measured = Vec::new();
     for (number, variant) in set.manifest.variants.clone().iter().enumerate().filter(|(_, v)| v.finished > 0) {
-        let timed = |path: PathBuf| anyhow::Ok((RunDirectory::open(&path)?.0.recording()?.end_ns, path));
+        let timed = |path: PathBuf| anyhow::Ok((loading::load(&path, &Analysis::default())?.1.recording.end_ns, path));
         let mut repeats: Vec<_> =
             set.directory.finished_runs(variant).into_iter().map(timed).collect::<Result<_, _>>()?;
         repeats.sort();
         let (_, median) = repeats.get((repeats.len() - 1) / 2).context("a variant has no run")?;
-        let (_, run) = report::load(median, &Analysis::default())?;
+        let (_, run) = loading::load(median, &Analysis::default())?;
         let profile = Profile::of(&run, &Rules::new(&run.manifest.settings)?);
         files(&profile, number)?.iter().try_for_each(|(name, bytes)| set.export(name, bytes))?;
         measured.push((number, profile.wall_s, profile.workers() as f64));

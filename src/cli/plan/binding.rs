@@ -78,9 +78,8 @@ impl Binding {
         }
         // A process may start anywhere, so only its last CPUs tell where it was bound.
         let is_crowded = |thread: &&Thread| {
-            let own = recording.tracks.iter().rev().map(|(_, track)| track);
-            let last = own.filter(|track| track.thread == thread.record.id).find(|track| !track.cpus.is_empty());
-            last.is_some_and(|track| track.cpus.iter().all(|&cpu| Some(&place_of(cpu)) == places.first()))
+            let last = &recording.lanes[thread.record.id as usize].last_cpus;
+            !last.is_empty() && last.iter().all(|&cpu| Some(&place_of(cpu)) == places.first())
         };
         let waits = |thread: &&Thread| thread.preempted_s > SHARING * (thread.preempted_s + thread.time_s);
         let crowded: Vec<&Thread> =

@@ -3,6 +3,7 @@
 mod amounts;
 mod counted;
 mod estimate;
+mod excerpt;
 #[cfg(test)]
 mod tests;
 
@@ -50,10 +51,14 @@ pub struct Total {
 impl Ledger {
     /// Counts where there are any, since mixing them with estimates would make every sum an estimate.
     pub fn of(run: &Run, places: &Places, threads: &[Thread]) -> Self {
-        Self(match &run.counts {
+        let mut nodes = match &run.counts {
             Some(counts) => Ok(counted::nodes(run, counts, places)),
             None => estimate::nodes(&run.recording, places, threads.iter().map(|thread| thread.time_s).sum()),
-        })
+        };
+        if let (Ok(nodes), Some(_)) = (&mut nodes, run.recording.excerpt_ns()) {
+            excerpt::scale(nodes, &run.recording, places);
+        }
+        Self(nodes)
     }
 
     pub fn enter(self, functions: &mut [Function], rows: &Rows) -> Result<Total, NoEstimate> {

@@ -60,6 +60,7 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         "name": manifest.name,
         "command": command_line(&manifest.command),
         "wall_s": profile.wall_s,
+        "excerpt": facts::excerpt(recording),
         "idle_s": profile.idle_s,
         "samples": recording.samples,
         "complete": profile.is_complete(),

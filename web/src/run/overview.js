@@ -36,6 +36,7 @@ export function overview(run) {
       "headline",
       el("h1", { title: page.command }, el("code", {}, page.command)),
       !page.complete && el("strong", "tag alert", "Incomplete recording"),
+      page.excerpt !== null && el("strong", "tag", page.excerpt),
       el("span", "muted", summary),
     ),
     figureStrip(page.globals.slice(0, MOST_FIGURES)),

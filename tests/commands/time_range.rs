@@ -1,0 +1,27 @@
+//! `--delay`, `--from` and `--to`.
+
+use crate::stored_runs::STORED;
+use crate::support::Bench;
+
+#[test]
+fn a_delay_leaves_the_start_out_of_reports_but_not_out_of_the_run() {
+    let bench = Bench::new();
+    bench.shell("cc -g -O2 -pthread $PROGRAMS/shares.c -o shares");
+    let (run, done) = bench.profile("--delay 300ms -- sh -c 'sleep 0.4; exec ./shares 5'");
+    let whole = bench.report("run --from 0");
+    assert!(done.stderr.contains("from 0.300 s to"), "{done:?}");
+    assert!((run.number("wall_s") + 0.3 - whole.number("wall_s")).abs() < 1e-5);
+    assert_eq!((run.number("from_s"), run.number("whole_s")), (0.3, whole.number("whole_s")));
+    assert_eq!(run.of("heavy", "samples"), whole.of("heavy", "samples"));
+    assert!(bench.profile("--delay 1h -- ./shares 1").0.warns("all of it is shown"));
+}
+
+#[test]
+fn a_range_outside_the_run_is_refused() {
+    let bench = Bench::new();
+    let report = |flags: &str| bench.try_shell(&format!("\"$LOOPSCOPE\" report '{STORED}/1-x86-64' {flags}"));
+    report("--from 100").assert_refused(1, "holds nothing of the run, which lasted");
+    report("--from 0.2 --to 0.1").assert_refused(1, "holds nothing of the run");
+    report("--to=-1").assert_refused(2, "expected seconds");
+    report("--from nan").assert_refused(2, "expected seconds");
+}
