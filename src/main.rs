@@ -1,5 +1,6 @@
 //! loopscope: a loop-level performance analyser. `docs/architecture.md` follows one command through the layers.
 
+mod advise;
 mod binary;
 mod capture;
 mod cli;

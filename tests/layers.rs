@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-const LAYERS: [(&str, &[&str]); 11] = [
+const LAYERS: [(&str, &[&str]); 12] = [
     ("binary", &[]),
     ("machine", &[]),
     ("process", &["binary"]),
@@ -13,9 +13,16 @@ const LAYERS: [(&str, &[&str]); 11] = [
     ("count", &["binary", "process", "store"]),
     ("capture", &["binary", "store"]),
     ("profile", &["binary", "machine", "store"]),
-    ("compare", &["binary", "store", "profile"]),
-    ("report", &["binary", "machine", "store", "profile", "compare"]),
-    ("cli", &["binary", "machine", "process", "store", "record", "count", "capture", "profile", "compare", "report"]),
+    ("advise", &["binary", "machine", "store", "profile"]),
+    ("compare", &["binary", "store", "profile", "advise"]),
+    ("report", &["binary", "machine", "store", "profile", "advise", "compare"]),
+    (
+        "cli",
+        &[
+            "binary", "machine", "process", "store", "record", "count", "capture", "profile", "advise", "compare",
+            "report",
+        ],
+    ),
 ];
 
 /// The words that follow `crate::` anywhere under `path`, with each name of a `crate::{a, b}`.

@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use super::arguments::{Columns, Format, ReportArguments};
 use super::compare::{self, Study};
 use super::{loading, output, sets};
+use crate::advise::Advice;
 use crate::profile::{Profile, Rules};
 use crate::report::columns::{self, COLUMNS, Column};
 use crate::report::comparison::{Report, View};
@@ -35,7 +36,7 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     let profile = Profile::of(&run, &Rules::new(&arguments.analysis.settings(&run.manifest.settings))?);
     let bytes = match format {
         Format::Text => text::full(&profile, &selection(arguments, &profile), output::terminal_for(file)).into(),
-        Format::Json => json::run(&profile)?.into(),
+        Format::Json => json::run(&profile, &Advice::of(&profile))?.into(),
         Format::Csv => csv::run(&profile)?,
         Format::Html => page::run(&profile)?.into(),
     };

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::columns::{COLUMNS, Row, Unit, rounded};
+use super::findings_json::FindingJson;
 use super::{Inventory, facts, work};
+use crate::advise::Advice;
 use crate::binary::{Level, SourceLine};
 use crate::machine::{Machine, Peaks};
 use crate::profile::{Category, Caveat, Function, LoopShape, Nesting, Profile, Thread};
@@ -66,7 +68,7 @@ struct RunJson<'a> {
     hosts: [HostJson<'a>; 1],
     threads: Vec<ThreadJson<'a>>,
     functions: Vec<FunctionJson<'a>>,
-    findings: [(); 0],
+    findings: Vec<FindingJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -127,7 +129,7 @@ struct LoopJson<'a> {
     loops: Vec<LoopJson<'a>>,
 }
 
-pub fn run(profile: &Profile) -> serde_json::Result<String> {
+pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let host = &recording.host;
     let ending = recording.ending.unwrap_or_default();
@@ -158,7 +160,7 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         hosts: [HostJson { machine: &host.machine, environment: &host.environment, peaks: profile.peaks.as_ref() }],
         threads: profile.threads.iter().map(|own| thread(own, &host.machine.host)).collect(),
         functions: profile.functions.iter().map(function).collect(),
-        findings: [],
+        findings: advice.findings.iter().map(|finding| FindingJson::of(finding, profile)).collect(),
     })
 }
 

@@ -4,6 +4,7 @@ pub mod columns;
 pub mod comparison;
 pub mod csv;
 mod facts;
+mod findings_json;
 mod html;
 pub mod json;
 mod labels;

@@ -11,6 +11,7 @@ mod guest;
 mod machines;
 mod matching;
 mod oneview;
+mod pairs;
 mod processes;
 mod runtimes;
 mod scale;

@@ -31,6 +31,8 @@ impl Bench {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("LOOPSCOPE", LOOPSCOPE).env("PROGRAMS", PROGRAMS).env_remove("COLUMNS");
+        // What a test sees must not depend on whether llvm-mca is installed.
+        command.env("LOOPSCOPE_MCA", "");
         command
     }
 

@@ -1,0 +1,77 @@
+//! One piece of advice, and the order of several.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::profile::Profile;
+
+/// Indices into [`Profile::functions`] and into that function's loops, as [`Profile::hot_loops`] gives them.
+pub type LoopKey = (usize, usize);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Finding {
+    /// As `not-vectorized`.
+    pub rule: &'static str,
+    /// An index into the profile's functions. `None` for the whole run.
+    pub function: Option<usize>,
+    /// An index into that function's loops.
+    pub in_loop: Option<usize>,
+    pub lines: Option<Lines>,
+    /// What is wrong, in one sentence that does not say where.
+    pub message: String,
+    /// What shows it, in sentences.
+    pub evidence: String,
+    /// What to do, in the code's language and for its compiler.
+    pub change: String,
+    /// An estimate of the wall time that the change saves.
+    pub gain_s: Option<f64>,
+    /// Those to mark, as sorted indices into the instructions of the function's graph.
+    pub instructions: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lines {
+    pub file: Arc<str>,
+    pub first: u32,
+    pub last: u32,
+}
+
+impl Finding {
+    /// With its place filled in, and nothing said yet.
+    pub fn at_loop(rule: &'static str, profile: &Profile, (function, index): LoopKey) -> Self {
+        let source = profile.functions[function].loops[index].shape.source.as_ref();
+        let lines = source.map(|at| Lines { file: at.file.clone(), first: at.first_line, last: at.last_line });
+        Self { rule, function: Some(function), in_loop: Some(index), lines, ..Self::default() }
+    }
+
+    pub fn loop_key(&self) -> Option<LoopKey> {
+        self.function.zip(self.in_loop)
+    }
+
+    /// The wall time of the code that it is about.
+    fn stake_s(&self, profile: &Profile) -> f64 {
+        let Some(function) = self.function.map(|index| &profile.functions[index]) else { return profile.wall_s };
+        self.in_loop.map_or(function.metrics.wall_s, |index| function.loops[index].metrics.wall_s)
+    }
+}
+
+/// Sorts them. Of several changes to one loop, each gains its share of the time that the larger ones leave.
+pub fn rank(findings: &mut [Finding], profile: &Profile) {
+    let sort = |findings: &mut [Finding]| {
+        findings.sort_by(|a, b| {
+            let by_gain = b.gain_s.unwrap_or(-1.0).total_cmp(&a.gain_s.unwrap_or(-1.0));
+            by_gain.then(b.stake_s(profile).total_cmp(&a.stake_s(profile)))
+        });
+    };
+    sort(findings);
+    let mut shares_left: BTreeMap<LoopKey, f64> = BTreeMap::new();
+    for finding in findings.iter_mut() {
+        let stake_s = finding.stake_s(profile);
+        if let Some((key, gain_s)) = finding.loop_key().zip(finding.gain_s).filter(|_| stake_s > 0.0) {
+            let (left, share) = (shares_left.entry(key).or_insert(1.0), (gain_s / stake_s).min(1.0));
+            finding.gain_s = Some(stake_s * *left * share);
+            *left *= 1.0 - share;
+        }
+    }
+    sort(findings);
+}
