@@ -1,7 +1,8 @@
 //! A thread's floating-point status, and a trap for the instructions that meet subnormal operands.
 //!
 //! The status flags are sticky: they say that it happened, not where. They are never cleared, since the program may
-//! read them. On x86-64 the exception is unmasked instead, until the thread's next signal or system call.
+//! read them. On x86-64 the exception is unmasked instead, until the thread's next signal. A system call sees it
+//! masked, and the signal mask as the program set it.
 
 use std::io;
 
@@ -23,6 +24,9 @@ const FLUSH_TO_ZERO: u64 = 1 << 15;
 const FPSR_AND_FPCR: usize = 64;
 const ARM_UNDERFLOW: u64 = 1 << 3;
 const ARM_FLUSH_TO_ZERO: u64 = 1 << (32 + 24);
+
+/// Each costs two stops, so a trap that catches nothing is given up after so many.
+const MOST_CALLS: u8 = 16;
 
 const SIGFPE: u64 = 1 << (libc::SIGFPE - 1);
 
@@ -64,29 +68,57 @@ pub struct Trap {
     blocked: Option<u64>,
     /// The program can save its control register while the trap is set, and load it again later.
     was_ever_set: bool,
+    /// After how many more system calls it is set again.
+    calls_left: u8,
 }
 
 impl Trap {
-    pub fn is_set(&self) -> bool {
-        self.blocked.is_some()
+    /// Whether the thread must stop at its system calls.
+    pub fn is_watching(&self) -> bool {
+        self.blocked.is_some() || self.calls_left > 0
     }
 
     /// Only in a thread that has met a subnormal operand, and that does not trap them itself.
-    pub fn set(&mut self, tracee: Tracee, status: Status) -> io::Result<()> {
+    pub fn start(&mut self, tracee: Tracee, status: Status) -> io::Result<()> {
+        self.set(tracee, status)?;
+        self.calls_left = if self.blocked.is_some() { MOST_CALLS } else { 0 };
+        Ok(())
+    }
+
+    /// At the end of a system call. A call that a signal broke may still have a mask of its own in force.
+    pub fn after_call(&mut self, tracee: Tracee) -> io::Result<()> {
+        let calls_left = std::mem::take(&mut self.calls_left);
+        if calls_left > 0 && !tracee.registers()?.was_interrupted() {
+            self.set(tracee, Status::of(tracee)?)?;
+            self.calls_left = if self.blocked.is_some() { calls_left - 1 } else { 0 };
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, tracee: Tracee, status: Status) -> io::Result<()> {
         // The kernel would reset the handler of a SIGFPE that is ignored or blocked.
         let is_ignored = || process::is_listed(&tracee.0.to_string(), "SigIgn:", Signal::SIGFPE as i32);
-        if HOST == Arch::X86_64 && !self.is_set() && status.has(SUBNORMAL_OPERAND | SUBNORMAL_MASKED) && !is_ignored() {
+        let is_due = HOST == Arch::X86_64 && self.blocked.is_none() && status.has(SUBNORMAL_OPERAND | SUBNORMAL_MASKED);
+        if is_due && !is_ignored() {
             let blocked = tracee.blocked_signals()?;
-            tracee.block_signals(blocked & !SIGFPE)?;
-            *self = Self { blocked: Some(blocked), was_ever_set: true };
+            if blocked & SIGFPE != 0 {
+                tracee.block_signals(blocked & !SIGFPE)?;
+            }
+            (self.blocked, self.was_ever_set) = (Some(blocked), true);
             status.mask(tracee, false)?;
         }
         Ok(())
     }
 
-    /// Returns whether the exception was unmasked. An exception of the program's own then comes again.
+    /// Like [`Self::lift`], but no system call's end sets it again.
     pub fn clear(&mut self, tracee: Tracee) -> io::Result<bool> {
-        if let Some(blocked) = self.blocked.take() {
+        self.calls_left = 0;
+        self.lift(tracee)
+    }
+
+    /// Returns whether the exception was unmasked. An exception of the program's own then comes again.
+    pub fn lift(&mut self, tracee: Tracee) -> io::Result<bool> {
+        if let Some(blocked) = self.blocked.take().filter(|blocked| blocked & SIGFPE != 0) {
             tracee.block_signals(blocked)?;
         }
         if !self.was_ever_set {

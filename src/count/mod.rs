@@ -16,8 +16,8 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 
-use crate::process::{Exit, HOST, Program, Signals, Suspended, Tracee};
-use crate::store::Counts;
+use crate::process::{Exit, HOST, Program, Signals, Suspended, TerminalWatch, Tracee};
+use crate::store::{Counts, Doubt};
 use library::Libraries;
 pub use library::Wanted;
 use tracer::Tracer;
@@ -31,8 +31,10 @@ pub fn count(program: &Program, wanted: Vec<Wanted>, signals: &mut Signals) -> a
         "cannot trace the program, which counting needs. A debugger, a container's policy or \
          kernel.yama.ptrace_scope above 1 can forbid it",
     )?;
+    let terminal = program.input.is_none().then(TerminalWatch::of_standard_input).flatten();
     let started = Instant::now();
     child.release()?;
-    let (counts, exit) = Tracer::new(root, Libraries::new(wanted)).run(signals)?;
+    let (mut counts, exit) = Tracer::new(root, Libraries::new(wanted)).run(signals)?;
+    counts.doubts.extend(terminal.is_some_and(TerminalWatch::was_read).then_some(Doubt::Typed));
     Ok((Counts { wall_ns: started.elapsed().as_nanos() as u64, ..counts }, exit))
 }

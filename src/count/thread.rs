@@ -27,6 +27,8 @@ pub struct Thread {
     call: Option<i64>,
     /// The loader is mapping the program's libraries, and will run their ifunc resolvers before it tells of them.
     pub is_loading: bool,
+    /// The loader is closing a file that may have functions to count.
+    closes_wanted: bool,
     pub trap: Trap,
     /// Its user and system time when last looked at.
     ticks: (u64, u64),
@@ -53,8 +55,8 @@ impl Thread {
     }
 
     fn new(tracee: Tracee, space: Rc<RefCell<Space>>, slab: Slab) -> Self {
-        let (interruptions, call, is_loading, trap, ticks) = Default::default();
-        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, trap, ticks }
+        let (interruptions, call, is_loading, closes_wanted, trap, ticks) = Default::default();
+        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, closes_wanted, trap, ticks }
     }
 
     /// For one that is stopped in the call that makes another.
@@ -115,7 +117,7 @@ impl Thread {
     }
 
     pub fn watches_calls(&self) -> bool {
-        self.is_loading || !self.interruptions.is_empty() || self.trap.is_set()
+        self.is_loading || !self.interruptions.is_empty() || self.trap.is_watching()
     }
 
     pub fn at_system_call(&mut self, libraries: &mut Libraries) -> io::Result<()> {
@@ -123,10 +125,15 @@ impl Thread {
         let ended = std::mem::replace(&mut self.call, begun).filter(|_| begun.is_none());
         if self.is_loading {
             let mut space = self.space.borrow_mut();
-            let here = self.tracee.registers()?.program_counter();
+            let registers = self.tracee.registers()?;
+            let here = registers.program_counter();
             self.is_loading = space.loader.contains(&here) || space.is_in_notifier(here);
-            // The loader closes a file once all of it is mapped.
-            if ended == Some(libc::SYS_close) {
+            // The loader closes a file once all of it is mapped. Reading the memory map after each of a hundred
+            // libraries would be most of a short run's cost.
+            if begun == Some(libc::SYS_close) {
+                let (_, descriptor) = registers.call_in_progress();
+                self.closes_wanted = libraries.may_want(&self.tracee.proc(&format!("fd/{}", descriptor as i32)));
+            } else if ended == Some(libc::SYS_close) && self.closes_wanted {
                 space.update(self.tracee, libraries)?;
             }
         }
@@ -138,7 +145,7 @@ impl Thread {
                 transfer.enter(libraries)?;
             }
         }
-        Ok(())
+        if ended.is_some() { self.trap.after_call(self.tracee) } else { Ok(()) }
     }
 
     /// Returns whether the signal is the program's own. `was_trapping` says that subnormal operands raised one.
@@ -196,7 +203,7 @@ impl Thread {
         let status = Status::of(self.tracee)?;
         status.add_to(seen);
         if self.space.borrow().in_copy(self.tracee.registers()?.program_counter(), libraries).is_some() {
-            return self.trap.set(self.tracee, status);
+            return self.trap.start(self.tracee, status);
         }
         self.restart_call()
     }

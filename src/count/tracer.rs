@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, poll};
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
 
 use super::float::{self, Status};
@@ -20,8 +20,8 @@ use crate::binary::Arch;
 use crate::process::{Event, Exit, HOST, Signals, Tracee};
 use crate::store::{Counts, Doubt};
 
-/// How often some threads' floating-point status is looked at, and of how many.
-const LOOK_EVERY_MS: u8 = 5;
+/// How often, on average, some threads' floating-point status is looked at, and of how many.
+const LOOK_EVERY: Duration = Duration::from_millis(5);
 const LOOK_AT: usize = 4;
 /// How long the processes that outlive the program get to stop. One that waits for a disk may take longer.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -72,18 +72,22 @@ impl<'run> Tracer<'run> {
     }
 
     fn follow(&mut self, signals: &mut Signals) -> anyhow::Result<ExitStatus> {
-        let (mut looked, mut looked_at) = (Instant::now(), self.root);
+        let (mut next_look, mut looks, mut looked_at) = (Instant::now() + LOOK_EVERY, 0u32, self.root);
         let status = loop {
             let is_idle = !self.handle_next()?;
             if let Some(status) = self.exit {
                 break status;
             }
-            let is_due = looked.elapsed().as_millis() >= LOOK_EVERY_MS.into();
-            if is_due && HOST == Arch::X86_64 {
-                (looked, looked_at) = (Instant::now(), self.look_after(looked_at));
+            let is_due = Instant::now() >= next_look;
+            if is_due {
+                if HOST == Arch::X86_64 {
+                    looked_at = self.look_after(looked_at);
+                }
+                looks = looks.wrapping_add(1);
+                next_look = Instant::now() + pause_after(looks);
             }
             if is_idle {
-                sleep(signals)?;
+                sleep(signals, next_look.saturating_duration_since(Instant::now()))?;
             }
             if is_idle || is_due {
                 signals.relay(self.root.0);
@@ -146,8 +150,12 @@ impl<'run> Tracer<'run> {
             }
             (Event::Cloned, _) => self.cloned(tracee)?,
             (_, Some(Task::Counted(thread))) => {
-                // A pause can come between an exception and its signal, which must still find the trap set.
-                let was_trapping = event != Event::Paused && thread.trap.clear(tracee)?;
+                let was_trapping = match event {
+                    // It can come between an exception and its signal, which must still find the trap set.
+                    Event::Paused => false,
+                    Event::SystemCall => thread.trap.lift(tracee)?,
+                    _ => thread.trap.clear(tracee)?,
+                };
                 match event {
                     Event::SystemCall => thread.at_system_call(&mut self.libraries)?,
                     Event::Paused => thread.at_pause(&mut self.counts.floating_point, &self.libraries)?,
@@ -274,7 +282,7 @@ impl<'run> Tracer<'run> {
                 break;
             }
             if !self.handle_next()? {
-                sleep(signals)?;
+                sleep(signals, LOOK_EVERY)?;
                 signals.stop_request();
             }
         }
@@ -300,15 +308,20 @@ impl<'run> Tracer<'run> {
             match Tracee::next_event() {
                 Ok(Some((tracee, Event::Ended(_)))) => drop(self.tasks.remove(&tracee)),
                 Ok(Some((tracee, _))) => _ = (kill(tracee.0, Signal::SIGKILL), tracee.resume(0, false)),
-                _ => _ = (sleep(signals), signals.stop_request()),
+                _ => _ = (sleep(signals, LOOK_EVERY), signals.stop_request()),
             }
         }
     }
 }
 
-/// Until a signal comes, as SIGCHLD does with each event, or it is time to look at the threads.
-fn sleep(signals: &Signals) -> io::Result<()> {
-    match poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], LOOK_EVERY_MS) {
+/// Steps of the golden ratio never repeat, so the looks cannot keep time with a program's own cycle.
+fn pause_after(looks: u32) -> Duration {
+    LOOK_EVERY.mul_f64(0.5 + (f64::from(looks) * 0.618_033_988_75).fract())
+}
+
+/// Until a signal comes, as SIGCHLD does with each event.
+fn sleep(signals: &Signals, longest: Duration) -> io::Result<()> {
+    match ppoll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], Some(longest.into()), None) {
         Ok(_) | Err(Errno::EINTR) => Ok(()),
         Err(cause) => Err(cause.into()),
     }

@@ -6,6 +6,7 @@ mod program;
 mod registers;
 mod remote;
 mod signals;
+mod terminal;
 mod tracee;
 
 pub use launch::{Exit, LaunchError, Running, Suspended};
@@ -14,4 +15,5 @@ pub use program::{Environment, Program};
 pub use registers::{HOST, Registers};
 pub use remote::Region;
 pub use signals::{Signals, is_listed};
+pub use terminal::TerminalWatch;
 pub use tracee::{Event, RegisterSet, Tracee};

@@ -39,6 +39,8 @@ const X86_CALL_IN_PROGRESS: usize = 15;
 const X86_GS_BASE: usize = 22;
 /// The kernel's own result for a call that starts again unless a handler runs.
 const RESTART_UNLESS_HANDLED: i64 = -514;
+/// All its results for a call that may start again.
+const RESTARTS: std::ops::RangeInclusive<i64> = -516..=-512;
 
 #[derive(Clone, Copy)]
 pub struct Registers(pub(super) [u64; LAYOUT.words]);
@@ -89,6 +91,11 @@ impl Registers {
 
     pub fn result(&self) -> i64 {
         self.0[LAYOUT.result].cast_signed()
+    }
+
+    /// Whether a signal or a stop broke the call that has just ended.
+    pub fn was_interrupted(&self) -> bool {
+        self.result() == -i64::from(libc::EINTR) || RESTARTS.contains(&self.result())
     }
 
     /// Makes a call that has just failed with EINTR start again, and returns whether there was one. On AArch64 its

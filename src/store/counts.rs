@@ -80,6 +80,8 @@ pub enum Doubt {
     NeverRan,
     /// Control entered or left the function in a way that was not seen.
     Unbalanced,
+    /// The counting run read from a terminal.
+    Typed,
 }
 
 impl fmt::Display for Doubt {
@@ -98,6 +100,7 @@ impl fmt::Display for Doubt {
             Self::ThreadLost => write!(f, "a thread ended unseen"),
             Self::NeverRan => write!(f, "it ran in the timed run but not in the counting run"),
             Self::Unbalanced => write!(f, "control entered or left it unseen"),
+            Self::Typed => write!(f, "the counting run read from the terminal, so its input may have differed"),
         }
     }
 }

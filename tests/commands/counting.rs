@@ -60,6 +60,10 @@ impl Counted {
         self.iterations_of(self.run.function(name), &self.run.function(name)["loops"][0])
     }
 
+    fn has_subnormals(&self, name: &str) -> bool {
+        matches!(self.function(self.run.function(name)), FunctionCounts::Counted { subnormals, .. } if !subnormals.is_empty())
+    }
+
     #[track_caller]
     pub fn assert_exact(&self) {
         assert_eq!(self.counts.doubts, [] as [Value; 0]);
@@ -183,9 +187,16 @@ fn subnormal_operands_are_put_down_to_the_loop_that_has_them() {
     if cfg!(target_arch = "x86_64") {
         assert_eq!(counted.counts.floating_point["subnormal_operands"], true);
         assert_eq!(plain.counts.floating_point["subnormal_operands"], false);
-        let was_caught = |name| matches!(counted.function(counted.run.function(name)), FunctionCounts::Counted { subnormals, .. } if !subnormals.is_empty());
-        assert!(was_caught("decay") && !was_caught("grow"));
+        assert!(counted.has_subnormals("decay") && !counted.has_subnormals("grow"));
     }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn subnormal_operands_are_caught_right_after_a_system_call() {
+    let (counted, _) = Counted::of(&with_cases(""), "./cases brief");
+    counted.assert_exact();
+    assert!(counted.has_subnormals("decay") && !counted.has_subnormals("grow"));
 }
 
 #[test]
@@ -205,6 +216,21 @@ fn both_runs_read_the_same_input() {
     let run = "\"$LOOPSCOPE\" run -o run --replace --count -- sh -c 'cat; ./cases leaf'";
     assert_eq!(bench.shell(&format!("echo piped | {run}")).stdout, "piped\npiped\n");
     assert_eq!(bench.shell(&format!("seq 2 >file; (read first; {run}) <file")).stdout, "2\n2\n");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn what_is_typed_at_a_terminal_puts_the_counts_in_doubt() {
+    let bench = with_cases("");
+    let at_a_terminal = "import os, subprocess, sys
+keyboard, terminal = os.openpty()
+os.write(keyboard, b\"1\\n2\\n\")
+subprocess.run(sys.argv[1:], stdin=terminal, check=True)";
+    for (script, doubts) in [("./cases leaf", &[][..]), ("read line; ./cases leaf", &["Typed"])] {
+        let run = format!("\"$LOOPSCOPE\" run -o run --replace --count -- sh -c '{script}'");
+        bench.shell(&format!("python3 -c '{at_a_terminal}' {run}"));
+        assert_eq!(Counted::open(&bench, "run").counts.doubts, doubts);
+    }
 }
 
 #[test]

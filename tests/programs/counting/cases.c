@@ -213,17 +213,30 @@ static void subnormal(void) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, 0);
-    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;) /* A system call ends a watch for subnormals. */
-        for (int turn = 0; turn < 200; turn++) decay(tiny, 20000), grow(plain, 20000);
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;) decay(tiny, 500000), grow(plain, 500000);
     sigprocmask(SIG_SETMASK, 0, &all);
     require(sigismember(&all, SIGFPE) && fetestexcept(FE_UNDERFLOW), "the signal mask and the status are as they were");
+}
+
+/* Almost no look at the thread lands in the subnormal loop, so the watch must last through the system calls before it. */
+static void brief(void) {
+    volatile double tiny = 1e-310, plain = 1;
+    sigset_t all, seen;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, 0);
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;) {
+        sigprocmask(SIG_SETMASK, 0, &seen);
+        require(sigismember(&seen, SIGFPE), "the signal mask is as it was");
+        decay(tiny, 1), grow(plain, 2000000);
+    }
+    decay(plain, 5000000); /* So that it has samples. */
 }
 
 int main(int count, char **words) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
 #define CASE(name) {#name, name}
         CASE(leaf), CASE(threads), CASE(family), CASE(abandon), CASE(killed), CASE(survivor), CASE(handlers),
-        CASE(escapes), CASE(faults), CASE(suspended), CASE(waits), CASE(reload), CASE(subnormal),
+        CASE(escapes), CASE(faults), CASE(suspended), CASE(waits), CASE(reload), CASE(subnormal), CASE(brief),
     };
     if (count == 2) unlink("tally");
     int file = open("tally", O_RDWR | O_CREAT, 0600);
