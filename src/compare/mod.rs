@@ -10,6 +10,7 @@ mod rows;
 mod scaling;
 mod statistics;
 mod symbols;
+mod trips;
 mod warnings;
 
 pub use gate::{Ruling, gate};

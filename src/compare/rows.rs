@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::matching::{Matched, Matching};
-use super::{Cell, Change, Efficiency, Place, Row, Side, Verdict};
-use crate::profile::{LoopShape, Merged, Part, Trips};
+use super::{Cell, Change, Efficiency, Place, Row, Side, Verdict, trips};
+use crate::profile::{LoopShape, Merged, Part};
 
 /// Only what has time in some run gets a row.
 pub struct Table {
@@ -84,9 +84,10 @@ fn column(run: &Matched, table: &Table, count: usize) -> Column {
         false => Vec::new(),
     };
     let mut figures = run.profile.merge(count, rows_of);
-    for (Merged { metrics, .. }, parts) in figures.iter_mut().zip(&parts).filter(|(own, _)| own.metrics.work.is_some())
-    {
-        metrics.trips = Trips::sum(parts.iter().filter_map(|&part| run.profile.metrics(part).trips));
+    for (index, (Merged { metrics, .. }, parts)) in figures.iter_mut().zip(&parts).enumerate() {
+        // The parts of an inlined function are loops too.
+        let is_loop = parts.first().is_some_and(|&part| table.index(run.function_of(part)) != Some(index));
+        metrics.trips = (is_loop && metrics.work.is_some()).then(|| trips::of_loop(run, parts)).flatten();
     }
     Column { figures, parts }
 }

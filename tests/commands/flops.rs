@@ -81,6 +81,15 @@ fn a_source_function_has_the_same_flops_inlined_and_vectorised_as_apart_and_scal
         assert!(is_right(&cells[0]) && is_right(&cells[1]) && cells[1]["gflops"].is_f64(), "{cells}");
     }
     assert_eq!(rows("loops", "function")[0][0]["iterations"].as_f64(), Some(UPDATES));
+    for run in table["runs"].as_array().unwrap() {
+        assert!(
+            (run["flops"].as_f64().unwrap() / (11.0 * UPDATES) - 1.0).abs() < 0.015 && run["gflops"].is_f64(),
+            "{run}"
+        );
+    }
+    let text = bench.shell("\"$LOOPSCOPE\" compare wave.run inlined.run --column trip_count").stdout;
+    let function = text.lines().find(|line| line.contains("step_stress wave.c:")).unwrap();
+    assert!(text.contains("GFLOP/s") && function.split_whitespace().take(2).eq(["-", "-"]), "{text}");
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::metrics::{CAUSES, Metric};
+use super::metrics::{CAUSES, Metric, RunWork};
 use super::{Report, View, words};
 use crate::compare::{Change, Comparison, Row, Side, Spread};
+use crate::report::columns::flag;
 use crate::report::csv::{number, text};
 
 const PLACE: [&str; 8] = ["kind", "row", "function", "module", "file", "first_line", "last_line", "run"];
@@ -58,12 +59,17 @@ fn run(comparison: &Comparison, side: &Side, metrics: &[Metric]) -> Vec<String> 
     cells.push(text(&side.name));
     cells.extend([side.change.as_ref(), None].into_iter().flat_map(change));
     let causes = CAUSES.iter().map(|cause| side.loss.as_ref().map(cause.seconds));
+    let work = RunWork::of(side);
     let whole = metrics.iter().map(|metric| match metric.key {
         "wall_s" => Some(side.wall_s.median),
         "cpu_s" => Some(Spread::of(side.repeats.iter().map(|profile| profile.cpu_s)).median),
         "threads" => Some(side.workers as f64),
         "efficiency" => side.efficiency(&comparison.sides[0]),
         "lost_s" => side.lost_s(&comparison.sides[0]),
+        "flops" => Some(work.as_ref()?.flops),
+        "gflops" => Some(work.as_ref()?.gflops),
+        "estimated" => flag(work.as_ref()?.estimated),
+        "partial" => flag(work.as_ref()?.partial),
         _ => None,
     });
     cells.extend([Some(side.wall_s.min), Some(side.wall_s.max)].into_iter().chain(causes).chain(whole).map(number));

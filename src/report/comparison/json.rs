@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::metrics::{CAUSES, Metric};
+use super::metrics::{CAUSES, Metric, RunWork};
 use super::{Report, View, setup, words};
 use crate::compare::{Cell, Change, Comparison, Row, Side, Spread};
 use crate::profile::{Part, Profile};
@@ -104,6 +104,7 @@ fn runs(comparison: &Comparison) -> Vec<Value> {
     let run = |(index, side): (usize, &Side)| {
         let causes =
             |loss| Fields(CAUSES.iter().map(|cause| (cause.key, Some((cause.seconds)(loss)), Unit::Seconds)).collect());
+        let work = RunWork::of(side);
         json!({
             "name": side.name,
             "threads": side.workers,
@@ -114,6 +115,10 @@ fn runs(comparison: &Comparison) -> Vec<Value> {
             "repeats": side.repeats.len(),
             "cpu_s": short(Spread::of(side.repeats.iter().map(|profile| profile.cpu_s)).median),
             "idle_s": short(Spread::of(side.repeats.iter().map(|profile| profile.idle_s)).median),
+            "flops": work.as_ref().map(|work| work.flops.round() as u64),
+            "gflops": work.as_ref().map(|work| short(work.gflops)),
+            "estimated": work.as_ref().map(|work| work.estimated),
+            "partial": work.as_ref().map(|work| work.partial),
             "change": side.change.as_ref().map(change),
             "speedup": side.speedup(reference).map(short),
             "efficiency": side.efficiency(reference).map(short),

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::compare::{Cell, Efficiency, Loss, Spread};
-use crate::report::columns::{COLUMNS, Column, Row, Unit};
+use crate::compare::{Cell, Efficiency, Loss, Side, Spread};
+use crate::report::columns::{self, COLUMNS, Column, Row, Unit};
 use crate::report::labels::figure;
 
 #[derive(Clone, Copy, Serialize)]
@@ -118,6 +118,30 @@ impl Metric {
 /// What stands before a cell's figures of work, if those of any repeat are not exact.
 pub(super) fn mark(cell: &Cell) -> &'static str {
     cell.repeats.iter().map(|own| Row { metrics: &own.metrics, shape: None }.mark()).max().unwrap_or_default()
+}
+
+/// The FLOPs of a whole run: medians of the repeats that measured them.
+pub(super) struct RunWork {
+    pub flops: f64,
+    pub gflops: f64,
+    pub estimated: bool,
+    pub partial: bool,
+    pub mark: &'static str,
+}
+
+impl RunWork {
+    pub fn of(side: &Side) -> Option<Self> {
+        let totals = side.repeats.iter().filter_map(|own| Some((&own.total.as_ref().ok()?.work, own.wall_s)));
+        let known = Vec::from_iter(totals.filter_map(|(work, wall_s)| Some((work, work.flops()?, wall_s))));
+        let mark = known.iter().map(|(work, ..)| columns::mark(work)).max()?;
+        Some(Self {
+            flops: Spread::of(known.iter().map(|&(_, flops, _)| flops)).median,
+            gflops: Spread::of(known.iter().map(|&(_, flops, wall_s)| flops * 1e-9 / wall_s)).median,
+            estimated: known.iter().any(|(work, ..)| work.estimate.is_some()),
+            partial: known.iter().any(|(work, ..)| work.partial),
+            mark,
+        })
+    }
 }
 
 #[derive(Serialize)]

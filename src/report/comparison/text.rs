@@ -3,7 +3,7 @@
 use anyhow::ensure;
 
 use super::grid::{Grid, Line, Span};
-use super::metrics::CAUSES;
+use super::metrics::{CAUSES, RunWork};
 use super::words::{self, letter};
 use super::{Report, View, setup};
 use crate::compare::{Change, Comparison, Row, Side, Verdict};
@@ -117,6 +117,10 @@ fn runs(screen: &mut Screen, comparison: &Comparison) {
     });
     column(is_scaling, "Speed-up ", &|side| change(side, &|_| figure(side.speedup(reference), Unit::Ratio)));
     column(is_scaling, "Efficiency", &|side| plain(figure(side.efficiency(reference), Unit::Number)));
+    column(sides.iter().any(|side| RunWork::of(side).is_some()), "GFLOP/s", &|side| {
+        let (mark, gflops) = RunWork::of(side).map(|work| (work.mark, work.gflops)).unzip();
+        plain(format!("{}{}", mark.unwrap_or_default(), figure(gflops, Unit::Number)))
+    });
     let idles = sides.iter().any(|side| side.idle_s() > IDLE_SHARE * side.wall_s.median);
     column(idles, "Idle s", &|side| plain(seconds(side.idle_s())));
     for (index, (line, side)) in grid.lines.iter_mut().zip(sides).enumerate() {

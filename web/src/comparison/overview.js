@@ -61,6 +61,7 @@ function runs(page) {
   const inPercent = (/** @type {Side} */ { change }) => change && changeCell(change, { pct: true });
   const speedup = (/** @type {Side} */ side) =>
     `${side.change?.[3] === "noise" ? "~\u202f" : ""}${format(side.speedup, "ratio")}`;
+  const rate = (/** @type {Side} */ { gflops }) => format(gflops?.[0] ?? null, "number", gflops?.[1]);
   /** @type {[shown: boolean, heading: string, kind: string, cell: (side: Side, at: number) => Child][]} */
   const columns = [
     [true, "Run", "wide", (_, at) => sideName(page, at)],
@@ -71,6 +72,7 @@ function runs(page) {
     [sides.length > 1 && !scaling, "In %", "number", inPercent],
     [!!scaling, "Speed-up", "number", speedup],
     [!!scaling, "Efficiency", "number", (side) => format(side.efficiency, "number")],
+    [sides.some((side) => side.gflops), "GFLOP/s", "number", rate],
   ];
   const shown = columns.filter(([isShown]) => isShown);
   return panel(

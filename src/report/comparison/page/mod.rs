@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
-use super::metrics::{CAUSES, Metric};
+use super::metrics::{CAUSES, Metric, RunWork};
 use super::{Report, View, setup};
 use crate::compare::Side;
 use crate::report::html;
@@ -36,6 +36,7 @@ pub fn page(report: &Report, view: &View) -> serde_json::Result<String> {
             "repeats": side.repeats.len(),
             "wall_s": side.wall_s.median,
             "spread": [side.wall_s.min, side.wall_s.max],
+            "gflops": RunWork::of(side).map(|work| (work.gflops, work.mark)),
             "change": side.change.as_ref().map(PageChange::of),
             "speedup": side.speedup(reference),
             "ideal_speedup": side.ideal_speedup,
