@@ -32,6 +32,25 @@ fn format_1_opens_with_its_samples_code_and_source_from_either_architecture() {
 }
 
 #[test]
+fn format_1_opens_with_its_counts_subnormals_and_peaks() {
+    let run = Bench::new().report(&format!("'{STORED}/1-counted'"));
+    // `wave 301 1000`: 299 rows of 299 cells in each step, with 5 FLOPs and 24 bytes for a cell.
+    let inner = hottest_loop(run.function("step_velocity"));
+    let figures = ["flops", "iterations", "entries", "loaded_bytes", "stored_bytes"].map(|key| inner[key].as_u64());
+    let cells = 299 * 299 * 1000;
+    assert_eq!(figures, [5 * cells, cells, 299 * 1000, 20 * cells, 4 * cells].map(Some));
+    assert!(inner["partial"] == false && inner["subnormals"] == true, "{inner}");
+    let peaks = &run.0["hosts"][0]["peaks"];
+    insta::assert_snapshot!(
+        "format-1-counted",
+        format!(
+            "{} GFLOP/s, {} % of a roof; {} GFLOP/s with {}",
+            inner["gflops"], inner["roof_pct"], peaks["measured"][0]["double_gflops"], peaks["instructions"]
+        )
+    );
+}
+
+#[test]
 fn set_format_1_opens_with_its_variants_repeats_and_failure() {
     let bench = Bench::new();
     let set = bench.report(&format!("'{STORED}/set-1'"));
