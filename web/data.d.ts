@@ -153,6 +153,8 @@ export interface PageLoop {
   spins: boolean;
   /** Null for a loop without a sample: its times are zero, and it is folded away by default. */
   values: Values | null;
+  /** In their place, for a loop without a sample that was counted. */
+  counts?: Values;
   mark?: Mark;
   thread_times: ThreadTimes | null;
   loops: PageLoop[];

@@ -27,7 +27,7 @@ pub fn notes(profile: &Profile) -> Vec<String> {
     [amount(total)].into_iter().chain(others.into_iter().flatten()).collect()
 }
 
-fn amount(Total { work, covered_pct }: &Total) -> String {
+fn amount(Total { work, covered_pct, missing_pct }: &Total) -> String {
     let Some(flops) = work.flops() else { return "Not known for any sampled code.".to_owned() };
     let mut amount = format!("{}{}", mark(work), figure(Some(flops), Unit::Amount));
     if work.int_ops > flops {
@@ -37,7 +37,10 @@ fn amount(Total { work, covered_pct }: &Total) -> String {
     let share = format!("in the code that has {covered_pct:.1} % of the CPU time");
     match (work.estimate, work.partial) {
         (Some(_), _) => format!("{amount} {share}. ~ marks estimates from samples of instructions; --count is exact."),
-        (None, true) => format!("{amount} counted, {share}. ? marks counts that may be partial."),
+        (None, true) => {
+            let why = missing_pct.map(|pct| format!(": code that may compute has another {pct:.1} %"));
+            format!("{amount} counted, {share}. ? marks counts that may be partial{}.", why.unwrap_or_default())
+        }
         (None, false) => format!("{amount} counted, {share}."),
     }
 }

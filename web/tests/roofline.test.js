@@ -43,3 +43,11 @@ test("counts of a run with other arguments are marked wherever they show", async
   assert.match(await region(page, "All metrics").locator("tr", { hasText: /^Iterations/ }).textContent(), /\?\d/);
   assert.match(await region(page, "Details").textContent(), /May be partial: .*other arguments/);
 });
+
+test("a loop without a sample shows its counts", async (t) => {
+  const within = (code) => code.loops.flatMap((loop) => [loop, ...within(loop)]);
+  const iterations = counted.data.columns.findIndex(({ key }) => key === "iterations");
+  const loop = counted.data.functions.flatMap(within).find(({ values, counts }) => !values && counts?.[iterations] > 0);
+  const page = await open(t, counted, `loop/${loop.id}`);
+  assert.match(await region(page, "All metrics").locator("tr", { hasText: /^Iterations/ }).textContent(), /[1-9]/);
+});

@@ -46,6 +46,8 @@ pub struct Total {
     pub work: Work,
     /// Their share of the CPU time.
     pub covered_pct: f64,
+    /// The share of other code that may compute, unless that is negligible.
+    pub missing_pct: Option<f64>,
 }
 
 impl Ledger {
@@ -100,9 +102,10 @@ impl Total {
                 None => {}
             }
         }
-        work.partial |= percent(missing_s, cpu_s) > NEGLIGIBLE_PCT;
+        let missing_pct = Some(percent(missing_s, cpu_s)).filter(|&pct| pct > NEGLIGIBLE_PCT);
+        work.partial |= missing_pct.is_some();
         work.unknown_arithmetic = covered_s == 0.0;
-        Self { work, covered_pct: percent(covered_s, cpu_s) }
+        Self { work, covered_pct: percent(covered_s, cpu_s), missing_pct }
     }
 }
 

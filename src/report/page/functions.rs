@@ -9,13 +9,14 @@ use super::files::Files;
 use super::listing::Listing;
 use super::threads::Threads;
 use crate::binary::Level;
-use crate::profile::{Caveat, Function, Nesting, Profile};
+use crate::profile::{Caveat, Function, Loop, Nesting, Profile};
 use crate::report::columns::{Column, Row};
 use crate::report::facts::Compiler;
 use crate::report::labels::place;
 
 const MOST_FUNCTIONS: usize = 5000;
 const MOST_INSTRUCTIONS: usize = 40_000;
+const MOST_UNSAMPLED_COUNTS: usize = 5000;
 const MOST_THREAD_TIMES: usize = 200_000;
 
 /// A function with fewer samples gets no listing, unless it is among the first few.
@@ -78,6 +79,8 @@ struct PageLoop<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     mark: &'static str,
     values: Option<Vec<Option<Short>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counts: Option<Vec<Option<Short>>>,
     thread_times: Option<Vec<(usize, Short)>>,
     loops: Vec<PageLoop<'a>>,
 }
@@ -88,6 +91,7 @@ struct Builder<'b> {
     files: &'b mut Files,
     instructions_left: usize,
     thread_times_left: usize,
+    counts_left: usize,
 }
 
 impl<'a> Functions<'a> {
@@ -110,6 +114,7 @@ impl<'a> Functions<'a> {
             files,
             instructions_left: MOST_INSTRUCTIONS,
             thread_times_left: MOST_THREAD_TIMES,
+            counts_left: MOST_UNSAMPLED_COUNTS,
         };
         let functions = shown.iter().enumerate().map(|(rank, function)| {
             let (declaration, path) = (function.declaration(), module_path(function));
@@ -166,6 +171,13 @@ impl Builder<'_> {
         self.columns.iter().map(|column| (column.value)(row).map(Short)).collect()
     }
 
+    /// For a loop without a sample, if the counting run knows of it.
+    fn counts(&mut self, found: &Loop) -> Option<Vec<Option<Short>>> {
+        found.metrics.trips?;
+        self.counts_left = self.counts_left.checked_sub(1)?;
+        Some(self.values(found.into()))
+    }
+
     fn listing(&mut self, function: &Function, rank: usize) -> Option<Listing> {
         if rank >= ALWAYS_LISTED && function.metrics.samples < FEWEST_SAMPLES_LISTED {
             return None;
@@ -199,6 +211,7 @@ impl Builder<'_> {
                 spins: found.shape.spins,
                 mark: Row::from(found).mark(),
                 values: ran.then(|| self.values(found.into())),
+                counts: if ran { None } else { self.counts(found) },
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
                 loops: self.loops(function, nesting, Some(index)),
             }

@@ -66,7 +66,7 @@ export class Run {
    * @param {string} key
    */
   value(code, key) {
-    const { values } = code.loop ?? code.func;
+    const values = (code.loop ?? code.func).values ?? code.loop?.counts;
     if (values) return values[this.columnIndex.get(key) ?? -1] ?? null;
     return this.column(key)?.unit === "seconds" || ZERO_UNSAMPLED.has(key) ? 0 : null;
   }

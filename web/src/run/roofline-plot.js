@@ -19,19 +19,21 @@ import { counted, format } from "#format";
 
 const [WIDTH, HEIGHT] = [760, 500];
 const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 14, 40];
+const [LABEL_HEIGHT, LETTER_WIDTH] = [17, 7.5];
 
 /**
- * Whole decades around the values, with some room at both ends.
+ * The values with some room at both ends. Ticks are at 1, 2 and 5 in each decade, or only at 1 if there are many.
  * @param {number[]} values
  * @param {number} from In pixels.
  * @param {number} to
  */
 function axis(values, from, to) {
-  const first = Math.floor(Math.log10(Math.min(...values) / 1.5));
-  const last = Math.ceil(Math.log10(Math.max(...values) * 1.3));
-  const ticks = Array.from({ length: last - first + 1 }, (_, at) => Number(`1e${first + at}`));
-  const at = (/** @type {number} */ value) => from + ((to - from) * (Math.log10(value) - first)) / (last - first);
-  return { ticks, at, low: 10 ** first, high: 10 ** last };
+  const [low, high] = [Math.min(...values) / 3, Math.max(...values) * 1.6];
+  const [first, span] = [Math.floor(Math.log10(low)), Math.log10(high / low)];
+  const decades = Array.from({ length: Math.ceil(span) + 1 }, (_, at) => first + at);
+  const ticks = decades.flatMap((power) => (span > 4 ? [1] : [1, 2, 5]).map((digit) => Number(`${digit}e${power}`)));
+  const at = (/** @type {number} */ value) => from + ((to - from) * Math.log10(value / low)) / span;
+  return { ticks: ticks.filter((tick) => low <= tick && tick <= high), at, low };
 }
 
 /**
@@ -66,8 +68,11 @@ export function rooflinePlot(points, chosen) {
     const start = Math.max(x.low, y.low / gbs);
     const [x1, y1, x2, y2] = [x.at(start), y.at(start * gbs), x.at(peak / gbs), y.at(peak)];
     const angle = (Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI;
-    // The labels of roofs that lie close together must not be side by side.
-    const place = { transform: `translate(${x1} ${y1}) rotate(${angle})`, x: 14 + 84 * (level % 2), y: -4 };
+    const roomAbove = y.at(gbs) - y.at(bandwidths[level - 1]?.[1] ?? Infinity);
+    const isCramped = roomAbove * Math.cos((angle * Math.PI) / 180) < LABEL_HEIGHT;
+    const place = { transform: `translate(${x1} ${y1}) rotate(${angle})`, x: 14, y: isCramped ? 13 : -4 };
+    // Two cramped roofs in a row must not have their labels side by side.
+    if (isCramped && level % 2) place.x += 84;
     const label = svg("text", place, `${name} ${format(gbs, "count")} GB/s`);
     return roof(level === nearest, svg("line", { x1, y1, x2, y2 }), label);
   });
@@ -93,8 +98,9 @@ export function rooflinePlot(points, chosen) {
       svg("circle", { cx, cy, r }),
     );
     link.style.color = `var(--${point.colour ?? "other"})`;
-    const left = cx > WIDTH / 2;
-    const place = { x: cx + (left ? -r - 6 : r + 6), y: cy + 14, "text-anchor": left ? "end" : "start" };
+    // The roofs are above and to the left.
+    const left = cx + r + LETTER_WIDTH * point.label.length > WIDTH - RIGHT;
+    const place = { x: cx + (left ? -r : r), y: cy + r + 10, "text-anchor": left ? "end" : "start" };
     if (point === chosen) link.append(svg("text", place, point.label));
     return link;
   }

@@ -37,7 +37,8 @@ export function rooflineView(run, roofline, wanted) {
     [["Loop", "wide"], ["Of the run", "number"], ["GFLOP/s", "number"], ["FLOPs per byte", "number"]],
     entries.map(({ code, link, verdict }) => [
       [
-        el("div", "name-line", swatch(run.colourOf(code)), link, el("span", "muted detail", `in ${ownerName(code)}`)),
+        el("div", "name-line", swatch(run.colourOf(code)), link),
+        el("div", "owner muted", `in ${ownerName(code)}`),
         el("div", "verdict muted", verdict),
       ],
       share(run.value(code, "exclusive_wall_s"), run.page.wall_s),
