@@ -35,7 +35,7 @@ export interface Side {
   repeats: number;
   wall_s: number;
   spread: [min_s: number, max_s: number];
-  gflops: [rate: number, mark: string] | null;
+  gflops: [rate: number, mark: Mark] | null;
   change: Change | null;
   speedup: number | null;
   /** Null where efficiency is withheld. */

@@ -127,6 +127,9 @@ fn runs(screen: &mut Screen, comparison: &Comparison) {
         line.name = vec![(Ink::Strong, format!("{} ", letter(index))), plain(side.name.clone())];
     }
     grid.draw(screen);
+    if sides.iter().filter_map(RunWork::of).any(|work| !work.mark.is_empty()) {
+        screen.paragraph(Ink::Faint, "", "Before GFLOP/s, ~ marks an estimate, and ? a count that may be partial.");
+    }
 }
 
 fn letters(sides: std::ops::Range<usize>) -> Vec<String> {

@@ -81,6 +81,8 @@ function runs(page) {
       shown.map(([, heading, kind]) => [heading, kind]),
       sides.map((side, at) => shown.map(([, , , cell]) => cell(side, at))),
     ),
+    sides.some((side) => side.gflops?.[1]) &&
+      note("Before GFLOP/s, ~ marks an estimate, and ? a count that may be partial."),
   );
 }
 
