@@ -8,6 +8,7 @@ use regex_lite::Regex;
 
 use crate::binary::DebugSearch;
 use crate::capture::SourceMap;
+use crate::record::{Method, Request};
 use crate::report::columns::{COLUMNS, Column};
 use crate::store::{MOST_RATE_HZ, MOST_REPEATS, Settings};
 
@@ -82,6 +83,9 @@ pub struct Sampling {
     /// Leave the hardware counter of instructions alone, and so estimate no FLOPs
     #[arg(long)]
     pub no_estimate: bool,
+    /// How to sample [default: perf where the machine allows it, else ptrace]
+    #[arg(long, value_name = "S")]
+    pub sampler: Option<Sampler>,
     #[command(flatten)]
     pub analysis: Analysis,
 }
@@ -179,6 +183,12 @@ pub enum Format {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+pub enum Sampler {
+    Perf,
+    Ptrace,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 pub enum LoopsFormat {
     Text,
     Json,
@@ -190,6 +200,16 @@ pub enum Columns {
     OneView,
     All,
     Chosen(Vec<&'static Column>),
+}
+
+impl Sampling {
+    pub fn request(&self) -> Request {
+        let method = self.sampler.map(|sampler| match sampler {
+            Sampler::Perf => Method::Perf,
+            Sampler::Ptrace => Method::Ptrace,
+        });
+        Request { method, rate_hz: self.rate, instructions: !self.no_estimate }
+    }
 }
 
 impl DebugFiles {

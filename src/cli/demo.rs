@@ -25,6 +25,12 @@ pub fn demo(destination: Destination) -> anyhow::Result<u8> {
     );
 
     let command = vec![scratch.path().join("demo").into()];
-    let sampling = Sampling { rate: DEFAULT_RATE_HZ, count: false, no_estimate: false, analysis: Analysis::default() };
+    let sampling = Sampling {
+        rate: DEFAULT_RATE_HZ,
+        count: false,
+        no_estimate: false,
+        sampler: None,
+        analysis: Analysis::default(),
+    };
     run::run(&RunArguments { destination, name: None, repeat: None, sampling, command })
 }

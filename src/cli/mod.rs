@@ -48,8 +48,10 @@ pub fn main() -> ExitCode {
         Command::Loops(arguments) => loops::loops(&arguments).map(|()| 0),
         Command::Demo(destination) => demo::demo(destination),
     };
-    ExitCode::from(outcome.unwrap_or_else(|error| {
+    let status = outcome.unwrap_or_else(|error| {
         output::complain(&error);
         error.downcast_ref().and_then(LaunchError::shell_status).unwrap_or(failed)
-    }))
+    });
+    crate::process::pass_on_interrupt(status);
+    ExitCode::from(status)
 }

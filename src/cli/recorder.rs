@@ -32,6 +32,15 @@ pub fn claim(destination: &Destination, name: &str) -> Result<Claim, StoreError>
     }
 }
 
+/// Once, however many runs there are.
+pub fn explain_sampler(session: &Session) {
+    static EXPLAINED: std::sync::Once = std::sync::Once::new();
+    if let Some(refusal) = session.refusal() {
+        EXPLAINED
+            .call_once(|| output::note(&format!("loopscope: sampling by ptrace, at a lower rate, because {refusal}")));
+    }
+}
+
 impl Recorder<'_> {
     /// `inspect` gets the profile and the path of its page, and does not depend on a disk with room.
     pub fn record(
@@ -51,7 +60,8 @@ impl Recorder<'_> {
             settings: self.0.analysis.settings(&Settings::default()),
         };
         let directory = claim.directory();
-        let session = Session::start(program, self.0.rate, !self.0.no_estimate, signals)?;
+        let session = Session::start(program, self.0.request(), signals)?;
+        explain_sampler(&session);
         let writer = claim.begin(&manifest, session.host());
         let recorded = session.record(writer, signals)?;
 

@@ -103,6 +103,11 @@ pub fn perf_event_paranoid() -> Option<i32> {
     read_number("/proc/sys/kernel/perf_event_paranoid")
 }
 
+/// Yama's limit on who may trace whom, where the kernel has it.
+pub fn ptrace_scope() -> Option<i32> {
+    read_number("/proc/sys/kernel/yama/ptrace_scope")
+}
+
 /// The number that perf events know a PMU by.
 pub fn pmu_type(name: &str) -> Option<u32> {
     read_number(format!("/sys/bus/event_source/devices/{name}/type"))

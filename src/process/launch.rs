@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -26,6 +27,18 @@ struct Inheritance {
 
 static INHERITANCE: OnceLock<Inheritance> = OnceLock::new();
 
+static IGNORED_BROKEN_PIPES: AtomicBool = AtomicBool::new(false);
+
+/// The loader calls it before Rust's runtime makes SIGPIPE ignored, after which nothing shows how it was.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_broken_pipes() {
+        IGNORED_BROKEN_PIPES.store(ignore(Signal::SIGPIPE, true).unwrap_or(false), Ordering::Relaxed);
+    }
+    note_broken_pipes
+};
+
 impl Inheritance {
     /// Sampling needs a descriptor for each CPU and mapped file. And where SIGCHLD is ignored, as some job starters
     /// leave it, the kernel discards the program's exit status.
@@ -35,12 +48,12 @@ impl Inheritance {
         }
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE)?;
         let _ = setrlimit(Resource::RLIMIT_NOFILE, descriptors.1, descriptors.1);
-        let ignores_children = ignore_children(false)?;
+        let ignores_children = ignore(Signal::SIGCHLD, false)?;
         Ok(INHERITANCE.get_or_init(|| Self { descriptors, ignores_children }))
     }
 
     fn restore(&self) -> io::Result<()> {
-        ignore_children(self.ignores_children)?;
+        ignore(Signal::SIGCHLD, self.ignores_children)?;
         Ok(setrlimit(Resource::RLIMIT_NOFILE, self.descriptors.0, self.descriptors.1)?)
     }
 }
@@ -78,6 +91,9 @@ impl Suspended {
         program.check_architecture()?;
         let inheritance = Inheritance::set_aside()?;
         let mut command = program.command()?;
+        let as_inherited = || ignore(Signal::SIGPIPE, IGNORED_BROKEN_PIPES.load(Ordering::Relaxed)).map(drop);
+        // SAFETY: it makes one system call. It must come this late, since `exec` itself resets SIGPIPE.
+        unsafe { command.pre_exec(as_inherited) };
         let (mut wait_for_go, go) = io::pipe()?;
         let (exec_error, mut report_error) = io::pipe()?;
         // SAFETY: the child only reads, writes, allocates and execs. It allocates from its thread's own heap, while our
@@ -139,6 +155,24 @@ pub struct Exit {
 }
 
 impl Exit {
+    /// Reaps `pid` if it has ended.
+    pub(super) fn of(pid: Pid, options: libc::c_int) -> io::Result<Option<Self>> {
+        let mut status = 0;
+        // SAFETY: `rusage` holds only integers, for which zero is valid.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // SAFETY: both pointers are to live locals of the types that `wait4` writes.
+        let ended = unsafe { libc::wait4(pid.as_raw(), &mut status, libc::WNOHANG | options, &mut usage) };
+        let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        match ended {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(None),
+            _ => Ok(Some(Self {
+                status: ExitStatus::from_raw(status),
+                cpu_time: duration(usage.ru_utime) + duration(usage.ru_stime),
+            })),
+        }
+    }
+
     /// The exit code, or 128 + N for signal N.
     pub fn shell_status(&self) -> u8 {
         self.status.code().or(self.status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
@@ -164,26 +198,13 @@ impl Running {
     }
 
     pub fn try_wait(&self) -> io::Result<Option<Exit>> {
-        let mut status = 0;
-        // SAFETY: `rusage` holds only integers, for which zero is valid.
-        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
-        // SAFETY: both pointers are to live locals of the types that `wait4` writes.
-        let ended = unsafe { libc::wait4(self.pid.as_raw(), &mut status, libc::WNOHANG, &mut usage) };
-        let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-        match ended {
-            -1 => Err(io::Error::last_os_error()),
-            0 => Ok(None),
-            _ => Ok(Some(Exit {
-                status: ExitStatus::from_raw(status),
-                cpu_time: duration(usage.ru_utime) + duration(usage.ru_stime),
-            })),
-        }
+        Exit::of(self.pid, 0)
     }
 }
 
-/// Returns whether SIGCHLD was ignored before.
-fn ignore_children(ignore: bool) -> io::Result<bool> {
+/// Returns whether it was ignored before.
+fn ignore(which: Signal, ignore: bool) -> io::Result<bool> {
     // SAFETY: neither disposition runs any code of ours.
-    let before = unsafe { signal(Signal::SIGCHLD, if ignore { SigHandler::SigIgn } else { SigHandler::SigDfl }) }?;
+    let before = unsafe { signal(which, if ignore { SigHandler::SigIgn } else { SigHandler::SigDfl }) }?;
     Ok(matches!(before, SigHandler::SigIgn))
 }

@@ -98,6 +98,15 @@ impl Registers {
         self.result() == -i64::from(libc::EINTR) || RESTARTS.contains(&self.result())
     }
 
+    pub fn set_result(&mut self, result: i64) {
+        self.0[LAYOUT.result] = result.cast_unsigned();
+    }
+
+    /// Of a system call, from 0.
+    pub fn argument(&self, index: usize) -> u64 {
+        self.0[LAYOUT.arguments[index]]
+    }
+
     /// Makes a call that has just failed with EINTR start again, and returns whether there was one. On AArch64 its
     /// result has replaced its first argument, so it cannot.
     pub fn restart_interrupted_call(&mut self) -> bool {

@@ -16,6 +16,7 @@ use crate::binary::FileOffset;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
     pub addresses: Range<u64>,
+    pub is_executable: bool,
     /// Executable and private, so that a change to it reaches no file.
     pub is_code: bool,
     pub offset: FileOffset,
@@ -31,6 +32,7 @@ impl Region {
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
         Some(Self {
             addresses: hex(range.0)?..hex(range.1)?,
+            is_executable: rights.contains('x'),
             is_code: rights.ends_with("xp"),
             offset: FileOffset(hex(offset)?),
             inode: inode.parse().ok()?,

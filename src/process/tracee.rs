@@ -6,9 +6,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use libc::c_int;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
-use super::Registers;
+use super::{Exit, Registers};
 
 const GET_SIGNAL_MASK: u32 = 0x420a;
 const SET_SIGNAL_MASK: u32 = 0x420b;
@@ -65,6 +66,8 @@ pub enum RegisterSet {
     General = 1,
     FloatingPoint = 2,
     ThreadPointer = 0x401,
+    /// On AArch64: the system call that the thread is in, or -1.
+    CallNumber = 0x404,
     Sve = 0x405,
 }
 
@@ -93,6 +96,31 @@ impl Tracee {
     pub fn coming_event(self, wait_for_it: bool) -> io::Result<Option<Event>> {
         let options = libc::WNOWAIT | if wait_for_it { 0 } else { libc::WNOHANG };
         Ok(wait(libc::P_PID, self.0.as_raw(), options)?.map(|(_, event)| event))
+    }
+
+    /// The same of any tracee, without waiting. An end is told again until [`Self::reap`].
+    pub fn coming_event_of_any() -> io::Result<Option<(Self, Event)>> {
+        match wait(libc::P_ALL, 0, libc::WNOHANG | libc::WNOWAIT) {
+            Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    /// Takes its event, unless that is its end. After [`Event::Executed`] by another thread than the first, no request works until then.
+    pub fn take_stop(self) {
+        let options = WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::__WALL;
+        let _ = waitid(Id::Pid(self.0), options);
+    }
+
+    /// Takes note of its end, which its parent, if that is another process, learns of only now.
+    pub fn reap(self) -> io::Result<Option<Exit>> {
+        Exit::of(self.0, libc::__WALL)
+    }
+
+    /// Traces it with all that it starts, without stopping it. It goes on if the tracer ends.
+    pub fn watch(self) -> io::Result<()> {
+        let children = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
+        self.ask(libc::PTRACE_SEIZE, children | libc::PTRACE_O_TRACEEXEC)
     }
 
     /// For a child that is yet to `exec`.
@@ -138,6 +166,10 @@ impl Tracee {
     pub fn call_begun(self) -> io::Result<Option<i64>> {
         let info = self.fetch::<4>(GET_SYSCALL_INFO, 32)?;
         Ok((info[0] as u8 == 1).then_some(info[3].cast_signed()))
+    }
+
+    pub fn word_at(self, address: u64) -> io::Result<u64> {
+        Ok(self.fetch::<1>(libc::PTRACE_PEEKTEXT, address as usize)?[0])
     }
 
     pub fn blocked_signals(self) -> io::Result<u64> {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::event::period_on;
+use super::event::{NO_CPU, Poll, Usage, period_on};
 use crate::store::{Chunk, Track};
 
 /// After this many ticks the stride doubles, so that a run of `n` samples stores about `log2(n / this + 1)` times this.
@@ -13,9 +13,13 @@ const TICKS_PER_STRIDE: u64 = 2_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    Running { cpu: u32 },
+    Running {
+        cpu: u32,
+    },
     Preempted,
     Blocked,
+    /// Its time comes as [`Usage`].
+    Polled,
     Ended,
 }
 
@@ -59,6 +63,8 @@ pub struct Clocks {
     /// The wall time so far, with each instant divided by the number of threads that ran in it.
     shared_ns: f64,
     running: u16,
+    /// The wall time that polled threads have been given.
+    polled_share_ns: u64,
     cpus: Vec<Cpu>,
     clocks: Vec<Clock>,
     /// The threads whose track has something in it.
@@ -75,6 +81,7 @@ impl Clocks {
             chunk_start_ns: 0,
             shared_ns: 0.0,
             running: 0,
+            polled_share_ns: 0,
             cpus: Vec::new(),
             clocks: Vec::new(),
             touched: BTreeSet::new(),
@@ -109,6 +116,9 @@ impl Clocks {
 
     /// Any event shows its thread on its CPU: the first thread has no switch in, and one may have been lost.
     pub fn seen(&mut self, thread: u32, cpu: u32) {
+        if cpu == NO_CPU {
+            return;
+        }
         if self.cpus.len() <= cpu as usize {
             self.cpus.resize(cpu as usize + 1, Cpu::default());
         }
@@ -168,7 +178,7 @@ impl Clocks {
             }
             State::Preempted => clock.track.preempted_ns += elapsed,
             State::Blocked => clock.track.blocked_ns += elapsed,
-            State::Ended => {}
+            State::Polled | State::Ended => {}
         }
         (clock.since_ns, clock.since_shared_ns) = (self.now_ns, self.shared_ns);
         self.touched.insert(thread);
@@ -199,7 +209,7 @@ impl Clocks {
 
     /// Gives `site` the ticks that should have come on `cpu` by now, all but the `spare` latest.
     pub fn tick_overdue(&mut self, cpu: u32, spare: u32, mut site: impl FnMut() -> u32) {
-        let Some(thread) = self.cpus[cpu as usize].thread else { return };
+        let Some(thread) = self.cpus.get(cpu as usize).and_then(|cpu| cpu.thread) else { return };
         self.update(thread);
         let period = period_on(cpu, self.period_ns) as i64;
         // A timer is always a little late.
@@ -209,6 +219,42 @@ impl Clocks {
         {
             self.keep(thread, cpu, site(), self.now_ns.saturating_sub((unticked - period) as u64));
         }
+    }
+
+    /// What a polled thread has not used of the time that has passed, it was blocked.
+    pub fn charge(&mut self, thread: u32, usage: &Usage) {
+        // The company is an estimate, and must not make more wall time than there was.
+        let share_ns = (usage.cpu_ns / u64::from(usage.running)).min(self.now_ns - self.polled_share_ns);
+        self.polled_share_ns += share_ns;
+        let clock = &mut self.clocks[thread as usize];
+        let accounted_until_ns = clock.since_ns + usage.cpu_ns + usage.preempted_ns;
+        (clock.state, clock.since_ns) = (State::Polled, self.now_ns);
+        let track = &mut clock.track;
+        track.cpu_ns += usage.cpu_ns;
+        track.share_ns += share_ns;
+        track.preempted_ns += usage.preempted_ns;
+        // The kernel adds a wait to its accounts only when it is over, so some of it may have passed for blocked.
+        track.blocked_ns = (track.blocked_ns + self.now_ns).saturating_sub(accounted_until_ns);
+        track.switches += u64::from(usage.switches);
+        if usage.cpu_ns > 0 && !track.cpus.contains(&usage.last_cpu) {
+            track.cpus.push(usage.last_cpu);
+        }
+        self.touched.insert(thread);
+    }
+
+    /// Ticks have one weight, so a sample that stands for several periods is as many ticks, which end at `time_ns`.
+    /// Those of one round's samples have the same times, as they show the same instant.
+    pub fn tick_polled(&mut self, thread: u32, site: u32, poll: &Poll, time_ns: u64) {
+        let period = period_on(NO_CPU, self.period_ns);
+        let unticked = self.clocks[thread as usize].unticked_on(NO_CPU);
+        *unticked += poll.cpu_ns as i64;
+        let ticks = (*unticked + period as i64 / 2).max(0) as u64 / period;
+        let running = std::mem::replace(&mut self.running, poll.running);
+        for earlier in (0..ticks).rev() {
+            self.keep(thread, NO_CPU, site, time_ns.saturating_sub(earlier * period));
+        }
+        self.running = running;
+        self.touched.insert(thread);
     }
 
     pub fn cpu_count(&self) -> u32 {

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use crate::binary::FileOffset;
 use crate::process::ProcessAddress;
 
+/// For an event that does not show its thread on a CPU.
+pub const NO_CPU: u32 = u32::MAX;
+
 /// Something that the thread `tid` did on `cpu`.
 #[derive(Debug, PartialEq)]
 pub struct Event {
@@ -25,6 +28,10 @@ pub enum EventKind {
     Retired(ProcessAddress),
     /// A sample of the call stack. It says nothing of time, so a sampler that stops a thread once sends a `Sample` too.
     Stack(Box<StackCopy>),
+    /// From a sampler that sees no context switches, in their place.
+    Usage(Usage),
+    /// Such a sampler's sample.
+    Poll(Poll),
     SwitchIn,
     SwitchOut {
         preempted: bool,
@@ -58,6 +65,29 @@ pub struct StackCopy {
     pub in_kernel: bool,
     /// From the stack pointer upwards, as much as could be read.
     pub bytes: Vec<u8>,
+}
+
+/// What a thread has used since its last such event, by the kernel's accounts.
+#[derive(Debug, PartialEq)]
+pub struct Usage {
+    pub cpu_ns: u64,
+    pub preempted_ns: u64,
+    pub switches: u32,
+    /// About how many threads were on a CPU when it was, itself included.
+    pub running: u16,
+    pub last_cpu: u32,
+}
+
+/// Where a running thread was found, at `time_ns`.
+#[derive(Debug, PartialEq)]
+pub struct Poll {
+    pub address: ProcessAddress,
+    /// It had entered the kernel from there.
+    pub in_kernel: bool,
+    /// The CPU time that it stands for.
+    pub cpu_ns: u64,
+    pub time_ns: u64,
+    pub running: u16,
 }
 
 /// A new executable mapping.

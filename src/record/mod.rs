@@ -3,10 +3,12 @@
 //! A sampler delivers [`event::Event`]s. All that follows is the same for any sampler.
 
 mod clocks;
+mod code_map;
 mod environment;
 pub mod event;
 mod modules;
 mod perf;
+mod ptrace;
 mod sampler;
 mod session;
 mod sites;
@@ -14,4 +16,5 @@ pub mod tracker;
 
 pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;
+pub use sampler::{Method, Request};
 pub use session::Session;

@@ -3,10 +3,52 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
+use anyhow::anyhow;
+
 use super::event::Event;
-use super::perf::PerfSampler;
+use super::perf::{PerfError, PerfSampler};
+use super::ptrace::{PtraceSampler, Target};
 use crate::process::{Exit, Running};
 use crate::store::{Host, Retired};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Perf,
+    Ptrace,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    /// `None` for perf events where they are allowed, and ptrace elsewhere.
+    pub method: Option<Method>,
+    pub rate_hz: u32,
+    /// Retired instructions are sampled too, where the machine counts them.
+    pub instructions: bool,
+}
+
+pub struct Attached {
+    pub sampler: Box<dyn Sampler>,
+    /// Why it is ptrace, if that was not asked for.
+    pub refusal: Option<PerfError>,
+}
+
+impl Request {
+    pub(super) fn attach(self, target: Target) -> anyhow::Result<Attached> {
+        let period_ns = 1_000_000_000 / u64::from(self.rate_hz);
+        let by_perf = || PerfSampler::attach(target.pid(), period_ns, self.instructions);
+        let refusal = match (self.method != Some(Method::Ptrace)).then(by_perf) {
+            Some(Ok(sampler)) => return Ok(Attached { sampler: Box::new(sampler), refusal: None }),
+            Some(Err(refusal)) if self.method.is_some() => return Err(refusal.into()),
+            Some(Err(refusal)) => Some(refusal),
+            None => None,
+        };
+        match (PtraceSampler::attach(target, self.rate_hz), refusal) {
+            (Ok(sampler), refusal) => Ok(Attached { sampler: Box::new(sampler), refusal }),
+            (Err(second), Some(first)) => Err(anyhow!("neither sampler can run. First, {first}. Second, {second}")),
+            (Err(cause), None) => Err(cause.into()),
+        }
+    }
+}
 
 pub trait Sampler {
     /// Fills in its name, and what it samples.
@@ -26,6 +68,14 @@ pub trait Sampler {
     fn retired(&self) -> Option<Retired> {
         None
     }
+
+    /// Whether SIGCHLD comes at every sample, so that nobody else should sleep on signals.
+    fn is_signalled_often(&self) -> bool {
+        false
+    }
+
+    /// Before the last [`Self::drain`].
+    fn stop(&mut self) {}
 
     /// How the program ended, if it has. Nobody else may wait for it: that would take a tracer's events.
     fn try_wait(&mut self, program: &Running) -> io::Result<Option<Exit>> {

@@ -12,8 +12,9 @@ use nix::time::{ClockId, clock_gettime};
 use super::environment;
 use super::event::Event;
 use super::modules::OpenFiles;
-use super::perf::PerfSampler;
-use super::sampler::Sampler;
+use super::perf::PerfError;
+use super::ptrace::Target;
+use super::sampler::{Attached, Request, Sampler};
 use super::tracker::Tracker;
 use crate::machine::Machine;
 use crate::process::{Exit, Program, Running, Signals, Suspended};
@@ -25,6 +26,7 @@ const REORDER_NS: u64 = 5_000_000;
 pub struct Session {
     program: Running,
     sampler: Box<dyn Sampler>,
+    refusal: Option<PerfError>,
     host: Host,
     origin_ns: u64,
 }
@@ -39,31 +41,30 @@ pub struct Recorded {
 }
 
 impl Session {
-    /// With `instructions`, retired instructions are sampled too, where the machine counts them.
-    pub fn start(program: &Program, rate_hz: u32, instructions: bool, signals: &Signals) -> anyhow::Result<Self> {
+    pub fn start(program: &Program, request: Request, signals: &Signals) -> anyhow::Result<Self> {
         let child = Suspended::start(program, signals.original_mask())?;
-        let sampler = PerfSampler::attach(child.pid(), 1_000_000_000 / u64::from(rate_hz), instructions)?;
-        Self::release(child, Box::new(sampler), program, rate_hz)
-    }
-
-    /// Lets `child`, to which `sampler` is attached, become `program`.
-    fn release(child: Suspended, sampler: Box<dyn Sampler>, program: &Program, rate_hz: u32) -> anyhow::Result<Self> {
+        let Attached { sampler, refusal } = request.attach(Target::Child(child.pid()))?;
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),
             sampler: String::new(),
-            rate_hz,
+            rate_hz: request.rate_hz,
             kernel_sampled: false,
             started_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
             ..Host::default()
         };
         sampler.describe(&mut host);
         let origin_ns = monotonic_ns()?;
-        Ok(Self { program: child.release()?, sampler, host, origin_ns })
+        Ok(Self { program: child.release()?, sampler, refusal, host, origin_ns })
     }
 
     pub fn host(&self) -> &Host {
         &self.host
+    }
+
+    /// Why perf events are not used, and what would allow them.
+    pub fn refusal(&self) -> Option<&PerfError> {
+        self.refusal.as_ref()
     }
 
     /// Returns when the program has ended, whether or not there is anywhere to write.
@@ -108,9 +109,11 @@ impl Session {
     /// do when no thread is left to sample; they are then always ready, and must not be polled again.
     fn sleep(&self, signals: &Signals, age_ns: u64, hung_up: bool) -> anyhow::Result<bool> {
         let rings = self.sampler.descriptors().into_iter().filter(|_| !hung_up);
+        let (signals, most_ms) =
+            if self.sampler.is_signalled_often() { (None, 50) } else { (Some(signals.as_fd()), 200) };
         let mut watched: Vec<PollFd> =
-            rings.chain([signals.as_fd()]).map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
-        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, 200) as u16) {
+            rings.chain(signals).map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
+        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, most_ms) as u16) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(cause) => return Err(cause).context("cannot wait for samples"),
         }
@@ -143,6 +146,6 @@ impl Output {
     }
 }
 
-fn monotonic_ns() -> nix::Result<u64> {
+pub(super) fn monotonic_ns() -> nix::Result<u64> {
     Ok(Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC)?).as_nanos() as u64)
 }

@@ -81,6 +81,15 @@ impl Tracker {
                 let site = self.sites.in_kernel(pid, *entered_from);
                 self.sample(cpu, site);
             }
+            EventKind::Usage(usage) => self.clocks.charge(thread, usage),
+            EventKind::Poll(poll) => {
+                let site = match poll.in_kernel {
+                    true => self.sites.in_kernel(pid, Some(poll.address)),
+                    false => self.sites.in_user_code(pid, poll.address),
+                };
+                self.samples += 1;
+                self.clocks.tick_polled(thread, site, poll, poll.time_ns.saturating_sub(self.origin.0));
+            }
             EventKind::SwitchOut { preempted } => {
                 self.infer_kernel_ticks(cpu);
                 self.clocks.switch_out(thread, *preempted);

@@ -15,7 +15,7 @@ fn an_ordinary_user_profiles_openmp_with_sve_and_this_build_opens_the_run() {
     let host_folder = bench.path("job").canonicalize().unwrap();
     let in_guest = format!(
         "mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out; chmod -R a+rX /bin /lib .
-         su user -c './loopscope run -o out/refused -- true'
+         su user -c './loopscope run -o out/refused --sampler perf -- true'
          echo 2 >/proc/sys/kernel/perf_event_paranoid
          su user -c 'OMP_NUM_THREADS=2 ./loopscope run -o out/run --source-map {}=/job -- ./bandwidth 200003 40' &&
          ./loopscope report out/run --format csv -o out/there.csv",

@@ -30,10 +30,12 @@ fn an_ordinary_user_gets_the_kernels_time_too() {
 }
 
 #[test]
-fn a_refusal_of_perf_events_is_explained_before_the_program_runs() {
+fn a_refusal_of_perf_events_that_were_asked_for_is_explained_before_the_program_runs() {
     let bench = Bench::new();
     bench.shell("cc $PROGRAMS/../tools/deny_perf.c -o deny");
-    bench.try_shell("./deny \"$LOOPSCOPE\" run -o run -- touch ran").assert_refused(125, "refuses perf events");
+    bench
+        .try_shell("./deny \"$LOOPSCOPE\" run --sampler perf -o run -- touch ran")
+        .assert_refused(125, "refuses perf events");
     assert_eq!(bench.shell("ls").stdout, "deny\n");
 }
 

@@ -89,6 +89,7 @@ pub fn oneview(arguments: &OneViewArguments) -> anyhow::Result<u8> {
         resumes: false,
         destination: &destination,
         sampling: &Sampling {
+            sampler: None,
             rate: DEFAULT_RATE_HZ,
             count: flags.flops,
             no_estimate: false,

@@ -1,0 +1,131 @@
+//! Starts again the system calls that tracing breaks.
+//!
+//! The kernel restarts most calls after a stop, but `epoll_wait`, `sigtimedwait`, `semop` and sockets with a timeout
+//! fail with EINTR. They also fail for a signal that the program ignores, which only a traced thread is woken by.
+
+use std::io;
+
+use libc::c_int;
+
+use super::procfs::status_number;
+use super::{HOST, RegisterSet, Registers, Tracee, is_listed};
+use crate::binary::Arch;
+
+const INTERRUPTED: i64 = -(libc::EINTR as i64);
+/// `svc #0`.
+const AARCH64_CALL: u32 = 0xd400_0001;
+const X86_EPOLL_WAIT: i64 = 232;
+
+/// A program counter and a stack pointer.
+type Place = (u64, u64);
+
+fn place(registers: &Registers) -> Place {
+    (registers.program_counter(), registers.stack_pointer())
+}
+
+/// Of one thread.
+#[derive(Default)]
+pub struct Restarter {
+    /// A call that was set back to its start at the last stop, on AArch64.
+    rewound: Option<Place>,
+    /// A call whose EINTR a handler has earned. On AArch64 the return from the handler looks like the call's own.
+    earned: Option<Place>,
+    /// A wait that ignored signals keep breaking: its place, the thread's switches at the last break, the first's time.
+    wait: Option<(Place, u64, u64)>,
+}
+
+impl Restarter {
+    /// At a stop of the tracer's own making.
+    pub fn paused(&mut self, tracee: Tracee, registers: Registers) -> io::Result<()> {
+        self.rewound = None;
+        self.earned.take_if(|earned| registers.stack_pointer() >= earned.1 && place(&registers) != *earned);
+        if is_broken(tracee, &registers) && self.earned != Some(place(&registers)) {
+            self.restart(tracee, registers)?;
+        }
+        Ok(())
+    }
+
+    /// At a stop for `signal`.
+    pub fn signalled(&mut self, tracee: Tracee, signal: c_int, now_ns: u64) -> io::Result<()> {
+        let mut registers = tracee.registers()?;
+        let is_rewound = self.rewound == Some(place(&registers));
+        if !is_rewound && !is_broken(tracee, &registers) {
+            self.rewound = None;
+        } else if is_listed(&tracee.0.to_string(), "SigCgt:", signal) {
+            if is_rewound {
+                registers.jump(registers.program_counter() + 4);
+                registers.set_result(INTERRUPTED);
+                tracee.set_registers(&registers)?;
+            }
+            (self.rewound, self.earned) = (None, (HOST == Arch::Aarch64).then(|| place(&registers)));
+        } else if !is_rewound && self.has_timed_out(tracee, &registers, now_ns) {
+            registers.set_result(0);
+            tracee.set_registers(&registers)?;
+        } else if !is_rewound {
+            self.restart(tracee, registers)?;
+        }
+        Ok(())
+    }
+
+    /// A call starts again with its whole timeout, so under a stream of signals it would never return.
+    fn has_timed_out(&mut self, tracee: Tracee, registers: &Registers, now_ns: u64) -> bool {
+        // It is the same call if the thread has left its CPU only to sleep in it again, and to stop.
+        let Some(switches) = status_number(tracee.0, "voluntary_ctxt_switches:") else { return false };
+        let same = self.wait.filter(|&(at, before, _)| at == place(registers) && switches <= before + 2);
+        let since_ns = same.map_or(now_ns, |(.., since_ns)| since_ns);
+        let is_epoll = [libc::SYS_epoll_pwait, X86_EPOLL_WAIT][..if HOST == Arch::X86_64 { 2 } else { 1 }]
+            .contains(&registers.call_in_progress().0);
+        let timeout_ms = u64::try_from(registers.argument(3) as i32);
+        let is_over = is_epoll && timeout_ms.is_ok_and(|timeout_ms| now_ns - since_ns >= timeout_ms * 1_000_000);
+        self.wait = (!is_over).then_some((place(registers), switches, since_ns));
+        is_over
+    }
+
+    fn restart(&mut self, tracee: Tracee, mut registers: Registers) -> io::Result<()> {
+        if !registers.restart_interrupted_call() {
+            let (number, _) = registers.call_in_progress();
+            registers.prepare_call(number, &[first_argument(tracee, number)?]);
+            registers.jump(registers.program_counter() - 4);
+            self.rewound = Some(place(&registers));
+        }
+        tracee.set_registers(&registers)
+    }
+}
+
+/// `close` has done its work even when it says EINTR.
+fn is_broken(tracee: Tracee, registers: &Registers) -> bool {
+    registers.result() == INTERRUPTED
+        && registers.call_in_progress().0 != libc::SYS_close
+        && match HOST {
+            Arch::X86_64 => registers.call_in_progress().0 >= 0,
+            Arch::Aarch64 => instructions_around(tracee, registers)[0] == AARCH64_CALL,
+        }
+}
+
+/// Whether a stopped thread is on its way out of a system call, or was set back to make it again.
+pub fn is_at_system_call(tracee: Tracee, registers: &Registers) -> bool {
+    match HOST {
+        // An interrupt that was held back during the call comes at its return address, which `syscall` leaves in `rcx`.
+        Arch::X86_64 => {
+            registers.call_in_progress().0 >= 0 || *registers.clone().general(1) == registers.program_counter()
+        }
+        Arch::Aarch64 => instructions_around(tracee, registers).contains(&AARCH64_CALL),
+    }
+}
+
+/// On AArch64: the last instruction and the next.
+fn instructions_around(tracee: Tracee, registers: &Registers) -> [u32; 2] {
+    let both = tracee.word_at(registers.program_counter().wrapping_sub(4)).unwrap_or(0);
+    [both as u32, (both >> 32) as u32]
+}
+
+/// On AArch64 a call's result replaces its first argument. The kernel keeps a copy, which no request reads, and which
+/// `/proc` shows only for a thread that is in a call: so the thread is said to be in one for a moment.
+fn first_argument(tracee: Tracee, number: i64) -> io::Result<u64> {
+    tracee.write(RegisterSet::CallNumber, &[number.cast_unsigned()])?;
+    let shown = std::fs::read_to_string(tracee.proc("syscall"));
+    tracee.write(RegisterSet::CallNumber, &[u64::MAX])?;
+    let shown = shown?;
+    let digits = shown.split(' ').nth(1).filter(|_| !shown.starts_with('-')).and_then(|word| word.strip_prefix("0x"));
+    digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).ok_or(io::ErrorKind::InvalidData.into())
+}

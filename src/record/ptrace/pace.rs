@@ -1,0 +1,103 @@
+//! When the next round of samples is due: as often as was asked for, or as often as the program can afford.
+
+use std::time::Duration;
+
+use nix::time::{ClockId, clock_gettime};
+
+/// The share of one CPU that sampling may take. A thread stays stopped for about as long again, as CPUs wake.
+const BUDGET: f64 = 0.015;
+
+/// Whoever asks for a higher rate accepts a cost that is higher by as much.
+const USUAL_RATE_HZ: f64 = 1000.0;
+const MOST_BUDGET: f64 = 0.3;
+
+/// The weight of the latest round in the mean cost.
+const MEMORY: f64 = 1.0 / 8.0;
+
+pub struct Pace {
+    least_interval_ns: f64,
+    budget: f64,
+    /// The tracer's CPU time for a round and its samples.
+    cost_ns: f64,
+    own_cpu_ns: u64,
+    /// Since the last round. Other stops come at the program's own pace, which fewer samples would not change.
+    pub samples: u32,
+    pub other_stops: u32,
+    rounds: u32,
+    last_ns: u64,
+    pub due_ns: u64,
+}
+
+impl Pace {
+    pub fn new(rate_hz: u32) -> Self {
+        Self {
+            least_interval_ns: 1e9 / f64::from(rate_hz),
+            budget: (BUDGET * f64::from(rate_hz) / USUAL_RATE_HZ).clamp(BUDGET, MOST_BUDGET),
+            cost_ns: 0.0,
+            own_cpu_ns: own_cpu_ns(),
+            samples: 0,
+            other_stops: 0,
+            rounds: 0,
+            last_ns: u64::MAX,
+            due_ns: 0,
+        }
+    }
+
+    /// Returns the time for which this round stands: the mean interval, or the last one if that was longer.
+    pub fn begin_round(&mut self, now_ns: u64) -> u64 {
+        let own_ns = own_cpu_ns();
+        let spent_ns = own_ns.saturating_sub(std::mem::replace(&mut self.own_cpu_ns, own_ns));
+        self.plan(now_ns, spent_ns)
+    }
+
+    fn plan(&mut self, now_ns: u64, spent_ns: u64) -> u64 {
+        const GOLDEN: f64 = 0.618_033_988_749_895;
+        let ours = f64::from(1 + std::mem::take(&mut self.samples));
+        let cost_ns = spent_ns as f64 * ours / (ours + f64::from(std::mem::take(&mut self.other_stops)));
+        // One dear round, as when a large process's mappings are read, must not leave a gap.
+        self.cost_ns += MEMORY * (cost_ns.min(4.0 * self.interval_ns() * self.budget) - self.cost_ns);
+        self.rounds = self.rounds.wrapping_add(1);
+        // Even intervals would see the same moment of a program's cycle for ever.
+        self.due_ns = now_ns + (self.interval_ns() * (0.5 + (f64::from(self.rounds) * GOLDEN).fract())) as u64;
+        now_ns.saturating_sub(std::mem::replace(&mut self.last_ns, now_ns)).max(self.interval_ns() as u64)
+    }
+
+    fn interval_ns(&self) -> f64 {
+        (self.cost_ns / self.budget).max(self.least_interval_ns)
+    }
+}
+
+fn own_cpu_ns() -> u64 {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(0, |time| Duration::from(time).as_nanos() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rounds a second, when each stop costs 10 µs.
+    fn settled_rate(rate_hz: u32, threads: u32, other_stops: u32) -> f64 {
+        let mut pace = Pace::new(rate_hz);
+        let mut round = || {
+            (pace.samples, pace.other_stops) = (threads, other_stops);
+            pace.plan(pace.due_ns, 10_000 * u64::from(1 + threads + other_stops));
+            pace.due_ns
+        };
+        let times: Vec<u64> = (0..=1100).map(|_| round()).collect();
+        1e12 / (times[1100] - times[100]) as f64
+    }
+
+    #[test]
+    fn the_rate_falls_as_threads_grow_and_is_never_above_what_was_asked() {
+        let affordable = |threads: u32| BUDGET / (10e-6 * f64::from(1 + threads));
+        for (got, wanted) in [
+            (settled_rate(100, 1, 0), 100.0),
+            (settled_rate(1000, 4, 0), affordable(4)),
+            (settled_rate(1000, 4, 500), affordable(4)),
+            (settled_rate(1000, 256, 0), affordable(256)),
+            (settled_rate(10_000, 256, 0), 10.0 * affordable(256)),
+        ] {
+            assert!((got / wanted - 1.0).abs() < 0.01, "{got} for {wanted}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! One traced thread's accounts: the time that it has used, and how much of that a sample of it stands for.
+
+use nix::unistd::Pid;
+
+use crate::process::{Accounts, CLOCK_TICK_NS, ProcessAddress, Restarter, ThreadFiles, ThreadState};
+use crate::record::event::{EventKind, Poll, Usage};
+
+/// A sample stands for no more rounds than this. A thread that was missed for longer ran in bursts that end before a
+/// stop can catch them, and where it is found at last says nothing of those.
+const MOST_ROUNDS: u64 = 8;
+
+/// The round in which a thread was asked to stop.
+#[derive(Clone, Copy, Default)]
+pub struct Round {
+    pub time_ns: u64,
+    pub interval_ns: u64,
+    /// The threads that were on a CPU.
+    pub running: u16,
+}
+
+pub struct Thread {
+    pub process: Pid,
+    tid: u32,
+    pub state: ThreadState,
+    pub asked: Option<Round>,
+    pub restarter: Restarter,
+    pub accounts: Accounts,
+    pub reported_ns: u64,
+    files: ThreadFiles,
+    reported: Accounts,
+    /// Turns on a CPU that are due to the tracer.
+    stops: u64,
+    /// At its last sample.
+    running: Option<u16>,
+    sampled_cpu_ns: u64,
+    sampled_faults: u64,
+    /// The part of the kernel's account of its own time that samples stand for.
+    sampled_kernel_ns: u64,
+}
+
+impl Thread {
+    /// Unless it `is_new`, its time so far is left out.
+    pub fn new(process: Pid, id: Pid, keep_open: bool, is_new: bool) -> Self {
+        let files = ThreadFiles::new(id, keep_open);
+        let state = files.state().unwrap_or_default();
+        let accounts = files.accounts().filter(|_| !is_new).unwrap_or_default();
+        Self {
+            process,
+            tid: id.as_raw() as u32,
+            asked: None,
+            restarter: Restarter::default(),
+            accounts,
+            reported_ns: 0,
+            files,
+            reported: accounts,
+            stops: 0,
+            running: None,
+            sampled_cpu_ns: accounts.cpu_ns,
+            sampled_faults: state.page_faults,
+            sampled_kernel_ns: if is_new { 0 } else { state.kernel_ns },
+            state,
+        }
+    }
+
+    /// Brings its state up to date. The accounts cost less to read, and show if it has slept since the last look.
+    pub fn look(&mut self) -> Option<EventKind> {
+        if !self.state.is_runnable && self.accounts.turns > 0 && !self.read_accounts() {
+            return None;
+        }
+        let (was_runnable, renamed) = (self.state.is_runnable, self.read_state());
+        if !self.state.is_runnable && (was_runnable || self.accounts.turns == 0) {
+            self.read_accounts();
+        }
+        renamed
+    }
+
+    /// Returns whether they have changed.
+    pub fn read_accounts(&mut self) -> bool {
+        let accounts = self.files.accounts().unwrap_or(self.accounts);
+        std::mem::replace(&mut self.accounts, accounts) != accounts
+    }
+
+    /// Returns the event of its new name, if it has one.
+    pub fn read_state(&mut self) -> Option<EventKind> {
+        let state = self.files.state()?;
+        let renamed =
+            (state.name != self.state.name).then(|| EventKind::Rename { tid: self.tid, name: state.name.clone() });
+        self.state = state;
+        renamed
+    }
+
+    /// It has stopped for the tracer. It is no longer asleep, if it was.
+    pub fn stopped(&mut self) {
+        self.stops += 1;
+        self.state.is_runnable = true;
+    }
+
+    /// What it has used since the last report, by the accounts as last read. `running` is a guess at its company.
+    pub fn report(&mut self, now_ns: u64, running: u16) -> EventKind {
+        let (now, before) = (self.accounts, std::mem::replace(&mut self.reported, self.accounts));
+        self.reported_ns = now_ns;
+        let turns = now.turns.saturating_sub(before.turns);
+        let ours = self.stops.min(turns);
+        self.stops -= ours;
+        EventKind::Usage(Usage {
+            cpu_ns: now.cpu_ns.saturating_sub(before.cpu_ns),
+            preempted_ns: now.preempted_ns.saturating_sub(before.preempted_ns),
+            switches: (turns - ours) as u32,
+            running: self.running.unwrap_or(running).max(1),
+            last_cpu: self.state.last_cpu,
+        })
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.accounts != self.reported
+    }
+
+    /// Weighs a stop at `address` by the CPU time since the last sample.
+    ///
+    /// A stop does not show whether the thread was working in the kernel. One at a system call may have been woken
+    /// there and waiting for a CPU, and one in user code may have come from a page fault. The kernel's own account of
+    /// its time decides: it is coarse, but has no such bias.
+    pub fn sample(&mut self, round: Round, address: u64, is_at_call: bool, now_ns: u64) -> Option<Poll> {
+        self.read_accounts();
+        let most_ns = MOST_ROUNDS * round.interval_ns + now_ns.saturating_sub(round.time_ns);
+        let cpu_ns = self.accounts.cpu_ns.saturating_sub(self.sampled_cpu_ns).min(most_ns.max(CLOCK_TICK_NS));
+        let has_faulted = std::mem::replace(&mut self.sampled_faults, self.state.page_faults) < self.state.page_faults;
+        // The account is rounded down.
+        let kernel_ns = self.state.kernel_ns + if is_at_call { CLOCK_TICK_NS / 2 } else { 0 };
+        let in_kernel = (is_at_call || has_faulted) && self.sampled_kernel_ns + cpu_ns / 2 < kernel_ns;
+        if cpu_ns == 0 || (is_at_call && !in_kernel) {
+            return None;
+        }
+        self.sampled_kernel_ns += if in_kernel { cpu_ns } else { 0 };
+        (self.sampled_cpu_ns, self.running) = (self.accounts.cpu_ns, Some(round.running));
+        // A long call holds its stop back.
+        let time_ns = if is_at_call && cpu_ns > 2 * round.interval_ns { now_ns } else { round.time_ns };
+        Some(Poll { address: ProcessAddress(address), in_kernel, cpu_ns, time_ns, running: round.running })
+    }
+}

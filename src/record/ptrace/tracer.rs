@@ -1,0 +1,267 @@
+//! The tracer's loop: in each round it stops the threads that run, and it passes every other stop straight on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, getrlimit};
+use nix::unistd::Pid;
+
+use super::pace::Pace;
+use super::thread::{Round, Thread};
+use super::{Mailbox, Target};
+use crate::process::{self, Event as Stop, Exit, Registers, ThreadFiles, Tracee};
+use crate::record::code_map::CodeMap;
+use crate::record::event::{Event, EventKind, NO_CPU};
+use crate::record::session::monotonic_ns;
+
+/// The longest that a thread's time goes unreported, a request to stop unheard, and a last stop awaited.
+const PATIENCE_NS: u64 = 100_000_000;
+
+pub struct Tracer {
+    target: Target,
+    threads: BTreeMap<Tracee, Thread>,
+    code: BTreeMap<Pid, CodeMap>,
+    /// Threads that stopped before their parent told of them.
+    early: BTreeSet<Tracee>,
+    /// How many threads may keep their files open.
+    most_open: usize,
+    pace: Pace,
+    round: Round,
+    now_ns: u64,
+    events: Vec<Event>,
+}
+
+impl Tracer {
+    pub fn new(target: Target, rate_hz: u32) -> Self {
+        Self {
+            target,
+            threads: BTreeMap::new(),
+            code: BTreeMap::new(),
+            early: BTreeSet::new(),
+            most_open: getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft.saturating_sub(64) as usize / 8),
+            pace: Pace::new(rate_hz),
+            round: Round::default(),
+            now_ns: 0,
+            events: Vec::new(),
+        }
+    }
+
+    /// Stops nothing.
+    pub fn seize(&mut self) -> io::Result<()> {
+        let root = match self.target {
+            Target::Child(pid) => return Tracee(pid).watch(),
+            Target::Job(pid) => pid,
+        };
+        self.now_ns = monotonic_ns()?;
+        let (mut tried, mut refusal) = (BTreeSet::new(), None);
+        // A thread that is not traced yet can start another meanwhile.
+        for _ in 0..8 {
+            let family = process::family_of(root).into_iter();
+            let threads = family.flat_map(|pid| process::threads_of(pid).into_iter().map(move |id| (pid, Tracee(id))));
+            let new: Vec<(Pid, Tracee)> = threads.filter(|&(_, tracee)| tried.insert(tracee)).collect();
+            for &(process, tracee) in &new {
+                match tracee.watch() {
+                    Ok(()) => self.add(tracee, process, None, false),
+                    Err(cause) => _ = refusal.get_or_insert(cause),
+                }
+            }
+            if new.is_empty() || !self.code.contains_key(&root) {
+                break;
+            }
+        }
+        refusal.filter(|_| !self.code.contains_key(&root)).map_or(Ok(()), Err)
+    }
+
+    /// Until the target ends, or it is told to stop.
+    pub fn run(&mut self, mailbox: &Mailbox) -> io::Result<Option<Exit>> {
+        process::wake_on_time();
+        let (mut exit, mut leave_by_ns) = (None, None);
+        loop {
+            self.now_ns = monotonic_ns()?;
+            if exit.is_some() || mailbox.should_stop.load(Ordering::Relaxed) {
+                // A stop that is on its way may break a call, and nobody would be left to start that again.
+                let is_awaited = self.threads.values().any(|thread| thread.asked.is_some());
+                if !is_awaited || self.now_ns >= *leave_by_ns.get_or_insert(self.now_ns + 10 * PATIENCE_NS) {
+                    break;
+                }
+                self.pace.due_ns = u64::MAX;
+            } else if self.now_ns >= self.pace.due_ns {
+                self.deliver(mailbox);
+                self.stop_running_threads();
+            }
+            match Tracee::coming_event_of_any()? {
+                Some((tracee, Stop::Ended(_))) => exit = self.ended(tracee)?.or(exit),
+                // A request fails if the thread was killed meanwhile, and its end is then the next that it tells.
+                Some((tracee, stop)) => _ = self.stopped(tracee, stop),
+                None => {
+                    let wait_ns = self.pace.due_ns.saturating_sub(monotonic_ns()?).min(PATIENCE_NS);
+                    process::await_children(Duration::from_nanos(wait_ns));
+                }
+            }
+        }
+        for tracee in Vec::from_iter(self.threads.keys().copied()) {
+            self.settle(tracee);
+        }
+        self.deliver(mailbox);
+        Ok(exit)
+    }
+
+    fn deliver(&mut self, mailbox: &Mailbox) {
+        mailbox.events.lock().unwrap_or_else(PoisonError::into_inner).append(&mut self.events);
+    }
+
+    fn stop_running_threads(&mut self) {
+        let (time_ns, running) = (self.now_ns, self.round.running);
+        let interval_ns = self.pace.begin_round(time_ns);
+        let (mut cpus, mut asked, mut ended) = (Vec::new(), Vec::new(), Vec::new());
+        for (&tracee, thread) in &mut self.threads {
+            let renamed = thread.look();
+            if thread.state.is_runnable {
+                cpus.push(thread.state.last_cpu);
+                asked.extend((thread.asked.is_none() && tracee.interrupt().is_ok()).then_some(tracee));
+            }
+            let is_due = thread.has_news() && time_ns >= thread.reported_ns + PATIENCE_NS;
+            let news = renamed.into_iter().chain(is_due.then(|| thread.report(time_ns, running)));
+            self.events.extend(news.map(|kind| event(time_ns, thread.process, tracee, kind)));
+            // The end of a first thread is not told before that of the others.
+            ended.extend((thread.state.has_ended && tracee.0 == thread.process).then_some(tracee));
+        }
+        // Of the threads that could run on one CPU, only one does.
+        cpus.sort_unstable();
+        cpus.dedup();
+        self.round = Round { time_ns, interval_ns, running: cpus.len() as u16 };
+        for tracee in asked {
+            self.threads.entry(tracee).and_modify(|thread| thread.asked = Some(self.round));
+        }
+        ended.into_iter().for_each(|tracee| self.remove(tracee));
+    }
+
+    fn stopped(&mut self, tracee: Tracee, stop: Stop) -> io::Result<()> {
+        let has_begun = !self.code.is_empty();
+        if stop == Stop::Executed {
+            self.executed(tracee);
+        } else if has_begun && !self.threads.contains_key(&tracee) {
+            self.early.insert(tracee);
+            self.add_new(tracee, None);
+        }
+        let asked = self.threads.get_mut(&tracee).and_then(|thread| {
+            thread.stopped();
+            thread.asked.take()
+        });
+        *(if asked.is_some() { &mut self.pace.samples } else { &mut self.pace.other_stops }) += 1;
+        match (stop, self.threads.get_mut(&tracee)) {
+            (Stop::Suspended, _) => return tracee.listen(),
+            (Stop::Signal(signal), thread) => {
+                if let Some(thread) = thread {
+                    let _ = thread.restarter.signalled(tracee, signal, self.now_ns);
+                }
+                return tracee.resume(signal, false);
+            }
+            (Stop::Cloned, Some(_)) => {
+                if let Some(child) = tracee.other().ok().filter(|child| !self.early.remove(child)) {
+                    self.add_new(child, Some(tracee));
+                }
+            }
+            // A 32-bit thread has its time, and no samples.
+            (Stop::Paused, Some(thread)) => {
+                if let Ok(registers) = tracee.registers() {
+                    let _ = thread.restarter.paused(tracee, registers);
+                    asked.into_iter().for_each(|round| self.sample(tracee, &registers, round));
+                }
+            }
+            _ => {}
+        }
+        tracee.resume(0, false)
+    }
+
+    fn sample(&mut self, tracee: Tracee, registers: &Registers, round: Round) {
+        let Some(thread) = self.threads.get_mut(&tracee) else { return };
+        let (address, is_at_call) = (registers.program_counter(), process::is_at_system_call(tracee, registers));
+        let renamed = is_at_call.then(|| thread.read_state()).flatten();
+        let poll = thread.sample(round, address, is_at_call, self.now_ns);
+        let (process, usage) = (thread.process, thread.report(self.now_ns, round.running));
+        let code = self.code.get_mut(&process).filter(|_| poll.is_some());
+        let maps = code.map(|code| code.check(tracee, address, round.time_ns)).unwrap_or_default();
+        let news = maps.into_iter().chain(renamed).chain([usage]).chain(poll.map(EventKind::Poll));
+        self.tell(process, tracee, news);
+    }
+
+    fn ended(&mut self, tracee: Tracee) -> io::Result<Option<Exit>> {
+        self.pace.other_stops += 1;
+        self.remove(tracee);
+        self.code.remove(&tracee.0);
+        Ok(tracee.reap()?.filter(|_| tracee.0 == self.target.pid()))
+    }
+
+    /// A thread other than the first has taken the first's id by now, and with it the first's files.
+    fn executed(&mut self, tracee: Tracee) {
+        tracee.take_stop();
+        let former = tracee.other().unwrap_or(tracee);
+        if former == tracee {
+            self.settle(tracee);
+        } else if let Some(mut thread) = self.threads.remove(&former) {
+            thread.accounts = ThreadFiles::new(tracee.0, false).accounts().unwrap_or(thread.accounts);
+            let usage = thread.report(self.now_ns, self.round.running);
+            self.tell(tracee.0, former, [usage]);
+        }
+        self.code.remove(&tracee.0);
+        self.add(tracee, tracee.0, None, false);
+    }
+
+    fn add_new(&mut self, tracee: Tracee, parent: Option<Tracee>) {
+        let Some(process) = process::relative(tracee.0, "Tgid:") else { return };
+        let parent = parent.or_else(|| {
+            let family = if process == tracee.0 { process::relative(process, "PPid:")? } else { process };
+            self.threads.iter().find(|(_, thread)| thread.process == family).map(|(&tracee, _)| tracee)
+        });
+        self.add(tracee, process, parent, true);
+    }
+
+    fn add(&mut self, tracee: Tracee, process: Pid, parent: Option<Tracee>, is_new: bool) {
+        let thread = Thread::new(process, tracee.0, self.threads.len() < self.most_open, is_new);
+        let sibling = || self.threads.iter().find(|(_, other)| other.process == process).map(|(&other, _)| other);
+        let parent = parent.or_else(|| self.code.contains_key(&process).then(sibling)?);
+        let name = thread.state.name.clone();
+        if let Some((parent, family)) = parent.and_then(|parent| Some((parent, self.threads.get(&parent)?.process))) {
+            if let Some(code) = self.code.get(&family).filter(|_| family != process) {
+                self.code.insert(process, code.clone());
+            }
+            let tid = tracee.0.as_raw() as u32;
+            self.tell(family, parent, [EventKind::Spawn { pid: process.as_raw() as u32, tid }]);
+            self.tell(process, tracee, [EventKind::Rename { tid, name }]);
+        } else {
+            let mut code = CodeMap::new(self.now_ns);
+            let maps = code.read(tracee, self.now_ns);
+            self.tell(process, tracee, [EventKind::Exec(name)].into_iter().chain(maps));
+            self.code.insert(process, code);
+        }
+        self.threads.insert(tracee, thread);
+    }
+
+    fn remove(&mut self, tracee: Tracee) {
+        self.settle(tracee);
+        if let Some(thread) = self.threads.remove(&tracee) {
+            self.tell(thread.process, tracee, [EventKind::Exit]);
+        }
+    }
+
+    /// Tells all that there is to tell of a thread. One that has ended keeps its files until it is reaped.
+    fn settle(&mut self, tracee: Tracee) {
+        let Some(thread) = self.threads.get_mut(&tracee) else { return };
+        let renamed = thread.read_state();
+        thread.read_accounts();
+        let (process, usage) = (thread.process, thread.report(self.now_ns, self.round.running));
+        self.tell(process, tracee, renamed.into_iter().chain([usage]));
+    }
+
+    fn tell(&mut self, process: Pid, tracee: Tracee, news: impl IntoIterator<Item = EventKind>) {
+        self.events.extend(news.into_iter().map(|kind| event(self.now_ns, process, tracee, kind)));
+    }
+}
+
+fn event(time_ns: u64, process: Pid, tracee: Tracee, kind: EventKind) -> Event {
+    Event { time_ns, cpu: NO_CPU, pid: process.as_raw() as u32, tid: tracee.0.as_raw() as u32, kind }
+}
