@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, open, profile, region } from "./harness.js";
+import { compile, open, profile, region, variant } from "./harness.js";
 
 const wave = compile("wave.c", "-g -O3 -DSTEP=__attribute__((noinline))");
 const counted = profile([wave, "301", "4000"], { options: ["--count"] });
@@ -23,9 +23,11 @@ test("the arrow keys choose a loop, whose point is where its figures say, and En
   assert.equal(await chosen.getAttribute("href"), `#/loop/${second.loop}`);
   assert.match(first.verdict, /^\d+ % of the \w+ roof for 1 core$/);
 
-  const tick = (text) => page.locator(".roofline-plot > text[text-anchor=end]", { hasText: new RegExp(`^${text}$`) });
-  const [one, ten] = await Promise.all(["1", "10"].map(async (text) => Number(await tick(text).getAttribute("y")) - 4));
-  const drawn = 10 ** ((one - Number(await chosen.locator("circle").getAttribute("cy"))) / (one - ten));
+  const [[low, lowAt], [high, highAt]] = await page
+    .locator(".roofline-plot > text[text-anchor=end]")
+    .evaluateAll((ticks) => ticks.map((tick) => [Number(tick.textContent), Number(tick.getAttribute("y")) - 4]));
+  const height = (lowAt - Number(await chosen.locator("circle").getAttribute("cy"))) / (lowAt - highAt);
+  const drawn = low * (high / low) ** height;
   assert.ok(Math.abs(drawn - parseFloat(await page.locator("tr.chosen td").nth(2).textContent())) < 0.01);
 
   await page.keyboard.press("Enter");
@@ -45,9 +47,14 @@ test("counts of a run with other arguments are marked wherever they show", async
 });
 
 test("a loop without a sample shows its counts", async (t) => {
-  const within = (code) => code.loops.flatMap((loop) => [loop, ...within(loop)]);
-  const iterations = counted.data.columns.findIndex(({ key }) => key === "iterations");
-  const loop = counted.data.functions.flatMap(within).find(({ values, counts }) => !values && counts?.[iterations] > 0);
-  const page = await open(t, counted, `loop/${loop.id}`);
-  assert.match(await region(page, "All metrics").locator("tr", { hasText: /^Iterations/ }).textContent(), /[1-9]/);
+  const source = `int main(void) {
+    volatile long brief = 7, much = 30000000;
+    do; while (--brief);
+    do; while (--much);
+  }`;
+  const report = profile([compile(variant("brief.c", () => source), "-g -O1")], { options: ["--count"] });
+  const [loop] = report.data.functions.find(({ name }) => name === "main").loops.filter(({ values }) => !values);
+  const page = await open(t, report, `loop/${loop.id}`);
+  const row = region(page, "All metrics").locator("tr", { hasText: /^Iterations/ });
+  assert.match(await row.textContent(), /^Iterations7\D/);
 });
