@@ -1,7 +1,6 @@
 //! The modules whose functions are counted, and what has been counted so far in all processes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
@@ -69,17 +68,6 @@ impl<'run> Libraries<'run> {
             totals: vec![0; FIRST_COUNTER as usize],
             capacity: FIRST_COUNTER + counters.min(1 << 27) as Slot,
         }
-    }
-
-    /// False only if the file behind a link in `/proc` is none of the libraries, nor another build of one.
-    pub fn may_want(&self, link: &Path) -> bool {
-        let open = || {
-            link.metadata().ok().filter(std::fs::Metadata::is_file)?;
-            Some((link.read_link().ok()?, Loadable::open(&File::open(link).ok()?).ok()?))
-        };
-        open().is_none_or(|(path, file)| {
-            self.list.iter().any(|library| library.wanted.record.path() == path || library.is(&path, &file))
-        })
     }
 
     /// The library that a mapped file is, ready to be installed. It may have been moved or copied since the timed run.

@@ -27,8 +27,6 @@ pub struct Thread {
     call: Option<i64>,
     /// The loader is mapping the program's libraries, and will run their ifunc resolvers before it tells of them.
     pub is_loading: bool,
-    /// The loader is closing a file that may have functions to count.
-    closes_wanted: bool,
     pub trap: Trap,
     /// Its user and system time when last looked at.
     ticks: (u64, u64),
@@ -55,8 +53,8 @@ impl Thread {
     }
 
     fn new(tracee: Tracee, space: Rc<RefCell<Space>>, slab: Slab) -> Self {
-        let (interruptions, call, is_loading, closes_wanted, trap, ticks) = Default::default();
-        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, closes_wanted, trap, ticks }
+        let (interruptions, call, is_loading, trap, ticks) = Default::default();
+        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, trap, ticks }
     }
 
     /// For one that is stopped in the call that makes another.
@@ -125,15 +123,10 @@ impl Thread {
         let ended = std::mem::replace(&mut self.call, begun).filter(|_| begun.is_none());
         if self.is_loading {
             let mut space = self.space.borrow_mut();
-            let registers = self.tracee.registers()?;
-            let here = registers.program_counter();
+            let here = self.tracee.registers()?.program_counter();
             self.is_loading = space.loader.contains(&here) || space.is_in_notifier(here);
-            // The loader closes a file once all of it is mapped. Reading the memory map after each of a hundred
-            // libraries would be most of a short run's cost.
-            if begun == Some(libc::SYS_close) {
-                let (_, descriptor) = registers.call_in_progress();
-                self.closes_wanted = libraries.may_want(&self.tracee.proc(&format!("fd/{}", descriptor as i32)));
-            } else if ended == Some(libc::SYS_close) && self.closes_wanted {
+            // The loader closes a file once all of it is mapped.
+            if ended == Some(libc::SYS_close) {
                 space.update(self.tracee, libraries)?;
             }
         }
