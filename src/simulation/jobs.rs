@@ -7,14 +7,16 @@ use crate::store::Settings;
 
 /// Tries a round on 32 threads of 4 nodes, and on 8 recorders of one thread each. `--nocapture` shows the errors.
 fn hold(sleeps: bool, phases_us: &[f64], round: impl Fn(&mut Simulation, u32, u32, f64)) {
+    let mut worst: f64 = 0.0;
     for (nodes, threads) in [(4, 32), (8, 8)] {
         for &us in phases_us {
-            let (wall, _) =
-                errors(simulate_job(nodes, threads, sleeps, 3.0, |s, number| round(s, threads, number, us)));
-            println!("{nodes} nodes, {us} µs: {wall:.1} points");
-            assert!(wall <= 10.0, "{nodes} nodes, {us} µs: {wall:.1} points of error in wall_s");
+            let simulation = simulate_job(nodes, threads, sleeps, 3.0, |s, number| round(s, threads, number, us));
+            let (wall, _) = errors(simulation);
+            println!("{nodes} nodes, {us} µs: {wall:.1} points of error in wall_s");
+            worst = worst.max(wall);
         }
     }
+    assert!(worst <= 10.0, "{worst:.1} points");
 }
 
 #[test]
@@ -94,7 +96,7 @@ fn a_time_range_cuts_through_chunks() {
         near(metrics(profile, A).wall_s, first_s - 1.4);
         near(metrics(profile, B).wall_s, 3.1 - first_s);
         near(metrics(profile, B).cpu_s / 4.0, 3.1 - first_s);
-        near(profile.run.recording.samples as f64 / 1000.0 / profile.cpu_s, 1.03);
+        assert_eq!(profile.run.recording.samples, metrics(profile, A).samples + metrics(profile, B).samples);
         assert_eq!(metrics(profile, C).samples, 0);
     });
 }

@@ -91,8 +91,8 @@ impl Simulation {
 
     fn play(&mut self, node: usize, plans: &[Vec<(Spot, u64)>]) {
         let mut events = Vec::new();
-        for (thread, plan) in (0..).zip(plans) {
-            let (timer_ns, mut time_ns) = (&mut self.timers_ns[node * plans.len() + thread as usize], self.now_ns);
+        for (thread, plan) in ((node * plans.len()) as u32..).zip(plans) {
+            let (timer_ns, mut time_ns) = (&mut self.timers_ns[thread as usize], self.now_ns);
             let plan_end_ns = self.now_ns + length(plan);
             events.extend(self.sleeps_at_barriers.then(|| event(time_ns, thread, EventKind::SwitchIn)));
             for &(spot, step_ns) in plan {
@@ -192,7 +192,7 @@ fn node(number: u32, threads: u32, modules: &[(&str, FileIdentity)]) -> (Host, T
     };
     host.machine.host = format!("node{number}");
     let mut tracker = Tracker::new(&host, 0);
-    let mut observe = |thread, kind| tracker.observe(&event(0, thread, kind));
+    let mut observe = |thread, kind| tracker.observe(&event(0, number * threads + thread, kind));
     observe(0, EventKind::Exec("simulated".into()));
     let runtime = ("/nowhere/libgomp.so.1", FileIdentity::Inode(0));
     for (index, (path, identity)) in (1..).zip(modules).chain([(0, &runtime)]) {
@@ -201,7 +201,7 @@ fn node(number: u32, threads: u32, modules: &[(&str, FileIdentity)]) -> (Host, T
         observe(0, EventKind::Map(Box::new(map)));
     }
     for thread in 1..threads {
-        observe(0, EventKind::Spawn { pid: PID, tid: PID + thread });
+        observe(0, EventKind::Spawn { pid: PID, tid: PID + number * threads + thread });
         observe(thread, EventKind::SwitchIn);
     }
     (host, tracker)

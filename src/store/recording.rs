@@ -186,7 +186,7 @@ impl Recording {
             }
             since_start_us += u64::from(gap_us);
             if part.time_us(since_start_us).is_some() {
-                *self.stacks.entry((thread, site)).or_default() += 1;
+                *self.stacks.entry((thread, site)).or_default() += 1 << stacks.halvings.min(30);
             }
         }
         Ok(())
