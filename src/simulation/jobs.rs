@@ -1,7 +1,7 @@
 //! Runs of several nodes, runs that are too large to read whole, and stretches of runs.
 
-use super::Simulation;
 use super::tests::{A, B, C, errors, half_serial, metrics, only, simulate_job};
+use super::{CLOCK_ERROR_NS, Simulation};
 use crate::profile::{Profile, Rules, Warning};
 use crate::store::Settings;
 
@@ -9,7 +9,8 @@ use crate::store::Settings;
 fn hold(sleeps: bool, phases_us: &[f64], round: impl Fn(&mut Simulation, u32, u32, f64)) {
     let mut worst: f64 = 0.0;
     for (nodes, threads) in [(4, 32), (8, 8)] {
-        for &us in phases_us {
+        // Nothing shows when a host's one thread ran alone, if that is for less than the clocks' error.
+        for &us in phases_us.iter().filter(|&&us| !sleeps || threads > nodes || us * 1e3 > CLOCK_ERROR_NS as f64) {
             let simulation = simulate_job(nodes, threads, sleeps, 3.0, |s, number| round(s, threads, number, us));
             let (wall, _) = errors(simulation);
             println!("{nodes} nodes, {us} µs: {wall:.1} points of error in wall_s");

@@ -3,6 +3,7 @@
 
 mod compare;
 mod counting;
+mod damaged_runs;
 mod experiment;
 mod flops;
 mod folders;
