@@ -1,7 +1,6 @@
 //! What a sampler reports, in terms that belong to no one sampler.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use crate::binary::FileOffset;
 use crate::process::ProcessAddress;
@@ -108,20 +107,12 @@ pub enum FileIdentity {
     Inode(u64),
 }
 
-/// Where this host's CPUs stand among those of a job. A simulation numbers them through by itself.
-static FIRST_CPU: LazyLock<u32> = LazyLock::new(|| {
-    let name = nix::unistd::gethostname().unwrap_or_default();
-    if cfg!(test) { 0 } else { crc32fast::hash(name.as_encoded_bytes()) % 100_000 }
-});
-
-/// The CPU time between two samples on `cpu`: 2.5 to 7 % off the nominal period, and never the same on two CPUs,
-/// be they of two hosts.
+/// The CPU time between two samples on `cpu`: 2.5 to 7 % off the nominal period, and never the same on two CPUs.
 ///
 /// The kernel cannot vary a period, and a round one would see the same moment of a 1 ms cycle for ever. With one period
 /// for all, two threads' samples would also keep one distance, and say nothing of what they do at the same instant.
 pub fn period_on(cpu: u32, nominal_ns: u64) -> u64 {
     const GOLDEN: f64 = 0.618_033_988_749_895;
-    let cpu = cpu.wrapping_add(*FIRST_CPU);
     let offset = 0.025 + 0.045 * (f64::from(cpu) * GOLDEN + 0.25).fract();
     (nominal_ns as f64 * if cpu.is_multiple_of(2) { 1.0 - offset } else { 1.0 + offset }) as u64
 }

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use rmpv::Value;
 
 use crate::stored_runs::STORED;
-use crate::support::{Bench, Done, LOOPSCOPE};
+use crate::support::{Bench, LOOPSCOPE};
 
 const RUNS: [&str; 3] = ["1-counted", "1-x86-64", "1-aarch64"];
 const FILES: [&str; 6] = [
@@ -118,7 +118,7 @@ fn attempt(seed: u64) -> Result<bool, String> {
     let output = bench.command("timeout").args(["60", LOOPSCOPE]).args(command.split(' ')).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     match output.status.code() {
-        Some(0 | 1) if !stderr.contains("panicked") => Ok(Done::from(output).status == 0),
+        Some(status @ (0 | 1)) if !stderr.contains("panicked") => Ok(status == 0),
         _ => Err(format!("seed {seed}, {stored}/{file}, {command}: {}: {:.300}", output.status, stderr.trim())),
     }
 }
