@@ -14,7 +14,7 @@ use crate::store::{Code, FileStamp, KeptModule, Recording, Source, SourceText};
 const LARGEST_SOURCE_BYTES: u64 = 16 << 20;
 
 /// Sources that were compiled under `old` are now under `new`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct SourceMap {
     /// `None` for any folder of the same name as `new`.
     old: Option<PathBuf>,

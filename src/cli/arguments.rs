@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::binary::DebugSearch;
 use crate::capture::SourceMap;
@@ -43,6 +44,10 @@ pub enum Command {
     Loops(LoopsArguments),
     /// Build a bundled example with cc, and profile it
     Demo(Destination),
+    #[command(hide = true)]
+    WrapRank(super::mpi::RankArguments),
+    #[command(hide = true)]
+    RecordNode(super::mpi::NodeArguments),
 }
 
 #[derive(Args)]
@@ -72,7 +77,8 @@ pub struct RunArguments {
     pub command: Vec<OsString>,
 }
 
-#[derive(Args)]
+// The ranks of an MPI job get these through a file.
+#[derive(Args, Serialize, Deserialize)]
 pub struct Sampling {
     /// Samples for each second of a thread's CPU time
     #[arg(long, value_name = "HZ", default_value_t = DEFAULT_RATE_HZ, value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
@@ -100,14 +106,14 @@ pub struct CountArguments {
     pub command: Vec<OsString>,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, Serialize, Deserialize)]
 pub struct DebugFiles {
     /// Another folder to look in for debug files
     #[arg(long, value_name = "DIR", value_parser = folder)]
     pub debug_dir: Vec<PathBuf>,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, Serialize, Deserialize)]
 pub struct Analysis {
     /// Look for sources that were compiled under OLD under NEW
     #[arg(long, value_name = "OLD=NEW")]
@@ -119,6 +125,7 @@ pub struct Analysis {
     pub debug_files: DebugFiles,
     /// Count the functions that match this regular expression as waiting
     #[arg(long, value_name = "PATTERN", value_parser = Regex::new)]
+    #[serde(skip)]
     pub waiting: Vec<Regex>,
     /// Put the modules that match a regular expression in a category, as in Solver=libpetsc
     #[arg(long, value_name = "NAME=PATTERN", value_parser = category)]
@@ -182,7 +189,7 @@ pub enum Format {
     Html,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
 pub enum Sampler {
     Perf,
     Ptrace,

@@ -7,41 +7,43 @@ use anyhow::{Context, bail, ensure};
 use console::Term;
 
 use super::arguments::{Analysis, CountArguments};
-use super::{loading, output, roofline};
+use super::mpi::{self, Wrapping};
+use super::{loading, output, recorder};
 use crate::binary::{FunctionCode, Symbol};
 use crate::count::{self, Wanted};
 use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
-use crate::report::{page, text};
-use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Run};
-
-/// Launchers set one of these in every rank. Slurm sets its own in a batch script too, which is no rank.
-const RANK_VARIABLES: [&str; 5] =
-    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID"];
+use crate::report::{command_line, text};
+use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Run, RunDirectory};
 
 pub fn count(arguments: &CountArguments) -> anyhow::Result<u8> {
     let program = Program::of(&arguments.command);
-    refuse_under_launcher(&program, Some(&arguments.directory))?;
+    if let Some(member) = mpi::membership(&program) {
+        return mpi::count_under(&arguments.directory, &member, program);
+    }
     let mut signals = Signals::hold().context("cannot take over signals")?;
-    output::note("loopscope: the program runs again, instrumented, and rewrites its output files");
+    announce_again();
     let exit = add_counts(&arguments.directory, &program, &mut signals, |profile, page| {
         output::tell(&text::summary(profile, page, output::terminal(Some(Term::stderr()))));
     })?;
     Ok(exit.shell_status())
 }
 
+pub fn announce_again() {
+    output::note("loopscope: the program runs again, instrumented, and rewrites its output files");
+}
+
 /// A rank cannot start MPI twice.
 pub fn refuse_under_launcher(program: &Program, directory: Option<&Path>) -> anyhow::Result<()> {
-    if RANK_VARIABLES.iter().all(|name| std::env::var_os(name).is_none()) {
+    if mpi::membership(program).is_none() {
         return Ok(());
     }
-    let quoted = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into);
-    let directory = directory.map_or("DIR".to_owned(), |path| quoted(&path.to_string_lossy()));
-    let command = Vec::from_iter(program.words().iter().map(|word| quoted(word))).join(" ");
+    let directory = directory.map_or("DIR".to_owned(), |path| command_line(&[path.to_string_lossy().into()]));
+    let command = command_line(&program.words());
     bail!(
-        "counting cannot run under an MPI launcher, since a rank cannot start MPI twice. With your own launcher and \
-         its options for `mpirun -n N`, use `loopscope run -o {directory} -- mpirun -n N {command}`, then \
-         `loopscope count {directory} -- mpirun -n N {command}`"
+        "--count cannot run under an MPI launcher, since a rank cannot start MPI twice. With your own launcher and \
+         its options for `mpirun -n N`, use `mpirun -n N loopscope run -o {directory} -- {command}`, then \
+         `mpirun -n N loopscope count {directory} -- {command}`"
     )
 }
 
@@ -61,32 +63,58 @@ pub fn add_counts(
     signals: &mut Signals,
     inspect: impl FnOnce(&Profile, Option<&Path>),
 ) -> anyhow::Result<Exit> {
-    super::workers::start();
-    let (directory, mut run) = loading::load(path, &Analysis::default())?;
-    ensure!(!directory.is_being_recorded(), "the run is still being recorded: count it once it has ended");
-    tempfile::tempfile_in(path).with_context(|| format!("cannot write in {}", path.display()))?;
-    let rules = Rules::new(&run.manifest.settings)?;
-
-    let (wanted, passed_over) = choose(&run, &rules);
-    ensure!(!wanted.is_empty(), "the timed run has no samples in code that can be counted");
-    let (mut counts, exit) = count::count(program, wanted, signals)?;
-    if let Some(signal) = signals.stop_request() {
-        bail!("the counting run was interrupted by {signal}, so its counts are not kept");
-    }
-    ensure_ran(&counts)?;
-    for (module, functions) in passed_over.modules {
-        counts.modules.entry(module).or_default().extend(functions);
-    }
-    counts.doubts.extend(differences(&run, program, exit));
-    directory.write_counts(&counts)?;
-
-    run.counts = Some(counts);
-    let mut profile = Profile::of(&run, &rules);
-    roofline::add_peaks(&directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
-    let page_saved = directory.write_page(&page::run(&profile)?);
-    inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
-    page_saved?;
+    let timed = Timed::load(path)?;
+    let (counts, exit) = if let Some(wrapping) = Wrapping::of(program)? {
+        mpi::count_around(&wrapping, &timed, signals)?
+    } else {
+        let (mut counts, exit) = count::count(program, timed.wanted()?, signals)?;
+        ensure_not_stopped(signals)?;
+        counts.doubts.extend(differences(&timed.run, program, exit));
+        (counts, exit)
+    };
+    timed.add(counts, inspect)?;
     Ok(exit)
+}
+
+pub fn ensure_not_stopped(signals: &mut Signals) -> anyhow::Result<()> {
+    match signals.stop_request() {
+        Some(signal) => bail!("the counting run was interrupted by {signal}, so its counts are not kept"),
+        None => Ok(()),
+    }
+}
+
+/// A finished run that is to get counts.
+pub struct Timed {
+    pub directory: RunDirectory,
+    pub run: Run,
+    rules: Rules,
+}
+
+impl Timed {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        super::workers::start();
+        let (directory, run) = loading::load(path, &Analysis::default())?;
+        ensure!(!directory.is_being_recorded(), "the run is still being recorded: count it once it has ended");
+        tempfile::tempfile_in(path).with_context(|| format!("cannot write in {}", path.display()))?;
+        Ok(Self { directory, rules: Rules::new(&run.manifest.settings)?, run })
+    }
+
+    pub fn wanted(&self) -> anyhow::Result<Vec<Wanted<'_>>> {
+        let (wanted, _) = choose(&self.run, &self.rules);
+        ensure!(!wanted.is_empty(), "the timed run has no samples in code that can be counted");
+        Ok(wanted)
+    }
+
+    /// Stores the counts of the wanted functions, and writes the page again.
+    pub fn add(mut self, mut counts: Counts, inspect: impl FnOnce(&Profile, Option<&Path>)) -> anyhow::Result<()> {
+        ensure_ran(&counts)?;
+        for (module, functions) in choose(&self.run, &self.rules).1.modules {
+            counts.modules.entry(module).or_default().extend(functions);
+        }
+        self.directory.write_counts(&counts)?;
+        self.run.counts = Some(counts);
+        recorder::publish(&self.directory, &self.run, inspect)
+    }
 }
 
 /// The sampled functions that are worth counting, and the reasons for the others.
@@ -150,12 +178,20 @@ fn differences(run: &Run, program: &Program, exit: Exit) -> impl Iterator<Item =
         }
         None => Some(Doubt::TimedRunCutShort),
     };
-    // The program may have moved, and a launcher that was around loopscope is now before the program.
-    let (words, stored) = (program.words(), &run.manifest.command);
+    let is_same = same_command(&run.manifest.command, &program.words());
+    let (size, seen) = (run.recording.job_size().unwrap_or(0), run.recording.sampled_ranks().len() as u32);
+    let ranks = match run.recording.ranks.is_empty() {
+        true => (seen < size).then_some(Doubt::OtherRanks { timed: seen, counted: seen, size }),
+        false => (size.max(seen) > 1).then_some(Doubt::NoRanks),
+    };
+    [ranks, status, (!is_same).then_some(Doubt::OtherArguments)].into_iter().flatten()
+}
+
+/// The program may have moved, and a command that was around loopscope, as `taskset`, may now be before the program.
+pub fn same_command(timed: &[String], counted: &[String]) -> bool {
     let base_name = |word: &String| Path::new(word).file_name().map(ToOwned::to_owned);
-    let is_same = words.len().checked_sub(stored.len()).is_some_and(|start| {
-        words.get(start + 1..) == stored.get(1..)
-            && (start == 0 || words.get(start).map(base_name) == stored.first().map(base_name))
-    });
-    status.into_iter().chain((!is_same).then_some(Doubt::OtherArguments))
+    counted.len().checked_sub(timed.len()).is_some_and(|start| {
+        counted.get(start + 1..) == timed.get(1..)
+            && (start == 0 || counted.get(start).map(base_name) == timed.first().map(base_name))
+    })
 }

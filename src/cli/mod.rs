@@ -9,6 +9,7 @@ mod experiment;
 mod input;
 mod loading;
 mod loops;
+mod mpi;
 mod oneview;
 mod output;
 mod plan;
@@ -32,7 +33,8 @@ const RUN_FAILED: u8 = 125;
 
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    let failed = if matches!(command, Command::Run(_) | Command::Count(_)) { RUN_FAILED } else { 1 };
+    let failed =
+        if matches!(command, Command::Run(_) | Command::Count(_) | Command::WrapRank(_)) { RUN_FAILED } else { 1 };
     // Commands that run a program start theirs later: a thread must inherit the mask that holds signals.
     if matches!(command, Command::Report(_) | Command::Compare(_) | Command::Loops(_)) {
         workers::start();
@@ -46,6 +48,8 @@ pub fn main() -> ExitCode {
         Command::Experiment(arguments) => experiment::experiment(&arguments),
         Command::Oneview(arguments) => oneview::oneview(&arguments),
         Command::Loops(arguments) => loops::loops(&arguments).map(|()| 0),
+        Command::WrapRank(arguments) => mpi::wrap_rank(&arguments),
+        Command::RecordNode(arguments) => mpi::record_node(&arguments),
         Command::Demo(destination) => demo::demo(destination),
     };
     let status = outcome.unwrap_or_else(|error| {

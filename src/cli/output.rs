@@ -55,7 +55,11 @@ pub fn warn(line: &str) {
 }
 
 pub fn complain(error: &anyhow::Error) {
-    tell(&format!("loopscope: {}\n", printable(&format!("{error:#}"))));
+    tell(&complaint(error));
+}
+
+pub fn complaint(error: &anyhow::Error) -> String {
+    format!("loopscope: {}\n", printable(&format!("{error:#}")))
 }
 
 /// Shows on a terminal only, and vanishes when dropped.

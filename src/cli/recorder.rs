@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::arguments::{Destination, Sampling};
+use super::mpi::Wrapping;
 use super::{output, roofline};
 use crate::capture;
 use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
 use crate::record::{OpenFiles, Session};
 use crate::report::page;
-use crate::store::{Claim, Code, FORMAT, Manifest, RunDirectory, Settings, StoreError};
+use crate::store::{Claim, Code, FORMAT, Manifest, Recording, Run, RunDirectory, Settings, StoreError};
 
 pub struct Recorder<'a>(pub &'a Sampling);
 
@@ -51,16 +52,12 @@ impl Recorder<'_> {
         signals: &mut Signals,
         inspect: impl FnOnce(&Profile, Option<&Path>),
     ) -> anyhow::Result<Outcome> {
-        let manifest = Manifest {
-            format: FORMAT,
-            loopscope: env!("CARGO_PKG_VERSION").to_owned(),
-            name: name.to_owned(),
-            command: program.words(),
-            directory: program.working_directory().to_string_lossy().into(),
-            settings: self.0.analysis.settings(&Settings::default()),
-        };
+        let manifest = self.manifest(program, name);
+        if let Some(wrapping) = Wrapping::of(program)? {
+            return wrapping.record(self, &manifest, claim, signals, inspect);
+        }
         let directory = claim.directory();
-        let session = Session::start(program, self.0.request(), signals)?;
+        let session = self.start(program, signals)?;
         explain_sampler(&session);
         let writer = claim.begin(&manifest, session.host());
         let recorded = session.record(writer, signals)?;
@@ -73,6 +70,31 @@ impl Recorder<'_> {
         Ok(Outcome { exit: recorded.exit, faults })
     }
 
+    pub fn manifest(&self, program: &Program, name: &str) -> Manifest {
+        Manifest {
+            format: FORMAT,
+            loopscope: env!("CARGO_PKG_VERSION").to_owned(),
+            name: name.to_owned(),
+            command: program.words(),
+            directory: program.working_directory().to_string_lossy().into(),
+            settings: self.0.analysis.settings(&Settings::default()),
+        }
+    }
+
+    pub fn start(&self, program: &Program, signals: &Signals) -> anyhow::Result<Session> {
+        Session::start(program, self.0.request(), signals)
+    }
+
+    /// With its sources, unless they are to be left out.
+    pub fn sampled_code(&self, recording: &Recording, files: &OpenFiles) -> Code {
+        let modules = capture::sampled_code(recording, files, &self.0.analysis.debug_files.search());
+        let mut code = Code { modules, ..Code::default() };
+        if !self.0.analysis.no_source {
+            capture::add_sources(&mut code, recording, &self.0.analysis.source_map, true);
+        }
+        code
+    }
+
     /// Keeps the code that ran, and writes the page.
     fn finish(
         &self,
@@ -83,14 +105,9 @@ impl Recorder<'_> {
     ) -> anyhow::Result<()> {
         super::workers::start();
         let progress = output::progress("Reading the sampled code");
-        let no_source = manifest.settings.no_source;
         let run = directory.read(manifest, |folder, view| {
             let recording = folder.recording(view)?;
-            let modules = capture::sampled_code(&recording, files, &self.0.analysis.debug_files.search());
-            let mut code = Code { modules, ..Code::default() };
-            if !no_source {
-                capture::add_sources(&mut code, &recording, &self.0.analysis.source_map, true);
-            }
+            let code = self.sampled_code(&recording, files);
             Ok((recording, code))
         })?;
 
@@ -108,4 +125,17 @@ impl Recorder<'_> {
         inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
         Ok(code_saved.and(page_saved)?)
     }
+}
+
+/// Writes a stored run's page. `inspect` gets its profile, and the page's path if there was room for it.
+pub fn publish(
+    directory: &RunDirectory,
+    run: &Run,
+    inspect: impl FnOnce(&Profile, Option<&Path>),
+) -> anyhow::Result<()> {
+    let mut profile = Profile::of(run, &Rules::new(&run.manifest.settings)?);
+    roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
+    let page_saved = directory.write_page(&page::run(&profile)?);
+    inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
+    Ok(page_saved?)
 }

@@ -10,7 +10,7 @@ use super::arguments::RunArguments;
 use super::input::Input;
 use super::plan::{Counts, Plan, Variant};
 use super::recorder::{self, Outcome, Recorder};
-use super::{count, output};
+use super::{count, mpi, output};
 use crate::process::{Program, Signals};
 use crate::profile::Profile;
 use crate::report::text;
@@ -18,7 +18,7 @@ use crate::report::text;
 /// Returns the timed run's exit status, even if its profile could not be kept.
 pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
     let mut program = Program::of(&arguments.command);
-    let name = arguments.name.clone().unwrap_or_else(|| program.name());
+    let name = arguments.name.clone().unwrap_or_else(|| mpi::name_of(&program));
     let counts = arguments.sampling.count;
     if counts {
         count::refuse_under_launcher(&program, arguments.destination.output.as_deref())?;
@@ -27,6 +27,10 @@ pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
         let variants = vec![Variant::scaled(name.clone(), program, Counts::default())];
         let RunArguments { destination, sampling, .. } = arguments;
         return Plan { name, variants, repeats, weak: false, resumes: false, destination, sampling }.carry_out(false);
+    }
+
+    if let Some(member) = mpi::membership(&program) {
+        return mpi::run_under(arguments, &member, program, &name);
     }
 
     let mut signals = Signals::hold().context("cannot take over signals")?;

@@ -24,6 +24,8 @@ pub struct Libraries<'run> {
     pub capacity: Slot,
 }
 
+pub const NOT_LOADED: &str = "its module was not loaded in the counting run";
+
 /// An executable or a shared library.
 pub struct Library<'run> {
     pub wanted: Wanted<'run>,
@@ -88,7 +90,7 @@ impl<'run> Libraries<'run> {
         for library in self.list {
             let missing = match (library.was_loaded(), library.is_rebuilt) {
                 (true, _) => None,
-                (false, false) => Some("its module was not loaded in the counting run"),
+                (false, false) => Some(NOT_LOADED),
                 (false, true) => Some("its module was rebuilt after the timed run"),
             };
             if missing.is_some() && library.is_rebuilt {

@@ -6,6 +6,7 @@ mod loader;
 mod rewrite;
 mod slabs;
 mod space;
+mod sum;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -20,6 +21,7 @@ use crate::process::{Exit, HOST, Program, Signals, Suspended, TerminalWatch, Tra
 use crate::store::{Counts, Doubt};
 use library::Libraries;
 pub use library::Wanted;
+pub use sum::sum;
 use tracer::Tracer;
 
 /// Runs the program with the wanted functions instrumented. The counts have each of them, and no others.

@@ -68,7 +68,7 @@ impl Machine {
         };
         let first = format!("{CPUS}/cpu{}", online.first().unwrap_or(&0));
         Self {
-            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
+            host: host_name(),
             architecture: std::env::consts::ARCH.to_owned(),
             cpu_model: processor::model(&cpuinfo),
             cpu_features: processor::features(&cpuinfo),
@@ -93,6 +93,10 @@ impl Machine {
 pub fn online_cpus() -> Vec<u32> {
     let online = read_cpu_list(format!("{CPUS}/online"));
     if online.is_empty() { affinity() } else { online }
+}
+
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()
 }
 
 pub fn page_size() -> usize {

@@ -58,6 +58,11 @@ impl Inheritance {
     }
 }
 
+/// For a process that samples programs which others start.
+pub fn raise_descriptor_limit() -> io::Result<()> {
+    Inheritance::set_aside().map(drop)
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
     #[error("cannot run {program}: {reason}")]

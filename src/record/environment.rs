@@ -8,12 +8,17 @@ const PREFIXES: &str = "OMP_ GOMP_ KMP_ LIBOMP_ TBB_ MKL_ OPENBLAS_ GOTO_ BLIS_ 
     MALLOC_ GFORTRAN_ OMPI_MCA_ MPICH_ I_MPI_ MV2_ UCX_ FI_PROVIDER GLIBC_TUNABLES LD_PRELOAD LD_LIBRARY_PATH \
     LD_BIND_NOW CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES SLURM_CPUS_ SLURM_CPU_BIND SLURM_NTASKS SLURM_NNODES";
 
+/// What Open MPI's launcher tells each rank of its job. It differs from run to run, and is nobody's setting.
+const OF_THE_LAUNCHER: &str = "OMPI_MCA_orte_ OMPI_MCA_ess OMPI_MCA_pmix OMPI_MCA_initial_wdir OMPI_MCA_shmem_RUNTIME \
+    OMPI_MCA_mpi_oversubscribe OMPI_MCA_plm OMPI_MCA_num_procs";
+
 /// A name that has one of these is left out even so: Open MPI passes its job key in an `OMPI_MCA_` variable.
 const SECRETS: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "LICENSE", "PRECONDITION", "_URI"];
 
 /// A variable that was set for this program alone is what its run is about, whatever its name.
 pub fn kept(program: &Program) -> BTreeMap<String, String> {
-    let is_wanted = |name: &str| PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix));
+    let begins = |name: &str, prefixes: &str| prefixes.split_whitespace().any(|prefix| name.starts_with(prefix));
+    let is_wanted = |name: &str| begins(name, PREFIXES) && !begins(name, OF_THE_LAUNCHER);
     program
         .variables()
         .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))

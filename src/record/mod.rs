@@ -7,6 +7,7 @@ mod code_map;
 mod environment;
 pub mod event;
 mod modules;
+mod node;
 mod perf;
 mod ptrace;
 mod sampler;
@@ -16,5 +17,6 @@ pub mod tracker;
 
 pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;
+pub use node::{ClockServer, Link, NodeRecorder, NodeSocket, calendar_ns, clock_offset};
 pub use sampler::{Method, Request};
 pub use session::Session;

@@ -21,7 +21,7 @@ use crate::process::{Exit, Program, Running, Signals, Suspended};
 use crate::store::{Chunk, Ending, EventWriter, Host, StoreError};
 
 /// A record gets its time a moment before it shows in its ring, so the latest ones wait for the next round.
-const REORDER_NS: u64 = 5_000_000;
+pub(super) const REORDER_NS: u64 = 5_000_000;
 
 pub struct Session {
     program: Running,
@@ -67,6 +67,12 @@ impl Session {
         self.refusal.as_ref()
     }
 
+    /// For a rank that records itself, with its host's clock offset and that offset's error.
+    pub fn set_rank(&mut self, rank: u32, clock: Option<(i64, u64)>) {
+        self.host.rank = Some(rank);
+        self.host.set_clock(clock);
+    }
+
     /// Returns when the program has ended, whether or not there is anywhere to write.
     pub fn record(
         mut self,
@@ -82,10 +88,7 @@ impl Session {
             let now_ns = monotonic_ns()?;
             let horizon_ns = if exit.is_some() { now_ns } else { now_ns - REORDER_NS };
             self.sampler.drain(&mut waiting);
-            waiting.sort_by_key(|event| event.time_ns);
-            let ready = waiting.partition_point(|event| event.time_ns <= horizon_ns);
-            waiting.drain(..ready).for_each(|event| tracker.observe(&event));
-            tracker.advance(horizon_ns);
+            tracker.observe_until(&mut waiting, horizon_ns);
             if let Some(exit) = exit {
                 break exit;
             }
@@ -122,21 +125,21 @@ impl Session {
 }
 
 /// Stops at the first failure: a later chunk would refer to one that is missing.
-struct Output {
-    writer: Option<EventWriter>,
-    failure: Option<StoreError>,
+pub(super) struct Output {
+    pub writer: Option<EventWriter>,
+    pub failure: Option<StoreError>,
     lost_written: u64,
 }
 
 impl Output {
-    fn new(writer: Result<EventWriter, StoreError>) -> Self {
+    pub fn new(writer: Result<EventWriter, StoreError>) -> Self {
         match writer {
             Ok(writer) => Self { writer: Some(writer), failure: None, lost_written: 0 },
             Err(failure) => Self { writer: None, failure: Some(failure), lost_written: 0 },
         }
     }
 
-    fn write(&mut self, chunks: Vec<Chunk>, lost_so_far: u64) {
+    pub fn write(&mut self, chunks: Vec<Chunk>, lost_so_far: u64) {
         for mut chunk in chunks {
             chunk.lost = lost_so_far - std::mem::replace(&mut self.lost_written, lost_so_far);
             if let (Some(writer), None) = (&mut self.writer, &self.failure) {

@@ -9,6 +9,7 @@ use super::clocks::Clocks;
 use super::event::{Event, EventKind};
 use super::modules::OpenFiles;
 use super::sites::Sites;
+use crate::process::Membership;
 use crate::store::{Chunk, Ending, Host, ThreadRecord};
 
 const CHUNK_NS: u64 = 1_000_000_000;
@@ -23,6 +24,11 @@ pub struct Tracker {
     threads: Vec<ThreadRecord>,
     /// Each live process's live threads, by pid and tid. The kernel uses both numbers again.
     live: FxHashMap<u32, FxHashMap<u32, u32>>,
+    /// The rank of every process, or by pid those of the programs that are about to start.
+    only_rank: Option<u32>,
+    coming_ranks: FxHashMap<u32, u32>,
+    /// What the program inherits from us of a job, and so is no news.
+    own_membership: Option<Membership>,
     changed: BTreeSet<u32>,
     samples: u64,
     /// Samples of retired instructions, by site.
@@ -44,6 +50,9 @@ impl Tracker {
             sites: Sites::new(),
             threads: Vec::new(),
             live: FxHashMap::default(),
+            only_rank: host.rank,
+            coming_ranks: FxHashMap::default(),
+            own_membership: Membership::of(std::process::id()),
             changed: BTreeSet::new(),
             samples: 0,
             retired: BTreeMap::new(),
@@ -52,6 +61,19 @@ impl Tracker {
             chunk_end_ns: CHUNK_NS / 4,
             finished: Vec::new(),
         }
+    }
+
+    /// Says that the process `pid`, which has had no event yet, is a rank with all that it starts.
+    pub fn expect_rank(&mut self, pid: u32, rank: u32) {
+        self.coming_ranks.insert(pid, rank);
+    }
+
+    /// Takes those of the `events` that are no later than `horizon_ns`, which must be all such that there are.
+    pub fn observe_until(&mut self, events: &mut Vec<Event>, horizon_ns: u64) {
+        events.sort_by_key(|event| event.time_ns);
+        let ready = events.partition_point(|event| event.time_ns <= horizon_ns);
+        events.drain(..ready).for_each(|event| self.observe(&event));
+        self.advance(horizon_ns);
     }
 
     /// Events must come in the order of time. One that comes late counts as happening now.
@@ -154,7 +176,11 @@ impl Tracker {
 
     fn start_thread(&mut self, pid: u32, tid: u32, parent: Option<u32>) -> u32 {
         let id = self.threads.len() as u32;
-        let inherited = parent.map(|parent| self.threads[parent as usize].clone()).unwrap_or_default();
+        // A thread whose start was lost has its process's rank.
+        let sibling = self.live.get(&pid).and_then(|threads| threads.values().next());
+        let mut inherited = parent.map(|parent| self.threads[parent as usize].clone()).unwrap_or_default();
+        let rank = inherited.rank.or_else(|| self.threads[*sibling? as usize].rank);
+        inherited.rank = self.coming_ranks.remove(&pid).or(rank).or(self.only_rank);
         self.threads.push(ThreadRecord { id, pid, tid, started_ns: self.clocks.now_ns(), ended_ns: None, ..inherited });
         self.clocks.add_thread();
         self.changed.insert(id);
@@ -179,6 +205,13 @@ impl Tracker {
         let record = self.record(thread);
         (record.name, record.process) = (name.to_owned(), name.to_owned());
         let pid = record.pid;
+        // A launcher inside a script starts ranks that have no wrapper.
+        if record.rank.is_none()
+            && let Some(member) = Membership::of(pid).filter(|member| Some(member) != self.own_membership.as_ref())
+        {
+            let record = self.record(thread);
+            (record.rank, record.job_size) = (Some(member.rank), member.size);
+        }
         let others: Vec<u32> = self.live[&pid].values().copied().filter(|&other| other != thread).collect();
         others.into_iter().for_each(|other| self.end_thread(other));
         self.sites.forget(pid);
@@ -203,11 +236,16 @@ impl Tracker {
     }
 
     /// Ends the recording of the program `pid` at the time last advanced to.
-    pub fn finish(mut self, pid: u32, ending: Ending) -> (Vec<Chunk>, OpenFiles) {
-        let own: Vec<u32> = self.live.get(&pid).into_iter().flat_map(|threads| threads.values().copied()).collect();
+    pub fn finish(self, pid: u32, ending: Ending) -> (Vec<Chunk>, OpenFiles) {
+        self.finish_all([pid].into_iter(), Some(ending))
+    }
+
+    /// Without an ending, it counts as cut short.
+    pub fn finish_all(mut self, pids: impl Iterator<Item = u32>, ending: Option<Ending>) -> (Vec<Chunk>, OpenFiles) {
+        let own: Vec<u32> = pids.filter_map(|pid| self.live.get(&pid)).flat_map(|own| own.values().copied()).collect();
         own.into_iter().for_each(|thread| self.end_thread(thread));
         self.live.values().flat_map(|threads| threads.values()).for_each(|&survivor| self.clocks.end(survivor));
-        self.cut_chunk(Some(ending));
+        self.cut_chunk(ending);
         (self.finished, self.sites.into_open_files())
     }
 }

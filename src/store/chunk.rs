@@ -115,6 +115,9 @@ pub struct ThreadRecord {
     pub pid: u32,
     pub tid: u32,
     pub rank: Option<u32>,
+    /// The size of its job, for a rank that has no wrapper to say so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_size: Option<u32>,
     pub name: String,
     pub process: String,
     pub started_ns: u64,

@@ -82,6 +82,16 @@ pub enum Doubt {
     Unbalanced,
     /// The counting run read from a terminal.
     Typed,
+    /// Of a job's ranks, so many were timed and so many counted.
+    OtherRanks {
+        timed: u32,
+        counted: u32,
+        size: u32,
+    },
+    /// The timed run was a job whose ranks had wrappers, and the counting run had none.
+    NoRanks,
+    /// The nodes' SVE vectors differ in length.
+    OtherVectors,
 }
 
 impl fmt::Display for Doubt {
@@ -101,6 +111,11 @@ impl fmt::Display for Doubt {
             Self::NeverRan => write!(f, "it ran in the timed run but not in the counting run"),
             Self::Unbalanced => write!(f, "control entered or left it unseen"),
             Self::Typed => write!(f, "the counting run read from the terminal, so its input may have differed"),
+            Self::OtherRanks { timed, counted, size } => {
+                write!(f, "of {size} ranks, {timed} were timed and {counted} were counted")
+            }
+            Self::NoRanks => write!(f, "the timed run was an MPI job, and the counting run had no known launcher"),
+            Self::OtherVectors => write!(f, "the nodes have SVE vectors of different lengths"),
         }
     }
 }

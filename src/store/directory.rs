@@ -1,5 +1,6 @@
 //! The files of a run directory.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -8,17 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::files::PAGE;
-use super::{Chunk, Counts, FORMAT, Host, Manifest, RecorderFolder, SetDirectory, StoreError, files, frames};
+use super::folder::{CODE, EVENTS, HOST, HOSTS};
+use super::{Chunk, Counts, FORMAT, Host, Manifest, RecorderFolder, Roll, SetDirectory, StoreError, files, frames};
 use crate::machine::Peaks;
 
 const MANIFEST: &str = "loopscope.json";
-const HOST_FOLDER: &str = "hosts/0";
-const HOST: &str = "hosts/0/host.json";
-const EVENTS: &str = "hosts/0/events.bin";
-const CODE: &str = "hosts/0/code.bin";
 const PEAKS: &str = "hosts/0/peaks.json";
 const COUNTS: &str = "counts.bin";
-const DATA: [&str; 6] = [PEAKS, COUNTS, CODE, EVENTS, HOST, MANIFEST];
 
 #[derive(Clone, Debug)]
 pub struct RunDirectory {
@@ -83,14 +80,24 @@ impl Claim {
         if self.directory.manifest().is_ok() { self.directory.clear() } else { Ok(()) }
     }
 
-    pub fn begin(self, manifest: &Manifest, host: &Host) -> Result<EventWriter, StoreError> {
+    /// Makes it an empty run, which recorders can then join.
+    pub fn prepare(&self, manifest: &Manifest) -> Result<(), StoreError> {
         self.make_room()?;
-        let directory = &self.directory;
-        directory.write_json(MANIFEST, manifest)?;
-        let folder = directory.path.join(HOST_FOLDER);
-        fs::create_dir_all(&folder).map_err(StoreError::io("create", &folder))?;
-        directory.write_json(HOST, host)?;
-        let path = directory.path.join(EVENTS);
+        self.directory.write_json(MANIFEST, manifest)
+    }
+
+    /// For a run's only recorder, whose number is 0.
+    pub fn begin(self, manifest: &Manifest, host: &Host) -> Result<EventWriter, StoreError> {
+        self.prepare(manifest)?;
+        self.directory.recorder(0).begin(host)
+    }
+}
+
+impl RecorderFolder {
+    fn begin(&self, host: &Host) -> Result<EventWriter, StoreError> {
+        files::create_folder(&self.path)?;
+        files::write_json(&self.path.join(HOST), host)?;
+        let path = self.path.join(EVENTS);
         let file = File::create_new(&path).map_err(StoreError::io("create", &path))?;
         // Some cluster file systems have no locks. There a live run merely looks like one that was cut short.
         let _ = file.try_lock();
@@ -138,7 +145,7 @@ impl RunDirectory {
     /// Whether writing to `path` would destroy a part of the run.
     pub fn needs(&self, path: &Path) -> bool {
         let Ok(path) = path.canonicalize() else { return false };
-        DATA.iter().any(|name| self.path.join(name).canonicalize().is_ok_and(|own| own == path))
+        self.data().iter().any(|name| self.path.join(name).canonicalize().is_ok_and(|own| own == path))
     }
 
     pub fn is_being_recorded(&self) -> bool {
@@ -152,18 +159,52 @@ impl RunDirectory {
         files::read_manifest(&self.path.join(MANIFEST), FORMAT)
     }
 
-    pub(super) fn clear(&self) -> Result<(), StoreError> {
-        [PAGE].into_iter().chain(DATA).try_for_each(|name| files::remove(&self.path.join(name)))?;
-        files::prune(&self.path, HOST_FOLDER.as_ref());
+    /// Gives one of a job's recorders a folder: the first that is free, from the number of its first rank.
+    pub fn add_recorder(&self, rank: u32, host: &Host) -> Result<(RecorderFolder, EventWriter), StoreError> {
+        files::create_folder(&self.path.join(HOSTS))?;
+        let mut number = rank;
+        loop {
+            let folder = self.recorder(number);
+            match fs::create_dir(&folder.path) {
+                Ok(()) => return folder.begin(host).map(|writer| (folder, writer)),
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => number = number.wrapping_add(1),
+                Err(cause) => return Err(StoreError::io("create", &folder.path)(cause)),
+            }
+        }
+    }
+
+    /// The run's own files that may be there, by their paths inside it. The manifest is the last, so that a removal
+    /// that is cut short still leaves a run, which can be replaced.
+    fn data(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path.join(HOSTS)).into_iter().flatten().flatten();
+        let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let of_recorders =
+            numbers.flat_map(|number| [CODE, EVENTS, HOST].map(|name| self.recorder(number).path.join(name)));
+        let of_ranks = [Roll::timed, Roll::counting].into_iter().flat_map(|roll| roll(&self.path).files());
+        let inside = of_ranks.chain(of_recorders).filter_map(|path| Some(path.strip_prefix(&self.path).ok()?.into()));
+        [PEAKS, COUNTS].map(PathBuf::from).into_iter().chain(inside).chain([MANIFEST.into()]).collect()
+    }
+
+    pub fn clear(&self) -> Result<(), StoreError> {
+        let data = self.data();
+        [PAGE.into()].iter().chain(&data).try_for_each(|name| files::remove(&self.path.join(name)))?;
+        let folders: BTreeSet<&Path> = data.iter().filter_map(|name| name.parent()).collect();
+        folders.into_iter().for_each(|folder| files::prune(&self.path, folder));
         Ok(())
     }
 
     pub(super) fn copy_to(&self, claim: Claim) -> Result<(), StoreError> {
         claim.make_room()?;
-        let folder = claim.path().join(HOST_FOLDER);
-        fs::create_dir_all(&folder).map_err(StoreError::io("create", &folder))?;
-        let mut present = DATA.into_iter().rev().chain([PAGE]).filter(|name| self.path.join(name).exists());
-        present.try_for_each(|name| claim.directory.write(name, &files::read(&self.path.join(name))?))
+        let all = self.data().into_iter().rev().chain([PAGE.into()]);
+        for name in all.filter(|name| self.path.join(name).exists()) {
+            claim.directory.make_folder_for(&name)?;
+            files::write(&claim.path().join(&name), &files::read(&self.path.join(&name))?)?;
+        }
+        Ok(())
+    }
+
+    fn make_folder_for(&self, name: &Path) -> Result<(), StoreError> {
+        name.parent().map_or(Ok(()), |folder| files::create_folder(&self.path.join(folder)))
     }
 
     /// `None` without a counting run.
@@ -180,6 +221,7 @@ impl RunDirectory {
     }
 
     pub fn write_peaks(&self, peaks: &Peaks) -> Result<(), StoreError> {
+        self.make_folder_for(PEAKS.as_ref())?;
         self.write_json(PEAKS, peaks)
     }
 

@@ -12,10 +12,10 @@ use super::recording::Flaw;
 use super::view::{MOST_TICKS, WHOLE};
 use super::{Code, Host, Manifest, Recording, Run, RunDirectory, StoreError, View, files, frames, limits};
 
-const HOSTS: &str = "hosts";
-const HOST: &str = "host.json";
-const EVENTS: &str = "events.bin";
-const CODE: &str = "code.bin";
+pub(super) const HOSTS: &str = "hosts";
+pub(super) const HOST: &str = "host.json";
+pub(super) const EVENTS: &str = "events.bin";
+pub(super) const CODE: &str = "code.bin";
 
 /// How many recorders are read at once, for each CPU. Each holds its own copy of the code until it is merged.
 const BATCH: usize = 4;
@@ -105,6 +105,7 @@ impl RunDirectory {
         if recording.end_ns == 0 && recording.whole_ns > 0 {
             (recording, code) = self.merge(WHOLE, &read)?;
         }
+        recording.ranks = super::Roll::timed(self.path()).ranks();
         Ok(Run { manifest, recording, code, counts: None, peaks: None })
     }
 

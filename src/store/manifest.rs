@@ -67,9 +67,18 @@ pub struct Host {
     /// How far that may be off. `None` if it was not measured.
     #[serde(default)]
     pub clock_error_ns: Option<u64>,
+    /// For a rank that recorded itself, and no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
 }
 
 impl Host {
+    /// From the offset and its error, if they were measured.
+    pub fn set_clock(&mut self, measured: Option<(i64, u64)>) {
+        (self.clock_offset_ns, self.clock_error_ns) =
+            measured.map_or((0, None), |(offset, error)| (offset, Some(error)));
+    }
+
     pub(super) fn aligned_start_ns(&self) -> u64 {
         self.started_ns.saturating_add_signed(self.clock_offset_ns)
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::limits::{self, Limit};
 use super::view::Part;
-use super::{Chunk, Ending, Host, Lane, ModuleRecord, Site, Stacks, ThreadRecord, Track, View};
+use super::{Chunk, Ending, Host, Lane, ModuleRecord, Rank, Site, Stacks, ThreadRecord, Track, View};
 
 /// Of one recorder, or of all of a run. Times are those of its [`View`].
 #[derive(Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Recording {
     pub threads: Vec<ThreadRecord>,
     /// For each thread.
     pub lanes: Vec<Lane>,
+    /// Those of an MPI job that had a wrapper, in order.
+    pub ranks: Vec<Rank>,
     pub end_ns: u64,
     pub samples: u64,
     pub lost: u64,

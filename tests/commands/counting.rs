@@ -267,7 +267,7 @@ fn another_build_or_program_is_refused() {
 fn nothing_runs_under_a_launcher_and_nothing_again_after_an_interruption() {
     let bench = with_cases("");
     let done = bench.try_shell("OMPI_COMM_WORLD_RANK=0 \"$LOOPSCOPE\" run --count -o run -- touch ran");
-    done.assert_refused(125, "loopscope count run -- mpirun -n N touch ran");
+    done.assert_refused(125, "mpirun -n N loopscope count run -- touch ran");
     assert!(!bench.path("ran").exists() && !bench.path("run").exists());
 
     let done = bench

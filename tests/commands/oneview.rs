@@ -167,7 +167,6 @@ fn a_mistake_is_shown_with_its_file_line_and_key_before_anything_runs() {
             "c.lua:5: multiruns_params[2].number_processes: expected",
         ),
         (lua("mpi_command = 'mpirun -n <ranks>'"), "c.lua:3: mpi_command: the placeholder <ranks>"),
-        (lua("number_nodes = 2"), "c.lua:3: number_nodes: loopscope samples the ranks of one node"),
         (lua("executable = './typo'"), "c.lua:3: executable: cannot run ./typo"),
         (lua("x = = 1"), "c.lua:3: unexpected symbol"),
         (lua("x = 'a' .. nothing"), "c.lua:3: attempt to concatenate"),

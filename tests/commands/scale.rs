@@ -128,7 +128,7 @@ fn a_study_that_cannot_be_right_is_refused_before_it_runs() {
     scale("--threads 1,1 -- true").assert_refused(1, "--repeat");
     scale("--threads 1 -- echo {ranks}").assert_refused(1, "no --ranks");
     scale("--ranks 1,2 -- mpirun -n 2 true").assert_refused(1, "write {ranks}");
-    scale("--ranks 1,2 --launcher 'srun -n {ranks}' -- true").assert_refused(1, "cannot be sampled");
+    scale("--ranks 1,2 --launcher 'aprun -n {ranks}' -- true").assert_refused(1, "cannot be sampled");
     assert_eq!(bench.shell("ls").stdout, "");
 }
 

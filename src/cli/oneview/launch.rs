@@ -158,9 +158,6 @@ impl Launch<'_> {
         }
         for key in COUNTS {
             let count = self.get(key).map(|node| node.count(Counts::MOST)).transpose()?.unwrap_or(1);
-            if let Some(node) = self.get(key).filter(|_| key == "number_nodes" && count > 1) {
-                bail!(node.mistake("loopscope samples the ranks of one node only, and would miss the others"));
-            }
             values.add_text(key, &count.to_string());
         }
         if let Some(node) = self.get("dataset") {

@@ -35,8 +35,8 @@ impl Launcher {
     pub fn check(&self) -> anyhow::Result<()> {
         ensure!(
             !DETACHED.contains(&&*self.name),
-            "{} starts its job outside loopscope, where it cannot be sampled. Run loopscope inside the job, on one \
-             node, with mpirun as the launcher",
+            "{} starts its job outside loopscope, where it cannot be sampled. Run loopscope inside the job, with \
+             mpirun or srun as the first word of the command",
             self.name
         );
         Ok(())
@@ -79,10 +79,13 @@ impl Launcher {
 pub fn missing_ranks(profile: &Profile, ranks: usize) -> Option<String> {
     let is_a_rank = |process: &str| !is_launcher(process) && !["ssh", "rsh", "sh", "bash"].contains(&process);
     let records = profile.threads.iter().map(|thread| thread.record).filter(|record| is_a_rank(&record.process));
-    let seen = records.map(|record| record.pid).collect::<BTreeSet<_>>().len();
+    // A rank that ended before its number could be read is still a process.
+    let processes = records.map(|record| record.pid).collect::<BTreeSet<_>>().len();
+    let recording = &profile.run.recording;
+    let seen = if recording.ranks.is_empty() { processes } else { recording.sampled_ranks().len() };
     (ranks > 1 && seen < ranks).then(|| {
         format!(
-            "only {seen} of its {ranks} ranks were seen: a launcher in the command must start them all on this node"
+            "only {seen} of its {ranks} ranks were seen: mpirun or srun must be the first word of the command, or start them all on this node"
         )
     })
 }

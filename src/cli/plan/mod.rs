@@ -49,6 +49,7 @@ impl Plan<'_> {
     }
 
     fn check(&self) -> anyhow::Result<()> {
-        self.variants.iter().try_for_each(|variant| variant.launcher().map_or(Ok(()), |launcher| launcher.check()))
+        let unreached = self.variants.iter().filter(|variant| !super::mpi::Wrapping::is_possible(&variant.program));
+        unreached.filter_map(Variant::launcher).try_for_each(|launcher| launcher.check())
     }
 }

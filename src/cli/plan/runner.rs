@@ -15,7 +15,7 @@ use super::binding::Binding;
 use super::{Plan, Variant, launcher, resume};
 use crate::cli::input::Input;
 use crate::cli::recorder::Recorder;
-use crate::cli::{count, output};
+use crate::cli::{count, mpi, output};
 use crate::machine::Machine;
 use crate::process::{Exit, LaunchError, Program, Signals, Suspended};
 use crate::report::counted;
@@ -38,6 +38,7 @@ pub fn execute(plan: &Plan) -> anyhow::Result<Finished> {
         count::refuse_under_launcher(&first.program, plan.destination.output.as_deref())?;
         count::announce();
     }
+    plan.variants.iter().try_for_each(|variant| mpi::refuse_repeats(&variant.program))?;
     let signals = Signals::hold().context("cannot take over signals")?;
     let machine = Machine::describe();
     let set = resume::open(plan, &machine)?;
@@ -185,6 +186,10 @@ impl Runner<'_> {
                 };
             })?;
         if let Some(fault) = outcome.faults.into_iter().next() {
+            if fault.is::<mpi::NoRanks>() {
+                self.judge(outcome.exit, "the launcher", "")?;
+                return Err(Stop::Variant { reason: fault.to_string(), status: 1 });
+            }
             return Err(Stop::Plan(fault));
         }
         self.input.check()?;

@@ -42,6 +42,7 @@ pub enum PerfError {
 
 pub struct PerfSampler {
     buffers: Vec<Buffer>,
+    period_ns: u64,
     features: Features,
     instructions: Option<InstructionSampler>,
     scratch: Vec<u8>,
@@ -51,6 +52,8 @@ struct Buffer {
     cpu: u32,
     ring: Ring,
     event: File,
+    /// The events of other processes that write into this ring.
+    guests: Vec<File>,
     lost: u64,
 }
 
@@ -70,20 +73,38 @@ impl PerfSampler {
                 }
             };
             let buffer = |(event, &cpu): (File, &u32)| {
-                Ring::map(&event, machine::page_size(), ring_bytes).map(|ring| Buffer { cpu, ring, event, lost: 0 })
+                Ring::map(&event, machine::page_size(), ring_bytes).map(|ring| Buffer {
+                    cpu,
+                    ring,
+                    event,
+                    guests: Vec::new(),
+                    lost: 0,
+                })
             };
             match events.into_iter().zip(&cpus).map(buffer).collect() {
                 Ok(buffers) => {
                     // Last, so that it gets only the descriptors and the locked memory that are left.
                     let instructions =
                         instructions.then(|| InstructionSampler::attach(pid, &cpus, period_ns)).flatten();
-                    return Ok(Self { buffers, features, instructions, scratch: Vec::new() });
+                    return Ok(Self { buffers, period_ns, features, instructions, scratch: Vec::new() });
                 }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
                 Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
                 Err(_) => ring_bytes /= 2,
             }
         }
+    }
+
+    /// Samples another process too, from its next `exec`, into the same rings: it costs no locked memory.
+    pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
+        let open = |buffer: &Buffer| {
+            let event = system::open(pid, buffer.cpu, period_on(buffer.cpu, self.period_ns), RING_BYTES, self.features);
+            system::redirect(event?, &buffer.event)
+        };
+        let events = self.buffers.iter().map(open).collect::<io::Result<Vec<File>>>()?;
+        self.instructions.iter_mut().try_for_each(|instructions| instructions.follow(pid))?;
+        self.buffers.iter_mut().zip(events).for_each(|(buffer, event)| buffer.guests.push(event));
+        Ok(())
     }
 
     pub fn samples_kernel(&self) -> bool {
@@ -133,7 +154,8 @@ impl PerfSampler {
             Some(u64::from_ne_bytes(*values.last_chunk()?))
         };
         let ask = ask_kernel && self.features.lost_count;
-        self.buffers.iter().map(|b| b.lost.max(ask.then(|| counted(&b.event)).flatten().unwrap_or(0))).sum()
+        let of_ring = |buffer: &Buffer| buffer.guests.iter().chain([&buffer.event]).filter_map(counted).sum();
+        self.buffers.iter().map(|buffer| buffer.lost.max(if ask { of_ring(buffer) } else { 0 })).sum()
     }
 }
 

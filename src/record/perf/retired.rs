@@ -25,6 +25,8 @@ const SMALL_CORE_PMUS: [&str; 2] = ["cpu_atom", "cpu_lowpower"];
 
 pub struct InstructionSampler {
     buffers: Vec<(u32, Ring, File)>,
+    /// The events of other processes that write into those rings.
+    guests: Vec<File>,
     period: u64,
     throttled: bool,
 }
@@ -36,11 +38,19 @@ impl InstructionSampler {
         let period = period_on(0, INSTRUCTIONS_PER_NS * period_ns) | 1;
         let ring_bytes = RING_BYTES.max(machine::page_size());
         let buffer = |&cpu: &u32| {
-            let open = |pmu| system::open_instructions(pid, cpu, period, ring_bytes, pmu).ok();
-            let event = open(0).or_else(|| SMALL_CORE_PMUS.into_iter().filter_map(machine::pmu_type).find_map(open))?;
+            let event = open(pid, cpu, period, ring_bytes)?;
             Some((cpu, Ring::map(&event, machine::page_size(), ring_bytes).ok()?, event))
         };
-        Some(Self { buffers: cpus.iter().map(buffer).collect::<Option<_>>()?, period, throttled: false })
+        let buffers = cpus.iter().map(buffer).collect::<Option<_>>()?;
+        Some(Self { buffers, guests: Vec::new(), period, throttled: false })
+    }
+
+    pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
+        let guest = |(cpu, _, owner): &(u32, Ring, File)| {
+            system::redirect(open(pid, *cpu, self.period, RING_BYTES).ok_or(io::ErrorKind::Other)?, owner)
+        };
+        self.guests.extend(self.buffers.iter().map(guest).collect::<io::Result<Vec<File>>>()?);
+        Ok(())
     }
 
     pub fn period(&self) -> u64 {
@@ -68,7 +78,7 @@ impl InstructionSampler {
 
     pub fn totals(&self) -> io::Result<Retired> {
         let mut totals = Retired { instructions: 0, counting_ns: 0, throttled: self.throttled };
-        for (_, _, event) in &self.buffers {
+        for event in self.buffers.iter().map(|(_, _, event)| event).chain(&self.guests) {
             let mut values = [[0; 8]; 2];
             (&*event).read_exact(values.as_flattened_mut())?;
             totals.instructions += u64::from_ne_bytes(values[0]);
@@ -76,4 +86,9 @@ impl InstructionSampler {
         }
         Ok(totals)
     }
+}
+
+fn open(pid: Pid, cpu: u32, period: u64, ring_bytes: usize) -> Option<File> {
+    let open = |pmu| system::open_instructions(pid, cpu, period, ring_bytes, pmu).ok();
+    open(0).or_else(|| SMALL_CORE_PMUS.into_iter().filter_map(machine::pmu_type).find_map(open))
 }

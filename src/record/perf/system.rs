@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -98,6 +98,15 @@ fn open_event(mut attr: perf::perf_event_attr, pid: Pid, cpu: u32) -> io::Result
         -1 => Err(io::Error::last_os_error()),
         // SAFETY: the descriptor is new, so nothing else owns it.
         descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
+/// Has `event` write into the ring of `owner`, which must be of the same CPU.
+pub fn redirect(event: File, owner: &File) -> io::Result<File> {
+    // SAFETY: both descriptors are open, and this request takes no pointer.
+    match unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(event),
     }
 }
 

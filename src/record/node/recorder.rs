@@ -1,0 +1,155 @@
+//! The loop of a node's recorder: ranks come and go, and all their events pass through one ring for each CPU.
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+
+use anyhow::Context;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::unistd::Pid;
+
+use super::calendar_ns;
+use super::link::{Link, Message};
+use crate::machine::Machine;
+use crate::process::Program;
+use crate::record::event::Event;
+use crate::record::perf::PerfSampler;
+use crate::record::sampler::{Request, Sampler};
+use crate::record::session::{Output, REORDER_NS, monotonic_ns};
+use crate::record::tracker::Tracker;
+use crate::record::{OpenFiles, environment};
+use crate::store::{Ending, EventWriter, Host, StoreError};
+
+pub struct NodeRecorder {
+    sampler: PerfSampler,
+    host: Host,
+    origin_ns: u64,
+    wrappers: Vec<Wrapper>,
+    /// The ranks that have gone.
+    ended: Vec<Ended>,
+    /// When the latest rank came.
+    joined_ns: u64,
+}
+
+struct Wrapper {
+    link: Link,
+    /// Its rank and that rank's process, once it has joined.
+    rank: Option<(u32, u32)>,
+}
+
+struct Ended {
+    rank: u32,
+    pid: u32,
+    /// `None` if its wrapper was killed.
+    ending: Option<Ending>,
+}
+
+pub struct NodeRecorded {
+    pub ranks: Vec<u32>,
+    pub files: OpenFiles,
+    pub failure: Option<StoreError>,
+    pub writer: Option<EventWriter>,
+    /// The wrapper that left last, which waits to be told.
+    pub last: Option<Link>,
+}
+
+impl NodeRecorder {
+    /// `program` has the ranks' environment, and `clock` measures this host's offset and its error.
+    pub fn start(
+        program: &Program,
+        request: Request,
+        clock: impl FnOnce() -> Option<(i64, u64)>,
+    ) -> anyhow::Result<Self> {
+        // The rings belong to events of this process, which never begin and so outlast every rank.
+        let sampler =
+            PerfSampler::attach(Pid::this(), 1_000_000_000 / u64::from(request.rate_hz), request.instructions)?;
+        let mut host = Host {
+            machine: Machine::describe(),
+            environment: environment::kept(program),
+            rate_hz: request.rate_hz,
+            ..Host::default()
+        };
+        sampler.describe(&mut host);
+        host.set_clock(clock());
+        host.started_ns = calendar_ns();
+        let origin_ns = monotonic_ns()?;
+        Ok(Self { sampler, host, origin_ns, wrappers: Vec::new(), ended: Vec::new(), joined_ns: origin_ns })
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Returns when no wrapper is left.
+    pub fn record(mut self, listener: UnixListener, writer: EventWriter) -> anyhow::Result<NodeRecorded> {
+        listener.set_nonblocking(true)?;
+        let mut output = Output::new(Ok(writer));
+        let mut tracker = Tracker::new(&self.host, self.origin_ns);
+        let (mut waiting, mut last): (Vec<Event>, _) = (Vec::new(), None);
+        loop {
+            while let Ok((stream, _)) = listener.accept() {
+                self.wrappers.extend(Link::new(stream).ok().map(|link| Wrapper { link, rank: None }));
+            }
+            let (is_over, now_ns) = (self.wrappers.is_empty(), monotonic_ns()?);
+            let horizon_ns = if is_over { now_ns } else { now_ns - REORDER_NS };
+            self.sampler.drain(&mut waiting);
+            tracker.observe_until(&mut waiting, horizon_ns);
+            if is_over {
+                break;
+            }
+            last = None;
+            output.write(tracker.take_chunks(), self.sampler.lost(false));
+            for index in self.sleep(&listener, now_ns)?.into_iter().rev() {
+                last = self.listen_to(index, &mut tracker).or(last);
+            }
+        }
+        drop(listener);
+
+        // The first failure is the node's.
+        let endings: Option<Vec<Ending>> = self.ended.iter().map(|ended| ended.ending).collect();
+        let ending = endings.and_then(|all| {
+            let cpu_ns = all.iter().map(|own| own.cpu_ns).sum();
+            let first = all.iter().find(|own| own.exit_code != Some(0)).or(all.first())?;
+            Some(Ending { cpu_ns, retired: self.sampler.retired(), ..*first })
+        });
+        let (chunks, files) = tracker.finish_all(self.ended.iter().map(|ended| ended.pid), ending);
+        output.write(chunks, self.sampler.lost(true));
+        let ranks = self.ended.iter().map(|ended| ended.rank).collect();
+        Ok(NodeRecorded { ranks, files, failure: output.failure, writer: output.writer, last })
+    }
+
+    /// Returns the link of a wrapper whose rank has just ended.
+    fn listen_to(&mut self, index: usize, tracker: &mut Tracker) -> Option<Link> {
+        let wrapper = &mut self.wrappers[index];
+        let ending = match (wrapper.link.receive(), wrapper.rank) {
+            (Ok(Message::Join { rank, wrapper: own_pid, program }), None) => {
+                // In another PID namespace, the number of its program is not ours for it.
+                let is_taken = own_pid == wrapper.link.peer && self.sampler.follow(Pid::from_raw(program)).is_ok();
+                if wrapper.link.send(&is_taken).is_ok() && is_taken {
+                    tracker.expect_rank(program as u32, rank);
+                    wrapper.rank = Some((rank, program as u32));
+                    self.joined_ns = monotonic_ns().ok()?;
+                    return None;
+                }
+                None
+            }
+            (Ok(Message::Ended(ending)), _) => Some(ending),
+            _ => None,
+        };
+        let wrapper = self.wrappers.remove(index);
+        self.ended.extend(wrapper.rank.map(|(rank, pid)| Ended { rank, pid, ending }));
+        ending.map(|_| wrapper.link)
+    }
+
+    /// As a lone recorder does. Returns the wrappers that have something to say.
+    fn sleep(&self, listener: &UnixListener, now_ns: u64) -> anyhow::Result<Vec<usize>> {
+        let links = self.wrappers.iter().map(|wrapper| wrapper.link.as_fd());
+        let all = links.chain([listener.as_fd()]).chain(self.sampler.descriptors());
+        let mut watched = Vec::from_iter(all.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)));
+        match poll(&mut watched, (now_ns.saturating_sub(self.joined_ns) / 2_000_000).clamp(8, 200) as u16) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(cause) => return Err(cause).context("cannot wait for samples"),
+        }
+        Ok((0..self.wrappers.len()).filter(|&index| watched[index].any() == Some(true)).collect())
+    }
+}
