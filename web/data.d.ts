@@ -41,6 +41,8 @@ export interface RunPage {
   /** Label and value: folder, start, exit status, sampler, rate, lost samples. */
   facts: Fact[];
   hosts: Host[];
+  /** Null for a run without MPI ranks. */
+  job: Job | null;
   compilers: Compiler[];
 }
 
@@ -243,6 +245,13 @@ export interface TimelineRow {
   thread: number | null;
   /** For each series, the percentage of each bin spent in it; or empty if none. The rest is off the CPU. */
   shares: number[][];
+}
+
+export interface Job {
+  /** The longest working time of a rank, over their mean. Null without two ranks. */
+  rank_imbalance: number | null;
+  /** Every rank that was sampled, in order, with the sums of all its threads. */
+  ranks: { rank: number; host: string; workers: number; working_s: number; waiting_s: number }[];
 }
 
 export interface Host {

@@ -12,7 +12,8 @@ pub fn add_peaks(directory: &RunDirectory, profile: &mut Profile) -> anyhow::Res
         return Ok(());
     }
     let (machine, timed_on) = (Machine::describe(), &profile.run.recording.host.machine);
-    if (&machine.host, &machine.cpu_model) != (&timed_on.host, &timed_on.cpu_model) {
+    let was_used = profile.nodes().iter().any(|node| node.host.machine.host == machine.host);
+    if !was_used || machine.cpu_model != timed_on.cpu_model {
         return Ok(());
     }
     // A launcher or `taskset` in the command may have given the program other CPUs than loopscope started on.

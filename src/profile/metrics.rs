@@ -1,5 +1,7 @@
 //! The formulas of the columns.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Thread, Trips, Work};
 
 /// "Exclusive" leaves out nested loops. Nothing includes callees.
@@ -23,6 +25,8 @@ pub struct Metrics {
     pub deviation_time_s: f64,
     /// `None` if no worker was in it.
     pub imbalance: Option<f64>,
+    /// The same over ranks. `None` without two of them.
+    pub rank_imbalance: Option<f64>,
     pub samples: u64,
     /// `None` for code that was neither counted nor estimated.
     pub work: Option<Box<Work>>,
@@ -38,6 +42,7 @@ pub struct Totals {
     pub cpu_s: f64,
     pub profiled_s: f64,
     pub workers: usize,
+    pub ranks: usize,
 }
 
 impl Totals {
@@ -47,6 +52,7 @@ impl Totals {
             cpu_s: threads.iter().fold(0.0, |sum, thread| sum + thread.time_s),
             profiled_s: max(threads.iter().map(|thread| thread.time_s)),
             workers: threads.iter().filter(|thread| thread.worker).count(),
+            ranks: BTreeSet::from_iter(threads.iter().filter_map(|thread| thread.record.rank)).len(),
         }
     }
 }
@@ -101,10 +107,22 @@ impl Metrics {
             deviation_coverage: deviation(coverages),
             deviation_time_s: deviation(times()),
             imbalance: (workers_s > 0.0).then(|| max(of_workers()) / (workers_s / totals.workers as f64)),
+            rank_imbalance: rank_imbalance(tally, threads, totals.ranks),
             samples: tally.samples,
             ..Self::default()
         }
     }
+}
+
+fn rank_imbalance(tally: &Tally, threads: &[Thread], ranks: usize) -> Option<f64> {
+    let mut times: BTreeMap<u32, f64> = BTreeMap::new();
+    for own in tally.threads.iter().filter(|_| ranks > 1) {
+        if let Some(rank) = threads[own.thread as usize].record.rank {
+            *times.entry(rank).or_default() += own.time_s;
+        }
+    }
+    let total_s: f64 = times.values().sum();
+    (total_s > 0.0).then(|| max(times.into_values()) * ranks as f64 / total_s)
 }
 
 pub fn percent(part: f64, whole: f64) -> f64 {

@@ -6,6 +6,8 @@ mod accounts;
 mod active;
 mod category;
 mod company;
+mod job;
+mod job_warnings;
 mod libraries;
 mod merging;
 mod metrics;
@@ -24,6 +26,7 @@ mod warnings;
 mod work;
 
 pub use category::{Category, Rules};
+pub use job::{Load, NodeLoad, RankLoad, rank_imbalance};
 pub use libraries::is_launcher;
 pub use merging::{Merged, Part};
 pub use metrics::Metrics;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::mem::discriminant;
 
+use super::job_warnings::{self, JobWarning};
 use super::metrics::percent;
 use super::{Caveat, Function, Profile, libraries};
 use crate::binary::{Gap, SourcePath};
@@ -18,6 +19,7 @@ const NOTABLE_PCT: f64 = 1.0;
 #[derive(Debug)]
 pub enum Warning {
     CutShort,
+    Job(JobWarning),
     MissedRange,
     Lost(u64),
     FewSamples(u64),
@@ -62,6 +64,7 @@ impl fmt::Display for Warning {
             Self::MissedRange => {
                 write!(f, "The time range holds nothing of the run, so all of it is shown. Give an earlier --from.")
             }
+            Self::Job(warning) => warning.fmt(f),
             Self::Lost(count) => write!(
                 f,
                 "{count} records were lost because a buffer overflowed. Threads' times in those gaps are estimates, \
@@ -155,7 +158,11 @@ fn some(names: &[String]) -> String {
 }
 
 pub fn of(profile: &Profile) -> Vec<Warning> {
-    [of_recording(profile), of_modules(profile), of_hot_code(profile), of_work(profile)].into_iter().flatten().collect()
+    let of_job = job_warnings::of(profile).into_iter().map(Warning::Job).collect();
+    [of_job, of_recording(profile), of_modules(profile), of_hot_code(profile), of_work(profile)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn of_recording(profile: &Profile) -> Vec<Warning> {

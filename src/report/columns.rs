@@ -122,7 +122,7 @@ pub fn flag(is_set: bool) -> Option<f64> {
 }
 
 /// The CSV has them in this order, so a new one goes last.
-pub static COLUMNS: [Column; 40] = [
+pub static COLUMNS: [Column; 41] = [
     Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).leads().means(
         "The wall time that this code is responsible for. Each instant is shared equally among the threads that do \
          useful work in it; waiting gets an instant only when no thread works. Estimated from samples.",
@@ -233,6 +233,8 @@ pub static COLUMNS: [Column; 40] = [
         .means("Whether it uses masks or predicates. Their lanes count at full width, even where they are off."),
     Column::new("subnormals", "Subnormals", Unit::Flag, |row| flag(row.work()?.subnormals?))
         .means("Whether it was caught with a subnormal operand. It is no only if the whole run had none."),
+    Column::new("rank_imbalance", "Rank imbalance", Unit::Ratio, |row| row.metrics.rank_imbalance)
+        .means("The longest CPU time of any MPI rank in it, over the mean of all ranks, those that never came too."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.

@@ -11,7 +11,7 @@ use super::{Inventory, facts, work};
 use crate::advise::Advice;
 use crate::binary::{Level, SourceLine};
 use crate::machine::{Machine, Peaks};
-use crate::profile::{Category, Caveat, Function, LoopShape, Nesting, Profile, Thread};
+use crate::profile::{Category, Caveat, Function, LoopShape, Nesting, NodeLoad, Profile, Thread};
 use crate::store::FloatingPoint;
 
 pub(super) const SCHEMA: u32 = 1;
@@ -65,7 +65,8 @@ struct RunJson<'a> {
     notes: Vec<String>,
     warnings: Vec<String>,
     categories: Fields<String>,
-    hosts: [HostJson<'a>; 1],
+    hosts: Vec<HostJson<'a>>,
+    job: Option<super::job::JobJson<'a>>,
     threads: Vec<ThreadJson<'a>>,
     functions: Vec<FunctionJson<'a>>,
     findings: Vec<FindingJson<'a>>,
@@ -77,6 +78,9 @@ struct HostJson<'a> {
     machine: &'a Machine,
     environment: &'a BTreeMap<String, String>,
     peaks: Option<&'a Peaks>,
+    ranks: Vec<u32>,
+    #[serde(flatten)]
+    load: Fields<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -157,11 +161,19 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         notes: work::notes(profile),
         warnings: profile.warnings.iter().map(ToString::to_string).collect(),
         categories: categories(&profile.categories),
-        hosts: [HostJson { machine: &host.machine, environment: &host.environment, peaks: profile.peaks.as_ref() }],
-        threads: profile.threads.iter().map(|own| thread(own, &host.machine.host)).collect(),
+        hosts: profile.nodes().iter().map(|own| node(own, profile)).collect(),
+        job: super::job::of(profile),
+        threads: profile.threads.iter().map(|own| thread(own, &profile.host_of(own).machine.host)).collect(),
         functions: profile.functions.iter().map(function).collect(),
         findings: advice.findings.iter().map(|finding| FindingJson::of(finding, profile)).collect(),
     })
+}
+
+fn node<'a>(node: &NodeLoad<'a>, profile: &'a Profile) -> HostJson<'a> {
+    let machine = &node.host.machine;
+    let peaks = profile.peaks.as_ref().filter(|_| machine.cpu_model == profile.run.recording.host.machine.cpu_model);
+    let ranks = node.ranks.iter().copied().collect();
+    HostJson { machine, environment: &node.host.environment, peaks, ranks, load: super::job::of_node(node) }
 }
 
 fn thread<'a>(thread: &'a Thread, host: &'a str) -> ThreadJson<'a> {

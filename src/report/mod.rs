@@ -6,6 +6,7 @@ pub mod csv;
 mod facts;
 mod findings_json;
 mod html;
+mod job;
 pub mod json;
 mod labels;
 pub mod oneview;

@@ -11,6 +11,7 @@ mod formats;
 mod guest;
 mod machines;
 mod matching;
+mod mpi;
 mod oneview;
 mod pairs;
 mod processes;

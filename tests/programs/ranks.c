@@ -1,11 +1,21 @@
 /* An MPI job in which rank 0 has twice the work of each other rank. Usage: ranks ROUNDS [abort|crash|exit]
  * With a second word, rank 1 fails in that way once the work is done, while the others wait for it. */
-#include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#ifdef WITHOUT_MPI /* The ranks only learn their numbers. */
+#define MPI_Init(argc, argv)
+#define MPI_Comm_rank(world, rank) (*(rank) = atoi(getenv("OMPI_COMM_WORLD_RANK")))
+#define MPI_Allreduce(own, sum, ...) (*(volatile double *)(sum) = *(own))
+#define MPI_Abort(world, status) exit(status)
+#define MPI_Barrier(world)
+#define MPI_Finalize() 0
+#else
+#include <mpi.h>
+#endif
 
 enum { STEPS = 1000000 };
 

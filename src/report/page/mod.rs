@@ -76,11 +76,8 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         "omitted_threads": threads.omitted(),
         "timeline": timeline(profile, &threads, functions.len()),
         "facts": facts::of_run(profile),
-        "hosts": [{
-            "name": recording.host.machine.host,
-            "facts": facts::of_machine(&recording.host.machine),
-            "environment": Vec::from_iter(&recording.host.environment),
-        }],
+        "hosts": threads.hosts(),
+        "job": super::job::of(profile),
         "compilers": compilers,
     });
     html::render(&manifest.name, &Page { head, functions })

@@ -1,15 +1,20 @@
 //! The threads that the page lists.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::Short;
 use crate::machine::format_cpu_list;
-use crate::profile::{Profile, Thread};
+use crate::profile::{NodeLoad, Profile, Thread};
+use crate::report::facts;
 
 const MOST_THREADS: usize = 4096;
 
 pub struct Threads<'a> {
+    profile: &'a Profile<'a>,
     all: &'a [Thread<'a>],
+    nodes: Vec<NodeLoad<'a>>,
     /// The busiest, by process and thread.
     listed: Vec<usize>,
     /// The inverse of `listed`.
@@ -27,7 +32,7 @@ impl<'a> Threads<'a> {
         for (index, &thread) in listed.iter().enumerate() {
             indices[thread] = Some(index);
         }
-        Self { all, listed, indices }
+        Self { profile, all, nodes: profile.nodes(), listed, indices }
     }
 
     /// Where the page has one of the profile's threads.
@@ -40,9 +45,10 @@ impl<'a> Threads<'a> {
     }
 
     pub fn listed(&self) -> Vec<Value> {
+        let hosts = BTreeMap::from_iter(self.nodes.iter().map(|node| &node.host.machine.host).zip(0..));
         let describe = |thread: &Thread| {
             json!({
-                "host": 0,
+                "host": hosts[&self.profile.host_of(thread).machine.host],
                 "rank": thread.record.rank,
                 "pid": thread.record.pid,
                 "tid": thread.record.tid,
@@ -59,6 +65,14 @@ impl<'a> Threads<'a> {
             })
         };
         self.listed.iter().map(|&thread| describe(&self.all[thread])).collect()
+    }
+
+    pub fn hosts(&self) -> Vec<Value> {
+        let describe = |NodeLoad { host, .. }: &NodeLoad| {
+            let (facts, environment) = (facts::of_machine(&host.machine), Vec::from_iter(&host.environment));
+            json!({ "name": host.machine.host, "facts": facts, "environment": environment })
+        };
+        self.nodes.iter().map(describe).collect()
     }
 
     pub fn omitted(&self) -> Value {

@@ -1,6 +1,7 @@
 //! Reports for a terminal.
 
 mod inventory;
+mod job;
 mod run;
 pub(super) mod screen;
 mod table;

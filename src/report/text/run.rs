@@ -35,6 +35,7 @@ pub fn summary(profile: &Profile, page: Option<&Path>, terminal: Terminal) -> St
     hot_functions(&mut screen, profile);
     screen.end_line();
     categories(&mut screen, profile);
+    super::job::balance(&mut screen, profile);
     work::notes(&mut screen, profile);
     warnings(&mut screen, profile);
     if let Some(page) = page {
@@ -59,6 +60,7 @@ pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> Str
         screen.paragraph(Ink::Faint, "Compiler: ", compiler.options);
     }
     categories(&mut screen, profile);
+    super::job::balance(&mut screen, profile);
     work::notes(&mut screen, profile);
     warnings(&mut screen, profile);
     screen.end_line();
@@ -69,6 +71,7 @@ pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> Str
     hot_loops(&mut screen, profile, 10);
     work::hot_loops(&mut screen, profile, 10);
     tree(&mut screen, profile, selection);
+    super::job::tables(&mut screen, profile, selection.top);
     threads(&mut screen, profile, selection.top);
     screen.into_text()
 }
@@ -235,7 +238,8 @@ fn threads(screen: &mut Screen, profile: &Profile, top: Option<usize>) {
     let lines = threads.iter().map(|thread| {
         let times = [thread.time_s, thread.waiting_s, thread.kernel_s, thread.preempted_s, thread.blocked_s];
         let record = thread.record;
-        let cpus = format!("  CPU {}", format_cpu_list(&thread.cpus));
+        let rank = record.rank.map(|rank| format!("rank {rank} on {}, ", profile.host_of(thread).machine.host));
+        let cpus = format!("  {}CPU {}", rank.unwrap_or_default(), format_cpu_list(&thread.cpus));
         Line {
             cells: times.map(|time_s| figure(Some(time_s), Unit::Seconds)).into(),
             bar: None,
@@ -249,7 +253,7 @@ fn threads(screen: &mut Screen, profile: &Profile, top: Option<usize>) {
     omitted(screen, rest.iter().map(|thread| thread.time_s), "thread", "CPU");
 }
 
-fn omitted(screen: &mut Screen, times: impl ExactSizeIterator<Item = f64>, noun: &str, kind: &str) {
+pub(super) fn omitted(screen: &mut Screen, times: impl ExactSizeIterator<Item = f64>, noun: &str, kind: &str) {
     if times.len() > 0 {
         let (count, time) = (counted(times.len(), &format!("more {noun}")), figure(Some(times.sum()), Unit::Seconds));
         screen.paragraph(Ink::Faint, "", &format!("{count} with {time} of {kind} time: --all shows them."));

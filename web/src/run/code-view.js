@@ -4,7 +4,7 @@ import { el } from "#dom";
 import { counted, seconds, share } from "#format";
 import { linkedListing } from "#listing/linked";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
-import { threadTimes } from "#run/thread-times";
+import { rankTimes, threadTimes } from "#run/thread-times";
 import { href } from "#shell";
 import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag } from "#widgets";
 
@@ -40,7 +40,13 @@ export function codeView(run, code) {
       "div",
       "halves",
       el("div", "stack", nest(run, code), panel({ title: "Details" }, factList(details(run, code)))),
-      el("div", "stack", threadTimes(run, code), panel({ title: "All metrics" }, figureTable(figures))),
+      el(
+        "div",
+        "stack",
+        rankTimes(run, code),
+        threadTimes(run, code),
+        panel({ title: "All metrics" }, figureTable(figures)),
+      ),
     ),
   );
   return { title: codeName(code), tab: "tree", element, shown: listing?.shown };

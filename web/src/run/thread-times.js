@@ -1,9 +1,9 @@
-// How the time of one function or loop is spread over the threads.
+// How the time of one function or loop is spread over the threads and ranks.
 
 import { clamp, el } from "#dom";
 import { counted, seconds } from "#format";
 import { onKeys } from "#keys";
-import { largest, peak, sum } from "#lists";
+import { groupBy, largest, peak, sum } from "#lists";
 import { bar, note, panel, plainTable } from "#widgets";
 
 /** @import { Code, Run } from "#run/model" */
@@ -26,20 +26,57 @@ export function threadTimes(run, { func, loop }) {
   const shares = run.page.threads.flatMap((thread, index) =>
     thread.worker || times.has(index) ? [{ label: run.threadLabel(thread), time: times.get(index) ?? 0 }] : [],
   );
-  const most = peak(shares, (share) => share.time);
-  const idle = shares.filter((share) => share.time === 0).length;
-  const aside = counted(shares.length, "thread") + (idle > 0 ? `, ${idle} with none` : "");
-  if (shares.length > MOST_ROWS) return panel({ ...heading, aside }, columnChart(shares, most));
-
-  const rows = shares.map(({ label, time }) => [label, bar(seconds(time), time, most)]);
-  return panel({ ...heading, aside }, plainTable([["Thread", "label"], ["CPU time", "number wide"]], rows));
+  return sharesPanel(heading.title, "Thread", shares);
 }
 
 /**
- * @param {Share[]} shares
- * @param {number} most
+ * Nothing where a rank is one thread, or where the page lacks some of the threads.
+ * @param {Run} run
+ * @param {Code} code
  */
-function columnChart(shares, most) {
+export function rankTimes({ page }, { func, loop }) {
+  const [pairs, ranks] = [(loop ?? func).thread_times, page.job?.ranks ?? []];
+  const isHybrid = ranks.length > 1 && ranks.some((rank) => rank.workers > 1);
+  if (!pairs || !isHybrid || page.omitted_threads.count > 0) return false;
+  const byRank = groupBy(pairs, ([index]) => page.threads[index]?.rank);
+  const shares = ranks.map(({ rank }) => ({ label: `rank ${rank}`, time: sum(byRank.get(rank) ?? [], ([, t]) => t) }));
+  return sharesPanel("CPU time per rank", "Rank", shares);
+}
+
+/**
+ * Nothing without two ranks.
+ * @param {Run} run
+ */
+export function rankBalance({ page: { job } }) {
+  if (!job || job.rank_imbalance === null) return false;
+  const shares = job.ranks.map(({ rank, host, working_s }) => ({ label: `rank ${rank} on ${host}`, time: working_s }));
+  const title = "Working time per rank";
+  const aside = `CPU time less waiting · ${counted(shares.length, "rank")} · imbalance ${job.rank_imbalance.toFixed(2)}×`;
+  return panel({ title, kind: "thread-times", aside }, columnChart(title, shares));
+}
+
+/**
+ * @param {string} title
+ * @param {string} noun
+ * @param {Share[]} shares
+ */
+function sharesPanel(title, noun, shares) {
+  const idle = shares.filter((share) => share.time === 0).length;
+  const aside = counted(shares.length, noun.toLowerCase()) + (idle > 0 ? `, ${idle} with none` : "");
+  const heading = { title, kind: "thread-times", aside };
+  if (shares.length > MOST_ROWS) return panel(heading, columnChart(title, shares));
+
+  const most = peak(shares, (share) => share.time);
+  const rows = shares.map(({ label, time }) => [label, bar(seconds(time), time, most)]);
+  return panel(heading, plainTable([[noun, "label"], ["CPU time", "number wide"]], rows));
+}
+
+/**
+ * @param {string} title
+ * @param {Share[]} shares
+ */
+function columnChart(title, shares) {
+  const most = peak(shares, (share) => share.time);
   const height = (/** @type {number} */ time) => `${most > 0 ? (100 * time) / most : 0}%`;
   const mean = sum(shares, (share) => share.time) / shares.length;
   const least = largest(shares, (share) => -share.time)?.time ?? null;
@@ -48,7 +85,7 @@ function columnChart(shares, most) {
     column.style.setProperty("--fill", height(time));
     return column;
   });
-  const label = "CPU time per thread. The left and right arrow keys move through the threads.";
+  const label = `${title}. The left and right arrow keys move through them.`;
   const chart = el("div", { class: "columns", tabindex: 0, role: "application", "aria-label": label }, columns);
   chart.classList.toggle("spaced", shares.length <= 160);
   chart.style.setProperty("--mean", height(mean));

@@ -4,6 +4,7 @@ import { el } from "#dom";
 import { counted, DASH, seconds, share } from "#format";
 import { groupBy, largest, peak, sum } from "#lists";
 import { codeHref } from "#run/model";
+import { rankBalance } from "#run/thread-times";
 import { timeline } from "#run/timeline";
 import { numberColumn, textColumn } from "#table/columns";
 import { TreeTable } from "#table/tree-table";
@@ -15,7 +16,7 @@ import { swatch, tag } from "#widgets";
 /** @import { TableColumn } from "#table/columns" */
 
 /**
- * A node, a process or a thread.
+ * A node, a rank, a process or a thread.
  * @typedef {object} Group
  * @property {string} label
  * @property {string} detail
@@ -54,7 +55,9 @@ export function threadsView(run) {
   /** @type {TreeTable<Group>} */
   const table = new TreeTable("Threads");
   table.setColumns(columns(run));
-  table.setTree(nodes, (group) => group.children, new Set(nodes.flatMap((node) => [node, ...node.children])));
+  // A job opens to its ranks, and any other run to its threads.
+  const open = run.page.job ? nodes : nodes.flatMap((node) => [node, ...node.children]);
+  table.setTree(nodes, (group) => group.children, new Set(open));
 
   const workers = counted(threads.filter((thread) => thread.worker).length, "worker");
   const rest = ` The page leaves out the ${omitted.count} least busy (${seconds(omitted.time_s)} of CPU time).`;
@@ -63,6 +66,7 @@ export function threadsView(run) {
     "view fills threads",
     el("h1", "unseen", "Threads"),
     timeline(run, run.page.timeline.rows, 180),
+    rankBalance(run),
     el("div", "table-frame", table.element),
     el(
       "div",
@@ -83,15 +87,21 @@ function groups({ page }) {
   const leaf = (thread) => ({ label: `Thread ${thread.tid}`, detail: thread.name, threads: [thread], children: [] });
   /** @type {(entry: [number, Thread[]]) => Group} */
   const process = ([pid, threads]) => {
-    const { rank = null, process: detail = "" } = threads[0] ?? {};
-    const label = rank === null ? `Process ${pid}` : `Rank ${rank}, process ${pid}`;
-    return { label, detail, threads, children: threads.map(leaf) };
+    return { label: `Process ${pid}`, detail: threads[0]?.process ?? "", threads, children: threads.map(leaf) };
+  };
+  /** @type {(entry: [number | null, Thread[]]) => Group[]} */
+  const rank = ([number, threads]) => {
+    const processes = [...groupBy(threads, (thread) => thread.pid)].map(process);
+    if (number === null) return processes;
+    const [only] = processes.length === 1 ? processes : [];
+    const detail = only ? `${only.detail}, ${only.label.toLowerCase()}` : `${processes.length} processes`;
+    return [{ label: `Rank ${number}`, detail, threads, children: only?.children ?? processes }];
   };
   return [...groupBy(page.threads, (thread) => thread.host)].map(([host, threads]) => ({
     label: `Node ${page.hosts[host]?.name ?? host}`,
     detail: counted(threads.length, "thread"),
     threads,
-    children: [...groupBy(threads, (thread) => thread.pid)].map(process),
+    children: [...groupBy(threads, (thread) => thread.rank)].flatMap(rank),
   }));
 }
 
@@ -104,7 +114,7 @@ function columns(run) {
   return [
     {
       key: "name",
-      label: "Node, process, thread",
+      label: run.page.job ? "Node, rank, thread" : "Node, process, thread",
       definition: "A helper has under 5 % of the busiest thread's CPU time, and does not count towards imbalance.",
       width: 230,
       numeric: false,
