@@ -84,6 +84,7 @@ mod tests {
         let region = |addresses, path: &str| Region {
             addresses,
             is_code: false,
+            is_executable: false,
             offset: Default::default(),
             inode: 0,
             path: path.into(),
