@@ -22,6 +22,8 @@ export interface RunPage {
   work_notes: string[];
   /** Null without peaks, which are measured only for runs with FLOPs. */
   roofline: Roofline | null;
+  /** Null without call stacks. */
+  calls: Calls | null;
   /** Shares of CPU time, largest first. */
   categories: Category[];
   columns: Column[];
@@ -55,6 +57,38 @@ export type Unit = "seconds" | "percent" | "count" | "ratio" | "number" | "amoun
 
 /** Stands before a figure of work: "~" if that is an estimate, and "?" if it may be partial. */
 export type Mark = "" | "~" | "?";
+
+export interface Calls {
+  /** How many stacks there are, and how much time has no whole one. */
+  note: string;
+  cpu_s: number;
+  labels: CallLabel[];
+  /** Two flame graphs, each with parents first and without its smallest boxes. */
+  functions: FlameBox[];
+  with_loops: FlameBox[];
+  /** For each of the page's functions, the largest ones. */
+  callers: Caller[][];
+  mpi: { call: string; from: Caller }[];
+}
+
+export interface CallLabel {
+  name: string;
+  kind: "user" | "loop" | "runtime" | "system" | "unknown" | "all";
+  func: number | null;
+  loop: number | null;
+}
+
+export type FlameBox = [parent: number | null, label: number, total_s: number, own_s: number, stacks: number];
+
+export interface Caller {
+  name: string;
+  func: number | null;
+  /** As "stream.c:210", or empty. */
+  place: string;
+  /** With callees. Null with too few stacks. */
+  cpu_s: number | null;
+  stacks: number;
+}
 
 export interface Roofline {
   /** What the peaks were measured with, as "AVX2". */

@@ -1,8 +1,10 @@
 //! One function as a run stores it, and the questions that it can answer without its file.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Arch, DebugInfo, ElfAddress, Instruction, MachineCode, Name, SourceLine, SourcePath};
+use super::{Arch, DebugInfo, ElfAddress, Instruction, MachineCode, Name, Part, SourceLine, SourcePath};
 
 /// What the file calls a function. Names are raw: mangled, with their clone suffixes, without a version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +75,11 @@ impl FunctionCode {
         let debug = self.debug.as_ref()?;
         let declared = debug.source_routine(0).and_then(|routine| routine.declared);
         debug.source_line(declared.or_else(|| debug.row_at(self.code.entry)?.place)?)
+    }
+
+    pub fn holds_any(&self, addresses: &BTreeSet<ElfAddress>) -> bool {
+        let next = |part: &Part| Some(addresses.range(part.address..).next()?.0 - part.address.0);
+        self.code.parts.iter().any(|part| next(part).is_some_and(|within| within < part.bytes.len() as u64))
     }
 
     pub fn compilation_options(&self) -> Option<&str> {

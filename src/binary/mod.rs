@@ -7,6 +7,7 @@ mod elf;
 mod error;
 mod extraction;
 mod flow;
+mod frame_rules;
 mod function;
 mod isa;
 mod loadable;
@@ -25,6 +26,7 @@ pub use error::{BinaryError, Gap};
 pub use flow::{
     Callee, Graph, Image, LandingPad, Level, MachineCode, Part, Recovery, disassemble, got_slot, loop_traits,
 };
+pub use frame_rules::{Base, FrameRule, FrameRules, Slot};
 pub use function::{Frame, FunctionCode, Symbol};
 pub use isa::{Arch, Control, Instruction, addresses_formed, jump_targets, plt_stubs};
 pub use loadable::Loadable;

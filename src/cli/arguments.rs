@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::format::Format;
 use crate::binary::DebugSearch;
 use crate::capture::SourceMap;
 use crate::record::{Method, Request};
@@ -14,6 +15,11 @@ use crate::report::columns::{COLUMNS, Column};
 use crate::store::{MOST_RATE_HZ, MOST_REPEATS, Settings};
 
 pub const DEFAULT_RATE_HZ: u32 = 1000;
+
+const MOST_STACK_RATE_HZ: u32 = 2000;
+
+/// By default, on all CPUs together: one thread unwinds them all.
+const STACKS_PER_SECOND: u32 = 3200;
 
 /// Finds the loops that cost a native program its time.
 #[derive(Parser)]
@@ -44,6 +50,10 @@ pub enum Command {
     Loops(LoopsArguments),
     /// Build a bundled example with cc, and profile it
     Demo(Destination),
+    /// Print the script that completes loopscope's arguments in a shell
+    Completions(super::manual::CompletionsArguments),
+    /// Print the man page
+    Man(super::manual::ManArguments),
     #[command(hide = true)]
     WrapRank(super::mpi::RankArguments),
     #[command(hide = true)]
@@ -83,6 +93,9 @@ pub struct Sampling {
     /// Samples for each second of a thread's CPU time
     #[arg(long, value_name = "HZ", default_value_t = DEFAULT_RATE_HZ, value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
     pub rate: u32,
+    /// Call stacks for each second of a thread's CPU time, or 0 for none [default: a tenth of --rate, less on over 32 CPUs]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(..=MOST_STACK_RATE_HZ as i64))]
+    pub stack_rate: Option<u32>,
     /// Run the program a second time, instrumented, for exact FLOPs and trip counts
     #[arg(long)]
     pub count: bool,
@@ -181,14 +194,6 @@ pub struct LoopsArguments {
     pub debug_files: DebugFiles,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Csv,
-    Html,
-}
-
 #[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
 pub enum Sampler {
     Perf,
@@ -215,7 +220,10 @@ impl Sampling {
             Sampler::Perf => Method::Perf,
             Sampler::Ptrace => Method::Ptrace,
         });
-        Request { method, rate_hz: self.rate, instructions: !self.no_estimate }
+        let affordable_hz = STACKS_PER_SECOND.div_ceil(crate::machine::online_cpus().len().max(1) as u32);
+        let default_hz = self.rate.div_ceil(10).min(affordable_hz);
+        let stack_rate_hz = self.stack_rate.unwrap_or(default_hz);
+        Request { method, rate_hz: self.rate, stack_rate_hz, instructions: !self.no_estimate }
     }
 }
 

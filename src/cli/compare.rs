@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use clap::{Args, ValueEnum};
+use anyhow::{Context, bail, ensure};
+use clap::Args;
 use rayon::prelude::*;
 use regex_lite::Regex;
 
-use super::arguments::{Analysis, Format};
+use super::arguments::Analysis;
+use super::format::Format;
 use super::{loading, output, sets};
 use crate::compare::{self, Comparison, Ruling, Variant};
 use crate::profile::{Profile, Rules};
 use crate::report::comparison::{self, Metric, Report, View};
-use crate::report::printable;
 use crate::report::text::Terminal;
+use crate::report::{export, printable};
 use crate::store::Run;
 
 pub const MOST_COLUMNS: usize = 20;
@@ -96,7 +97,7 @@ pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
     let is_part = |path: &PathBuf| file.is_some_and(|file| sets::needs(path, file));
     ensure!(!arguments.directories.iter().any(is_part), "that file is a part of a run: give another to -o");
 
-    let by_extension = file.and_then(|file| Format::from_str(file.extension()?.to_str()?, true).ok());
+    let wanted = Format::choose(arguments.format, file)?;
     let view = View {
         by_symbol: arguments.by_symbol,
         metric: arguments.column,
@@ -104,12 +105,7 @@ pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
         top: if arguments.all { usize::MAX } else { arguments.top },
     };
     let (bytes, rulings) = with_report(&study, &arguments.analysis, |report| {
-        let bytes = format(
-            report,
-            arguments.format.or(by_extension).unwrap_or(Format::Text),
-            &view,
-            output::terminal_for(file),
-        )?;
+        let bytes = format(report, wanted, &view, output::terminal_for(file))?;
         let judge = |limit_pct| {
             let rulings = compare::gate(report.comparison, limit_pct);
             rulings
@@ -141,6 +137,10 @@ pub fn format(report: &Report, format: Format, view: &View, terminal: Terminal) 
         Format::Json => comparison::json(report, view)?,
         Format::Csv => comparison::csv(report, view)?,
         Format::Html => comparison::page(report, view)?.into(),
+        Format::Xlsx => export::xlsx::comparison(report, view)?,
+        Format::Folded | Format::Pprof | Format::Firefox => {
+            bail!("this format holds one run: give `loopscope report` the folder of one, in a set runs/VARIANT/N")
+        }
     })
 }
 

@@ -125,7 +125,8 @@ fn choose<'run>(run: &'run Run, rules: &Rules) -> (Vec<Wanted<'run>>, Counts) {
             continue;
         };
         let (mut functions, mut reasons) = (Vec::new(), BTreeMap::new());
-        for function in &code.functions {
+        let sampled = run.recording.sampled_offsets(number).filter_map(|offset| code.address_of(offset)).collect();
+        for function in code.functions.iter().filter(|function| function.holds_any(&sampled)) {
             match reason_to_pass_over(record, function, rules) {
                 Some(reason) => {
                     drop(reasons.insert(function.code.entry, FunctionCounts::NotCounted(reason.to_owned())))

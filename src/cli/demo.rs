@@ -27,6 +27,7 @@ pub fn demo(destination: Destination) -> anyhow::Result<u8> {
     let command = vec![scratch.path().join("demo").into()];
     let sampling = Sampling {
         rate: DEFAULT_RATE_HZ,
+        stack_rate: None,
         count: false,
         no_estimate: false,
         sampler: None,

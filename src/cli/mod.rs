@@ -6,9 +6,11 @@ mod config;
 mod count;
 mod demo;
 mod experiment;
+mod format;
 mod input;
 mod loading;
 mod loops;
+mod manual;
 mod mpi;
 mod oneview;
 mod output;
@@ -51,6 +53,8 @@ pub fn main() -> ExitCode {
         Command::WrapRank(arguments) => mpi::wrap_rank(&arguments),
         Command::RecordNode(arguments) => mpi::record_node(&arguments),
         Command::Demo(destination) => demo::demo(destination),
+        Command::Completions(arguments) => manual::completions(&arguments).map(|()| 0),
+        Command::Man(arguments) => manual::man(&arguments).map(|()| 0),
     };
     let status = outcome.unwrap_or_else(|error| {
         output::complain(&error);

@@ -1,23 +1,22 @@
 //! `loopscope report`.
 
 use anyhow::ensure;
-use clap::ValueEnum;
 
-use super::arguments::{Columns, Format, ReportArguments};
+use super::arguments::{Columns, ReportArguments};
 use super::compare::{self, Study};
+use super::format::Format;
 use super::{loading, output, sets};
 use crate::advise::Advice;
 use crate::profile::{Profile, Rules};
 use crate::report::columns::{self, COLUMNS, Column};
 use crate::report::comparison::{Report, View};
 use crate::report::text::Selection;
-use crate::report::{csv, json, page, text};
+use crate::report::{csv, export, json, page, text};
 use crate::store::SetDirectory;
 
 pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     let file = arguments.output.as_deref();
-    let by_extension = file.and_then(|file| Format::from_str(file.extension()?.to_str()?, true).ok());
-    let format = arguments.format.or(by_extension).unwrap_or(Format::Text);
+    let format = Format::choose(arguments.format, file)?;
     let mut path = arguments.directory.clone();
     ensure!(!file.is_some_and(|file| sets::needs(&path, file)), "that file is a part of the run: give another to -o");
     if SetDirectory::is_at(&path) {
@@ -39,6 +38,10 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
         Format::Json => json::run(&profile, &Advice::of(&profile))?.into(),
         Format::Csv => csv::run(&profile)?,
         Format::Html => page::run(&profile)?.into(),
+        Format::Xlsx => export::xlsx::run(&profile)?,
+        Format::Folded => export::folded(&profile).into(),
+        Format::Pprof => export::pprof(&profile)?,
+        Format::Firefox => export::firefox(&profile)?,
     };
     drop(progress);
     output::deliver(&bytes, file)

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::arguments::{Analysis, Format};
+use super::arguments::Analysis;
 use super::compare::{self, Entry, MOST_COLUMNS, Study};
+use super::format::Format;
 use super::{loading, output};
 use crate::profile::{Profile, Rules};
 use crate::report::text::Terminal;
-use crate::report::{page, printable, text};
+use crate::report::{export, page, printable, text};
 use crate::store::{RunDirectory, SetDirectory, SetManifest, SetWriter, StoredVariant};
 
 /// The runs, and the variants of the sets, in these folders.
@@ -120,4 +121,13 @@ pub fn conclude(set: &SetWriter, terminal: Terminal) -> anyhow::Result<String> {
     set.write_page(&rendered.pop().context("the comparison has no page")?)?;
     let page = set.directory.page();
     Ok(format!("\n{}\nReport: {}\n", String::from_utf8(rendered.concat())?, printable(&page.to_string_lossy())))
+}
+
+/// Of the set's one run, or of its comparison.
+pub fn workbook(set: &SetWriter) -> anyhow::Result<Vec<u8>> {
+    if let Some(path) = only_run(&set.directory, &set.manifest) {
+        let (_, run) = loading::load(&path, &Analysis::default())?;
+        return export::xlsx::run(&Profile::of(&run, &Rules::new(&run.manifest.settings)?));
+    }
+    Ok(compare::render(&study(&set.directory, &set.manifest)?, &[Format::Xlsx], output::terminal(None))?.concat())
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Thread, Trips, Work};
+use super::{Thread, Trips, WithCallees, Work};
 
-/// "Exclusive" leaves out nested loops. Nothing includes callees.
+/// "Exclusive" leaves out nested loops. Only `with_callees` includes callees.
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
     pub wall_s: f64,
@@ -28,6 +28,8 @@ pub struct Metrics {
     /// The same over ranks. `None` without two of them.
     pub rank_imbalance: Option<f64>,
     pub samples: u64,
+    /// `None` with too few call stacks.
+    pub with_callees: Option<WithCallees>,
     /// `None` for code that was neither counted nor estimated.
     pub work: Option<Box<Work>>,
     pub exclusive_work: Option<Box<Work>>,

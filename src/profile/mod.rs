@@ -4,6 +4,7 @@
 
 mod accounts;
 mod active;
+mod calls;
 mod category;
 mod company;
 mod job;
@@ -25,6 +26,7 @@ mod wall;
 mod warnings;
 mod work;
 
+pub use calls::{Caller, Calls, FEWEST_STACKS, Frame, WithCallees};
 pub use category::{Category, Rules};
 pub use job::{Load, NodeLoad, RankLoad, rank_imbalance};
 pub use libraries::is_launcher;
@@ -44,10 +46,11 @@ use crate::store::Run;
 
 impl<'run> Profile<'run> {
     pub fn of(run: &'run Run, rules: &Rules) -> Self {
-        let places = places::Places::resolve(run, rules);
+        let mut places = places::Places::resolve(run, rules);
         let (mut ticks, mut threads) = ticks::expand(&run.recording, &places);
         recorders::share_out(&mut ticks, &mut threads, &run.recording);
         waiting::resolve(&mut ticks, &places);
+        calls::give_to_runtimes(&mut ticks, &places, &run.recording);
         ticks.par_sort_by_key(|tick| tick.time_us);
         wall::share_out(&mut ticks);
         let active_s = active::estimate(&ticks, &places);
@@ -61,8 +64,10 @@ impl<'run> Profile<'run> {
         let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
         let (nodes, spending) = (places.parents.len(), rows::spending(&run.recording, &places, &ticks, &threads));
         let ledger = work::Ledger::of(run, &places, &threads);
+        let calls = calls::Draft::of(&run.recording, &mut places, &ticks, &spending);
         let (mut functions, rows) = rows::build(places, &ticks, &spending, &threads, &active_s, &totals);
         let total = ledger.enter(&mut functions, &rows);
+        let calls = calls.finish(&mut functions, &rows, totals.cpu_s);
         let mut profile = Profile {
             run,
             wall_s,
@@ -74,6 +79,7 @@ impl<'run> Profile<'run> {
             threads,
             categories,
             functions,
+            calls,
             total,
             peaks: None,
             warnings: Vec::new(),

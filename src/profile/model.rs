@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::merging::Samples;
 use super::warnings::Warning;
-use super::{Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total};
+use super::{Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total};
 use crate::binary::SourceLine;
 use crate::machine::Peaks;
 use crate::store::{ModuleRecord, Run, ThreadRecord};
@@ -22,6 +22,7 @@ pub struct Profile<'run> {
     pub categories: Vec<(Category, f64)>,
     /// Hottest first.
     pub functions: Vec<Function<'run>>,
+    pub calls: Calls<'run>,
     pub globals: Globals,
     pub timeline: Timeline,
     /// An error if the run has neither counts nor an estimate.

@@ -84,7 +84,7 @@ pub fn build<'run>(
 /// What one thread spent in one node, less the loops inside it.
 #[derive(Clone, Copy, Default)]
 pub struct Spent {
-    cpu_s: f64,
+    pub cpu_s: f64,
     wall_s: f64,
     samples: u64,
 }

@@ -13,7 +13,9 @@ mod ptrace;
 mod sampler;
 mod session;
 mod sites;
+mod stacks;
 pub mod tracker;
+mod unwind;
 
 pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;

@@ -11,11 +11,14 @@ use rustc_hash::FxHashMap;
 use serde_bytes::ByteBuf;
 
 use super::event::{FileIdentity, MapEvent};
+use crate::binary::{FileOffset, FrameRule, FrameRules};
 use crate::store::{FileStamp, ModuleKind, ModuleRecord};
 use crate::{binary, machine, process};
 
 /// By the module's number.
 pub type OpenFiles = FxHashMap<u32, File>;
+
+const MOST_CACHED_RULES: usize = 50_000;
 
 pub struct Modules {
     files: FxHashMap<(PathBuf, FileIdentity), (u32, Option<FileStamp>)>,
@@ -25,6 +28,9 @@ pub struct Modules {
     open: OpenFiles,
     /// Descriptors that we can spare. Files past this are found again by path at the end.
     most_open: usize,
+    /// Of the modules that a stack has led through, each with its file's stamp at that time.
+    tables: FxHashMap<u32, Option<(FrameRules, Option<FileStamp>)>>,
+    rules: FxHashMap<(u32, FileOffset), Option<FrameRule>>,
 }
 
 impl Modules {
@@ -36,7 +42,9 @@ impl Modules {
             count: 0,
             unwritten: Vec::new(),
             open: OpenFiles::default(),
-            most_open: limit.saturating_sub(64 + 2 * machine::online_cpus().len()),
+            most_open: limit.saturating_sub(64 + 3 * machine::online_cpus().len()),
+            tables: FxHashMap::default(),
+            rules: FxHashMap::default(),
         }
     }
 
@@ -93,6 +101,21 @@ impl Modules {
             self.open.insert(module, file);
         }
         module
+    }
+
+    pub fn frame_rule(&mut self, module: u32, offset: FileOffset) -> Option<FrameRule> {
+        if self.rules.len() >= MOST_CACHED_RULES {
+            self.rules.clear();
+        }
+        *self.rules.entry((module, offset)).or_insert_with(|| {
+            let file = self.open.get(&module);
+            let stamp = file.and_then(|file| file.metadata().ok()).map(|metadata| FileStamp::of(&metadata));
+            let is_vdso = self.fileless.get(&ModuleKind::Vdso) == Some(&module);
+            let read = || if is_vdso { FrameRules::from_bytes(process::own_vdso()?) } else { FrameRules::open(file?) };
+            let (table, then) = self.tables.entry(module).or_insert_with(|| Some((read()?, stamp))).as_ref()?;
+            // A file that was rewritten in place has other rules, and may end before its mapping does.
+            (*then == stamp).then(|| table.at(offset))?
+        })
     }
 
     fn add(&mut self, record: ModuleRecord) -> u32 {

@@ -22,6 +22,8 @@ pub struct Request {
     /// `None` for perf events where they are allowed, and ptrace elsewhere.
     pub method: Option<Method>,
     pub rate_hz: u32,
+    /// 0 for no call stacks.
+    pub stack_rate_hz: u32,
     /// Retired instructions are sampled too, where the machine counts them.
     pub instructions: bool,
 }
@@ -35,7 +37,7 @@ pub struct Attached {
 impl Request {
     pub(super) fn attach(self, target: Target) -> anyhow::Result<Attached> {
         let period_ns = 1_000_000_000 / u64::from(self.rate_hz);
-        let by_perf = || PerfSampler::attach(target.pid(), period_ns, self.instructions);
+        let by_perf = || PerfSampler::attach(target.pid(), period_ns, self);
         let refusal = match (self.method != Some(Method::Ptrace)).then(by_perf) {
             Some(Ok(sampler)) => return Ok(Attached { sampler: Box::new(sampler), refusal: None }),
             Some(Err(refusal)) if self.method.is_some() => return Err(refusal.into()),
@@ -88,6 +90,7 @@ impl Sampler for PerfSampler {
         host.sampler = "perf".to_owned();
         host.kernel_sampled = self.samples_kernel();
         host.instruction_period = self.instruction_period();
+        host.no_stacks = self.why_no_stacks().map(str::to_owned);
     }
 
     fn drain(&mut self, events: &mut Vec<Event>) {

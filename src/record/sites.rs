@@ -4,11 +4,15 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use super::event::MapEvent;
+use super::event::{MapEvent, StackCopy};
 use super::modules::{Modules, OpenFiles};
+use super::unwind::unwind;
 use crate::binary::FileOffset;
 use crate::process::{AddressSpace, Mapping, ProcessAddress};
 use crate::store::{Chunk, ModuleKind, Site};
+
+/// Recursion makes new chains of calls without end. Past so many sites, a stack that needs another counts as cut.
+const MOST_SITES: usize = 400_000;
 
 pub struct Sites {
     modules: Modules,
@@ -44,14 +48,41 @@ impl Sites {
     }
 
     pub fn in_user_code(&mut self, pid: u32, address: ProcessAddress) -> u32 {
-        let resolved = self.spaces.get(&pid).and_then(|space| space.resolve(address));
-        let (module, offset) = match resolved {
-            // Addresses in code that is not kept would only grow the table, without bound under a JIT compiler.
-            Some((module, _)) if self.modules.is_anonymous(module) => (module, FileOffset(0)),
-            Some(resolved) => resolved,
-            None => (self.modules.fileless(ModuleKind::Unknown), FileOffset(0)),
-        };
+        let (module, offset) = self.resolve(pid, address).unwrap_or_else(|| self.unknown());
         self.number(Site { module, offset, caller: None })
+    }
+
+    fn resolve(&self, pid: u32, address: ProcessAddress) -> Option<(u32, FileOffset)> {
+        let (module, offset) = self.spaces.get(&pid)?.resolve(address)?;
+        // Addresses in code that is not kept would only grow the table, without bound under a JIT compiler.
+        Some((module, if self.modules.is_anonymous(module) { FileOffset(0) } else { offset }))
+    }
+
+    fn unknown(&mut self) -> (u32, FileOffset) {
+        (self.modules.fileless(ModuleKind::Unknown), FileOffset(0))
+    }
+
+    /// The innermost site of the stack's chain, or `None` if it is in no known code.
+    pub fn of_stack(&mut self, pid: u32, copy: &StackCopy) -> Option<u32> {
+        let (mut frames, is_whole) = unwind(copy, |address| {
+            let (module, offset) = self.resolve(pid, ProcessAddress(address))?;
+            Some(((module, offset), self.modules.frame_rule(module, offset)))
+        });
+        let innermost = *frames.first()?;
+        if !is_whole {
+            frames.push(self.unknown());
+        }
+        let known = |caller, &(module, offset)| self.numbers.get(&Site { module, offset, caller }).copied().map(Some);
+        if self.numbers.len() >= MOST_SITES && frames.iter().rev().try_fold(None, known).is_none() {
+            frames = vec![innermost, self.unknown()];
+        }
+        if copy.in_kernel {
+            frames.insert(0, (self.modules.fileless(ModuleKind::Kernel), FileOffset(0)));
+        }
+        frames
+            .into_iter()
+            .rev()
+            .fold(None, |caller, (module, offset)| Some(self.number(Site { module, offset, caller })))
     }
 
     pub fn in_kernel(&mut self, pid: u32, entered_from: Option<ProcessAddress>) -> u32 {

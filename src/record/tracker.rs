@@ -9,6 +9,7 @@ use super::clocks::Clocks;
 use super::event::{Event, EventKind};
 use super::modules::OpenFiles;
 use super::sites::Sites;
+use super::stacks::StackLog;
 use crate::process::Membership;
 use crate::store::{Chunk, Ending, Host, ThreadRecord};
 
@@ -21,6 +22,7 @@ pub struct Tracker {
     kernel_sampled: bool,
     clocks: Clocks,
     sites: Sites,
+    stacks: StackLog,
     threads: Vec<ThreadRecord>,
     /// Each live process's live threads, by pid and tid. The kernel uses both numbers again.
     live: FxHashMap<u32, FxHashMap<u32, u32>>,
@@ -48,6 +50,7 @@ impl Tracker {
             kernel_sampled: host.kernel_sampled,
             clocks: Clocks::new(period_ns),
             sites: Sites::new(),
+            stacks: StackLog::default(),
             threads: Vec::new(),
             live: FxHashMap::default(),
             only_rank: host.rank,
@@ -87,6 +90,13 @@ impl Tracker {
             return *self.retired.entry(self.sites.in_user_code(pid, address)).or_default() += 1;
         }
         let known = self.live.get(&pid).and_then(|threads| threads.get(&tid)).copied();
+        if let EventKind::Stack(copy) = &event.kind {
+            let thread = known.filter(|_| self.stacks.wants(event.time_ns));
+            if let Some((thread, site)) = thread.and_then(|thread| Some((thread, self.sites.of_stack(pid, copy)?))) {
+                self.stacks.add(thread, self.clocks.now_ns(), site);
+            }
+            return;
+        }
         let thread = match (known, &event.kind) {
             (Some(thread), _) => thread,
             // The last breath of a thread that has exited.
@@ -227,6 +237,7 @@ impl Tracker {
         chunk.retired = std::mem::take(&mut self.retired).into_iter().collect();
         self.clocks.write_new(&mut chunk);
         self.sites.write_new(&mut chunk);
+        self.stacks.write_new(&mut chunk);
         chunk.threads = std::mem::take(&mut self.changed).iter().map(|&id| self.threads[id as usize].clone()).collect();
         self.finished.push(chunk);
     }

@@ -122,7 +122,7 @@ pub fn flag(is_set: bool) -> Option<f64> {
 }
 
 /// The CSV has them in this order, so a new one goes last.
-pub static COLUMNS: [Column; 41] = [
+pub static COLUMNS: [Column; 43] = [
     Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).leads().means(
         "The wall time that this code is responsible for. Each instant is shared equally among the threads that do \
          useful work in it; waiting gets an instant only when no thread works. Estimated from samples.",
@@ -235,6 +235,13 @@ pub static COLUMNS: [Column; 41] = [
         .means("Whether it was caught with a subnormal operand. It is no only if the whole run had none."),
     Column::new("rank_imbalance", "Rank imbalance", Unit::Ratio, |row| row.metrics.rank_imbalance)
         .means("The longest CPU time of any MPI rank in it, over the mean of all ranks, those that never came too."),
+    Column::new("cpu_with_callees_s", "CPU with callees", Unit::Seconds, |row| Some(row.metrics.with_callees?.cpu_s))
+        .means("Its CPU time and that of all that it calls, with recursion counted once. Estimated from call stacks, \
+         and not given below 10 of them. A stack that is cut counts only for the callers that it reaches."),
+    Column::new("coverage_with_callees_pct", "Coverage with callees", Unit::Percent, |row| {
+        Some(row.metrics.with_callees?.coverage_pct)
+    })
+    .means("Its CPU time with callees, as a share of all threads' CPU time. Estimated from call stacks."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.

@@ -73,7 +73,7 @@ pub fn run(profile: &Profile) -> anyhow::Result<Vec<u8>> {
     let mut write = |place: Vec<String>, row: Row| {
         writer.write_record(place.into_iter().chain(COLUMNS.iter().map(|column| number((column.value)(row)))))
     };
-    for function in &profile.functions {
+    for (_, function) in profile.with_callers() {
         let owner = Owner {
             name: &function.name,
             module: &function.module_name().unwrap_or_default(),

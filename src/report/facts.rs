@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
+use super::calls;
 use super::columns::{Unit, mark};
 use super::labels::{counted, figure};
 use crate::machine::{Cpu, Machine, format_cpu_list};
@@ -170,6 +171,7 @@ pub fn of_run(profile: &Profile) -> Vec<Fact> {
         ("Sampler", format!("{}, {} Hz of CPU time", recording.host.sampler, recording.host.rate_hz)),
         ("Samples", format!("{}, and {} records lost", recording.samples, recording.lost)),
         ("Kernel time", kernel.to_owned()),
+        ("Call stacks", calls::note(profile)),
         ("Recorded by", format!("loopscope {}", manifest.loopscope)),
     ]
 }

@@ -13,7 +13,7 @@ macro_rules! embed {
 
 /// In cascade order.
 const STYLES: &[(&str, &str)] =
-    embed!("styles", "css", ["theme", "base", "table", "listing", "run", "roofline", "comparison"]);
+    embed!("styles", "css", ["theme", "base", "table", "listing", "run", "roofline", "calls", "comparison"]);
 
 /// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
 const MODULES: &[(&str, &str)] = embed!(
@@ -41,7 +41,10 @@ const MODULES: &[(&str, &str)] = embed!(
         "listing/source",
         "lists",
         "main",
+        "run/callers",
+        "run/calls-view",
         "run/code-view",
+        "run/flame",
         "run/hot-loops",
         "run/lanes",
         "run/model",

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+use super::calls::{self, CallerRecord, MpiCallRecord};
 use super::columns::{COLUMNS, Row, Unit, rounded};
 use super::findings_json::FindingJson;
 use super::{Inventory, facts, work};
@@ -69,6 +70,12 @@ struct RunJson<'a> {
     job: Option<super::job::JobJson<'a>>,
     threads: Vec<ThreadJson<'a>>,
     functions: Vec<FunctionJson<'a>>,
+    stacks: u64,
+    unknown_callers_pct: Option<f64>,
+    stacks_note: String,
+    /// Those that have time only in their callees.
+    calling_functions: Vec<FunctionJson<'a>>,
+    mpi_calls: Option<Vec<MpiCallRecord<'a>>>,
     findings: Vec<FindingJson<'a>>,
 }
 
@@ -113,6 +120,8 @@ struct FunctionJson<'a> {
     not_counted: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     partial_because: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    callers: Option<Vec<CallerRecord<'a>>>,
     loops: Vec<LoopJson<'a>>,
 }
 
@@ -138,6 +147,11 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
     let host = &recording.host;
     let ending = recording.ending.unwrap_or_default();
     let total = profile.total.as_ref().ok().map(|total| &total.work);
+    let has_stacks = profile.calls.stacks > 0;
+    let with_callers =
+        |(index, own)| FunctionJson { callers: CallerRecord::of_function(profile, index), ..function(own) };
+    let mut functions: Vec<FunctionJson> = profile.with_callers().into_iter().map(with_callers).collect();
+    let calling_functions = functions.split_off(profile.functions.len());
     to_text(&RunJson {
         schema: SCHEMA,
         kind: "run",
@@ -164,7 +178,12 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         hosts: profile.nodes().iter().map(|own| node(own, profile)).collect(),
         job: super::job::of(profile),
         threads: profile.threads.iter().map(|own| thread(own, &profile.host_of(own).machine.host)).collect(),
-        functions: profile.functions.iter().map(function).collect(),
+        functions,
+        stacks: profile.calls.stacks,
+        unknown_callers_pct: has_stacks.then(|| rounded(profile.unknown_callers_pct(), 7)),
+        stacks_note: calls::note(profile),
+        calling_functions,
+        mpi_calls: has_stacks.then(|| calls::mpi_calls(profile)),
         findings: advice.findings.iter().map(|finding| FindingJson::of(finding, profile)).collect(),
     })
 }
@@ -221,6 +240,7 @@ fn function<'a>(function: &'a Function) -> FunctionJson<'a> {
         metrics: Some(metrics(function.into())),
         not_counted,
         partial_because,
+        callers: None,
         loops: loops(&function.nesting(), None, &describe),
     }
 }
@@ -281,6 +301,7 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
             metrics: None,
             not_counted: None,
             partial_because: None,
+            callers: None,
             loops: loops(&Nesting::of(&function.loops), None, &describe),
         }
     });

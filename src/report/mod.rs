@@ -1,8 +1,10 @@
 //! Text, JSON, CSV and HTML, all from one table of columns. Knows nothing of how figures are derived.
 
+mod calls;
 pub mod columns;
 pub mod comparison;
 pub mod csv;
+pub mod export;
 mod facts;
 mod findings_json;
 mod html;

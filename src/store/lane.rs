@@ -21,6 +21,8 @@ pub struct Lane {
     pub ticks: Vec<Tick>,
     /// Every stored tick, but for stolen ones.
     pub by_site: FxHashMap<u32, SiteTime>,
+    /// The time and innermost site of its call stacks; in a large run, of the first ones only.
+    pub stacks: Vec<(u64, u32)>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -61,6 +61,9 @@ pub struct Host {
     /// The retired instructions between two samples of them, where they were sampled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instruction_period: Option<u64>,
+    /// Why call stacks were not sampled, if they were not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_stacks: Option<String>,
     /// What must be added to this host's calendar clock to get the one that the job goes by.
     #[serde(default)]
     pub clock_offset_ns: i64,

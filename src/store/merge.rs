@@ -144,6 +144,7 @@ impl Merger {
 fn renumbered(mut lane: Lane, sites: &[u32]) -> Lane {
     lane.ticks.iter_mut().for_each(|tick| tick.site = sites[tick.site as usize]);
     lane.ticks.shrink_to_fit();
+    lane.stacks.iter_mut().for_each(|(_, site)| *site = sites[*site as usize]);
     for (site, time) in std::mem::take(&mut lane.by_site) {
         lane.by_site.entry(sites[site as usize]).or_default().add(time);
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::limits::{self, Limit};
 use super::view::Part;
 use super::{Chunk, Ending, Host, Lane, ModuleRecord, Rank, Site, Stacks, ThreadRecord, Track, View};
+use crate::binary::FileOffset;
 
 /// Of one recorder, or of all of a run. Times are those of its [`View`].
 #[derive(Debug, Default)]
@@ -60,6 +61,7 @@ pub struct Progress {
     /// By the recorder's own clock.
     next_ns: u64,
     ticks: usize,
+    stacks: usize,
     grain_s: f32,
     hidden_cpu_ns: f64,
 }
@@ -77,6 +79,15 @@ impl Recording {
 
     pub fn host_of(&self, thread: usize) -> &Host {
         &self.recorders[self.recorders.partition_point(|recorder| recorder.threads.end <= thread)].host
+    }
+
+    /// Where a module has samples of its own, of time or of instructions, and is not merely on a call stack.
+    pub fn sampled_offsets(&self, module: u32) -> impl Iterator<Item = FileOffset> {
+        let sites =
+            (0..).zip(self.sites.iter().zip(&self.site_ticks)).filter(move |(_, (site, _))| site.module == module);
+        let sampled =
+            sites.filter(|(index, (_, ticks))| ticks.shown + ticks.hidden > 0 || self.retired.contains_key(index));
+        sampled.map(|(_, (site, _))| site.offset)
     }
 
     /// What is shown, from the run's start, unless that is all of it.
@@ -187,8 +198,12 @@ impl Recording {
                 return Err(Flaw::Damaged("a call stack refers to an unknown thread or address"));
             }
             since_start_us += u64::from(gap_us);
-            if part.time_us(since_start_us).is_some() {
-                *self.stacks.entry((thread, site)).or_default() += 1 << stacks.halvings.min(30);
+            if let Some(time_us) = part.time_us(since_start_us) {
+                *self.stacks.entry((thread, site)).or_default() += 1 << stacks.halvings.min(20);
+                self.progress.stacks += 1;
+                if self.progress.stacks <= self.view.most_ticks / 4 {
+                    self.lanes[thread as usize].stacks.push((time_us, site));
+                }
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use crate::support::{Bench, Done, assert_about};
 const NOBODY: u32 = 65534;
 
 /// As whoever runs the tests, unless that is root.
-fn as_ordinary_user(bench: &Bench, script: &str) -> Done {
+pub fn as_ordinary_user(bench: &Bench, script: &str) -> Done {
     bench.shell("cp \"$LOOPSCOPE\" loopscope; chmod 777 .");
     let mut command = bench.command("sh");
     if bench.shell("id -u").stdout == "0\n" {

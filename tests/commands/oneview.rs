@@ -27,7 +27,7 @@ fn rows(bench: &Bench, name: &str, header: &str) -> Vec<BTreeMap<String, String>
 fn the_csv_files_have_one_views_headers_and_the_runs_figures() {
     let bench = Bench::with_processes();
     let done = bench.shell("\"$LOOPSCOPE\" OV -R1 xp=xp -of=all -- ./processes spin 0.3");
-    assert!(done.stderr.contains("no xlsx"), "{done:?}");
+    assert!(fs::read(bench.path("xp/report.xlsx")).unwrap().starts_with(b"PK"));
     assert!(done.stdout.contains("processes.c") && bench.path("xp/report.html").exists());
     let run = bench.report("xp");
     let figure = |row: &BTreeMap<String, String>, key: &str| row[key].parse::<f64>().unwrap();

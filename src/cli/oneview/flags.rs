@@ -24,6 +24,7 @@ pub struct Flags {
     pub compare_reports: bool,
     pub inputs: Vec<PathBuf>,
     pub text: bool,
+    pub xlsx: bool,
     pub flops: bool,
     pub dry_run: bool,
     pub help: bool,
@@ -84,11 +85,7 @@ impl Flags {
                 for format in given()?.split(',') {
                     ensure!(["html", "text", "xlsx", "all"].contains(&format), "expected html, text, xlsx or all");
                     self.text |= matches!(format, "text" | "all");
-                    if matches!(format, "xlsx" | "all") {
-                        output::warn(
-                            "loopscope writes no xlsx file. A spreadsheet opens `loopscope report --format csv`.",
-                        );
-                    }
+                    self.xlsx |= matches!(format, "xlsx" | "all");
                 }
             }
             "dry_run" => self.dry_run = true,

@@ -34,7 +34,7 @@ Flags, as ONE View spells them:
   -WS, --with-scalability[=weak]  Add the runs of multiruns_params; also --with-compare
   -S1 [--repetitions=N]           Repeat each run, 31 times by default
   --compare-reports --inputs=A,B  Compare stored runs
-  -of=html|text|all               With text, print the report too
+  -of=html|text|xlsx|all          With text, print the report too; with xlsx, write report.xlsx too
   --KEY=VALUE                     Any config key, as in --mpi-command=\"mpirun -n 4\" or --envv_OMP_NUM_THREADS=4
   --dry-run                       Print what would run, and run nothing";
 
@@ -64,7 +64,7 @@ pub fn oneview(arguments: &OneViewArguments) -> anyhow::Result<u8> {
     if flags.compare_reports {
         return gather(&flags, &destination, name.unwrap_or("comparison")).map(|()| 0);
     } else if let Some(path) = flags.folder.as_deref().filter(is_stored) {
-        return present(&mut SetWriter::resume(path)?, None, flags.text).map(|()| 0);
+        return present(&mut SetWriter::resume(path)?, None, &flags).map(|()| 0);
     }
 
     let mut scripts = Vec::new();
@@ -91,6 +91,7 @@ pub fn oneview(arguments: &OneViewArguments) -> anyhow::Result<u8> {
         sampling: &Sampling {
             sampler: None,
             rate: DEFAULT_RATE_HZ,
+            stack_rate: None,
             count: flags.flops,
             no_estimate: false,
             analysis: keys::analysis(&base)?,
@@ -103,7 +104,7 @@ pub fn oneview(arguments: &OneViewArguments) -> anyhow::Result<u8> {
     let Finished { set, status } = plan::execute(&plan)?;
     if let Some(mut set) = set {
         (set.manifest.comments, set.manifest.single_run) = (comments, plan.variants.len() * plan.repeats == 1);
-        present(&mut set, Some(reference), flags.text)?;
+        present(&mut set, Some(reference), &flags)?;
     }
     Ok(status)
 }
@@ -148,11 +149,11 @@ fn gather(flags: &Flags, destination: &Destination, name: &str) -> anyhow::Resul
     for (variant, repeats) in sources.iter().enumerate() {
         repeats.iter().try_for_each(|run| set.adopt(variant, run))?;
     }
-    present(&mut set, None, flags.text)
+    present(&mut set, None, flags)
 }
 
 /// Writes the CSV files and the page. Of several repeats, the files have the one with the median wall time.
-fn present(set: &mut SetWriter, reference: Option<Reference>, as_text: bool) -> anyhow::Result<()> {
+fn present(set: &mut SetWriter, reference: Option<Reference>, flags: &Flags) -> anyhow::Result<()> {
     let mut measured = Vec::new();
     for (number, variant) in set.manifest.variants.clone().iter().enumerate().filter(|(_, v)| v.finished > 0) {
         let timed = |path: PathBuf| anyhow::Ok((loading::load(&path, &Analysis::default())?.1.recording.end_ns, path));
@@ -174,8 +175,11 @@ fn present(set: &mut SetWriter, reference: Option<Reference>, as_text: bool) -> 
         _ => set.manifest.reference,
     };
     set.save()?;
-    let text = sets::conclude(set, output::terminal(Some(if as_text { Term::stdout() } else { Term::stderr() })))?;
-    if as_text {
+    if flags.xlsx {
+        set.export("report.xlsx", &sets::workbook(set)?)?;
+    }
+    let text = sets::conclude(set, output::terminal(Some(if flags.text { Term::stdout() } else { Term::stderr() })))?;
+    if flags.text {
         return output::deliver(text.as_bytes(), None);
     }
     output::tell(&text);

@@ -62,7 +62,7 @@ impl NodeRecorder {
     ) -> anyhow::Result<Self> {
         // The rings belong to events of this process, which never begin and so outlast every rank.
         let sampler =
-            PerfSampler::attach(Pid::this(), 1_000_000_000 / u64::from(request.rate_hz), request.instructions)?;
+            PerfSampler::attach(Pid::this(), 1_000_000_000 / u64::from(request.rate_hz), request)?;
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),

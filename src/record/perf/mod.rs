@@ -2,6 +2,7 @@
 
 mod records;
 mod retired;
+mod stacks;
 mod system;
 
 use std::fs::File;
@@ -11,10 +12,12 @@ use std::os::fd::{AsFd, BorrowedFd};
 use nix::unistd::Pid;
 
 use super::event::{Event, EventKind, period_on};
+use super::sampler::Request;
 use crate::machine;
 use crate::store::Retired;
 use records::Record;
 use retired::InstructionSampler;
+use stacks::StackSampler;
 use system::{Features, Ring};
 
 /// With its header page, this is what `perf_event_mlock_kb` gives a user for each CPU by default.
@@ -45,6 +48,8 @@ pub struct PerfSampler {
     period_ns: u64,
     features: Features,
     instructions: Option<InstructionSampler>,
+    /// Or why there is none.
+    stacks: Result<StackSampler, String>,
     scratch: Vec<u8>,
 }
 
@@ -59,10 +64,11 @@ struct Buffer {
 
 impl PerfSampler {
     /// Sampling begins at the process's next `exec`, and follows every thread and process that it starts.
-    pub fn attach(pid: Pid, period_ns: u64, instructions: bool) -> Result<Self, PerfError> {
+    pub fn attach(pid: Pid, period_ns: u64, request: Request) -> Result<Self, PerfError> {
         let cpus = machine::online_cpus();
         let mut features = Features::ALL;
-        let mut ring_bytes = RING_BYTES.max(machine::page_size());
+        let leaves_room = request.stack_rate_hz > 0 && StackSampler::needs_room(cpus.len());
+        let mut ring_bytes = (RING_BYTES >> u8::from(leaves_room)).max(machine::page_size());
         loop {
             let open = |&cpu: &u32| system::open(pid, cpu, period_on(cpu, period_ns), ring_bytes, features);
             let events = match cpus.iter().map(open).collect::<io::Result<Vec<File>>>() {
@@ -85,8 +91,9 @@ impl PerfSampler {
                 Ok(buffers) => {
                     // Last, so that it gets only the descriptors and the locked memory that are left.
                     let instructions =
-                        instructions.then(|| InstructionSampler::attach(pid, &cpus, period_ns)).flatten();
-                    return Ok(Self { buffers, period_ns, features, instructions, scratch: Vec::new() });
+                        request.instructions.then(|| InstructionSampler::attach(pid, &cpus, period_ns)).flatten();
+                    let stacks = StackSampler::attach(pid, &cpus, request.stack_rate_hz, features.kernel);
+                    return Ok(Self { buffers, period_ns, features, instructions, stacks, scratch: Vec::new() });
                 }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
                 Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
@@ -103,6 +110,7 @@ impl PerfSampler {
         };
         let events = self.buffers.iter().map(open).collect::<io::Result<Vec<File>>>()?;
         self.instructions.iter_mut().try_for_each(|instructions| instructions.follow(pid))?;
+        self.stacks.iter_mut().try_for_each(|stacks| stacks.follow(pid))?;
         self.buffers.iter_mut().zip(events).for_each(|(buffer, event)| buffer.guests.push(event));
         Ok(())
     }
@@ -115,6 +123,10 @@ impl PerfSampler {
         self.instructions.as_ref().map(InstructionSampler::period)
     }
 
+    pub fn why_no_stacks(&self) -> Option<&str> {
+        self.stacks.as_ref().err().map(String::as_str)
+    }
+
     pub fn retired(&self) -> Option<Retired> {
         self.instructions.as_ref()?.totals().ok()
     }
@@ -122,6 +134,7 @@ impl PerfSampler {
     /// Each is readable when its ring is a quarter full.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         let of_time = self.buffers.iter().map(|buffer| buffer.event.as_fd());
+        let of_time = of_time.chain(self.stacks.iter().flat_map(StackSampler::descriptors));
         of_time.chain(self.instructions.iter().flat_map(InstructionSampler::descriptors))
     }
 
@@ -129,6 +142,9 @@ impl PerfSampler {
     pub fn drain(&mut self, events: &mut Vec<Event>) {
         if let Some(instructions) = &mut self.instructions {
             instructions.drain(&mut self.scratch, events);
+        }
+        if let Ok(stacks) = &mut self.stacks {
+            stacks.drain(&mut self.scratch, events);
         }
         for buffer in &mut self.buffers {
             let was_full = buffer.ring.take(&mut self.scratch);

@@ -7,7 +7,7 @@ use perf_event_open_sys::bindings as perf;
 
 use crate::binary::FileOffset;
 use crate::process::ProcessAddress;
-use crate::record::event::{Event, EventKind, FileIdentity, MapEvent};
+use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, StackCopy};
 
 #[derive(Debug, PartialEq)]
 pub enum Record {
@@ -17,16 +17,38 @@ pub enum Record {
 
 /// Skips records of other kinds, and stops at one whose length is impossible.
 pub fn parse(bytes: &[u8], cpu: u32, with_registers: bool) -> impl Iterator<Item = Record> {
+    split(bytes).filter_map(move |(kind, misc, body)| match kind {
+        perf::PERF_RECORD_SAMPLE => sample(misc, Fields(body), cpu, with_registers),
+        _ => other(kind, misc, body, cpu),
+    })
+}
+
+/// The same for a ring of stacks, of which only the samples matter.
+pub fn parse_stacks(bytes: &[u8], cpu: u32) -> impl Iterator<Item = Event> {
+    let samples = split(bytes).filter(|(kind, ..)| *kind == perf::PERF_RECORD_SAMPLE);
+    samples.filter_map(move |(_, misc, body)| stack(misc, Fields(body), cpu))
+}
+
+/// Each record's kind, flags and body.
+fn split(bytes: &[u8]) -> impl Iterator<Item = (u32, u32, &[u8])> {
     let mut rest = Fields(bytes);
     std::iter::from_fn(move || {
         let (kind, misc, size) = (rest.u32()?, rest.u16()?, rest.u16()?);
-        let body = rest.take(usize::from(size).checked_sub(8)?)?;
-        Some(match kind {
-            perf::PERF_RECORD_SAMPLE => sample(misc.into(), Fields(body), cpu, with_registers),
-            _ => other(kind, misc.into(), body, cpu),
-        })
+        Some((kind, misc.into(), rest.take(usize::from(size).checked_sub(8)?)?))
     })
-    .flatten()
+}
+
+fn stack(misc: u32, mut body: Fields, cpu: u32) -> Option<Event> {
+    let (_address, pid, tid, time_ns) = (body.u64()?, body.u32()?, body.u32()?, body.u64()?);
+    body.u64().filter(|&abi| abi == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
+    let frame_pointer = body.u64()?;
+    let link_register = if cfg!(target_arch = "aarch64") { body.u64()? } else { 0 };
+    let (stack_pointer, program_counter, room) = (body.u64()?, body.u64()?, body.u64()?);
+    let bytes = body.take(room.try_into().ok()?)?;
+    let bytes = bytes.get(..body.u64().unwrap_or(0).try_into().ok()?)?.to_vec();
+    let in_kernel = misc & perf::PERF_RECORD_MISC_CPUMODE_MASK != perf::PERF_RECORD_MISC_USER;
+    let copy = StackCopy { program_counter, stack_pointer, frame_pointer, link_register, in_kernel, bytes };
+    Some(Event { time_ns, cpu, pid, tid, kind: EventKind::Stack(Box::new(copy)) })
 }
 
 fn sample(misc: u32, mut body: Fields, cpu: u32, with_registers: bool) -> Option<Record> {

@@ -13,6 +13,9 @@ use perf_event_open_sys::bindings as perf;
 /// The program counter's number in the kernel's `perf_regs.h`.
 const PROGRAM_COUNTER: u32 = if cfg!(target_arch = "aarch64") { 32 } else { 8 };
 
+/// The frame pointer, on AArch64 the link register, the stack pointer and the program counter.
+const UNWIND_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { 0b1111 << 29 } else { 0b111 << 6 };
+
 /// No record is longer: a mapping with a path of `PATH_MAX`.
 const LONGEST_RECORD: usize = 4096 + 128;
 
@@ -67,6 +70,24 @@ pub fn open_instructions(pid: Pid, cpu: u32, period: u64, ring_bytes: usize, pmu
     let mut attr = sampling(perf::PERF_TYPE_HARDWARE, config, period, ring_bytes);
     attr.read_format = perf::PERF_FORMAT_TOTAL_TIME_RUNNING.into();
     attr.set_exclude_kernel(1);
+    open_event(attr, pid, cpu)
+}
+
+/// `records::parse_stacks` reads the layout that this asks for.
+pub fn open_stacks(
+    pid: Pid,
+    cpu: u32,
+    period_ns: u64,
+    ring_bytes: usize,
+    stack_bytes: usize,
+    kernel: bool,
+) -> io::Result<File> {
+    let mut attr = sampling(perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_TASK_CLOCK.into(), period_ns, ring_bytes);
+    attr.sample_type |= u64::from(perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER);
+    (attr.sample_regs_user, attr.sample_stack_user) = (UNWIND_REGISTERS, stack_bytes as u32);
+    // Each waking takes a CPU from the program, and a lost stack does little harm.
+    attr.__bindgen_anon_2.wakeup_watermark = (ring_bytes / 2) as u32;
+    attr.set_exclude_kernel((!kernel).into());
     open_event(attr, pid, cpu)
 }
 

@@ -97,15 +97,16 @@ struct Builder<'b> {
 impl<'a> Functions<'a> {
     pub fn of(
         profile: &'a Profile,
+        shown: &[(usize, &'a Function)],
         columns: &[&'static Column],
         compilers: &[Compiler],
         threads: &Threads,
         files: &mut Files,
     ) -> Self {
-        let (shown, omitted) = profile.functions.split_at(profile.functions.len().min(MOST_FUNCTIONS));
-        let modules = modules(&profile.functions);
+        let omitted = profile.functions.get(MOST_FUNCTIONS..).unwrap_or_default();
+        let modules = modules(shown.iter().map(|(_, function)| *function).chain(omitted));
         let mut namesakes: BTreeMap<&str, usize> = BTreeMap::new();
-        for function in shown {
+        for (_, function) in shown {
             *namesakes.entry(&function.short_name).or_default() += 1;
         }
         let mut builder = Builder {
@@ -116,7 +117,7 @@ impl<'a> Functions<'a> {
             thread_times_left: MOST_THREAD_TIMES,
             counts_left: MOST_UNSAMPLED_COUNTS,
         };
-        let functions = shown.iter().enumerate().map(|(rank, function)| {
+        let functions = shown.iter().enumerate().map(|(rank, &(_, function))| {
             let (declaration, path) = (function.declaration(), module_path(function));
             PageFunction {
                 short_name: if namesakes[&*function.short_name] > 1 { &function.name } else { &function.short_name },
@@ -149,12 +150,17 @@ impl<'a> Functions<'a> {
     }
 }
 
+/// Each with its index in the profile. Those that only call others come last.
+pub fn shown<'a, 'run>(profile: &'a Profile<'run>) -> Vec<(usize, &'a Function<'run>)> {
+    profile.with_callers().into_iter().take(MOST_FUNCTIONS).collect()
+}
+
 fn module_path(function: &Function) -> String {
     function.module.map_or_else(|| function.name.clone(), |module| module.path().to_string_lossy().into())
 }
 
 /// Largest first.
-fn modules(functions: &[Function]) -> Vec<PageModule> {
+fn modules<'a, 'run: 'a>(functions: impl Iterator<Item = &'a Function<'run>>) -> Vec<PageModule> {
     let mut modules: BTreeMap<String, PageModule> = BTreeMap::new();
     for function in functions {
         let name = function.module_name().unwrap_or_else(|| function.name.clone());
@@ -179,7 +185,8 @@ impl Builder<'_> {
     }
 
     fn listing(&mut self, function: &Function, rank: usize) -> Option<Listing> {
-        if rank >= ALWAYS_LISTED && function.metrics.samples < FEWEST_SAMPLES_LISTED {
+        let is_users_caller = function.user_code && function.metrics.with_callees.is_some();
+        if rank >= ALWAYS_LISTED && function.metrics.samples < FEWEST_SAMPLES_LISTED && !is_users_caller {
             return None;
         }
         let listing = Listing::of(function, self.instructions_left, self.files)?;
@@ -210,8 +217,8 @@ impl Builder<'_> {
                 irreducible: found.shape.irreducible,
                 spins: found.shape.spins,
                 mark: Row::from(found).mark(),
-                values: ran.then(|| self.values(found.into())),
-                counts: if ran { None } else { self.counts(found) },
+                values: (ran || found.metrics.with_callees.is_some()).then(|| self.values(found.into())),
+                counts: if ran || found.metrics.with_callees.is_some() { None } else { self.counts(found) },
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
                 loops: self.loops(function, nesting, Some(index)),
             }

@@ -1,5 +1,6 @@
 //! The data of a run's page, as `web/data.d.ts` describes it, cut down to a size that opens at once.
 
+mod calls;
 pub(super) mod files;
 mod functions;
 pub(super) mod listing;
@@ -45,7 +46,8 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
     let compilers = facts::compilers(profile);
     let threads = Threads::of(profile);
     let mut files = Files::default();
-    let functions = Functions::of(profile, &columns, &compilers, &threads, &mut files);
+    let shown = functions::shown(profile);
+    let functions = Functions::of(profile, &shown, &columns, &compilers, &threads, &mut files);
     let hot_loops = profile.hot_loops().into_iter().filter(|(function, _)| *function < functions.len());
     let roofline =
         roofline::of(profile, hot_loops.clone().map(|(function, index)| &profile.functions[function].loops[index]));
@@ -68,6 +70,7 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         "globals": facts::shown_figures(profile),
         "work_notes": work::notes(profile),
         "roofline": roofline,
+        "calls": calls::of(profile, &shown),
         "categories": categories.collect::<Vec<_>>(),
         "columns": columns,
         "hot_loops": hot_loops.collect::<Vec<_>>(),

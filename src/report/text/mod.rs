@@ -1,5 +1,6 @@
 //! Reports for a terminal.
 
+mod calls;
 mod inventory;
 mod job;
 mod run;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
-use super::work;
+use super::{calls, work};
 use crate::machine::format_cpu_list;
 use crate::profile::{Function, Profile, Thread};
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
@@ -33,6 +33,7 @@ pub fn summary(profile: &Profile, page: Option<&Path>, terminal: Terminal) -> St
     headline(&mut screen, profile);
     hot_loops(&mut screen, profile, 5);
     hot_functions(&mut screen, profile);
+    calls::mpi(&mut screen, profile, 3);
     screen.end_line();
     categories(&mut screen, profile);
     super::job::balance(&mut screen, profile);
@@ -71,6 +72,7 @@ pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> Str
     hot_loops(&mut screen, profile, 10);
     work::hot_loops(&mut screen, profile, 10);
     tree(&mut screen, profile, selection);
+    calls::all(&mut screen, profile, selection.top.unwrap_or(usize::MAX));
     super::job::tables(&mut screen, profile, selection.top);
     threads(&mut screen, profile, selection.top);
     screen.into_text()

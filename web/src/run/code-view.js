@@ -3,6 +3,7 @@
 import { el } from "#dom";
 import { counted, seconds, share } from "#format";
 import { linkedListing } from "#listing/linked";
+import { callers } from "#run/callers";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
 import { rankTimes, threadTimes } from "#run/thread-times";
 import { href } from "#shell";
@@ -16,7 +17,7 @@ import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag }
 /** @type {[key: string, word: string][]} */
 const FLAGS = [["subnormals", "subnormals"], ["masked", "masked lanes count in full"]];
 /** Where they are known. */
-const ALSO_LEADING = ["trip_count", "iteration_s", "intensity"];
+const ALSO_LEADING = ["trip_count", "iteration_s", "intensity", "cpu_with_callees_s"];
 
 /**
  * @param {Run} run
@@ -39,7 +40,7 @@ export function codeView(run, code) {
     el(
       "div",
       "halves",
-      el("div", "stack", nest(run, code), panel({ title: "Details" }, factList(details(run, code)))),
+      el("div", "stack", nest(run, code), callers(run, code), panel({ title: "Details" }, factList(details(run, code)))),
       el(
         "div",
         "stack",

@@ -68,6 +68,7 @@ export class Run {
   value(code, key) {
     const values = (code.loop ?? code.func).values ?? code.loop?.counts;
     if (values) return values[this.columnIndex.get(key) ?? -1] ?? null;
+    if (key === "cpu_with_callees_s") return null;
     return this.column(key)?.unit === "seconds" || ZERO_UNSAMPLED.has(key) ? 0 : null;
   }
 

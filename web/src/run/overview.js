@@ -51,7 +51,7 @@ export function overview(run) {
 /** @param {Run} run */
 function hotFunctions(run) {
   const { wall_s, idle_s } = run.page;
-  const entries = run.functions.slice(0, MOST_FUNCTIONS).map((code) => {
+  const entries = run.functions.slice(0, MOST_FUNCTIONS).filter((code) => run.value(code, "cpu_s")).map((code) => {
     const link = el("a", { href: codeHref(code), title: code.func.name }, symbol(code.func.short_name));
     // A name in brackets, as `[libgomp.so.1+0x1f5e0]`, already says where it is.
     const module = !code.func.short_name.startsWith("[") && el("span", "muted detail", run.moduleName(code));

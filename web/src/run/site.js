@@ -1,5 +1,6 @@
 // The views of one run, by route.
 
+import { callsView } from "#run/calls-view";
 import { codeView } from "#run/code-view";
 import { Run } from "#run/model";
 import { overview } from "#run/overview";
@@ -14,6 +15,7 @@ import { TreeView } from "#run/tree-view";
 const TABS = [
   { route: "", label: "Overview" },
   { route: "tree", label: "Functions and loops" },
+  { route: "calls", label: "Calls" },
   { route: "roofline", label: "Roofline" },
   { route: "threads", label: "Threads" },
   { route: "run", label: "Run" },
@@ -39,6 +41,8 @@ export function runSite(page) {
         return (tree ??= new TreeView(run)).view(first === "loops" ? first : run.find(first, second));
       case "threads":
         return (threads ??= threadsView(run));
+      case "calls":
+        return page.calls ? callsView(run, page.calls) : undefined;
       case "roofline":
         return page.roofline ? rooflineView(run, page.roofline, first) : undefined;
       case "run":
@@ -49,6 +53,6 @@ export function runSite(page) {
       }
     }
   }
-  const tabs = TABS.filter(({ route }) => route !== "roofline" || page.roofline);
+  const tabs = TABS.filter(({ route }) => (route !== "roofline" && route !== "calls") || page[route]);
   return { name: page.name, tabs, searchRoute: "tree", view };
 }

@@ -9,6 +9,9 @@ import { tag } from "#widgets";
 /** @import { Code, Run } from "#run/model" */
 /** @import { TableColumn } from "#table/columns" */
 
+/** Only a run with call stacks has this column. */
+const WITH_CALLEES = "coverage_with_callees_pct";
+
 /**
  * @typedef {object} Preset
  * @property {TableColumn<Code>[]} columns All that can be chosen.
@@ -24,7 +27,7 @@ export function defaultPreset(run) {
   const { columns } = run.page;
   return {
     columns: [...columns.map((column) => metric(run, column)), ...descriptions(run)],
-    shown: new Set([...columns.filter((column) => column.leads).map((column) => column.key), "module"]),
+    shown: new Set([...columns.filter((column) => column.leads).map((column) => column.key), WITH_CALLEES, "module"]),
     ranking: { nested: "wall_s", flat: "exclusive_wall_s" },
   };
 }
@@ -58,7 +61,7 @@ export function nameColumn(run, flat) {
     const words = isSampled(code) ? traits(code) : [...traits(code), "never sampled"];
     return [link, ...words.map(tag), detail && el("span", "muted detail", detail)];
   }
-  const definition = "A function or loop of the machine code. Its time never includes the functions that it calls.";
+  const definition = "A function or loop of the machine code. Its time leaves out its callees, unless a column says so.";
   return { key: "name", label: "Name", definition, width: 380, numeric: false, value: codeName, cell };
 }
 
@@ -68,7 +71,7 @@ export function nameColumn(run, flat) {
  */
 function metric(run, column) {
   // A bar means a part of the run, which a deviation or a share of instructions is not.
-  const seconds = column.key === "cpu_s" ? sum(run.page.threads, (thread) => thread.time_s) : run.page.wall_s;
+  const seconds = /^cpu_/.test(column.key) ? sum(run.page.threads, (thread) => thread.time_s) : run.page.wall_s;
   const whole = column.unit === "seconds" ? seconds : column.unit === "percent" ? 100 : 0;
   const value = (/** @type {Code} */ code) => run.value(code, column.key);
   const mark = (/** @type {Code} */ code) => run.mark(code, column.key);

@@ -1,0 +1,39 @@
+//! `loopscope completions` and `loopscope man`, both made from the definition of the command line.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::arguments::Arguments;
+use super::output;
+
+#[derive(Args)]
+pub struct CompletionsArguments {
+    shell: Shell,
+}
+
+#[derive(Args)]
+pub struct ManArguments {
+    /// Write loopscope.1 and a page for each command into this folder, not the first alone to standard output
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+pub fn completions(arguments: &CompletionsArguments) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(arguments.shell, &mut Arguments::command(), "loopscope", &mut script);
+    output::deliver(&script, None)
+}
+
+pub fn man(arguments: &ManArguments) -> anyhow::Result<()> {
+    if let Some(folder) = &arguments.output {
+        let written =
+            std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Arguments::command(), folder));
+        return written.with_context(|| format!("cannot write into {}", folder.display()));
+    }
+    let mut page = Vec::new();
+    clap_mangen::Man::new(Arguments::command()).render(&mut page)?;
+    output::deliver(&page, None)
+}

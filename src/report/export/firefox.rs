@@ -1,0 +1,79 @@
+//! The Firefox Profiler's processed format: a track for each thread, with each sample at its own time.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fxprof_processed_profile::{self as fx, CategoryColor, Frame, FrameFlags, FrameInfo, Timestamp};
+
+use crate::profile::{Category, Profile};
+
+/// A longer run gets a longer interval, or a browser could not open it.
+const MOST_SAMPLES: f64 = 1e6;
+
+pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
+    let recording = &profile.run.recording;
+    let interval_s = (1.0 / f64::from(recording.host.rate_hz.max(1))).max(profile.cpu_s / MOST_SAMPLES);
+    let started_ns = recording.host.started_ns.saturating_add(recording.view.range_ns.start);
+    let mut out = fx::Profile::new(
+        &profile.run.manifest.name,
+        fx::ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(started_ns)),
+        fx::SamplingInterval::from_nanos((interval_s * 1e9) as u64),
+    );
+    out.set_symbolicated(true);
+
+    let mut processes = BTreeMap::new();
+    let mut threads = Vec::new();
+    for (index, record) in profile.threads.iter().map(|thread| thread.record).enumerate() {
+        let started = Timestamp::from_nanos_since_reference(record.started_ns);
+        let host = &recording.host_of(index).machine.host;
+        let process = *processes.entry((host, record.pid)).or_insert_with(|| {
+            let name = record.rank.map_or(record.process.clone(), |rank| format!("{} rank {rank}", record.process));
+            out.add_process(&name, record.pid, started)
+        });
+        let thread = out.add_thread(process, record.tid, started, record.tid == record.pid);
+        out.set_thread_name(thread, &record.name);
+        if let Some(ended_ns) = record.ended_ns {
+            out.set_thread_end_time(thread, Timestamp::from_nanos_since_reference(ended_ns));
+        }
+        // With its CPU time since its last sample, and the intervals that its samples have not yet stood for.
+        threads.push((thread, 0.0, 0.0));
+    }
+
+    let (mut categories, mut frames) = (BTreeMap::new(), BTreeMap::new());
+    for moment in profile.moments() {
+        let (thread, cpu_s, owed) = &mut threads[moment.thread];
+        (*cpu_s, *owed) = (*cpu_s + moment.cpu_s, *owed + moment.cpu_s / interval_s);
+        let weight = f64::round(*owed);
+        if weight < 1.0 {
+            continue;
+        }
+        let mut stack = None;
+        for function in profile.functions_of(&moment) {
+            let frame = frames.entry(function).or_insert_with(|| {
+                let known = function.and_then(|index| profile.function(index).categories.first());
+                let category = known.map_or(&Category::Others, |(category, _)| category);
+                let handle = categories
+                    .entry(category)
+                    .or_insert_with(|| out.add_category(&category.to_string(), colour(category)));
+                let label = Frame::Label(out.intern_string(super::name(profile, function)));
+                FrameInfo { frame: label, category_pair: (*handle).into(), flags: FrameFlags::empty() }
+            });
+            let frame = out.intern_frame(*thread, frame.clone());
+            stack = Some(out.intern_stack(*thread, stack, frame));
+        }
+        let time = Timestamp::from_nanos_since_reference(moment.time_us.saturating_mul(1000));
+        out.add_sample(*thread, time, stack, fx::CpuDelta::from_millis(*cpu_s * 1e3), weight as i32);
+        (*cpu_s, *owed) = (0.0, *owed - weight);
+    }
+    serde_json::to_vec(&out)
+}
+
+fn colour(category: &Category) -> CategoryColor {
+    match category {
+        Category::Exe | Category::UserLibrary(_) | Category::Custom(_) => CategoryColor::Blue,
+        Category::Math => CategoryColor::Green,
+        Category::Others | Category::Unsampled => CategoryColor::Gray,
+        _ if category.is_runtime() => CategoryColor::Purple,
+        _ => CategoryColor::Orange,
+    }
+}

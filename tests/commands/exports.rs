@@ -1,0 +1,89 @@
+//! The formats of other tools, the completions and the man page.
+
+use serde_json::Value;
+
+use crate::stacks::BUILD;
+use crate::support::{Bench, Run};
+
+fn profiled(options: &str) -> (Bench, Run) {
+    let bench = Bench::new();
+    bench.shell(&format!("cc {BUILD}"));
+    let (run, _) = bench.profile(&format!("--name =1+1 {options} -- ./calls 200000"));
+    (bench, run)
+}
+
+#[track_caller]
+fn assert_close(got: f64, flat: f64, tolerance: f64) {
+    assert!((got - flat).abs() <= tolerance, "{got} is not {flat}");
+}
+
+#[test]
+fn folded_stacks_and_the_firefox_timeline_agree_with_the_flat_profile() {
+    for (options, has_callers) in [("--stack-rate 1000", true), ("--stack-rate 0", false)] {
+        let (bench, run) = profiled(options);
+        let folded = bench.shell("\"$LOOPSCOPE\" report run -o a.folded; cat a.folded").stdout;
+        let lines: Vec<(&str, &str)> = folded.lines().map(|line| line.rsplit_once(' ').unwrap()).collect();
+        for function in run.list("functions") {
+            let own = lines.iter().filter(|(chain, _)| chain.rsplit(';').next() == function["name"].as_str());
+            let own_s = own.map(|(_, micros)| micros.parse::<f64>().unwrap() * 1e-6).sum();
+            let namesakes = run.list("functions").iter().filter(|other| other["name"] == function["name"]);
+            assert_close(own_s, namesakes.map(|own| own["cpu_s"].as_f64().unwrap()).sum(), 1e-4);
+        }
+        assert_eq!(folded.contains("main;heavy;work "), has_callers);
+
+        let text = bench.shell("\"$LOOPSCOPE\" report run -o a.firefox.json; cat a.firefox.json").stdout;
+        let firefox: Value = serde_json::from_str(&text).unwrap();
+        let threads = firefox["threads"].as_array().unwrap();
+        assert_eq!(threads.len(), 2);
+        for (thread, ours) in threads.iter().zip(run.list("threads")) {
+            let weights = thread["samples"]["weight"].as_array().unwrap().iter().map(|weight| weight.as_f64().unwrap());
+            assert_close(weights.sum::<f64>() * 1e-3, ours["time_s"].as_f64().unwrap(), 0.01);
+        }
+        let has = |thread: &Value, name: &str| thread["stringArray"].as_array().unwrap().contains(&name.into());
+        assert!(has(&threads[1], "threaded") == has_callers && !has(&threads[1], "heavy"));
+        assert!(has(&threads[0], "work"));
+    }
+}
+
+#[test]
+#[ignore = "needs python3-openpyxl and protobuf-compiler"]
+fn other_readers_open_the_workbooks_and_the_pprof_file() {
+    let (bench, run) = profiled("--stack-rate 1000");
+    let read = "import openpyxl, json, sys
+book = openpyxl.load_workbook(sys.argv[1])
+assert not any(cell.data_type == 'f' for sheet in book for row in sheet for cell in row)
+print(json.dumps({sheet.title: list(sheet.values) for sheet in book}))";
+    std::fs::write(bench.path("read.py"), read).unwrap();
+    let open = |command: &str| -> Value {
+        let done = bench.shell(&format!("\"$LOOPSCOPE\" {command} -o a.xlsx; /usr/bin/python3 read.py a.xlsx"));
+        serde_json::from_str(&done.stdout).unwrap()
+    };
+    let book = open("report run");
+    let rows = &book["Functions and loops"];
+    let cpu = rows[0].as_array().unwrap().iter().position(|heading| heading == "cpu_s").unwrap();
+    assert!(rows[1][1] == "work" && rows[1][cpu] == run.of("work", "cpu_s"), "{}", rows[1]);
+    assert!(book["Run"][1][1] == "=1+1" && book["Callers"][1][1] == "heavy", "{}", book["Callers"]);
+    bench.shell("\"$LOOPSCOPE\" run -o other --name 007 -- ./calls 20000");
+    let rows = &open("compare run other")["Comparison"];
+    assert!(rows[1][7] == "=1+1" && rows[2][7] == "007", "{}", rows[1]);
+
+    let schema = "syntax = 'proto3'; message S { repeated int64 value = 2; }
+        message P { repeated S sample = 2; repeated string text = 6; }";
+    std::fs::write(bench.path("p.proto"), schema).unwrap();
+    let decoded = bench.shell("\"$LOOPSCOPE\" report run -o a.pb.gz; zcat a.pb.gz | protoc --decode P p.proto").stdout;
+    let values = decoded.lines().filter_map(|line| line.trim().strip_prefix("value: ")?.parse::<f64>().ok());
+    assert_close(values.sum::<f64>() * 1e-9, run.number("cpu_s"), 1e-5);
+    assert!(decoded.contains("text: \"heavy\""));
+    bench.try_shell("\"$LOOPSCOPE\" compare run other -o a.pprof").assert_refused(1, "holds one run");
+}
+
+#[test]
+#[ignore = "needs bash"]
+fn a_shell_completes_an_option_and_each_command_has_a_man_page() {
+    let bench = Bench::new();
+    let complete = ". ./script; COMP_WORDS=(loopscope run --stack-r); COMP_CWORD=2; _loopscope loopscope --stack-r run";
+    let done = bench.shell(&format!("\"$LOOPSCOPE\" completions bash >script; bash -c '{complete}; echo $COMPREPLY'"));
+    assert_eq!(done.stdout, "--stack-rate\n");
+    assert!(bench.shell("\"$LOOPSCOPE\" man").stdout.contains(".TH loopscope 1"));
+    assert!(bench.shell("\"$LOOPSCOPE\" man -o man1; cat man1/loopscope-run.1").stdout.contains(r"stack\-rate"));
+}

@@ -1,0 +1,23 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { compile, open, profile, region } from "./harness.js";
+
+const program = compile("calls.c", "-g -O2 -fomit-frame-pointer -pthread");
+const report = profile([program, "300000"], { options: ["--stack-rate", "1000"] });
+
+test("a box is as wide as its time, widens when chosen, and leads to its function's callers", async (t) => {
+  const page = await open(t, report, "calls");
+  const box = (name) => page.getByRole("button", { name: new RegExp(`^${name},`) });
+  const part = async (name) => (await box(name).boundingBox()).width / (await box("All threads").boundingBox()).width;
+  const column = report.data.columns.findIndex(({ key }) => key === "coverage_with_callees_pct");
+  const heavy = report.data.functions.find(({ name }) => name === "heavy");
+  assert.ok(Math.abs(100 * (await part("heavy")) - heavy.values[column]) < 0.5);
+
+  await box("heavy").click();
+  assert.equal(await part("heavy"), 1);
+  assert.equal(await box("light").count(), 0);
+  await page.keyboard.press("Escape");
+  await box("heavy").click();
+  await page.getByRole("link", { name: "heavy" }).click();
+  assert.match(await region(page, "Callers").locator("tbody tr").first().textContent(), /^maincalls\.c:\d+/);
+});
