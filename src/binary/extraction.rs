@@ -9,11 +9,12 @@ use super::{Control, DebugInfo, ElfAddress, FunctionCode, Graph, Image, MachineC
 pub struct Extraction<'a> {
     layout: &'a Layout<'a>,
     recovery: Recovery<'a>,
+    c_library_start: Option<u64>,
 }
 
 impl<'a> Extraction<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
-        Self { layout, recovery: Recovery::new(layout) }
+        Self { layout, recovery: Recovery::new(layout), c_library_start: layout.c_library_start() }
     }
 
     /// Also returns the first address of each cold part.
@@ -30,7 +31,9 @@ impl<'a> Extraction<'a> {
         }
         let callees = self.callees(&extent, &code, &graph);
         let cold = extent.cold.iter().map(|span| span.start).collect();
-        (FunctionCode { arch: layout.arch(), symbol: layout.symbol(entry.0), code, callees, debug }, graph, cold)
+        let in_c_library = self.c_library_start.is_some_and(|start| start <= entry.0);
+        let symbol = layout.symbol(entry.0);
+        (FunctionCode { arch: layout.arch(), symbol, code, callees, debug, in_c_library }, graph, cold)
     }
 
     fn callees(&self, extent: &Extent, code: &MachineCode, graph: &Graph) -> Vec<CallTarget> {

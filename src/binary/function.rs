@@ -47,6 +47,9 @@ pub struct FunctionCode {
     pub code: MachineCode,
     pub callees: Vec<CallTarget>,
     pub debug: Option<DebugInfo>,
+    /// It lies where a static executable has its C library.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_c_library: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -141,8 +141,7 @@ fn choose<'run>(run: &'run Run, rules: &Rules) -> (Vec<Wanted<'run>>, Counts) {
 }
 
 fn reason_to_pass_over(module: &ModuleRecord, function: &FunctionCode, rules: &Rules) -> Option<&'static str> {
-    let has_own_source = function.source_files().any(|file| !file.is_system());
-    let kind = rules.of_module(module).kind(&function.name().unwrap_or_default(), has_own_source);
+    let kind = rules.of_module(module).kind(&function.name().unwrap_or_default(), Some(function));
     if module.kind == ModuleKind::Vdso {
         Some("it is the kernel's code")
     } else if module.name().starts_with("ld-linux") {

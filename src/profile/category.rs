@@ -6,7 +6,7 @@ use std::sync::Arc;
 use regex_lite::Regex;
 
 use super::libraries::{self, Library};
-use crate::binary::Name;
+use crate::binary::{FunctionCode, Name};
 use crate::store::{ModuleKind, ModuleRecord, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -158,10 +158,22 @@ pub struct ModuleRules<'a> {
     waiting: &'a [Regex],
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// It was compiled with debug information, from a file outside the system's.
+    OwnSource,
+    CLibrary,
+    Unknown,
+}
+
 impl ModuleRules<'_> {
-    /// `has_own_source` says that the function was compiled with debug information, from a file outside the system's.
-    pub fn kind(&self, function: &Name, has_own_source: bool) -> Kind {
-        let mut kind = self.built_in_kind(&function.base, has_own_source);
+    pub fn kind(&self, function: &Name, code: Option<&FunctionCode>) -> Kind {
+        let origin = match code {
+            Some(code) if code.source_files().any(|file| !file.is_system()) => Origin::OwnSource,
+            Some(code) if code.in_c_library => Origin::CLibrary,
+            _ => Origin::Unknown,
+        };
+        let mut kind = self.built_in_kind(&function.base, origin);
         if let Some(category) = self.custom {
             kind = Kind { user_code: kind.user_code && !category.is_runtime(), ..Kind::known(category.clone()) };
         }
@@ -171,7 +183,7 @@ impl ModuleRules<'_> {
         kind
     }
 
-    fn built_in_kind(&self, function: &str, has_own_source: bool) -> Kind {
+    fn built_in_kind(&self, function: &str, origin: Origin) -> Kind {
         let of_libc = || libraries::c_function(function).map(|(category, role)| Kind::of_system(category, role));
         let linked_in = || libraries::runtime_function(function).map(Kind::known);
         match (self.kind, &self.library) {
@@ -183,7 +195,8 @@ impl ModuleRules<'_> {
             (ModuleKind::Library, None) => linked_in().unwrap_or(Kind::user(Category::UserLibrary(self.name.clone()))),
             // The user may call a function `log` or `read`, but then it is no part of a statically linked C library.
             (ModuleKind::Executable, None) => linked_in()
-                .or_else(|| if has_own_source { None } else { of_libc() })
+                .or_else(|| of_libc().filter(|_| origin != Origin::OwnSource))
+                .or((origin == Origin::CLibrary).then(|| Kind::known(Category::System)))
                 .unwrap_or(Kind::user(Category::Exe)),
         }
     }
@@ -197,7 +210,7 @@ mod tests {
         let kind = if module.contains(".so") { ModuleKind::Library } else { ModuleKind::Executable };
         Rules::default()
             .of_module(&ModuleRecord::without_file(kind, module))
-            .built_in_kind(function, has_own_source)
+            .built_in_kind(function, if has_own_source { Origin::OwnSource } else { Origin::Unknown })
             .category
             .to_string()
     }

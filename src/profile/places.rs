@@ -145,7 +145,7 @@ impl<'run> Place<'run> {
     fn of(module: &ModuleCode, code: &'run FunctionCode, record: &'run ModuleRecord, rules: &ModuleRules) -> Self {
         let (structure, loops) = Structure::new(module.arch, code, Graph::build(module.arch, &code.code));
         let name = structure.name(record.name().trim_matches(['[', ']']));
-        let kind = rules.kind(&name, code.source_files().any(|file| !file.is_system()));
+        let kind = rules.kind(&name, Some(code));
         Self { node: 0, name, module: Some(record), structure: Some(structure), loops, kind }
     }
 
@@ -153,7 +153,7 @@ impl<'run> Place<'run> {
     fn whole(record: &'run ModuleRecord, rules: &Rules) -> Self {
         let has_file = matches!(record.kind, ModuleKind::Executable | ModuleKind::Library);
         let name = if has_file { format!("[{}]", record.name()) } else { record.name() };
-        Self::without_code(name, Some(record), |name| rules.of_module(record).kind(name, false))
+        Self::without_code(name, Some(record), |name| rules.of_module(record).kind(name, None))
     }
 
     fn without_code(name: String, module: Option<&'run ModuleRecord>, kind: impl FnOnce(&Name) -> Kind) -> Self {

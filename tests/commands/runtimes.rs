@@ -48,3 +48,22 @@ fn a_library_that_python_calls_has_its_own_time() {
     assert_eq!(run.function("kernel")["module"], "libkernel.so");
     assert_at(hottest_loop(run.function("kernel")), "processes.c", "spin");
 }
+
+#[test]
+fn a_statically_linked_c_library_is_not_the_users_code() {
+    let bench = Bench::new();
+    let source = "#include <stdlib.h>\nint v[1 << 20];\nint order(const void *a, const void *b) { return *(int *)a - *(int *)b; }\n\
+        int main(void) { for (int i = 0; i < 1 << 20; i++) v[i] = rand(); qsort(v, 1 << 20, sizeof *v, order); }";
+    std::fs::write(bench.path("sort.c"), source).unwrap();
+    bench.shell("cc -O2 -static sort.c -o sort");
+    let (run, _) = bench.profile("-- ./sort");
+    let users = run.list("functions").iter().filter(|function| function["categories"]["Exe"].as_f64() > Some(0.0));
+    let users: Vec<_> = users.map(|function| function["name"].as_str().unwrap()).collect();
+    assert!(
+        users.contains(&"order")
+            && users.iter().all(|name| ["order", "main", "_start"].contains(name) || name.contains("plt")),
+        "{users:?}"
+    );
+    assert!(run.0["categories"]["System"].as_f64().unwrap() > 20.0);
+    assert!(!bench.shell("$LOOPSCOPE loops sort").stdout.contains("decoder"));
+}

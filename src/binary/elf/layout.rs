@@ -108,6 +108,15 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// Where a statically linked C library begins. Linkers keep the order of their inputs, and it is the last, unless
+    /// the user's code was compiled at link time: then `main` comes after it too.
+    pub fn c_library_start(&self) -> Option<u64> {
+        let imports_nothing = self.dynamic.symbols.count <= 1;
+        let mut symbols = self.symbols.ranges.iter().filter(|_| imports_nothing);
+        symbols.find(|symbol| symbol.name() == b"main")?;
+        Some(symbols.find(|symbol| symbol.name().starts_with(b"__libc_start_"))?.span.start)
+    }
+
     pub fn is_code(&self, address: u64) -> bool {
         holding(&self.code, address, |span| span).is_some()
     }

@@ -71,7 +71,9 @@ impl<'a> Unwind<'a> {
         let (start, offset) = self.index[rank.checked_sub(1)?];
         let entry = self.section.fde_from_offset(&self.bases, EhFrameOffset(offset), EhFrame::cie_from_offset).ok()?;
         let next = self.index.get(rank).map_or(u64::MAX, |&(next, _)| next);
-        Some((start..start.saturating_add(entry.len()).min(next), entry))
+        // glibc begins the entry of a signal's return a byte early, in the middle of the padding before it.
+        let early = u64::from(entry.is_signal_trampoline() && start % 2 == 1);
+        Some((start.saturating_add(early)..start.saturating_add(entry.len()).min(next), entry))
     }
 
     fn holding(&self, address: u64) -> Option<(Span, Entry<'a>)> {
