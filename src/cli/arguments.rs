@@ -50,6 +50,8 @@ pub enum Command {
     Loops(LoopsArguments),
     /// Build a bundled example with cc, and profile it
     Demo(Destination),
+    /// Show what this machine allows, and what would allow more
+    Doctor,
     /// Print the script that completes loopscope's arguments in a shell
     Completions(super::manual::CompletionsArguments),
     /// Print the man page
@@ -80,10 +82,16 @@ pub struct RunArguments {
     /// Run it N times, and store the runs as a set that `compare` takes for one run with its spread
     #[arg(long, value_name = "N", value_parser = repeats)]
     pub repeat: Option<usize>,
+    /// Sample a process that is running, with its threads and children, and leave it running
+    #[arg(long, value_parser = clap::value_parser!(i32).range(1..), conflicts_with_all = ["command", "repeat", "count"])]
+    pub pid: Option<i32>,
+    /// With --pid: stop sampling after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = super::attach::duration, conflicts_with = "command")]
+    pub duration: Option<std::time::Duration>,
     #[command(flatten)]
     pub sampling: Sampling,
     /// The program and its arguments, after --
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
 }
 

@@ -33,5 +33,5 @@ pub fn demo(destination: Destination) -> anyhow::Result<u8> {
         sampler: None,
         analysis: Analysis::default(),
     };
-    run::run(&RunArguments { destination, name: None, repeat: None, sampling, command })
+    run::run(&RunArguments { destination, name: None, repeat: None, pid: None, duration: None, sampling, command })
 }

@@ -1,10 +1,12 @@
 //! Arguments, progress and exit status. It wires the other layers together.
 
 mod arguments;
+mod attach;
 mod compare;
 mod config;
 mod count;
 mod demo;
+mod doctor;
 mod experiment;
 mod format;
 mod input;
@@ -52,6 +54,7 @@ pub fn main() -> ExitCode {
         Command::Loops(arguments) => loops::loops(&arguments).map(|()| 0),
         Command::WrapRank(arguments) => mpi::wrap_rank(&arguments),
         Command::RecordNode(arguments) => mpi::record_node(&arguments),
+        Command::Doctor => doctor::doctor(),
         Command::Demo(destination) => demo::demo(destination),
         Command::Completions(arguments) => manual::completions(&arguments).map(|()| 0),
         Command::Man(arguments) => manual::man(&arguments).map(|()| 0),

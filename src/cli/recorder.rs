@@ -56,9 +56,21 @@ impl Recorder<'_> {
         if let Some(wrapping) = Wrapping::of(program)? {
             return wrapping.record(self, &manifest, claim, signals, inspect);
         }
-        let directory = claim.directory();
         let session = self.start(program, signals)?;
         explain_sampler(&session);
+        self.keep(session, manifest, claim, signals, inspect)
+    }
+
+    /// Records a session that has begun, and finishes its run.
+    pub fn keep(
+        &self,
+        session: Session,
+        manifest: Manifest,
+        claim: Claim,
+        signals: &mut Signals,
+        inspect: impl FnOnce(&Profile, Option<&Path>),
+    ) -> anyhow::Result<Outcome> {
+        let directory = claim.directory();
         let writer = claim.begin(&manifest, session.host());
         let recorded = session.record(writer, signals)?;
 

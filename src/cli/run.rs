@@ -17,6 +17,9 @@ use crate::report::text;
 
 /// Returns the timed run's exit status, even if its profile could not be kept.
 pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
+    if let Some(pid) = arguments.pid {
+        return super::attach::attach(arguments, pid);
+    }
     let mut program = Program::of(&arguments.command);
     let name = arguments.name.clone().unwrap_or_else(|| mpi::name_of(&program));
     let counts = arguments.sampling.count;

@@ -174,7 +174,7 @@ impl<'a> Side<'a> {
 
     /// The wall time that one sample stands for at most.
     pub(super) fn period_s(&self) -> f64 {
-        1.0 / f64::from(self.typical().run.recording.host.rate_hz.max(1))
+        1.0 / self.typical().rate_hz()
     }
 
     fn measure(&self) -> Measure {

@@ -107,6 +107,11 @@ pub fn perf_event_paranoid() -> Option<i32> {
     read_number("/proc/sys/kernel/perf_event_paranoid")
 }
 
+/// The locked memory for each CPU that a user's perf events get beyond `ulimit -l`.
+pub fn perf_event_mlock_kb() -> Option<u64> {
+    read_number("/proc/sys/kernel/perf_event_mlock_kb")
+}
+
 /// Yama's limit on who may trace whom, where the kernel has it.
 pub fn ptrace_scope() -> Option<i32> {
     read_number("/proc/sys/kernel/yama/ptrace_scope")

@@ -1,5 +1,6 @@
 //! Starting, tracing and signalling a program, and its memory maps. Knows nothing of samples or loops.
 
+mod job;
 mod launch;
 mod maps;
 mod procfs;
@@ -13,6 +14,7 @@ mod terminal;
 mod tracee;
 mod waking;
 
+pub use job::Job;
 pub use launch::{Exit, LaunchError, Running, Suspended, raise_descriptor_limit};
 pub use maps::{AddressSpace, Mapping, ProcessAddress, own_vdso};
 pub use procfs::{Accounts, CLOCK_TICK_NS, ThreadFiles, ThreadState, family_of, proc_is_ours, relative, threads_of};

@@ -93,6 +93,14 @@ impl Profile<'_> {
         self.run.recording.ending.is_some()
     }
 
+    /// Samples for each second of CPU time. Sampling by ptrace reaches only what the program can afford.
+    pub fn rate_hz(&self) -> f64 {
+        let (recording, asked_hz) = (&self.run.recording, f64::from(self.run.recording.host.rate_hz));
+        let reached_hz =
+            if recording.host.sampler == "ptrace" { recording.samples as f64 / self.cpu_s } else { asked_hz };
+        reached_hz.min(asked_hz).max(1.0)
+    }
+
     pub fn workers(&self) -> usize {
         self.threads.iter().filter(|thread| thread.worker).count()
     }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use super::event::{EventKind, FileIdentity, MapEvent};
 use crate::process::{ProcessAddress, Region, Tracee};
 
-/// The list is read again when its age is half the process's, within these bounds: a library can be on the stack, or
+/// The list is read again when its age is the process's age then, within these bounds: a library can be on the stack, or
 /// worth a note, without ever being sampled.
 const LIFETIME_NS: (u64, u64) = (2_000_000, 1_000_000_000);
 
@@ -47,7 +47,7 @@ impl CodeMap {
 
     /// The same, but only if `address` may not be what it was. Samples of one round have one `now_ns`.
     pub fn check(&mut self, thread: Tracee, address: u64, now_ns: u64) -> Vec<EventKind> {
-        let lifetime_ns = (self.read_ns.saturating_sub(self.born_ns) / 2).clamp(LIFETIME_NS.0, LIFETIME_NS.1);
+        let lifetime_ns = self.read_ns.saturating_sub(self.born_ns).clamp(LIFETIME_NS.0, LIFETIME_NS.1);
         let fresh = self.find(address).filter(|_| now_ns < self.read_ns + lifetime_ns);
         let Some(region) = fresh else { return self.read(thread, now_ns) };
         let (start, end) = (region.addresses.start, region.addresses.end);

@@ -1,6 +1,7 @@
 //! The environment variables that a run keeps. People mail reports, so it keeps only those that bear on performance.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
 use crate::process::Program;
 
@@ -17,12 +18,18 @@ const SECRETS: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "L
 
 /// A variable that was set for this program alone is what its run is about, whatever its name.
 pub fn kept(program: &Program) -> BTreeMap<String, String> {
+    kept_of(program.variables(), |name| program.environment.contains_key(name))
+}
+
+pub fn kept_of(
+    variables: impl Iterator<Item = (OsString, OsString)>,
+    is_own: impl Fn(&str) -> bool,
+) -> BTreeMap<String, String> {
     let begins = |name: &str, prefixes: &str| prefixes.split_whitespace().any(|prefix| name.starts_with(prefix));
     let is_wanted = |name: &str| begins(name, PREFIXES) && !begins(name, OF_THE_LAUNCHER);
-    program
-        .variables()
+    variables
         .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
-        .filter(|(name, _)| is_wanted(name) || program.environment.contains_key(name))
+        .filter(|(name, _)| is_wanted(name) || is_own(name))
         .filter(|(name, _)| !SECRETS.iter().any(|word| name.to_uppercase().contains(word)))
         .collect()
 }

@@ -6,9 +6,9 @@ use std::os::fd::BorrowedFd;
 use anyhow::anyhow;
 
 use super::event::Event;
-use super::perf::{PerfError, PerfSampler};
+use super::perf::{self, PerfError, PerfSampler};
 use super::ptrace::{PtraceSampler, Target};
-use crate::process::{Exit, Running};
+use crate::process::{Exit, Program, Running, Signals, Suspended};
 use crate::store::{Host, Retired};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,22 +30,36 @@ pub struct Request {
 
 pub struct Attached {
     pub sampler: Box<dyn Sampler>,
+    /// What a running job did before the sampler's own events begin.
+    pub past: Vec<Event>,
     /// Why it is ptrace, if that was not asked for.
     pub refusal: Option<PerfError>,
 }
 
 impl Request {
+    /// What a run would get, by attaching to a process that never runs a program.
+    pub fn probe(self, signals: &Signals) -> anyhow::Result<Host> {
+        let child = Suspended::start(&Program::of(&["true"]), signals.original_mask())?;
+        let mut host = Host::default();
+        self.attach(Target::Child(child.pid()))?.sampler.describe(&mut host);
+        Ok(host)
+    }
+
     pub(super) fn attach(self, target: Target) -> anyhow::Result<Attached> {
         let period_ns = 1_000_000_000 / u64::from(self.rate_hz);
-        let by_perf = || PerfSampler::attach(target.pid(), period_ns, self);
+        let open = |pid| PerfSampler::attach(pid, period_ns, self);
+        let by_perf = || match target {
+            Target::Child(pid) => Ok((open(pid)?, Vec::new())),
+            Target::Job(pid) => perf::attach_to_job(pid, open),
+        };
         let refusal = match (self.method != Some(Method::Ptrace)).then(by_perf) {
-            Some(Ok(sampler)) => return Ok(Attached { sampler: Box::new(sampler), refusal: None }),
+            Some(Ok((sampler, past))) => return Ok(Attached { sampler: Box::new(sampler), past, refusal: None }),
             Some(Err(refusal)) if self.method.is_some() => return Err(refusal.into()),
             Some(Err(refusal)) => Some(refusal),
             None => None,
         };
         match (PtraceSampler::attach(target, self.rate_hz), refusal) {
-            (Ok(sampler), refusal) => Ok(Attached { sampler: Box::new(sampler), refusal }),
+            (Ok(sampler), refusal) => Ok(Attached { sampler: Box::new(sampler), past: Vec::new(), refusal }),
             (Err(second), Some(first)) => Err(anyhow!("neither sampler can run. First, {first}. Second, {second}")),
             (Err(cause), None) => Err(cause.into()),
         }

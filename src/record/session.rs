@@ -1,7 +1,9 @@
 //! One recording, from the program's start to its exit.
 
+use std::collections::BTreeMap;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
@@ -17,15 +19,22 @@ use super::ptrace::Target;
 use super::sampler::{Attached, Request, Sampler};
 use super::tracker::Tracker;
 use crate::machine::Machine;
-use crate::process::{Exit, Program, Running, Signals, Suspended};
+use crate::process::{self, Exit, Job, Program, Running, Signals, Suspended};
 use crate::store::{Chunk, Ending, EventWriter, Host, StoreError};
 
 /// A record gets its time a moment before it shows in its ring, so the latest ones wait for the next round.
 pub(super) const REORDER_NS: u64 = 5_000_000;
 
+enum Subject {
+    Child(Running),
+    /// With the longest time to sample it for.
+    Job(Job, Duration),
+}
+
 pub struct Session {
-    program: Running,
+    subject: Subject,
     sampler: Box<dyn Sampler>,
+    past: Vec<Event>,
     refusal: Option<PerfError>,
     host: Host,
     origin_ns: u64,
@@ -43,19 +52,31 @@ pub struct Recorded {
 impl Session {
     pub fn start(program: &Program, request: Request, signals: &Signals) -> anyhow::Result<Self> {
         let child = Suspended::start(program, signals.original_mask())?;
-        let Attached { sampler, refusal } = request.attach(Target::Child(child.pid()))?;
-        let mut host = Host {
-            machine: Machine::describe(),
-            environment: environment::kept(program),
-            sampler: String::new(),
-            rate_hz: request.rate_hz,
-            kernel_sampled: false,
-            started_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
-            ..Host::default()
-        };
+        let target = Target::Child(child.pid());
+        Self::begin(target, request, environment::kept(program), || Ok(Subject::Child(child.release()?)))
+    }
+
+    /// It ends with the job, at a signal, or after `duration`.
+    pub fn attach(job: Job, request: Request, duration: Option<Duration>) -> anyhow::Result<Self> {
+        process::raise_descriptor_limit()?;
+        let environment = environment::kept_of(job.variables.iter().cloned(), |_| false);
+        Self::begin(Target::Job(job.pid), request, environment, || {
+            Ok(Subject::Job(job, duration.unwrap_or(Duration::MAX)))
+        })
+    }
+
+    fn begin(
+        target: Target,
+        request: Request,
+        environment: BTreeMap<String, String>,
+        release: impl FnOnce() -> anyhow::Result<Subject>,
+    ) -> anyhow::Result<Self> {
+        let mut host = Host { machine: Machine::describe(), environment, rate_hz: request.rate_hz, ..Host::default() };
+        let Attached { sampler, past, refusal } = request.attach(target)?;
         sampler.describe(&mut host);
+        host.started_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         let origin_ns = monotonic_ns()?;
-        Ok(Self { program: child.release()?, sampler, refusal, host, origin_ns })
+        Ok(Self { subject: release()?, sampler, past, refusal, host, origin_ns })
     }
 
     pub fn host(&self) -> &Host {
@@ -81,10 +102,10 @@ impl Session {
     ) -> anyhow::Result<Recorded> {
         let mut output = Output::new(writer);
         let mut tracker = Tracker::new(&self.host, self.origin_ns);
-        let mut waiting: Vec<Event> = Vec::new();
+        let mut waiting = std::mem::take(&mut self.past);
         let mut hung_up = false;
         let exit = loop {
-            let exit = self.sampler.try_wait(&self.program).context("cannot wait for the program")?;
+            let exit = self.exit(signals)?;
             let now_ns = monotonic_ns()?;
             let horizon_ns = if exit.is_some() { now_ns } else { now_ns - REORDER_NS };
             self.sampler.drain(&mut waiting);
@@ -94,17 +115,38 @@ impl Session {
             }
             output.write(tracker.take_chunks(), self.sampler.lost(false));
             hung_up |= self.sleep(signals, now_ns - self.origin_ns, hung_up)?;
-            signals.relay(self.program.pid());
+            if let Subject::Child(program) = &self.subject {
+                signals.relay(program.pid());
+            }
         };
-        let ending = Ending {
-            exit_code: exit.status.code(),
-            signal: exit.status.signal(),
-            cpu_ns: exit.cpu_time.as_nanos() as u64,
-            retired: self.sampler.retired(),
+        let (pid, ending) = match &self.subject {
+            Subject::Child(program) => {
+                let (exit_code, signal) = (exit.status.code(), exit.status.signal());
+                (
+                    program.pid(),
+                    Ending { exit_code, signal, cpu_ns: exit.cpu_time.as_nanos() as u64, ..Ending::default() },
+                )
+            }
+            Subject::Job(job, _) => (job.pid, Ending::default()),
         };
-        let (chunks, files) = tracker.finish(self.program.pid().as_raw() as u32, ending);
+        let (chunks, files) = tracker.finish(pid.as_raw() as u32, Ending { retired: self.sampler.retired(), ..ending });
         output.write(chunks, self.sampler.lost(true));
         Ok(Recorded { exit, files, failure: output.failure, writer: output.writer })
+    }
+
+    /// `None` while the recording goes on. A job counts as a success.
+    fn exit(&mut self, signals: &mut Signals) -> anyhow::Result<Option<Exit>> {
+        match &self.subject {
+            Subject::Child(program) => self.sampler.try_wait(program).context("cannot wait for the program"),
+            Subject::Job(job, duration) => {
+                let age = Duration::from_nanos(monotonic_ns()? - self.origin_ns);
+                if age < *duration && !job.has_ended() && signals.stop_request().is_none() {
+                    return Ok(None);
+                }
+                self.sampler.stop();
+                Ok(Some(Exit { status: ExitStatus::default(), cpu_time: Duration::ZERO }))
+            }
+        }
     }
 
     /// Until a signal comes, a ring fills or it is time to look at new mappings. Each waking takes a CPU from the
@@ -116,7 +158,14 @@ impl Session {
             if self.sampler.is_signalled_often() { (None, 50) } else { (Some(signals.as_fd()), 200) };
         let mut watched: Vec<PollFd> =
             rings.chain(signals).map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
-        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, most_ms) as u16) {
+        let left_ms = match &self.subject {
+            // A job's end sends us no signal.
+            Subject::Job(_, duration) => {
+                duration.saturating_sub(Duration::from_nanos(age_ns)).as_millis().min(50) as u64 + 1
+            }
+            Subject::Child(_) => u64::MAX,
+        };
+        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, most_ms).min(left_ms) as u16) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(cause) => return Err(cause).context("cannot wait for samples"),
         }

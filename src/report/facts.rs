@@ -149,7 +149,8 @@ pub fn ending(ending: Option<Ending>) -> String {
             Err(_) => format!("killed by signal {number}"),
         },
         Some(Ending { exit_code: Some(code), .. }) => format!("exit status {code}"),
-        _ => "not recorded".to_owned(),
+        Some(_) => "attached to a running job".to_owned(),
+        None => "not recorded".to_owned(),
     }
 }
 
@@ -168,7 +169,7 @@ pub fn of_run(profile: &Profile) -> Vec<Fact> {
         ("Started", started(&recording.host)),
         ("Ended", ending(recording.ending)),
         ("Shown", excerpt(recording).unwrap_or_else(|| "the whole run".to_owned())),
-        ("Sampler", format!("{}, {} Hz of CPU time", recording.host.sampler, recording.host.rate_hz)),
+        ("Sampler", format!("{}, {:.0} Hz of CPU time", recording.host.sampler, profile.rate_hz())),
         ("Samples", format!("{}, and {} records lost", recording.samples, recording.lost)),
         ("Kernel time", kernel.to_owned()),
         ("Call stacks", calls::note(profile)),

@@ -1,6 +1,7 @@
 //! The AArch64 build, on an AArch64 kernel under emulation. Times there mean nothing, so only structure is checked.
 
 use crate::counting::{Counted, tally};
+use crate::ptrace;
 use crate::support::{Bench, assert_at, hottest_loop};
 
 #[test]
@@ -113,4 +114,33 @@ fn with_an_instruction_counter_a_plain_run_estimates_the_flops_of_sve_code() {
         done.stdout.contains("~ marks estimates") && run.0["hosts"][0]["peaks"]["instructions"] == "SVE",
         "{done:?}"
     );
+}
+
+#[test]
+#[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
+fn an_ordinary_user_gets_ptrace_by_default_and_an_offline_cpu_breaks_nothing() {
+    let bench = Bench::new();
+    bench.shell(
+        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
+         for name in undisturbed processes; do aarch64-linux-gnu-gcc -g -O2 -pthread $PROGRAMS/$name.c -o job/$name; done
+         echo 'for case; do timeout 100 ./undisturbed $case; done; ./processes fork' >job/cases",
+    );
+    let in_guest = format!(
+        "mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out; chmod -R a+rX /bin /lib .
+         su user -c './loopscope run -o out/traced --rate 20000 -- sh cases {}'
+         echo 0 >/sys/devices/system/cpu/cpu0/online
+         ./loopscope run -o out/offline --sampler perf -- ./processes spin 0.2",
+        ptrace::CASES.join(" ")
+    );
+    std::fs::write(bench.path("job/script"), in_guest).unwrap();
+    let done = bench.shell("$PROGRAMS/../tools/arm64-vm job 'sh -e script'");
+    assert!(done.stdout.contains("sysctl kernel.perf_event_paranoid=2"), "{}", done.stdout);
+    ptrace::assert_undisturbed(&done);
+    let traced = bench.report("job/out/traced");
+    assert_eq!(traced.0["sampler"], "ptrace");
+    assert!(
+        traced.list("functions").iter().any(|function| function["name"] == "spin" && function["module"] == "processes")
+    );
+    let offline = bench.report("job/out/offline");
+    assert!(offline.of("spin", "cpu_s") > 0.05 && offline.list("threads")[0]["cpus"] == serde_json::json!([1]));
 }

@@ -71,3 +71,37 @@ fn a_limit_on_processes_costs_no_report() {
     let done = as_ordinary_user(&bench, "exec prlimit --nproc=1 ./loopscope report run");
     assert!(done.status == 0 && done.stdout.contains("Functions and loops"), "{done:?}");
 }
+
+#[test]
+fn little_locked_memory_and_few_descriptors_cost_no_profile() {
+    let bench = Bench::with_processes();
+    for (limit, option) in [("-l 0", ""), ("-n 16", ""), ("-n 16", "--sampler ptrace")] {
+        let script = format!("ulimit {limit}; exec ./loopscope run -o run --replace {option} -- ./processes spin 0.2");
+        assert_eq!(as_ordinary_user(&bench, &script).status, 0, "{script}");
+        assert_about(bench.report("run").of("spin", "cpu_s"), 0.2);
+    }
+}
+
+#[test]
+#[ignore = "needs root, for namespaces"]
+fn a_program_in_namespaces_of_its_own_has_the_right_threads_and_files() {
+    let bench = Bench::with_processes();
+    // Outside, the same path is another program.
+    bench.shell("mkdir inside; cp /bin/true inside/processes");
+    let contained = "sh -c 'mount -t tmpfs none inside; cp processes inside; inside/processes fork; sleep 0.3'";
+    for sampler in ["perf", "ptrace"].into_iter().skip(usize::from(!bench.has_perf_events())) {
+        let (run, apart) =
+            (format!("\"$LOOPSCOPE\" run -o run --replace --sampler {sampler} --"), "unshare -mpf --mount-proc");
+        for command in [format!("{run} {apart} {contained}"), format!("{apart} {run} {contained}")] {
+            bench.shell(&command);
+            let run = bench.report("run");
+            assert_about(run.of("spin", "cpu_s"), 0.2);
+            assert_eq!(
+                run.list("threads").iter().filter(|thread| thread["name"] == "processes").count(),
+                2,
+                "{command}"
+            );
+        }
+    }
+    bench.try_shell("unshare -pf \"$LOOPSCOPE\" run --sampler ptrace -- true").assert_refused(125, "--mount-proc");
+}

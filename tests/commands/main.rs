@@ -1,6 +1,7 @@
 //! The commands, used as a user would, on real programs.
 #![allow(clippy::unwrap_used)]
 
+mod attach;
 mod compare;
 mod counting;
 mod damaged_runs;
@@ -16,6 +17,7 @@ mod mpi;
 mod oneview;
 mod pairs;
 mod processes;
+mod ptrace;
 mod runtimes;
 mod scale;
 mod signals;

@@ -129,6 +129,6 @@ fn streams_and_exit_statuses_are_the_programs() {
 fn the_program_inherits_nothing_of_ours() {
     let bench = Bench::new();
     let show = "sh -c 'ls /proc/$$/fd; ulimit -n; exec grep -E \"^(Sig(Blk|Ign)|Cpus_allowed)\" /proc/self/status'";
-    let under = |prefix: &str| bench.shell(&format!("trap '' HUP; ulimit -Sn 100; {prefix} {show}")).stdout;
+    let under = |prefix: &str| bench.shell(&format!("trap '' HUP PIPE; ulimit -Sn 100; {prefix} {show}")).stdout;
     assert_eq!(under("\"$LOOPSCOPE\" run --"), under(""));
 }

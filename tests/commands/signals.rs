@@ -97,10 +97,32 @@ fn a_killed_run_never_shows_the_lines_of_a_later_build() {
 
 #[test]
 fn an_overflowing_buffer_is_counted_and_its_gap_is_not_idle() {
+    let bench = Bench::with_processes();
+    if !bench.has_perf_events() {
+        return eprintln!("skipped: only perf events have a buffer");
+    }
     let script =
         "kill -STOP $PPID; taskset -c $(taskset -cp $$ | grep -o \"[0-9]*$\") ./processes spin 2.5; kill -CONT $PPID";
-    let (run, _) = Bench::with_processes().profile(&format!("--rate 10000 -- sh -c '{script}'"));
+    let (run, _) = bench.profile(&format!("--rate 10000 -- sh -c '{script}'"));
     assert!(run.number("lost_samples") > 1000.0 && run.warns("records were lost"));
     assert_about(run.number("cpu_s"), 2.5);
     assert!(run.of("[unsampled]", "cpu_s") > 0.3 && run.of("spin", "cpu_s") > 0.3);
+}
+
+#[test]
+fn a_real_time_signal_reaches_the_program_with_its_value() {
+    let bench = Bench::new();
+    bench.shell("cc -O2 -pthread $PROGRAMS/undisturbed.c -o undisturbed");
+    for option in ["", "--sampler ptrace"] {
+        assert_eq!(bench.profile(&format!("{option} -- ./undisturbed real-time")).1.truth("value"), 42.0);
+    }
+}
+
+#[test]
+fn ctrl_c_at_a_terminal_ends_loopscope_by_that_signal_once_the_report_is_written() {
+    let bench = Bench::with_processes();
+    bench.shell("cc $PROGRAMS/../tools/ctrl_c.c -o ctrl_c -lutil");
+    let done = bench.shell("./ctrl_c \"$LOOPSCOPE\" run -o run -- ./processes announce 0.05");
+    assert_eq!(done.truth("signal"), f64::from(Signal::SIGINT as i32));
+    assert!(bench.path("run/report.html").exists() && bench.report("run").0["complete"] == true);
 }

@@ -24,6 +24,11 @@ impl Bench {
         bench
     }
 
+    /// If not, `run` samples by ptrace.
+    pub fn has_perf_events(&self) -> bool {
+        self.shell("\"$LOOPSCOPE\" doctor").stdout.contains("will sample by perf events")
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
     }

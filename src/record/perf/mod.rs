@@ -1,5 +1,6 @@
 //! Sampling by perf events: one inherited `task-clock` event and one ring buffer for each CPU.
 
+mod job;
 mod records;
 mod retired;
 mod stacks;
@@ -15,6 +16,7 @@ use super::event::{Event, EventKind, period_on};
 use super::sampler::Request;
 use crate::machine;
 use crate::store::Retired;
+pub use job::attach_to_job;
 use records::Record;
 use retired::InstructionSampler;
 use stacks::StackSampler;

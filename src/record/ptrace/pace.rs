@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
-/// The share of one CPU that sampling may take. A thread stays stopped for about as long again, as CPUs wake.
-const BUDGET: f64 = 0.015;
+/// The share of one CPU that sampling may take. A program that fills every CPU loses that, and a little more.
+const BUDGET: f64 = 0.025;
 
 /// Whoever asks for a higher rate accepts a cost that is higher by as much.
 const USUAL_RATE_HZ: f64 = 1000.0;

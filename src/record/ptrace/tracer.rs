@@ -6,6 +6,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use nix::sched::sched_getcpu;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 
@@ -89,8 +90,8 @@ impl Tracer {
                 }
                 self.pace.due_ns = u64::MAX;
             } else if self.now_ns >= self.pace.due_ns {
-                self.deliver(mailbox);
                 self.stop_running_threads();
+                self.deliver(mailbox);
             }
             match Tracee::coming_event_of_any()? {
                 Some((tracee, Stop::Ended(_))) => exit = self.ended(tracee)?.or(exit),
@@ -115,9 +116,12 @@ impl Tracer {
 
     fn stop_running_threads(&mut self) {
         let (time_ns, running) = (self.now_ns, self.round.running);
-        let interval_ns = self.pace.begin_round(time_ns);
         let (mut cpus, mut asked, mut ended) = (Vec::new(), Vec::new(), Vec::new());
-        for (&tracee, thread) in &mut self.threads {
+        // A thread on our own CPU stands still already. The others drift from what they would do while it does.
+        let here = sched_getcpu().unwrap_or(0) as u32;
+        let (urgent, others): (Vec<_>, Vec<_>) =
+            self.threads.iter_mut().partition(|(_, thread)| thread.state.is_runnable && thread.state.last_cpu != here);
+        for (&tracee, thread) in urgent.into_iter().chain(others) {
             let renamed = thread.look();
             if thread.state.is_runnable {
                 cpus.push(thread.state.last_cpu);
@@ -132,7 +136,7 @@ impl Tracer {
         // Of the threads that could run on one CPU, only one does.
         cpus.sort_unstable();
         cpus.dedup();
-        self.round = Round { time_ns, interval_ns, running: cpus.len() as u16 };
+        self.round = Round { time_ns, interval_ns: self.pace.begin_round(time_ns), running: cpus.len() as u16 };
         for tracee in asked {
             self.threads.entry(tracee).and_modify(|thread| thread.asked = Some(self.round));
         }

@@ -1,0 +1,44 @@
+//! `loopscope run --pid`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use console::Term;
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::Pid;
+
+use super::arguments::RunArguments;
+use super::output;
+use super::recorder::{self, Recorder};
+use crate::process::{Job, Signals};
+use crate::profile::Profile;
+use crate::record::Session;
+use crate::report::text;
+
+/// The job's exit status is its parent's to know, so ours says only whether the profile was kept.
+pub fn attach(arguments: &RunArguments, pid: i32) -> anyhow::Result<u8> {
+    let job = Job::find(Pid::from_raw(pid))?;
+    let name = arguments.name.clone().unwrap_or_else(|| job.program.name());
+    let mut signals = Signals::hold().context("cannot take over signals")?;
+    // A suspended tracer would hold up the job at its next signal or thread.
+    SigSet::from(Signal::SIGTSTP).thread_block().context("cannot take over signals")?;
+    let claim = recorder::claim(&arguments.destination, &name)?;
+    let recorder = Recorder(&arguments.sampling);
+    let manifest = recorder.manifest(&job.program, &name);
+    let session = Session::attach(job, arguments.sampling.request(), arguments.duration)?;
+    recorder::explain_sampler(&session);
+    output::note(&format!("loopscope: sampling {name} (process {pid}). Ctrl-C ends the profile, and not the job"));
+    let summarise = |profile: &Profile, page: Option<&Path>| {
+        output::tell(&text::summary(profile, page, output::terminal(Some(Term::stderr()))));
+    };
+    let outcome = recorder.keep(session, manifest, claim, &mut signals, summarise)?;
+    outcome.faults.into_iter().next().map_or(Ok(0), Err)
+}
+
+/// Seconds, or with a unit as in `90s` and `2m`.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected seconds above 0, or a time such as 90s or 2m")
+}
