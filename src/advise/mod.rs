@@ -2,15 +2,22 @@
 //!
 //! `docs/findings.md` lists the rules and defines the loop metrics.
 
+mod anatomy;
+mod cost;
 mod finding;
+mod loops;
+mod mca;
 mod model;
+mod pace;
 mod rules;
+mod target;
 mod toolchain;
 
 use std::collections::BTreeMap;
 
 pub use finding::{Finding, LoopKey};
-pub use model::LoopAnalysis;
+pub use loops::without_a_run;
+pub use model::{Anatomy, Bound, ChainKind, LoopAnalysis, Pace, Role, Stride};
 
 use crate::profile::Profile;
 
@@ -25,8 +32,8 @@ pub struct Advice {
 impl Advice {
     /// It may call `llvm-mca`, so a command does this once for a profile.
     pub fn of(profile: &Profile) -> Self {
-        let loops = BTreeMap::new();
-        let mut findings: Vec<Finding> = rules::OF_THE_RUN.iter().flat_map(|rule| rule(profile, &loops)).collect();
+        let (loops, mut findings) = loops::of_run(profile);
+        findings.extend(rules::OF_THE_RUN.iter().flat_map(|rule| rule(profile, &loops)));
         finding::rank(&mut findings, profile);
         Self { loops, findings }
     }

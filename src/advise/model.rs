@@ -1,6 +1,15 @@
 //! What is known of one machine loop, as the reports read it. Nested loops are never included.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+
+/// Digits past these are noise.
+fn short<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64((value * 1e3).round() / 1e3)
+}
+
+fn short_if_any<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.map(|value| (value * 1e3).round() / 1e3).serialize(serializer)
+}
 
 #[derive(Clone, Debug)]
 pub struct LoopAnalysis {
@@ -132,10 +141,14 @@ pub struct Bound {
 /// Speed-ups, of at least 1. Where memory is known to limit the loop, they stop at its roof.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct WhatIf {
+    #[serde(serialize_with = "short")]
     pub no_scalar_integer: f64,
+    #[serde(serialize_with = "short")]
     pub float_vectorized: f64,
+    #[serde(serialize_with = "short")]
     pub fully_vectorized: f64,
     /// `None` for a loop without floating-point arithmetic.
+    #[serde(serialize_with = "short_if_any")]
     pub float_only: Option<f64>,
 }
 
@@ -143,10 +156,13 @@ pub struct WhatIf {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Pace {
     /// Of one thread.
+    #[serde(serialize_with = "short")]
     pub iteration_ns: f64,
     /// At the clock rate that the measured peak implies.
+    #[serde(serialize_with = "short_if_any")]
     pub cycles: Option<f64>,
     /// What its streams move, over all threads.
+    #[serde(serialize_with = "short")]
     pub stream_gb_s: f64,
     /// `None` if neither explains its time.
     pub limit: Option<Limit>,

@@ -93,6 +93,12 @@ impl FunctionCode {
         self.debug.iter().flat_map(|debug| &debug.files)
     }
 
+    /// The line and the column of an instruction, which tell the operations of one statement apart.
+    pub fn position_of(&self, address: ElfAddress) -> Option<(u32, u32)> {
+        let row = self.debug.as_ref()?.row_at(address)?;
+        Some((row.place?.1, row.column))
+    }
+
     /// The short name of what a call or a tail call reaches.
     pub fn callee_name(&self, call: &Instruction) -> Option<String> {
         let callee = self.callees.iter().find(|callee| callee.calls.binary_search(&call.address).is_ok())?;

@@ -28,7 +28,10 @@ pub use flow::{
 };
 pub use frame_rules::{Base, FrameRule, FrameRules, Slot};
 pub use function::{Frame, FunctionCode, Symbol};
-pub use isa::{Arch, Control, Instruction, addresses_formed, jump_targets, plt_stubs};
+pub use isa::{
+    Arch, Control, Instruction, Kind, Lanes, Linear, Operation, Operations, Slot, addresses_formed, jump_targets,
+    plt_stubs,
+};
 pub use loadable::Loadable;
 pub use locate::LoopSource;
 pub use module::{Detail, Module, ModuleCode, build_id};

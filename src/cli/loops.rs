@@ -7,8 +7,9 @@ use anyhow::{Context, ensure};
 
 use super::arguments::{LoopsArguments, LoopsFormat};
 use super::output;
+use crate::advise;
 use crate::binary::{Module, Name};
-use crate::profile::{Outline, Warning};
+use crate::profile::{Outline, Structure, Warning};
 use crate::report::{Inventory, csv, json, text};
 
 pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
@@ -30,8 +31,13 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
             pattern.is_none_or(|pattern| pattern.is_match(&function.full) || pattern.is_match(&function.short))
         },
         &|done, all| progress.set_message(format!("Finding loops: function {done} of {all}")),
-        |code, graph| Outline::of(module.arch(), &name, &code, graph),
+        |code, graph| {
+            let (structure, loops) = Structure::new(module.arch(), &code, graph);
+            let anatomies = advise::without_a_run(&structure, &loops);
+            (Outline::of(&name, &structure, loops), anatomies)
+        },
     );
+    let (functions, anatomies): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
     if let Some(pattern) = pattern {
         ensure!(!functions.is_empty(), "no function of {name} matches {pattern}");
     }
@@ -42,7 +48,7 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
         warnings.push(Warning::UnknownInstructions(undecoded).to_string());
     }
 
-    let inventory = Inventory { module: name, arch: module.arch(), functions, warnings };
+    let inventory = Inventory { module: name, arch: module.arch(), functions, anatomies, warnings };
     let bytes = match arguments.format {
         LoopsFormat::Text => text::inventory(&inventory, output::terminal_for(file)).into(),
         LoopsFormat::Json => json::inventory(&inventory)?.into(),

@@ -84,9 +84,8 @@ impl<'run> Structure<'run> {
 }
 
 impl Outline {
-    pub fn of(arch: Arch, module: &str, code: &FunctionCode, graph: Graph) -> Self {
-        let (structure, loops) = Structure::new(arch, code, graph);
-        let name = structure.name(module);
+    pub fn of(module: &str, structure: &Structure, loops: Vec<LoopShape>) -> Self {
+        let (code, name) = (structure.code, structure.name(module));
         Self {
             name: name.full,
             short_name: name.short,

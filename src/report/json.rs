@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+use super::analysis_json::AnalysisJson;
 use super::calls::{self, CallerRecord, MpiCallRecord};
 use super::columns::{COLUMNS, Row, Unit, rounded};
 use super::findings_json::FindingJson;
@@ -139,6 +140,7 @@ struct LoopJson<'a> {
     instructions: usize,
     #[serde(flatten)]
     metrics: Fields<&'static str>,
+    analysis: Option<AnalysisJson<'a>>,
     loops: Vec<LoopJson<'a>>,
 }
 
@@ -148,8 +150,10 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
     let ending = recording.ending.unwrap_or_default();
     let total = profile.total.as_ref().ok().map(|total| &total.work);
     let has_stacks = profile.calls.stacks > 0;
-    let with_callers =
-        |(index, own)| FunctionJson { callers: CallerRecord::of_function(profile, index), ..function(own) };
+    let with_callers = |(index, own)| FunctionJson {
+        callers: CallerRecord::of_function(profile, index),
+        ..function(own, index, advice)
+    };
     let mut functions: Vec<FunctionJson> = profile.with_callers().into_iter().map(with_callers).collect();
     let calling_functions = functions.split_off(profile.functions.len());
     to_text(&RunJson {
@@ -218,11 +222,11 @@ fn thread<'a>(thread: &'a Thread, host: &'a str) -> ThreadJson<'a> {
     }
 }
 
-fn function<'a>(function: &'a Function) -> FunctionJson<'a> {
+fn function<'a>(function: &'a Function, number: usize, advice: &'a Advice) -> FunctionJson<'a> {
     let (file, line) = file_and_line(function.declaration());
     let describe = |index: usize| {
         let found = &function.loops[index];
-        (found.id, &found.shape, metrics(found.into()))
+        (found.id, &found.shape, metrics(found.into()), advice.loops.get(&(number, index)).map(AnalysisJson::from))
     };
     let (not_counted, partial_because) = match &function.caveat {
         Some(Caveat::NotCounted(reason)) => (Some(&**reason), None),
@@ -249,13 +253,12 @@ fn file_and_line(declaration: Option<SourceLine>) -> (Option<Arc<str>>, Option<u
     declaration.map(|declaration| (declaration.file, declaration.line)).unzip()
 }
 
-fn loops<'a>(
-    nesting: &Nesting,
-    parent: Option<usize>,
-    describe: &dyn Fn(usize) -> (usize, &'a LoopShape, Fields<&'static str>),
-) -> Vec<LoopJson<'a>> {
+/// A loop's id, shape, metrics and analysis.
+type Described<'a> = (usize, &'a LoopShape, Fields<&'static str>, Option<AnalysisJson<'a>>);
+
+fn loops<'a>(nesting: &Nesting, parent: Option<usize>, describe: &dyn Fn(usize) -> Described<'a>) -> Vec<LoopJson<'a>> {
     let one = |&index: &usize| {
-        let (id, shape, metrics) = describe(index);
+        let (id, shape, metrics, analysis) = describe(index);
         let source = shape.source.as_ref();
         LoopJson {
             id,
@@ -269,6 +272,7 @@ fn loops<'a>(
             spins: shape.spins,
             instructions: shape.instructions,
             metrics,
+            analysis,
             loops: loops(nesting, Some(index), describe),
         }
     };
@@ -284,11 +288,16 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
         warnings: &'a [String],
         functions: Vec<FunctionJson<'a>>,
     }
-    let functions = inventory.numbered().map(|(function, ids)| {
+    let functions = inventory.numbered().zip(&inventory.anatomies).map(|((function, ids), anatomies)| {
         let (file, line) = file_and_line(function.declaration.clone());
         let describe = |index: usize| {
             let shape = &function.loops[index];
-            (ids[index], shape, Fields(vec![("vectorized_pct", shape.vectorized_pct, Unit::Percent)]))
+            (
+                ids[index],
+                shape,
+                Fields(vec![("vectorized_pct", shape.vectorized_pct, Unit::Percent)]),
+                anatomies[index].as_ref().map(AnalysisJson::from),
+            )
         };
         FunctionJson {
             name: &function.name,

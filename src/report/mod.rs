@@ -1,5 +1,6 @@
 //! Text, JSON, CSV and HTML, all from one table of columns. Knows nothing of how figures are derived.
 
+mod analysis_json;
 mod calls;
 pub mod columns;
 pub mod comparison;
@@ -18,6 +19,7 @@ mod work;
 
 pub use labels::{command_line, counted, printable};
 
+use crate::advise::Anatomy;
 use crate::binary::Arch;
 use crate::profile::Outline;
 
@@ -27,6 +29,8 @@ pub struct Inventory {
     pub arch: Arch,
     /// In address order.
     pub functions: Vec<Outline>,
+    /// For each function and each of its loops, if that is innermost.
+    pub anatomies: Vec<Vec<Option<Anatomy>>>,
     pub warnings: Vec<String>,
 }
 

@@ -1,6 +1,10 @@
 //! One rule a file.
 
+mod instructions;
+
 use std::collections::BTreeMap;
+
+pub use instructions::{Case, of_loop};
 
 use super::{Finding, LoopAnalysis, LoopKey};
 use crate::profile::Profile;

@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod effect;
+mod operation;
 mod x86;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub(super) use effect::{Effect, Place, Register, Role, STACK_POINTER, Sum, Value, Width, Work};
+pub use operation::{Kind, Lanes, Linear, Operation, Operations, Slot};
 
 use super::ElfAddress;
 

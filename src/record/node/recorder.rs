@@ -61,8 +61,7 @@ impl NodeRecorder {
         clock: impl FnOnce() -> Option<(i64, u64)>,
     ) -> anyhow::Result<Self> {
         // The rings belong to events of this process, which never begin and so outlast every rank.
-        let sampler =
-            PerfSampler::attach(Pid::this(), 1_000_000_000 / u64::from(request.rate_hz), request)?;
+        let sampler = PerfSampler::attach(Pid::this(), 1_000_000_000 / u64::from(request.rate_hz), request)?;
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),

@@ -1,11 +1,14 @@
 //! AArch64. disarm64 says what is an instruction; the few fields that analysis needs are read from the bits.
 
 mod effect;
+mod operands;
+mod operation;
 mod stubs;
 mod text;
 mod word;
 
 pub use effect::{FRAME_POINTER, effect};
+pub use operation::operation;
 pub use stubs::{addresses_formed, plt_stubs};
 pub use text::text;
 use word::Word;

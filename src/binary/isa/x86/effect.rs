@@ -59,11 +59,11 @@ pub fn effect(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: 
     effect
 }
 
-fn registers(decoded: &Instruction) -> impl Iterator<Item = R> {
+pub(super) fn registers(decoded: &Instruction) -> impl Iterator<Item = R> {
     (0..decoded.op_count()).map(|operand| decoded.op_register(operand)).filter(|&register| register != R::None)
 }
 
-fn number(register: R) -> Option<Register> {
+pub(super) fn number(register: R) -> Option<Register> {
     match register.full_register() {
         R::RSP => Some(STACK_POINTER),
         full => full.is_gpr64().then(|| full.number() as Register),
@@ -154,7 +154,7 @@ fn integer_work(decoded: &Instruction, effect: &Effect) -> Work {
     }
 }
 
-fn vector_work(decoded: &Instruction, effect: &Effect) -> Work {
+pub(super) fn vector_work(decoded: &Instruction, effect: &Effect) -> Work {
     let touches_memory = effect.loads || effect.stores;
     let is_wide = registers(decoded).any(|register| register.is_ymm() || register.is_zmm());
     let any_width = if is_wide { Work::Vector } else { Work::AnyWidth };

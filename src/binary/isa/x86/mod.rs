@@ -1,12 +1,14 @@
 //! x86-64, through iced-x86.
 
 mod effect;
+mod operation;
 mod stubs;
 mod sweep;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Mnemonic, OpKind};
 
 pub use effect::{FRAME_POINTER, effect};
+pub use operation::operation;
 pub use stubs::{addresses_formed, plt_stubs};
 pub use sweep::Sweep;
 

@@ -1,0 +1,225 @@
+//! A loop's own instructions in the order in which they run, each with how often it does.
+
+use std::ops::Range;
+
+use super::motion::Motion;
+use crate::binary::{Graph, Kind, Lanes, Operation, Operations, Slot};
+use crate::profile::Structure;
+
+/// What a run saw of a function, by index into its instructions.
+#[derive(Clone, Copy)]
+pub struct Usage<'a> {
+    pub time_s: &'a dyn Fn(usize) -> f64,
+    pub executions: Option<&'a dyn Fn(usize) -> f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// An index into the function's instructions.
+    pub at: usize,
+    pub operation: Operation,
+    /// Its executions in an iteration.
+    pub weight: f64,
+    /// Its share of the loop's own samples.
+    pub share: f64,
+    /// It uses a fixed place in the stack frame.
+    pub spills: bool,
+    /// It may leave the loop.
+    pub exits: bool,
+    /// Of a divisor, or of what a branch tests.
+    pub operand: Motion,
+    /// Its stream has gaps, or no known stride.
+    pub scattered: bool,
+    /// Its address is the same in every iteration.
+    pub stays: bool,
+}
+
+pub struct Part {
+    /// Empty for a block of a nested loop.
+    pub steps: Range<usize>,
+    /// Earlier parts.
+    pub predecessors: Vec<usize>,
+    /// It leads back to the header.
+    pub repeats: bool,
+}
+
+pub struct Body {
+    pub steps: Vec<Step>,
+    /// The header's comes first.
+    pub parts: Vec<Part>,
+    pub paths: f64,
+    /// The steps of the usual way through, or without a run of the longest.
+    pub path: Vec<usize>,
+    /// It has no nested loop and one entry, so that values can be followed through it.
+    pub is_simple: bool,
+}
+
+impl Step {
+    pub fn kind(&self) -> Kind {
+        self.operation.kind
+    }
+
+    pub fn loads(&self) -> bool {
+        self.operation.access.is_some_and(|access| access.loads)
+    }
+
+    pub fn stores(&self) -> bool {
+        self.operation.access.is_some_and(|access| access.stores)
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.operation.lanes == Lanes::Many
+    }
+
+    /// It computes, loads or stores in floating-point or vector registers.
+    pub fn is_data(&self) -> bool {
+        self.operation.lanes != Lanes::None && (self.kind() != Kind::Copy || self.operation.access.is_some())
+    }
+}
+
+impl Body {
+    pub fn of(
+        structure: &Structure,
+        index: usize,
+        operations: &mut Operations,
+        frame: Option<Slot>,
+        usage: Option<Usage>,
+    ) -> Self {
+        let (graph, found) = (&structure.graph, &structure.graph.loops[index]);
+        let order = forward_order(graph, index);
+        let mut positions = vec![0; found.blocks.len()];
+        let member = |block: usize| found.blocks.binary_search(&block).ok();
+        order.iter().enumerate().for_each(|(at, &block)| positions[member(block).unwrap_or_default()] = at);
+
+        let (mut steps, mut parts) = (Vec::new(), Vec::new());
+        for block in order.iter().map(|&block| &graph.blocks[block]) {
+            let start = steps.len();
+            let leaves = block.successors.iter().any(|&next| member(next).is_none());
+            for at in block.instructions.clone().filter(|_| block.innermost == Some(index)) {
+                let instruction = &graph.instructions[at];
+                let operation = operations.of(instruction, structure.code.code.bytes_of(instruction));
+                let is_frame = |slots: u128| {
+                    [Some(Operation::STACK_POINTER), frame].iter().flatten().any(|base| slots == 1 << base)
+                };
+                let spills = operation.access.is_some_and(|access| is_frame(access.address.slots()));
+                let (exits, operand) = (leaves && at + 1 == block.instructions.end, Motion::Irregular);
+                steps.push(Step {
+                    at,
+                    operation,
+                    weight: 1.0,
+                    share: 0.0,
+                    spills,
+                    exits,
+                    operand,
+                    scattered: false,
+                    stays: spills,
+                });
+            }
+            let repeats = block.successors.contains(&found.header);
+            parts.push(Part { steps: start..steps.len(), predecessors: Vec::new(), repeats });
+        }
+        for (at, &block) in order.iter().enumerate() {
+            let next = graph.blocks[block].successors.iter().filter_map(|&next| Some(positions[member(next)?]));
+            next.filter(|&next| next > at).for_each(|next| parts[next].predecessors.push(at));
+        }
+
+        let is_simple = !found.irreducible && order.iter().all(|&block| graph.blocks[block].innermost == Some(index));
+        let mut body = Self { steps, parts, paths: 0.0, path: Vec::new(), is_simple };
+        let always = body.count_paths();
+        if let Some(usage) = usage {
+            body.weigh(usage, &always);
+        }
+        body.choose_path(usage.is_some());
+        body
+    }
+
+    /// The sum over an average iteration.
+    pub fn sum(&self, value: impl Fn(&Step) -> f64) -> f64 {
+        self.steps.iter().fold(0.0, |sum, step| sum + step.weight * value(step))
+    }
+
+    pub fn count(&self, is_meant: impl Fn(&Step) -> bool) -> f64 {
+        self.sum(|step| f64::from(is_meant(step)))
+    }
+
+    /// Returns for each part whether every path has it.
+    fn count_paths(&mut self) -> Vec<bool> {
+        let mut to = vec![1.0; self.parts.len()];
+        for (at, part) in self.parts.iter().enumerate().skip(1) {
+            to[at] = part.predecessors.iter().map(|&before| to[before]).sum();
+        }
+        let mut from: Vec<f64> = self.parts.iter().map(|part| f64::from(part.repeats)).collect();
+        for (at, part) in self.parts.iter().enumerate().rev() {
+            part.predecessors.iter().for_each(|&before| from[before] += from[at]);
+        }
+        self.paths = from[0].max(1.0);
+        to.iter().zip(&from).map(|(to, from)| to * from >= self.paths).collect()
+    }
+
+    /// Without counts, a block runs as often as its samples per instruction say, and never more than the header.
+    fn weigh(&mut self, usage: Usage, always: &[bool]) {
+        let time_s = |steps: &[Step]| steps.iter().map(|step| (usage.time_s)(step.at)).sum::<f64>();
+        let certain = self.parts.iter().zip(always).filter(|(_, always)| **always).map(|(part, _)| &part.steps);
+        let (certain_s, length) = certain
+            .fold((0.0, 0), |(sum_s, length), own| (sum_s + time_s(&self.steps[own.clone()]), length + own.len()));
+        let all_s = time_s(&self.steps);
+        let usual_s = (certain_s / length.max(1) as f64).min(all_s / self.steps.len().max(1) as f64 * 4.0);
+        let counted =
+            usage.executions.zip(self.steps.first()).map(|(executions, first)| (executions, executions(first.at)));
+        for (part, &always) in self.parts.iter().zip(always) {
+            let steps = &mut self.steps[part.steps.clone()];
+            let own_s = time_s(steps) / steps.len() as f64;
+            for step in steps {
+                step.share = if all_s > 0.0 { (usage.time_s)(step.at) / all_s } else { 0.0 };
+                step.weight = match counted {
+                    Some((executions, iterations)) if iterations > 0.0 => executions(step.at) / iterations,
+                    _ if always || all_s == 0.0 || own_s > usual_s => 1.0,
+                    _ if own_s == 0.0 => 0.0,
+                    _ => own_s / usual_s,
+                };
+            }
+        }
+    }
+
+    /// In a run it takes the blocks that run more often than not, and shuns the others.
+    fn choose_path(&mut self, in_a_run: bool) {
+        let worth = |step: &Step| match in_a_run {
+            true => step.weight.min(1.0) - 0.499,
+            false if step.kind() == Kind::Call => -1000.0,
+            false => 1.0,
+        };
+        let mut best: Vec<(f64, Option<usize>)> = Vec::new();
+        let richest = |best: &[(f64, _)], among: &mut dyn Iterator<Item = usize>| {
+            among.max_by(|&a, &b| best[a].0.total_cmp(&best[b].0))
+        };
+        for part in &self.parts {
+            let before = richest(&best, &mut part.predecessors.iter().copied());
+            let own: f64 = self.steps[part.steps.clone()].iter().map(worth).sum();
+            best.push((own + before.map_or(0.0, |before| best[before].0), before));
+        }
+        let last = richest(&best, &mut (0..self.parts.len()).filter(|&at| self.parts[at].repeats));
+        let backwards = std::iter::successors(last, |&at| best[at].1);
+        self.path = backwards.flat_map(|at| self.parts[at].steps.clone().rev()).collect();
+        self.path.reverse();
+    }
+}
+
+/// The loop's blocks, each before those that it leads to other than by a back edge.
+fn forward_order(graph: &Graph, index: usize) -> Vec<usize> {
+    let found = &graph.loops[index];
+    let (mut seen, mut finished) = (vec![false; found.blocks.len()], Vec::new());
+    let mut is_new = |block| found.blocks.binary_search(&block).is_ok_and(|at| !std::mem::replace(&mut seen[at], true));
+    is_new(found.header);
+    let mut pending = vec![(found.header, graph.blocks[found.header].successors.iter())];
+    while let Some((block, successors)) = pending.last_mut() {
+        match successors.find(|&&next| is_new(next)) {
+            Some(&next) => pending.push((next, graph.blocks[next].successors.iter())),
+            None => {
+                finished.push(*block);
+                pending.pop();
+            }
+        }
+    }
+    finished.reverse();
+    finished
+}

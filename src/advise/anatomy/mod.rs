@@ -1,0 +1,124 @@
+//! What a loop's instructions say of it, on either instruction set and with or without a run.
+
+mod body;
+mod chains;
+mod constants;
+mod figures;
+mod motion;
+mod streams;
+mod versions;
+
+pub use body::{Body, Step, Usage};
+pub use chains::Cycle;
+pub use motion::Motion;
+pub use streams::Flow;
+
+use super::cost;
+use super::model::{Anatomy, Stride};
+use super::target::Target;
+use crate::binary::{Arch, Lanes, Operation, Operations, Slot};
+use crate::profile::{LoopShape, Structure};
+
+/// A frame pointer is set up within so many instructions of a function's entry.
+const PROLOGUE: usize = 24;
+
+/// A loop's anatomy, with the details that the rules need.
+pub struct Dissection {
+    pub anatomy: Anatomy,
+    pub body: Body,
+    pub flows: Vec<Flow>,
+    /// Longest first.
+    pub cycles: Vec<Cycle>,
+    /// It takes several consecutive elements at once.
+    pub is_vectorized: bool,
+    /// The bytes by which its slowest stream moves in an iteration.
+    pub advance: Option<u64>,
+    /// The main loop, if it is not that itself.
+    pub main: Option<usize>,
+}
+
+impl Dissection {
+    /// The streams that do not stay in one place.
+    pub fn moving(&self) -> impl Iterator<Item = &Flow> {
+        self.flows.iter().filter(|flow| flow.stream.stride != Stride::Zero)
+    }
+
+    pub fn longest_chain(&self) -> f64 {
+        self.cycles.first().map_or(0.0, |cycle| cycle.chain.cycles)
+    }
+
+    /// Of an iteration, on a typical core.
+    pub fn typical_cycles(&self) -> f64 {
+        cost::throughput(&self.body, |_| 1.0).max(self.longest_chain()).max(1.0)
+    }
+
+    /// How many times more of the source's iterations the widest registers would hold.
+    pub fn widening(&self, target: &Target) -> f64 {
+        let running = || self.body.steps.iter().filter(|step| step.weight >= 0.5);
+        let now = match self.is_vectorized {
+            true => running().filter(|step| step.is_packed()).map(|step| step.operation.bytes).max(),
+            false => {
+                let computing = running().filter(|step| step.kind().is_float_arithmetic());
+                let moving = running().filter(|step| !step.stays).filter_map(|step| step.operation.access);
+                let pieces = moving.map(|access| access.bytes >> u8::from(access.second.is_some()));
+                computing.map(|step| step.operation.bytes).chain(pieces).max()
+            }
+        };
+        (target.widest(&self.body) / f64::from(now.unwrap_or(8).max(1))).max(1.0)
+    }
+}
+
+/// One for each of the function's loops that is wanted.
+pub fn dissect(
+    structure: &Structure,
+    shapes: &[&LoopShape],
+    target: &Target,
+    usage: Option<Usage>,
+    is_wanted: impl Fn(usize) -> bool,
+) -> Vec<Option<Dissection>> {
+    let mut operations = Operations::new(structure.arch, target.sve_bytes());
+    let frame = frame_pointer(structure, &mut operations);
+    let constants = constants::Constants::new(structure);
+    let mut one = |index: usize| {
+        let mut body = Body::of(structure, index, &mut operations, frame, usage);
+        let (mut flows, mut cycles) = (Vec::new(), Vec::new());
+        if body.is_simple {
+            let mut constant =
+                |slot| (structure.arch == Arch::Aarch64).then(|| constants.entering(index, slot, &mut operations))?;
+            let traced = motion::trace(&mut body, &mut constant);
+            flows = streams::find(&mut body, &traced);
+            cycles = chains::find(&body, &traced);
+        }
+        let is_whole_vector = |step: &Step| {
+            let Operation { access, element, lanes, .. } = step.operation;
+            lanes == Lanes::Many && access.is_some_and(|access| access.bytes > element.max(8))
+        };
+        let units = || flows.iter().filter(|flow| flow.stream.stride == Stride::Unit);
+        let is_vectorized = units().flat_map(|flow| &flow.steps).any(|&step| is_whole_vector(&body.steps[step]))
+            || body.count(|step| step.is_data() && step.is_packed()) > 0.7 * body.count(Step::is_data);
+        let advance = flows
+            .iter()
+            .filter_map(|flow| flow.stream.step_bytes)
+            .map(i64::unsigned_abs)
+            .filter(|&step| step > 0)
+            .min();
+        let mut found =
+            Dissection { anatomy: Anatomy::default(), body, flows, cycles, is_vectorized, advance, main: None };
+        found.anatomy = figures::of(&found, structure, target);
+        found
+    };
+    let mut loops: Vec<Option<Dissection>> =
+        (0..shapes.len()).map(|index| is_wanted(index).then(|| one(index))).collect();
+    versions::assign(&structure.graph, shapes, &mut loops);
+    loops
+}
+
+fn frame_pointer(structure: &Structure, operations: &mut Operations) -> Option<Slot> {
+    let (code, frame) = (&structure.code.code, operations.frame_pointer());
+    let prologue = structure.graph.instructions.iter().skip(structure.graph.instruction_at(code.entry)?).take(PROLOGUE);
+    let mut results = prologue.filter_map(|instruction| operations.of(instruction, code.bytes_of(instruction)).result);
+    let is_copy = |constant| constant == 0 || structure.arch == Arch::Aarch64;
+    results
+        .any(|(to, sum)| to == frame && sum.slots() == 1 << Operation::STACK_POINTER && is_copy(sum.constant))
+        .then_some(frame)
+}

@@ -1,0 +1,121 @@
+//! The memory streams of a loop: accesses whose addresses differ only by a small constant.
+
+use super::body::Body;
+use super::motion::{Motion, Sum, Traced};
+use crate::advise::model::{Stream, Stride};
+
+/// Constants that differ by more than this and the step are taken for different arrays, or different rows.
+const NEAR_BYTES: u64 = 64;
+
+/// A stream, with what only the rules need.
+#[derive(Clone, Debug)]
+pub struct Flow {
+    pub stream: Stream,
+    pub motion: Motion,
+    /// Indices into the body's steps.
+    pub steps: Vec<usize>,
+    /// How many accesses of one size share an iteration's step among them.
+    pub copies: Option<u32>,
+    /// A load reads what an earlier iteration stored.
+    pub feeds_back: bool,
+}
+
+struct Touch {
+    address: Sum,
+    motion: Motion,
+    step: usize,
+    bytes: u32,
+    /// Of one register, in a pair or a list.
+    piece: u32,
+}
+
+/// Also marks the steps that are scattered.
+pub fn find(body: &mut Body, traced: &Traced) -> Vec<Flow> {
+    let touch = |(step, address): (usize, &Option<(Sum, Motion)>)| {
+        let own = Some(&body.steps[step]).filter(|own| !own.spills && own.weight > 0.0)?;
+        let ((address, motion), access) = address.zip(own.operation.access)?;
+        let motion = if access.gathers { motion.max(Motion::ByUnknown) } else { motion };
+        let piece = if access.second.is_some() { access.bytes / 2 } else { access.bytes };
+        Some(Touch { address, motion, step, bytes: access.bytes, piece })
+    };
+    let mut touches: Vec<Touch> = traced.addresses.iter().enumerate().filter_map(touch).collect();
+    touches.sort_by_key(|touch| touch.address);
+    let together = |a: &Touch, b: &Touch| {
+        let gap = a.address.constant.abs_diff(b.address.constant);
+        a.address.terms == b.address.terms
+            && match a.motion {
+                Motion::By(step) => gap <= NEAR_BYTES.max(a.bytes.into()) || gap < step.unsigned_abs(),
+                _ => true,
+            }
+    };
+    let flows: Vec<Flow> = touches.chunk_by(together).map(|touches| flow(body, touches)).collect();
+    for flow in flows.iter().filter(|flow| !matches!(flow.stream.stride, Stride::Zero | Stride::Unit)) {
+        flow.steps.iter().for_each(|&step| body.steps[step].scattered = true);
+    }
+    flows
+}
+
+fn flow(body: &Body, touches: &[Touch]) -> Flow {
+    let motion = touches[0].motion;
+    let step_bytes = match motion {
+        Motion::Fixed => Some(0),
+        Motion::By(step) => Some(step),
+        _ => None,
+    };
+    let period = step_bytes.and_then(i64::checked_abs).filter(|&period| period > 0);
+    let first = touches[0].address.constant;
+    let offset = |touch: &Touch| touch.address.constant.wrapping_sub(first).rem_euclid(period.unwrap_or(i64::MAX));
+    let mut spans: Vec<(i64, u32)> = touches.iter().map(|touch| (offset(touch), touch.bytes)).collect();
+    spans.sort_unstable();
+    let (covered, _) = spans.iter().fold((0, 0), |(covered, reached): (i64, i64), &(start, bytes)| {
+        let end = start.saturating_add(bytes.into());
+        (covered + (end - start.max(reached)).max(0), reached.max(end))
+    });
+    let used_bytes = covered.min(period.unwrap_or(i64::MAX)) as u32;
+    let stride = match motion {
+        Motion::Fixed => Stride::Zero,
+        Motion::By(_) if period == Some(used_bytes.into()) => Stride::Unit,
+        Motion::By(_) => Stride::Constant,
+        Motion::ByUnknown | Motion::Irregular => Stride::Unknown,
+        Motion::FromSmallData | Motion::FromData => Stride::Indirect,
+    };
+    let widest = touches.iter().map(|touch| touch.piece).max().unwrap_or(0);
+    let copies = period.and_then(|_| used_bytes.checked_div(widest)).map(|copies| copies.max(1));
+
+    let (loads, stores) = (
+        || touches.iter().filter(|touch| body.steps[touch.step].loads()),
+        || touches.iter().filter(|touch| body.steps[touch.step].stores()),
+    );
+    let is_behind = |load: &Touch, store: &Touch| {
+        let distance = store.address.constant.wrapping_sub(load.address.constant);
+        step_bytes.is_some_and(|step| distance.checked_rem(step) == Some(0) && distance / step > 0)
+    };
+    let mut steps: Vec<usize> = touches.iter().map(|touch| touch.step).collect();
+    steps.sort_unstable();
+    let instructions = steps.iter().map(|&step| body.steps[step].at).collect();
+    Flow {
+        feeds_back: stores().any(|store| loads().any(|load| is_behind(load, store))),
+        stream: Stream {
+            stride,
+            step_bytes,
+            used_bytes,
+            loads: loads().count() > 0,
+            stores: stores().count() > 0,
+            instructions,
+        },
+        motion,
+        steps,
+        copies,
+    }
+}
+
+/// As ONE View defines it.
+pub fn efficiency_pct(flows: &[Flow]) -> Option<f64> {
+    let worth = |flow: &Flow| match flow.stream.stride {
+        Stride::Zero | Stride::Unit => 100.0,
+        Stride::Constant => 75.0,
+        Stride::Unknown => 50.0,
+        Stride::Indirect => 0.0,
+    };
+    (!flows.is_empty()).then(|| flows.iter().map(worth).sum::<f64>() / flows.len() as f64)
+}

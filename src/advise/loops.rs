@@ -1,0 +1,99 @@
+//! The analysis of a run's hot loops, and of a binary's loops without a run.
+
+use std::collections::BTreeMap;
+
+use super::anatomy::{self, Dissection, Usage};
+use super::model::{Anatomy, LoopAnalysis, WhatIf};
+use super::rules::{self, Case};
+use super::target::Target;
+use super::{Finding, LoopKey, mca, pace};
+use crate::profile::{Function, LoopShape, Profile, Structure};
+use crate::store::FunctionCounts;
+
+const MOST_LOOPS: usize = 50;
+
+/// Of the wall time, for a loop less its nested loops.
+const LEAST_SHARE: f64 = 0.001;
+
+/// For each of a function's loops, if it is innermost.
+pub fn without_a_run(structure: &Structure, shapes: &[LoopShape]) -> Vec<Option<Anatomy>> {
+    if shapes.is_empty() {
+        return Vec::new();
+    }
+    let is_innermost = |index: usize| shapes.get(index + 1).is_none_or(|next| next.parent != Some(index));
+    let loops =
+        anatomy::dissect(structure, &Vec::from_iter(shapes), &Target::unknown(structure.arch), None, is_innermost);
+    loops.into_iter().map(|found| Some(found?.anatomy)).collect()
+}
+
+pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Finding>) {
+    let mut hot = profile.hot_loops();
+    hot.truncate(MOST_LOOPS);
+    hot.retain(|&(f, l)| profile.functions[f].loops[l].metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s);
+    let mut functions: BTreeMap<usize, Vec<Option<Dissection>>> = BTreeMap::new();
+    for &(number, _) in &hot {
+        let is_hot = |index| hot.contains(&(number, index));
+        functions.entry(number).or_insert_with(|| dissect(profile, &profile.functions[number], is_hot));
+    }
+    let dissected = |&(f, l): &LoopKey| {
+        let structure = profile.functions[f].structure.as_ref()?;
+        Some(((f, l), (structure, functions[&f].get(l)?.as_ref()?)))
+    };
+    let (keys, dissections): (Vec<LoopKey>, Vec<_>) = hot.iter().filter_map(dissected).unzip();
+    let Some((first, _)) = dissections.first() else { return Default::default() };
+    let target = Target::of(first.arch, profile.run);
+    let peak = profile.peaks.as_ref().map(|peaks| peaks.instructions.as_str());
+    let bounds = mca::bounds(&dissections, &profile.run.recording.host.machine, &target, peak);
+
+    let (mut loops, mut findings) = (BTreeMap::new(), Vec::new());
+    for (at, (&key, &(structure, found))) in keys.iter().zip(&dissections).enumerate() {
+        let (function, mut bound) = (&profile.functions[key.0], bounds.loops.get(at).cloned().flatten());
+        let timing = pace::of(profile, (function, key.1), found, bound.as_ref(), bounds.peak_flops);
+        if let Some((bound, timing)) = bound.as_mut().zip(timing) {
+            bound.what_if = bound.what_if.at_most(timing.headroom());
+        }
+        let versions = &functions[&key.0];
+        findings.extend(rules::of_loop(&Case { profile, key, function, structure, found, versions, target, timing }));
+        loops.insert(key, LoopAnalysis { anatomy: found.anatomy.clone(), bound, pace: timing.map(|own| own.pace) });
+    }
+    (loops, findings)
+}
+
+/// The hot loops, and the siblings that may be other versions of them.
+fn dissect(profile: &Profile, function: &Function, is_hot: impl Fn(usize) -> bool) -> Vec<Option<Dissection>> {
+    let Some(structure) = &function.structure else { return Vec::new() };
+    let shapes: Vec<&LoopShape> = function.loops.iter().map(|found| &found.shape).collect();
+    let parents: Vec<_> = (0..shapes.len()).filter(|&index| is_hot(index)).map(|index| shapes[index].parent).collect();
+    let run = profile.run;
+    let module =
+        function.module.and_then(|own| run.recording.modules.iter().position(|known| std::ptr::eq(known, own)));
+    let counts = run
+        .counts
+        .as_ref()
+        .zip(module)
+        .and_then(|(all, module)| all.function(module as u32, structure.code.code.entry));
+    let executions = match counts {
+        Some(FunctionCounts::Counted(counted)) => {
+            Some(|at: usize| counted.at(structure.graph.instructions[at].address) as f64)
+        }
+        _ => None,
+    };
+    let usage = Usage {
+        time_s: &|at| function.instruction_times.get(&at).copied().unwrap_or(0.0),
+        executions: executions.as_ref().map(|own| own as _),
+    };
+    let is_wanted = |index: usize| parents.contains(&shapes[index].parent);
+    anatomy::dissect(structure, &shapes, &Target::of(structure.arch, run), Some(usage), is_wanted)
+}
+
+impl WhatIf {
+    fn at_most(self, most: f64) -> Self {
+        Self {
+            no_scalar_integer: self.no_scalar_integer.min(most),
+            float_vectorized: self.float_vectorized.min(most),
+            fully_vectorized: self.fully_vectorized.min(most),
+            // It does without the loads and stores.
+            float_only: self.float_only,
+        }
+    }
+}

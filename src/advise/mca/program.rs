@@ -1,0 +1,77 @@
+//! Finding and calling `llvm-mca`.
+
+use std::ffi::OsString;
+use std::io::{Seek, Write};
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::output::{self, Region};
+use crate::binary::Arch;
+
+/// Names the program to use, or if empty switches it off.
+const VARIABLE: &str = "LOOPSCOPE_MCA";
+
+/// Each unknown model, unknown option or refused instruction costs another call.
+const MOST_CALLS: usize = 6;
+
+/// Older versions refuse the option, and stop at the first such instruction.
+const SKIP: &str = "--skip-unsupported-instructions=any";
+
+/// The newest on the path. One without a version in its name may be a link to one that has it.
+fn find() -> Option<PathBuf> {
+    if let Some(named) = std::env::var_os(VARIABLE) {
+        return (!named.is_empty()).then(|| named.into());
+    }
+    let version = |name: OsString| match name.to_str()?.strip_prefix("llvm-mca")? {
+        "" => Some(0),
+        suffix => suffix.trim_start_matches(|c: char| !c.is_ascii_digit()).split('.').next()?.parse::<u32>().ok(),
+    };
+    let path = std::env::var_os("PATH")?;
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let entries = folders.filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    let found = entries.filter_map(|entry| Some((version(entry.file_name())?, entry.path())));
+    found.filter(|(_, path)| path.is_file()).min_by_key(|(version, _)| std::cmp::Reverse(*version)).map(|own| own.1)
+}
+
+/// The first of the models that it knows, and a result for each region that it took whole.
+pub fn run<'a>(
+    arch: Arch,
+    mut models: &'a [String],
+    iterations: usize,
+    regions: &[Vec<String>],
+) -> Option<(&'a str, Vec<Option<Region>>)> {
+    let program = find()?;
+    let triple = if arch == Arch::X86_64 { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
+    let mut results: Vec<Option<Region>> = regions.iter().map(|_| None).collect();
+    let mut left: Vec<usize> = (0..regions.len()).filter(|&at| !regions[at].is_empty()).collect();
+    let mut skip = Some(SKIP);
+    for _ in 0..MOST_CALLS {
+        let region = |at: &usize| format!("# LLVM-MCA-BEGIN {at}\n{}\n# LLVM-MCA-END\n", regions[*at].join("\n"));
+        let mut input = tempfile::tempfile().ok()?;
+        input.write_all(left.iter().map(region).collect::<String>().as_bytes()).and_then(|()| input.rewind()).ok()?;
+        let options =
+            [format!("-mtriple={triple}"), format!("-mcpu={}", models.first()?), format!("-iterations={iterations}")];
+        let done = Command::new(&program).args(options).args(skip).stdin(input).output().ok()?;
+        let complaints = String::from_utf8_lossy(&done.stderr);
+        if complaints.contains("not a recognized processor") {
+            models = &models[1..];
+            continue;
+        }
+        if complaints.contains("Unknown command line argument") && skip.take().is_some() {
+            continue;
+        }
+        let mut last = None;
+        for (at, region) in output::parse(&String::from_utf8_lossy(&done.stdout)) {
+            if regions.get(at).is_some_and(|lines| lines.len() == region.instructions()) {
+                results[at] = Some(region);
+            }
+            last = Some(at);
+        }
+        left.retain(|&at| Some(at) > last);
+        if done.status.success() || left.len() < 2 {
+            break;
+        }
+        left.remove(0);
+    }
+    Some((models.first()?, results))
+}

@@ -1,0 +1,73 @@
+//! A loop that the divider limits.
+
+use super::case::{Case, Diagnosis, WORTHWHILE, so_many};
+use crate::advise::anatomy::{Motion, Step};
+use crate::advise::cost;
+use crate::advise::model::Limit;
+use crate::advise::toolchain::Language;
+use crate::binary::Kind;
+
+pub fn judge(case: &Case) -> Option<Diagnosis> {
+    let (found, body) = (case.found, case.body());
+    let by_invariant =
+        |step: &Step| step.kind().divides() && step.kind() != Kind::SquareRoot && step.operand == Motion::Fixed;
+    let speed_up = |goes: &dyn Fn(&Step) -> bool| {
+        let latency = |&step: &usize| {
+            if goes(&body.steps[step]) { cost::latency(&body.steps[step].operation) - 4.0 } else { 0.0 }
+        };
+        let chains = found.cycles.iter().map(|cycle| cycle.chain.cycles - cycle.steps.iter().map(latency).sum::<f64>());
+        case.speed_up(|step| f64::from(!goes(step)), chains.fold(1.0, f64::max))
+    };
+    if case.limit() == Some(Limit::Memory) || case.calls() {
+        return None;
+    }
+    let avoidable = speed_up(&by_invariant);
+    let is_avoidable = avoidable >= WORTHWHILE && !case.usual(by_invariant).is_empty();
+    let steps = if is_avoidable { case.usual(by_invariant) } else { case.usual(|step| step.kind().divides()) };
+    // The model knows nothing of cache misses and mispredictions, so the samples must agree.
+    let (share, expected) = (case.share_near(&steps), (3 * steps.len()) as f64 / body.count(|_| true));
+    if steps.is_empty()
+        || !is_avoidable && speed_up(&|step| step.kind().divides()) < 1.5
+        || share < 0.5 * expected.min(0.5)
+    {
+        return None;
+    }
+    let count = |kind| {
+        steps
+            .iter()
+            .map(|&step| &body.steps[step])
+            .filter(|step| step.kind() == kind)
+            .map(|step| step.weight)
+            .sum::<f64>()
+    };
+    let kinds =
+        [(Kind::FloatDivide, "division"), (Kind::IntegerDivide, "integer division"), (Kind::SquareRoot, "square root")];
+    let listed: Vec<String> =
+        kinds.iter().filter(|own| count(own.0) > 0.0).map(|&(kind, noun)| so_many(count(kind), noun)).collect();
+    let evidence = format!(
+        "An iteration has {}. The divider needs about {:.0} cycles for it, and the other units {:.1}.",
+        listed.join(" and "),
+        body.sum(|step| cost::divider_cycles(&step.operation)),
+        cost::throughput(body, |step| f64::from(!step.kind().divides()))
+    );
+    let is_rust = case.toolchain().language == Language::Rust;
+    let change = match (is_avoidable, count(Kind::IntegerDivide) > 0.0) {
+        (true, true) => "Make the divisor a constant or a power of two, or keep a running quotient and remainder.",
+        (true, false) if is_rust => {
+            "Compute the reciprocal before the loop, and multiply by it. The last bit may change."
+        }
+        (true, false) => {
+            "Compute the reciprocal before the loop and multiply by it, or build with -freciprocal-math. The last bit may change."
+        }
+        (false, true) => "Keep a running quotient and remainder, or use 32-bit integers.",
+        (false, false) => {
+            "Share one reciprocal among divisions by the same value, compare squares in place of roots, or use a lower precision where it is enough."
+        }
+    };
+    let message = match is_avoidable {
+        true => "The loop divides by a value that does not change in it.",
+        false => "Divisions and square roots limit the loop.",
+    };
+    let saves = case.saving(avoidable).filter(|_| is_avoidable);
+    Some(Diagnosis { message: message.to_owned(), evidence, change: change.to_owned(), saves, steps })
+}

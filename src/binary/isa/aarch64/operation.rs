@@ -1,0 +1,178 @@
+//! The operation of an A64 instruction, from its text.
+
+use super::operands::{Operand, Register, parse};
+use crate::binary::isa::operation::{Access, Kind, Lanes, Linear, Operation};
+use crate::binary::{Arch, ElfAddress, Scales};
+
+const FLAGS: u128 = 1 << Operation::FLAGS;
+const MEMORY: u128 = 1 << Operation::MEMORY;
+
+/// The starts of mnemonics, of which the first that matches counts.
+const FLOAT: [(&str, Kind); 9] = [
+    ("fmov", Kind::Copy),
+    ("fadd fsub fabd fcadd", Kind::FloatAdd),
+    ("fmul fnmul", Kind::FloatMultiply),
+    ("fmax fmin", Kind::FloatExtreme),
+    ("fm fnm fcmla bfdot bfm frecps frsqrts", Kind::Fma),
+    ("fdiv", Kind::FloatDivide),
+    ("fsqrt", Kind::SquareRoot),
+    ("fcvt scvtf ucvtf bfcvt", Kind::Convert),
+    ("f", Kind::FloatOther),
+];
+const SHUFFLES: &str = "dup ins umov smov zip uzp trn ext tbl tbx rev xtn sqxt uqxt sxtl uxtl sshll ushll sunpk uunpk \
+                        splice compact last clast";
+const MULTIPLIES: &str = "mul madd msub mneg mla mls mad msb smul umul smadd umadd smsub umsub smla umla smls umls \
+                          sqdm sqrdm sdot udot usdot sudot smmla ummla usmmla";
+/// They read the register that they write.
+const ACCUMULATORS: &str = "fmla fmls fnmla fnmls fcmla bfdot bfm fmmla mla mls smla umla smls umls sdot udot usdot \
+                            sudot smmla ummla usmmla movk bfi bfxil bsl bit bif inc dec ssra usra sadalp uadalp saba \
+                            uaba sli sri tbx";
+const SPECIAL: &str = ".inst ldx ldax ldar stx stlx stlr cas swp ldadd stadd ldset ldclr ldeor dmb dsb isb yield wfe \
+                       svc mrs msr dc";
+
+fn starts(name: &str, list: &str) -> bool {
+    list.split(' ').any(|start| name.starts_with(start))
+}
+
+fn is(name: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| name == listed)
+}
+
+pub fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Option<Operation> {
+    let text = super::text(address, bytes)?;
+    let (name, rest) = text.split_once(' ').unwrap_or((&text, ""));
+    if starts(name, "nop prf bti hint pac aut") {
+        return Some(Operation { kind: Kind::Idle, ..Operation::default() });
+    }
+    let (operands, place) = parse(rest, sve_bytes);
+    let registers: Vec<Register> = operands.iter().filter_map(Operand::register).collect();
+    let mut operation = widths(&registers);
+    if starts(name, SPECIAL) || rest.contains("za") {
+        return Some(Operation { writes: registers.first().map_or(0, Register::bit), ..Operation::default() });
+    }
+    if starts(name, "ld st") {
+        let traffic = Scales::new(Arch::Aarch64, Some(sve_bytes)).weigh(bytes).traffic?;
+        let size = traffic.loaded.max(traffic.stored);
+        let access = Access { bytes: size, loads: name.starts_with("ld"), ..place.unwrap_or_default() };
+        return Some(transfer(Access { stores: !access.loads, ..access }, &registers, operation));
+    }
+
+    let compares = is(name, "cmp cmn tst ccmp ccmn fcmp fcmpe fccmp fccmpe ptest cbz cbnz tbz tbnz br ret");
+    let (written, read) = registers.split_at(usize::from(!compares).min(registers.len()));
+    let destructive = is(name, "fmad fmsb fnmad fnmsb mad msb") || (name == "mov" && rest.contains("/m"));
+    let accumulates = starts(name, ACCUMULATORS) || destructive || written.iter().any(|first| first.is_lane);
+    operation.writes = written.iter().map(Register::bit).sum();
+    operation.reads = read.iter().fold(if accumulates { operation.writes } else { 0 }, |all, own| all | own.bit());
+    if is(name, "adds subs ands bics negs adcs sbcs")
+        || starts(name, "while")
+        || (compares && name.contains(['m', 's']))
+    {
+        operation.writes |= FLAGS;
+    }
+    if starts(name, "b. csel cset csinc csinv csneg cinc cinv cneg fcsel ccm fccm adc sbc") {
+        operation.reads |= FLAGS;
+    }
+    operation.kind = kind(name, &registers, operation.lanes);
+    operation.ordered = name == "fadda";
+    let adds_to_result = operation.kind == Kind::Fma && starts(name, ACCUMULATORS);
+    operation.key_operand =
+        (if adds_to_result { registers.first() } else { registers.last() }).and_then(|own| own.slot);
+    if operation.lanes == Lanes::None || operation.kind == Kind::Copy && !accumulates {
+        operation.result = written.first().and_then(|to| to.slot).zip(sum(name, &operands, rest, sve_bytes));
+    }
+    if operation.kind == Kind::Copy && operation.lanes == Lanes::Many {
+        operation.lanes = Lanes::Either;
+    }
+    Some(operation)
+}
+
+fn widths(registers: &[Register]) -> Operation {
+    let vectors = || registers.iter().filter(|register| register.is_vector());
+    let Some(widest) = vectors().max_by_key(|register| (register.bytes, register.element)) else {
+        let bytes = registers.first().map_or(0, |register| register.bytes);
+        return Operation { element: bytes, bytes, ..Operation::default() };
+    };
+    let scalable = widest.letter == 'z';
+    let lanes = if widest.bytes > widest.element { Lanes::Many } else { Lanes::One };
+    Operation {
+        lanes,
+        element: widest.element,
+        bytes: widest.bytes,
+        scalable,
+        fixed_width: !scalable,
+        ..Operation::default()
+    }
+}
+
+fn kind(name: &str, registers: &[Register], lanes: Lanes) -> Kind {
+    if registers.first().is_some_and(|first| first.letter == 'p') && lanes == Lanes::None {
+        return Kind::Idle;
+    }
+    let float = FLOAT.iter().find(|(list, _)| starts(name, list)).map(|(_, kind)| *kind);
+    let has = |element| registers.iter().any(|register| register.is_vector() && register.element == element);
+    let mixes = registers.iter().any(|register| register.is_lane || !register.is_vector() && register.letter != 'p');
+    match (float, lanes) {
+        _ if is(name, "fcvt fcvtl fcvtl2 fcvtlt fcvtn fcvtn2 fcvtnt") && has(4) && has(8) => Kind::ChangePrecision,
+        (Some(kind), _) => kind,
+        _ if is(name, "sdiv udiv sdivr udivr") => Kind::IntegerDivide,
+        (_, Lanes::None) if name == "mov" => Kind::Copy,
+        (_, Lanes::None) if starts(name, MULTIPLIES) => Kind::IntegerMultiply,
+        (_, Lanes::None) => Kind::Integer,
+        _ if starts(name, SHUFFLES) || (name == "mov" && mixes) => Kind::Shuffle,
+        _ if is(name, "mov movi mvni movprfx") => Kind::Copy,
+        _ if starts(name, MULTIPLIES) => Kind::VectorMultiply,
+        _ => Kind::VectorLogic,
+    }
+}
+
+fn transfer(mut access: Access, registers: &[Register], mut operation: Operation) -> Operation {
+    let data: Vec<&Register> =
+        registers.iter().enumerate().filter(|(at, own)| *at == 0 || own.letter != 'p').map(|(_, own)| own).collect();
+    let all = data.iter().fold(0, |all, register| all | register.bit());
+    let first = data.first().and_then(|register| register.slot);
+    access.second = data.get(1).filter(|_| data.len() == 2).and_then(|register| register.slot);
+    let merges = data.iter().any(|register| register.is_lane);
+    if access.loads {
+        (operation.reads, operation.writes) = (MEMORY | if merges { all } else { 0 }, all);
+        operation.result = first.filter(|_| !merges).map(|to| (to, Linear::of(Operation::MEMORY, 1)));
+    } else {
+        (operation.reads, operation.writes) = (all, MEMORY);
+        operation.result = Some((Operation::MEMORY, first.map_or(Linear::default(), |from| Linear::of(from, 1))));
+    }
+    match data.first().map(|register| register.letter) {
+        Some('q') => (operation.lanes, operation.element) = (Lanes::Many, 0),
+        // One double, or two singles.
+        Some('d') => operation.lanes = Lanes::Either,
+        Some('w' | 'x') => operation.element = access.bytes / data.len() as u32,
+        _ => {}
+    }
+    Operation { kind: Kind::Copy, access: Some(access), ..operation }
+}
+
+/// The value of the first operand.
+fn sum(name: &str, operands: &[Operand], text: &str, sve_bytes: u32) -> Option<Linear> {
+    let value = |index: usize| operands.get(index)?.value();
+    let number = |index: usize| value(index).filter(|value| value.slots() == 0).map(|value| value.constant);
+    let scaled = |index, factor| Some(Linear::default().plus(value(index)?, factor));
+    let vectors = |index| Some(Linear::constant(number(index)? * i64::from(sve_bytes)));
+    let lanes = || {
+        let times = text.split_once("mul #").map_or(Some(1), |(_, times)| super::operands::number(times));
+        let is_all = !text.contains(',') || text.contains("all");
+        Some(Linear::constant(i64::from(sve_bytes >> "bhwd".find(name.get(3..)?)?) * times.filter(|_| is_all)?))
+    };
+    match name {
+        "mov" | "fmov" | "movprfx" | "sxtw" | "uxtw" => value(1),
+        "add" | "adds" => Some(value(1)?.plus(value(2)?, 1)),
+        "sub" | "subs" => Some(value(1)?.plus(value(2)?, -1)),
+        // Compilers add so to a counter whose low bits they know to be 0.
+        "orr" => Some(value(1)?.plus(Linear::constant(number(2).filter(|bits| (1..256).contains(bits))?), 1)),
+        "neg" => scaled(1, -1),
+        "lsl" | "sbfiz" | "ubfiz" => scaled(1, 1 << (number(2)? & 63)),
+        "addvl" => Some(value(1)?.plus(vectors(2)?, 1)),
+        "rdvl" => vectors(1),
+        "cntb" | "cnth" | "cntw" | "cntd" => lanes(),
+        "incb" | "inch" | "incw" | "incd" => Some(value(0)?.plus(lanes()?, 1)),
+        "decb" | "dech" | "decw" | "decd" => Some(value(0)?.plus(lanes()?, -1)),
+        _ => None,
+    }
+}
