@@ -24,19 +24,19 @@ pub enum Base {
 }
 
 /// An address on the stack.
-pub type Slot = (Base, i32);
+pub type StackPlace = (Base, i32);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FrameRule {
     /// The entry of a program or a thread.
     Outermost,
     Step {
-        frame: Slot,
+        frame: StackPlace,
         /// The frame's address is stored in that slot, as when a function realigns the stack.
         frame_is_stored: bool,
         /// Each is `None` while it is still in its register.
-        return_address: Option<Slot>,
-        frame_pointer: Option<Slot>,
+        return_address: Option<StackPlace>,
+        frame_pointer: Option<StackPlace>,
         /// The caller made no call: a signal interrupted it.
         interrupted: bool,
     },

@@ -1,7 +1,7 @@
 //! From a thread's registers and a copy of its stack to the calls that it is in.
 
 use super::event::StackCopy;
-use crate::binary::{Base, FrameRule, Slot};
+use crate::binary::{Base, FrameRule, StackPlace};
 
 /// Deeper recursion counts as cut.
 const MOST_FRAMES: usize = 256;
@@ -49,7 +49,7 @@ impl Registers {
             let bytes = copy.bytes.get(usize::try_from(address.checked_sub(copy.stack_pointer)?).ok()?..)?;
             Some(u64::from_ne_bytes(*bytes.first_chunk()?))
         };
-        let locate = |(base, offset): Slot, frame: u64| match base {
+        let locate = |(base, offset): StackPlace, frame: u64| match base {
             Base::StackPointer => self.stack_pointer.wrapping_add_signed(offset.into()),
             Base::FramePointer => self.frame_pointer.wrapping_add_signed(offset.into()),
             Base::Frame => frame.wrapping_add_signed(offset.into()),
