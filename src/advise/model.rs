@@ -88,9 +88,6 @@ pub struct Stream {
     pub used_bytes: u32,
     pub loads: bool,
     pub stores: bool,
-    /// Indices into the instructions of the function's graph.
-    #[serde(skip)]
-    pub instructions: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -110,9 +107,6 @@ pub struct Chain {
     /// In an iteration, at typical latencies.
     pub cycles: f64,
     pub through_memory: bool,
-    /// Indices into the instructions of the function's graph.
-    #[serde(skip)]
-    pub instructions: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -11,6 +11,7 @@ mod flops;
 mod folders;
 mod formats;
 mod guest;
+mod loop_advice;
 mod machines;
 mod matching;
 mod mpi;

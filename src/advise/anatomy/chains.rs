@@ -141,6 +141,5 @@ fn follow(body: &Body, links: &[Link], start: usize) -> Option<Cycle> {
         () => ChainKind::Recurrence,
     };
     let steps: Vec<usize> = chain.iter().map(|(link, ..)| link.step).collect();
-    let instructions = steps.iter().map(|&step| body.steps[step].at).collect();
-    Some(Cycle { chain: Chain { kind, cycles, through_memory, instructions }, steps })
+    Some(Cycle { chain: Chain { kind, cycles, through_memory }, steps })
 }

@@ -92,17 +92,9 @@ fn flow(body: &Body, touches: &[Touch]) -> Flow {
     };
     let mut steps: Vec<usize> = touches.iter().map(|touch| touch.step).collect();
     steps.sort_unstable();
-    let instructions = steps.iter().map(|&step| body.steps[step].at).collect();
     Flow {
         feeds_back: stores().any(|store| loads().any(|load| is_behind(load, store))),
-        stream: Stream {
-            stride,
-            step_bytes,
-            used_bytes,
-            loads: loads().count() > 0,
-            stores: stores().count() > 0,
-            instructions,
-        },
+        stream: Stream { stride, step_bytes, used_bytes, loads: loads().count() > 0, stores: stores().count() > 0 },
         motion,
         steps,
         copies,

@@ -112,10 +112,6 @@ impl Kind {
         (Self::FloatAdd..=Self::FloatOther).contains(&self)
     }
 
-    pub fn is_scalar_integer(self) -> bool {
-        (Self::Integer..=Self::IntegerDivide).contains(&self)
-    }
-
     pub fn divides(self) -> bool {
         matches!(self, Self::IntegerDivide | Self::FloatDivide | Self::SquareRoot)
     }
