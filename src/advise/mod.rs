@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 
 pub use finding::{Finding, LoopKey};
 pub use loops::without_a_run;
+pub use mca::find as llvm_mca;
 pub use model::{Anatomy, Bound, ChainKind, LoopAnalysis, Pace, Role, Stride};
 
 use crate::profile::Profile;

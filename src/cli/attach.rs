@@ -36,9 +36,7 @@ pub fn attach(arguments: &RunArguments, pid: i32) -> anyhow::Result<u8> {
     outcome.faults.into_iter().next().map_or(Ok(0), Err)
 }
 
-/// Seconds, or with a unit as in `90s` and `2m`.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected seconds above 0, or a time such as 90s or 2m")
+    let duration = Duration::try_from_secs_f64(super::arguments::seconds(text)?).ok();
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a time above 0")
 }

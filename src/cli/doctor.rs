@@ -77,7 +77,7 @@ fn machine_line() -> String {
 fn of_perf(host: &Host) -> [(&'static str, Verdict); 3] {
     let kernel = "time in the kernel is estimated. To measure it: sysctl kernel.perf_event_paranoid=1";
     let counter = "no FLOPs are estimated, but --count counts them. A virtual machine needs a virtual PMU for this";
-    let stacks = None::<String>.map_or(Ok("callers, and the flame graph".to_owned()), Err);
+    let stacks = host.no_stacks.clone().map_or(Ok("callers, and the flame graph".to_owned()), Err);
     [
         ("Kernel samples", verdict(host.kernel_sampled, "time in the kernel, by the code that entered it", kernel)),
         ("Instruction counter", verdict(host.instruction_period.is_some(), "estimated FLOPs", counter)),
@@ -101,7 +101,7 @@ fn tools() -> [(&'static str, Verdict); 2] {
         let status = Command::new(program).arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status();
         status.is_ok_and(|status| status.success())
     };
-    let mca = None::<std::path::PathBuf>.filter(|program| runs(program));
+    let mca = crate::advise::llvm_mca().filter(|program| runs(program));
     let no_mca = "findings lack the cycles that a loop needs on this CPU. On Debian: apt install llvm";
     [
         (

@@ -8,6 +8,8 @@ struct Layout {
     words: usize,
     program_counter: usize,
     stack_pointer: usize,
+    frame_pointer: usize,
+    link: Option<usize>,
     /// Of a system call.
     number: usize,
     arguments: [usize; 6],
@@ -19,6 +21,8 @@ const LAYOUT: Layout = match HOST {
         words: 27,
         program_counter: 16,
         stack_pointer: 19,
+        frame_pointer: 4,
+        link: None,
         number: 10,
         arguments: [14, 13, 12, 7, 9, 8],
         result: 10,
@@ -27,6 +31,8 @@ const LAYOUT: Layout = match HOST {
         words: 34,
         program_counter: 32,
         stack_pointer: 31,
+        frame_pointer: 29,
+        link: Some(30),
         number: 8,
         arguments: [0, 1, 2, 3, 4, 5],
         result: 0,
@@ -62,6 +68,11 @@ impl Registers {
 
     pub fn stack_pointer(&self) -> u64 {
         self.0[LAYOUT.stack_pointer]
+    }
+
+    /// x86-64 has no link register, and gives 0.
+    pub fn frame_pointer_and_link(&self) -> (u64, u64) {
+        (self.0[LAYOUT.frame_pointer], LAYOUT.link.map_or(0, |link| self.0[link]))
     }
 
     pub fn move_stack(&mut self, bytes: i64) {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::event::{NO_CPU, Poll, Usage, period_on};
+use super::event::{NO_CPU, Periods, Poll, Usage};
 use crate::store::{Chunk, Track};
 
 /// After this many ticks the stride doubles, so that a run of `n` samples stores about `log2(n / this + 1)` times this.
@@ -55,9 +55,9 @@ struct Cpu {
     quiet_since_ns: u64,
 }
 
-/// Threads are numbered from 0, and time never runs backwards.
+/// Threads are numbered from 0, and one that has ended and is written may pass its number on. Time never runs backwards.
 pub struct Clocks {
-    period_ns: u64,
+    periods: Periods,
     now_ns: u64,
     chunk_start_ns: u64,
     /// The wall time so far, with each instant divided by the number of threads that ran in it.
@@ -74,9 +74,9 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    pub fn new(period_ns: u64) -> Self {
+    pub fn new(periods: Periods) -> Self {
         Self {
-            period_ns,
+            periods,
             now_ns: 0,
             chunk_start_ns: 0,
             shared_ns: 0.0,
@@ -102,8 +102,8 @@ impl Clocks {
     }
 
     /// The new thread is ready to run.
-    pub fn add_thread(&mut self) {
-        self.clocks.push(Clock {
+    pub fn add_thread(&mut self, thread: u32) {
+        let clock = Clock {
             state: State::Preempted,
             since_ns: self.now_ns,
             since_shared_ns: self.shared_ns,
@@ -111,7 +111,11 @@ impl Clocks {
             thinned: (0, 0),
             last_tick_us: 0,
             track: Track::default(),
-        });
+        };
+        match self.clocks.get_mut(thread as usize) {
+            Some(ended) => *ended = clock,
+            None => self.clocks.push(clock),
+        }
     }
 
     /// Any event shows its thread on its CPU: the first thread has no switch in, and one may have been lost.
@@ -145,7 +149,6 @@ impl Clocks {
 
     pub fn end(&mut self, thread: u32) {
         self.enter(thread, State::Ended);
-        self.clocks[thread as usize].unticked_ns = Vec::new();
     }
 
     fn enter(&mut self, thread: u32, state: State) {
@@ -198,7 +201,7 @@ impl Clocks {
     pub fn tick_stolen(&mut self, cpu: u32, site: u32) {
         let Cpu { thread: Some(thread), quiet_since_ns, .. } = self.cpus[cpu as usize] else { return };
         self.update(thread);
-        let period = period_on(cpu, self.period_ns);
+        let period = self.periods.on(cpu);
         for missed in 1..(self.now_ns - quiet_since_ns + period / 2) / period {
             let index = self.clocks[thread as usize].track.tick_sites.len();
             self.keep(thread, cpu, site, quiet_since_ns + missed * period);
@@ -211,7 +214,7 @@ impl Clocks {
     pub fn tick_overdue(&mut self, cpu: u32, spare: u32, mut site: impl FnMut() -> u32) {
         let Some(thread) = self.cpus.get(cpu as usize).and_then(|cpu| cpu.thread) else { return };
         self.update(thread);
-        let period = period_on(cpu, self.period_ns) as i64;
+        let period = self.periods.on(cpu) as i64;
         // A timer is always a little late.
         let overdue = period * i64::from(1 + spare) + period / 4;
         while let unticked = *self.clocks[thread as usize].unticked_on(cpu)
@@ -245,7 +248,7 @@ impl Clocks {
     /// Ticks have one weight, so a sample that stands for several periods is as many ticks, which end at `time_ns`.
     /// Those of one round's samples have the same times, as they show the same instant.
     pub fn tick_polled(&mut self, thread: u32, site: u32, poll: &Poll, time_ns: u64) {
-        let period = period_on(NO_CPU, self.period_ns);
+        let period = self.periods.on(NO_CPU);
         let unticked = self.clocks[thread as usize].unticked_on(NO_CPU);
         *unticked += poll.cpu_ns as i64;
         let ticks = (*unticked + period as i64 / 2).max(0) as u64 / period;
@@ -262,7 +265,7 @@ impl Clocks {
     }
 
     fn keep(&mut self, thread: u32, cpu: u32, site: u32, time_ns: u64) {
-        let period = period_on(cpu, self.period_ns);
+        let period = self.periods.on(cpu);
         let clock = &mut self.clocks[thread as usize];
         *clock.unticked_on(cpu) -= period as i64;
         clock.thinned = (clock.thinned.0 + 1, clock.thinned.1 + period);

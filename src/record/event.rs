@@ -52,6 +52,9 @@ pub enum EventKind {
     Blind,
 }
 
+/// A frame that lies further from the stack pointer is not reached.
+pub const MOST_STACK_BYTES: usize = 32 << 10;
+
 /// What it takes to unwind a 64-bit thread: its registers in user code, and the top of its stack.
 #[derive(Debug, Default, PartialEq)]
 pub struct StackCopy {
@@ -107,10 +110,28 @@ pub enum FileIdentity {
     Inode(u64),
 }
 
-/// The CPU time between two samples on `cpu`: 2.5 to 7 % off the nominal period, and never the same on two CPUs.
+/// The CPU time between two samples on each CPU of a host: 2.5 to 7 % off the nominal period, and never the same on two.
 ///
 /// The kernel cannot vary a period, and a round one would see the same moment of a 1 ms cycle for ever. With one period
 /// for all, two threads' samples would also keep one distance, and say nothing of what they do at the same instant.
+#[derive(Clone, Copy)]
+pub struct Periods {
+    pub nominal_ns: u64,
+    /// Sets a host apart from the others of its job, whose busy CPUs have the same numbers.
+    pub shift: u32,
+}
+
+impl Periods {
+    pub fn new(rate_hz: u32, shift: u32) -> Self {
+        Self { nominal_ns: 1_000_000_000 / u64::from(rate_hz), shift }
+    }
+
+    pub fn on(self, cpu: u32) -> u64 {
+        period_on(cpu.wrapping_add(self.shift), self.nominal_ns)
+    }
+}
+
+/// As [`Periods`] has it without a shift.
 pub fn period_on(cpu: u32, nominal_ns: u64) -> u64 {
     const GOLDEN: f64 = 0.618_033_988_749_895;
     let offset = 0.025 + 0.045 * (f64::from(cpu) * GOLDEN + 0.25).fract();

@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::anyhow;
 
-use super::event::Event;
+use super::event::{Event, Periods};
 use super::perf::{self, PerfError, PerfSampler};
 use super::ptrace::{PtraceSampler, Target};
 use crate::process::{Exit, Program, Running, Signals, Suspended};
@@ -37,6 +37,11 @@ pub struct Attached {
 }
 
 impl Request {
+    /// The error says why there are no stacks.
+    pub(super) fn stack_period_ns(self) -> Result<u64, &'static str> {
+        1_000_000_000_u64.checked_div(self.stack_rate_hz.into()).ok_or("--stack-rate was 0")
+    }
+
     /// What a run would get, by attaching to a process that never runs a program.
     pub fn probe(self, signals: &Signals) -> anyhow::Result<Host> {
         let child = Suspended::start(&Program::of(&["true"]), signals.original_mask())?;
@@ -46,8 +51,7 @@ impl Request {
     }
 
     pub(super) fn attach(self, target: Target) -> anyhow::Result<Attached> {
-        let period_ns = 1_000_000_000 / u64::from(self.rate_hz);
-        let open = |pid| PerfSampler::attach(pid, period_ns, self);
+        let open = |pid| PerfSampler::attach(pid, Periods::new(self.rate_hz, 0), self);
         let by_perf = || match target {
             Target::Child(pid) => Ok((open(pid)?, Vec::new())),
             Target::Job(pid) => perf::attach_to_job(pid, open),
@@ -58,7 +62,7 @@ impl Request {
             Some(Err(refusal)) => Some(refusal),
             None => None,
         };
-        match (PtraceSampler::attach(target, self.rate_hz), refusal) {
+        match (PtraceSampler::attach(target, self), refusal) {
             (Ok(sampler), refusal) => Ok(Attached { sampler: Box::new(sampler), past: Vec::new(), refusal }),
             (Err(second), Some(first)) => Err(anyhow!("neither sampler can run. First, {first}. Second, {second}")),
             (Err(cause), None) => Err(cause.into()),

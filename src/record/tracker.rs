@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 
 use super::clocks::Clocks;
-use super::event::{Event, EventKind};
+use super::event::{Event, EventKind, Periods};
 use super::modules::OpenFiles;
 use super::sites::Sites;
 use super::stacks::StackLog;
@@ -23,7 +23,11 @@ pub struct Tracker {
     clocks: Clocks,
     sites: Sites,
     stacks: StackLog,
+    /// An ended thread leaves its place here to a later one, so that memory does not grow with the threads that were.
+    /// Chunks have a record's `id`, and all else its place.
     threads: Vec<ThreadRecord>,
+    free_places: Vec<u32>,
+    next_id: u32,
     /// Each live process's live threads, by pid and tid. The kernel uses both numbers again.
     live: FxHashMap<u32, FxHashMap<u32, u32>>,
     /// The rank of every process, or by pid those of the programs that are about to start.
@@ -43,15 +47,17 @@ pub struct Tracker {
 impl Tracker {
     /// `origin_ns` is the host's `started_ns` by the events' clock.
     pub fn new(host: &Host, origin_ns: u64) -> Self {
-        let period_ns = 1_000_000_000 / u64::from(host.rate_hz);
+        let periods = Periods::new(host.rate_hz, host.first_rank);
         Self {
             origin: (origin_ns, SystemTime::UNIX_EPOCH + Duration::from_nanos(host.started_ns)),
-            period_ns,
+            period_ns: periods.nominal_ns,
             kernel_sampled: host.kernel_sampled,
-            clocks: Clocks::new(period_ns),
+            clocks: Clocks::new(periods),
             sites: Sites::new(),
             stacks: StackLog::default(),
             threads: Vec::new(),
+            free_places: Vec::new(),
+            next_id: 0,
             live: FxHashMap::default(),
             only_rank: host.rank,
             coming_ranks: FxHashMap::default(),
@@ -93,7 +99,7 @@ impl Tracker {
         if let EventKind::Stack(copy) = &event.kind {
             let thread = known.filter(|_| self.stacks.wants(event.time_ns));
             if let Some((thread, site)) = thread.and_then(|thread| Some((thread, self.sites.of_stack(pid, copy)?))) {
-                self.stacks.add(thread, self.clocks.now_ns(), site);
+                self.stacks.add(self.threads[thread as usize].id, self.clocks.now_ns(), site);
             }
             return;
         }
@@ -185,17 +191,22 @@ impl Tracker {
     }
 
     fn start_thread(&mut self, pid: u32, tid: u32, parent: Option<u32>) -> u32 {
-        let id = self.threads.len() as u32;
+        let id = self.next_id;
+        self.next_id += 1;
         // A thread whose start was lost has its process's rank.
         let sibling = self.live.get(&pid).and_then(|threads| threads.values().next());
         let mut inherited = parent.map(|parent| self.threads[parent as usize].clone()).unwrap_or_default();
         let rank = inherited.rank.or_else(|| self.threads[*sibling? as usize].rank);
         inherited.rank = self.coming_ranks.remove(&pid).or(rank).or(self.only_rank);
-        self.threads.push(ThreadRecord { id, pid, tid, started_ns: self.clocks.now_ns(), ended_ns: None, ..inherited });
-        self.clocks.add_thread();
-        self.changed.insert(id);
-        self.live.entry(pid).or_default().insert(tid, id);
-        id
+        let record = ThreadRecord { id, pid, tid, started_ns: self.clocks.now_ns(), ended_ns: None, ..inherited };
+        let place = self.free_places.pop().unwrap_or_else(|| {
+            self.threads.push(ThreadRecord::default());
+            self.threads.len() as u32 - 1
+        });
+        *self.record(place) = record;
+        self.clocks.add_thread(place);
+        self.live.entry(pid).or_default().insert(tid, place);
+        place
     }
 
     fn end_thread(&mut self, thread: u32) {
@@ -238,7 +249,13 @@ impl Tracker {
         self.clocks.write_new(&mut chunk);
         self.sites.write_new(&mut chunk);
         self.stacks.write_new(&mut chunk);
-        chunk.threads = std::mem::take(&mut self.changed).iter().map(|&id| self.threads[id as usize].clone()).collect();
+        chunk.tracks.iter_mut().for_each(|track| track.thread = self.threads[track.thread as usize].id);
+        for place in std::mem::take(&mut self.changed) {
+            let record = self.threads[place as usize].clone();
+            self.free_places.extend(record.ended_ns.map(|_| place));
+            chunk.threads.push(record);
+        }
+        chunk.threads.sort_by_key(|record| record.id);
         self.finished.push(chunk);
     }
 
@@ -258,5 +275,34 @@ impl Tracker {
         self.live.values().flat_map(|threads| threads.values()).for_each(|&survivor| self.clocks.end(survivor));
         self.cut_chunk(ending);
         (self.finished, self.sites.into_open_files())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Recording, View};
+
+    #[test]
+    fn threads_that_come_and_go_keep_their_own_times_and_take_no_more_room() {
+        let host = Host { rate_hz: 1000, kernel_sampled: true, ..Host::default() };
+        let mut tracker = Tracker::new(&host, 0);
+        let lifetime_ns = |number: u32| 1000 * u64::from(1 + number % 700);
+        for number in 0..10_000 {
+            let (start_ns, tid) = (u64::from(number) * 1_000_000, 2 + number);
+            let mut observe = |time_ns, cpu, tid, kind| tracker.observe(&Event { time_ns, cpu, pid: 1, tid, kind });
+            observe(start_ns, 0, 1, EventKind::Spawn { pid: 1, tid });
+            observe(start_ns, 1, tid, EventKind::SwitchIn);
+            observe(start_ns + lifetime_ns(number), 1, tid, EventKind::Exit);
+        }
+        assert!(tracker.threads.len() <= 1002, "{}", tracker.threads.len());
+        let mut recording = Recording::new(host, View::default());
+        let mut times_ns = vec![0; 10_001];
+        for chunk in tracker.finish(1, Ending::default()).0 {
+            chunk.tracks.iter().for_each(|track| times_ns[track.thread as usize] += track.cpu_ns);
+            recording.append(chunk).unwrap();
+        }
+        assert!(recording.threads.iter().map(|thread| thread.tid).eq(1..10_002));
+        assert!(times_ns[1..].iter().copied().eq((0..10_000).map(lifetime_ns)));
     }
 }

@@ -13,7 +13,7 @@ use fastrand::Rng;
 
 use crate::binary::FileOffset;
 use crate::process::ProcessAddress;
-use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, period_on};
+use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, Periods};
 use crate::record::tracker::Tracker;
 use crate::store::{Code, Ending, FORMAT, Host, Manifest, RecorderFolder, Run, RunDirectory, Settings, View};
 
@@ -90,15 +90,17 @@ impl Simulation {
     }
 
     fn play(&mut self, node: usize, plans: &[Vec<(Spot, u64)>]) {
-        let mut events = Vec::new();
-        for (thread, plan) in ((node * plans.len()) as u32..).zip(plans) {
+        let (mut events, first) = (Vec::new(), (node * plans.len()) as u32);
+        let periods = Periods::new(1000, self.nodes[node].0.first_rank);
+        let event = |time_ns, thread, kind| event(time_ns, first, thread - first, kind);
+        for (thread, plan) in (first..).zip(plans) {
             let (timer_ns, mut time_ns) = (&mut self.timers_ns[thread as usize], self.now_ns);
             let plan_end_ns = self.now_ns + length(plan);
             events.extend(self.sleeps_at_barriers.then(|| event(time_ns, thread, EventKind::SwitchIn)));
             for &(spot, step_ns) in plan {
                 let end_ns = time_ns + step_ns;
                 while time_ns + *timer_ns < end_ns {
-                    time_ns += std::mem::replace(timer_ns, period_on(thread, 1_000_000));
+                    time_ns += std::mem::replace(timer_ns, periods.on(thread - first));
                     // An interrupt takes a varying time to arrive.
                     let late_ns = (time_ns + self.random.u64(0..1000)).min(plan_end_ns);
                     events.push(event(late_ns, thread, EventKind::Sample(address(spot))));
@@ -185,6 +187,7 @@ fn node(number: u32, threads: u32, modules: &[(&str, FileIdentity)]) -> (Host, T
         sampler: "perf".to_owned(),
         rate_hz: 1000,
         kernel_sampled: true,
+        first_rank: number,
         started_ns: ahead_ns + u64::from(number) * 70_001 % CLOCK_ERROR_NS,
         clock_offset_ns: -(ahead_ns as i64),
         clock_error_ns: Some(CLOCK_ERROR_NS),
@@ -192,7 +195,7 @@ fn node(number: u32, threads: u32, modules: &[(&str, FileIdentity)]) -> (Host, T
     };
     host.machine.host = format!("node{number}");
     let mut tracker = Tracker::new(&host, 0);
-    let mut observe = |thread, kind| tracker.observe(&event(0, number * threads + thread, kind));
+    let mut observe = |thread, kind| tracker.observe(&event(0, number * threads, thread, kind));
     observe(0, EventKind::Exec("simulated".into()));
     let runtime = ("/nowhere/libgomp.so.1", FileIdentity::Inode(0));
     for (index, (path, identity)) in (1..).zip(modules).chain([(0, &runtime)]) {
@@ -215,6 +218,7 @@ fn address((module, offset): Spot) -> ProcessAddress {
     ProcessAddress((module as u64 + 1) * MODULE_BYTES + offset)
 }
 
-fn event(time_ns: u64, thread: u32, kind: EventKind) -> Event {
-    Event { time_ns, cpu: thread, pid: PID, tid: PID + thread, kind }
+/// Of the thread on `cpu` of the node whose threads are numbered from `first`.
+fn event(time_ns: u64, first: u32, cpu: u32, kind: EventKind) -> Event {
+    Event { time_ns, cpu, pid: PID, tid: PID + first + cpu, kind }
 }

@@ -73,6 +73,9 @@ pub struct Host {
     /// For a rank that recorded itself, and no other.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
+    /// For a node's recorder, the rank that started it. Its sampling periods depend on that.
+    #[serde(default)]
+    pub first_rank: u32,
 }
 
 impl Host {

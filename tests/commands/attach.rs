@@ -67,7 +67,7 @@ fn a_job_is_sampled_with_its_old_and_new_threads_and_goes_on_unharmed() {
         job.run_a_thread();
         let mut recorder = attach(&bench, &job, sampler);
         job.run_a_thread();
-        kill(Pid::from_raw(recorder.id() as i32), Signal::SIGINT).unwrap();
+        kill(Pid::from_raw(recorder.id() as i32), Signal::SIGTERM).unwrap();
         assert!(recorder.wait().unwrap().success());
         let run = bench.report("run");
         assert!(run.0["sampler"] == sampler && run.0["complete"] == true && run.0["exit_code"].is_null());

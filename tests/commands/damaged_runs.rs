@@ -20,10 +20,13 @@ const FILES: [&str; 6] = [
     "hosts/0/peaks.json",
     "loopscope.json",
 ];
-const COMMANDS: [&str; 5] = [
+const COMMANDS: [&str; 8] = [
     "report run --format html",
     "report run --format json",
     "report run --all --from 0.01",
+    "report run -o out.xlsx",
+    "report run -o out.pb.gz",
+    "report run --format firefox",
     "compare whole run --format html",
     "compare run whole",
 ];

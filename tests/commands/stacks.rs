@@ -19,9 +19,18 @@ fn with_callees(row: &Value) -> f64 {
 
 #[test]
 fn each_caller_gets_the_time_that_it_measured() {
+    hold_callers("--stack-rate 500");
+}
+
+#[test]
+fn so_it_does_under_ptrace() {
+    hold_callers("--sampler ptrace --rate 10000");
+}
+
+fn hold_callers(options: &str) {
     let bench = Bench::new();
     bench.shell(&format!("cc {BUILD}"));
-    let (run, done) = bench.profile("--stack-rate 500 -- ./calls");
+    let (run, done) = bench.profile(&format!("{options} -- ./calls"));
     let ways = ["light", "heavy", "recursive", "realigned", "signalled", "clocks", "last"];
     for name in ways.into_iter().chain(["threaded"]) {
         assert_about(with_callees(caller(&run, name)), done.truth(name));
@@ -92,11 +101,17 @@ fn aarch64_code_that_signs_its_return_addresses_is_unwound() {
     bench.shell(&format!(
         "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
          (cd job; aarch64-linux-gnu-gcc -mbranch-protection=standard {BUILD})
-         $PROGRAMS/../tools/arm64-vm job './loopscope run -o out/run --stack-rate 200 -- ./calls 30000'"
+         $PROGRAMS/../tools/arm64-vm job 'for sampler in perf ptrace; do
+             ./loopscope run -o out/$sampler --sampler $sampler --rate 5000 --stack-rate 200 -- ./calls 30000; done'"
     ));
-    let folded = bench.shell("\"$LOOPSCOPE\" report job/out/run --format folded").stdout;
-    for chain in ["main;heavy;work", "main;realigned;work", "recursive;recursive;work", "main;last;finish;work"] {
-        assert!(folded.lines().any(|line| line.starts_with("_start;") && line.contains(chain)), "{chain}: {folded}");
+    for sampler in ["perf", "ptrace"] {
+        let folded = bench.shell(&format!("\"$LOOPSCOPE\" report job/out/{sampler} --format folded")).stdout;
+        for chain in ["main;heavy;work", "main;realigned;work", "recursive;recursive;work", "main;last;finish;work"] {
+            assert!(
+                folded.lines().any(|line| line.starts_with("_start;") && line.contains(chain)),
+                "{chain}: {folded}"
+            );
+        }
+        assert!(folded.contains("[unknown callers];huge;work") || folded.contains("main;huge;work"), "{folded}");
     }
-    assert!(folded.contains("[unknown callers];huge;work") || folded.contains("main;huge;work"), "{folded}");
 }

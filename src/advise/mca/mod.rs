@@ -4,6 +4,8 @@ mod models;
 mod output;
 mod program;
 
+pub use program::find;
+
 use std::fmt::Write;
 
 use self::output::Region;

@@ -18,7 +18,7 @@ const MOST_CALLS: usize = 6;
 const SKIP: &str = "--skip-unsupported-instructions=any";
 
 /// The newest on the path. One without a version in its name may be a link to one that has it.
-fn find() -> Option<PathBuf> {
+pub fn find() -> Option<PathBuf> {
     if let Some(named) = std::env::var_os(VARIABLE) {
         return (!named.is_empty()).then(|| named.into());
     }

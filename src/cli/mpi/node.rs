@@ -76,7 +76,7 @@ pub fn record_node(arguments: &NodeArguments) -> anyhow::Result<u8> {
     let mut environment = Program::default();
     rank::add_environment(&mut environment, &job.orders.environment);
     let measure = || record::clock_offset(job.clock.as_ref()?, &machine::host_name());
-    let node = NodeRecorder::start(&environment, job.orders.sampling.request(), measure)?;
+    let node = NodeRecorder::start(&environment, job.orders.sampling.request(), arguments.first_rank, measure)?;
     let (folder, writer) = begin(&roll, arguments.first_rank, node.host());
     let recorded = node.record(listener, writer?)?;
     let kept = Kept { folder, files: recorded.files, failure: recorded.failure, writer: recorded.writer };

@@ -12,7 +12,7 @@ use super::calendar_ns;
 use super::link::{Link, Message};
 use crate::machine::Machine;
 use crate::process::Program;
-use crate::record::event::Event;
+use crate::record::event::{Event, Periods};
 use crate::record::perf::PerfSampler;
 use crate::record::sampler::{Request, Sampler};
 use crate::record::session::{Output, REORDER_NS, monotonic_ns};
@@ -58,14 +58,16 @@ impl NodeRecorder {
     pub fn start(
         program: &Program,
         request: Request,
+        first_rank: u32,
         clock: impl FnOnce() -> Option<(i64, u64)>,
     ) -> anyhow::Result<Self> {
         // The rings belong to events of this process, which never begin and so outlast every rank.
-        let sampler = PerfSampler::attach(Pid::this(), 1_000_000_000 / u64::from(request.rate_hz), request)?;
+        let sampler = PerfSampler::attach(Pid::this(), Periods::new(request.rate_hz, first_rank), request)?;
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),
             rate_hz: request.rate_hz,
+            first_rank,
             ..Host::default()
         };
         sampler.describe(&mut host);

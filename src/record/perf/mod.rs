@@ -1,5 +1,7 @@
 //! Sampling by perf events: one inherited `task-clock` event and one ring buffer for each CPU.
 
+#[cfg(test)]
+mod fuzz;
 mod job;
 mod records;
 mod retired;
@@ -12,7 +14,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use nix::unistd::Pid;
 
-use super::event::{Event, EventKind, period_on};
+use super::event::{Event, EventKind, Periods};
 use super::sampler::Request;
 use crate::machine;
 use crate::store::Retired;
@@ -47,7 +49,7 @@ pub enum PerfError {
 
 pub struct PerfSampler {
     buffers: Vec<Buffer>,
-    period_ns: u64,
+    periods: Periods,
     features: Features,
     instructions: Option<InstructionSampler>,
     /// Or why there is none.
@@ -66,13 +68,13 @@ struct Buffer {
 
 impl PerfSampler {
     /// Sampling begins at the process's next `exec`, and follows every thread and process that it starts.
-    pub fn attach(pid: Pid, period_ns: u64, request: Request) -> Result<Self, PerfError> {
+    pub fn attach(pid: Pid, periods: Periods, request: Request) -> Result<Self, PerfError> {
         let cpus = machine::online_cpus();
         let mut features = Features::ALL;
         let leaves_room = request.stack_rate_hz > 0 && StackSampler::needs_room(cpus.len());
         let mut ring_bytes = (RING_BYTES >> u8::from(leaves_room)).max(machine::page_size());
         loop {
-            let open = |&cpu: &u32| system::open(pid, cpu, period_on(cpu, period_ns), ring_bytes, features);
+            let open = |&cpu: &u32| system::open(pid, cpu, periods.on(cpu), ring_bytes, features);
             let events = match cpus.iter().map(open).collect::<io::Result<Vec<File>>>() {
                 Ok(events) => events,
                 Err(cause) => {
@@ -92,10 +94,12 @@ impl PerfSampler {
             match events.into_iter().zip(&cpus).map(buffer).collect() {
                 Ok(buffers) => {
                     // Last, so that it gets only the descriptors and the locked memory that are left.
-                    let instructions =
-                        request.instructions.then(|| InstructionSampler::attach(pid, &cpus, period_ns)).flatten();
-                    let stacks = StackSampler::attach(pid, &cpus, request.stack_rate_hz, features.kernel);
-                    return Ok(Self { buffers, period_ns, features, instructions, stacks, scratch: Vec::new() });
+                    let instructions = request
+                        .instructions
+                        .then(|| InstructionSampler::attach(pid, &cpus, periods.nominal_ns))
+                        .flatten();
+                    let stacks = StackSampler::attach(pid, &cpus, request, features.kernel);
+                    return Ok(Self { buffers, periods, features, instructions, stacks, scratch: Vec::new() });
                 }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
                 Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
@@ -107,7 +111,7 @@ impl PerfSampler {
     /// Samples another process too, from its next `exec`, into the same rings: it costs no locked memory.
     pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
         let open = |buffer: &Buffer| {
-            let event = system::open(pid, buffer.cpu, period_on(buffer.cpu, self.period_ns), RING_BYTES, self.features);
+            let event = system::open(pid, buffer.cpu, self.periods.on(buffer.cpu), RING_BYTES, self.features);
             system::redirect(event?, &buffer.event)
         };
         let events = self.buffers.iter().map(open).collect::<io::Result<Vec<File>>>()?;

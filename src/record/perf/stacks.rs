@@ -12,11 +12,11 @@ use nix::unistd::{Pid, Uid};
 use super::records;
 use super::system::{self, Ring};
 use crate::machine;
-use crate::record::event::{Event, period_on};
+use crate::record::Request;
+use crate::record::event::{Event, MOST_STACK_BYTES, period_on};
 
 /// The first that fits is taken. A stack gets an eighth of it, up to [`MOST_STACK_BYTES`].
 const RING_BYTES: [usize; 3] = [512 << 10, 256 << 10, 128 << 10];
-const MOST_STACK_BYTES: usize = 32 << 10;
 
 /// For all rings together, unless the smallest ones need more. What waits to be unwound is at most as much again.
 const MOST_BYTES: usize = 8 << 20;
@@ -41,8 +41,8 @@ impl StackSampler {
     }
 
     /// The error is for the user to read.
-    pub fn attach(pid: Pid, cpus: &[u32], rate_hz: u32, kernel: bool) -> Result<Self, String> {
-        let period_ns = 1_000_000_000_u64.checked_div(rate_hz.into()).ok_or("--stack-rate was 0")?;
+    pub fn attach(pid: Pid, cpus: &[u32], request: Request, kernel: bool) -> Result<Self, String> {
+        let period_ns = request.stack_period_ns()?;
         let sizes = RING_BYTES.into_iter().filter(|&bytes| bytes * cpus.len() <= MOST_BYTES || bytes == RING_BYTES[2]);
         for ring_bytes in sizes {
             let sampler = Self { buffers: Vec::new(), guests: Vec::new(), period_ns, ring_bytes, kernel };

@@ -15,7 +15,7 @@ use std::thread::JoinHandle;
 use nix::unistd::Pid;
 
 use super::event::Event;
-use super::sampler::Sampler;
+use super::sampler::{Request, Sampler};
 use crate::machine;
 use crate::process::{self, Exit, Running};
 use crate::store::Host;
@@ -66,11 +66,12 @@ pub struct PtraceSampler {
     tracer: Option<JoinHandle<io::Result<Option<Exit>>>>,
     /// Hangs up when the tracer has finished.
     finished: PipeReader,
+    request: Request,
 }
 
 impl PtraceSampler {
     /// SIGCHLD must be blocked in every thread.
-    pub fn attach(target: Target, rate_hz: u32) -> Result<Self, PtraceError> {
+    pub fn attach(target: Target, request: Request) -> Result<Self, PtraceError> {
         if !process::proc_is_ours() {
             return Err(PtraceError::ForeignProc);
         }
@@ -79,14 +80,14 @@ impl PtraceSampler {
         // When the thread ends, the kernel lets go of all that it traces, without waking any of it.
         let tracer = std::thread::Builder::new().name("tracer".to_owned()).spawn(move || {
             let _working = working;
-            let mut tracer = Tracer::new(target, rate_hz);
+            let mut tracer = Tracer::new(target, request);
             let seized = tracer.seize();
             let is_refused = seized.is_err();
             let _ = tell.send(seized);
             if is_refused { Ok(None) } else { tracer.run(&theirs) }
         })?;
         told.recv().map_err(io::Error::other)?.map_err(|cause| explain(cause, target))?;
-        Ok(Self { mailbox, tracer: Some(tracer), finished })
+        Ok(Self { mailbox, tracer: Some(tracer), finished, request })
     }
 
     fn join(&mut self) -> io::Result<Option<Exit>> {
@@ -98,6 +99,7 @@ impl PtraceSampler {
 impl Sampler for PtraceSampler {
     fn describe(&self, host: &mut Host) {
         (host.sampler, host.kernel_sampled) = ("ptrace".to_owned(), true);
+        host.no_stacks = self.request.stack_period_ns().err().map(str::to_owned);
     }
 
     fn drain(&mut self, events: &mut Vec<Event>) {

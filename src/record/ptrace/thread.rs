@@ -36,6 +36,8 @@ pub struct Thread {
     sampled_faults: u64,
     /// The part of the kernel's account of its own time that samples stand for.
     sampled_kernel_ns: u64,
+    /// The sampled time that no stack stands for.
+    unstacked_ns: u64,
 }
 
 impl Thread {
@@ -58,6 +60,7 @@ impl Thread {
             sampled_cpu_ns: accounts.cpu_ns,
             sampled_faults: state.page_faults,
             sampled_kernel_ns: if is_new { 0 } else { state.kernel_ns },
+            unstacked_ns: 0,
             state,
         }
     }
@@ -113,6 +116,13 @@ impl Thread {
 
     pub fn has_news(&self) -> bool {
         self.accounts != self.reported
+    }
+
+    /// Whether a sample that stands for `cpu_ns` takes the stack too.
+    pub fn is_stack_due(&mut self, cpu_ns: u64, period_ns: u64) -> bool {
+        let unstacked_ns = self.unstacked_ns + cpu_ns;
+        self.unstacked_ns = unstacked_ns % period_ns;
+        unstacked_ns >= period_ns
     }
 
     /// Weighs a stop at `address` by the CPU time since the last sample.

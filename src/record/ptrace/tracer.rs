@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -15,7 +16,8 @@ use super::thread::{Round, Thread};
 use super::{Mailbox, Target};
 use crate::process::{self, Event as Stop, Exit, Registers, ThreadFiles, Tracee};
 use crate::record::code_map::CodeMap;
-use crate::record::event::{Event, EventKind, NO_CPU};
+use crate::record::event::{Event, EventKind, MOST_STACK_BYTES, NO_CPU, StackCopy};
+use crate::record::sampler::Request;
 use crate::record::session::monotonic_ns;
 
 /// The longest that a thread's time goes unreported, a request to stop unheard, and a last stop awaited.
@@ -30,20 +32,22 @@ pub struct Tracer {
     /// How many threads may keep their files open.
     most_open: usize,
     pace: Pace,
+    stack_period_ns: Option<u64>,
     round: Round,
     now_ns: u64,
     events: Vec<Event>,
 }
 
 impl Tracer {
-    pub fn new(target: Target, rate_hz: u32) -> Self {
+    pub fn new(target: Target, request: Request) -> Self {
         Self {
             target,
             threads: BTreeMap::new(),
             code: BTreeMap::new(),
             early: BTreeSet::new(),
             most_open: getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft.saturating_sub(64) as usize / 8),
-            pace: Pace::new(rate_hz),
+            pace: Pace::new(request.rate_hz),
+            stack_period_ns: request.stack_period_ns().ok(),
             round: Round::default(),
             now_ns: 0,
             events: Vec::new(),
@@ -186,10 +190,12 @@ impl Tracer {
         let (address, is_at_call) = (registers.program_counter(), process::is_at_system_call(tracee, registers));
         let renamed = is_at_call.then(|| thread.read_state()).flatten();
         let poll = thread.sample(round, address, is_at_call, self.now_ns);
+        let due = poll.as_ref().zip(self.stack_period_ns).filter(|&(poll, ns)| thread.is_stack_due(poll.cpu_ns, ns));
+        let stack = due.and_then(|(poll, _)| stack(tracee, registers, poll.in_kernel));
         let (process, usage) = (thread.process, thread.report(self.now_ns, round.running));
         let code = self.code.get_mut(&process).filter(|_| poll.is_some());
         let maps = code.map(|code| code.check(tracee, address, round.time_ns)).unwrap_or_default();
-        let news = maps.into_iter().chain(renamed).chain([usage]).chain(poll.map(EventKind::Poll));
+        let news = maps.into_iter().chain(renamed).chain([usage]).chain(poll.map(EventKind::Poll)).chain(stack);
         self.tell(process, tracee, news);
     }
 
@@ -264,6 +270,17 @@ impl Tracer {
     fn tell(&mut self, process: Pid, tracee: Tracee, news: impl IntoIterator<Item = EventKind>) {
         self.events.extend(news.into_iter().map(|kind| event(self.now_ns, process, tracee, kind)));
     }
+}
+
+fn stack(tracee: Tracee, registers: &Registers, in_kernel: bool) -> Option<EventKind> {
+    let mut bytes = vec![0; MOST_STACK_BYTES];
+    // The read ends where the stack does.
+    let length = tracee.memory().ok()?.read_at(&mut bytes, registers.stack_pointer()).ok()?;
+    bytes.truncate(length);
+    let (frame_pointer, link_register) = registers.frame_pointer_and_link();
+    let (program_counter, stack_pointer) = (registers.program_counter(), registers.stack_pointer());
+    let copy = StackCopy { program_counter, stack_pointer, frame_pointer, link_register, in_kernel, bytes };
+    Some(EventKind::Stack(Box::new(copy)))
 }
 
 fn event(time_ns: u64, process: Pid, tracee: Tracee, kind: EventKind) -> Event {
