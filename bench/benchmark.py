@@ -18,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness import PROGRAMS, ROOT, Bench, Measurement, Words, fastest, measure
+from samplers import ptrace
 from size import large_job, recorder
 
 
@@ -97,7 +98,8 @@ def comparison(bench: Bench) -> None:
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
-    section.__name__: section for section in (overhead, delay, library, large_program, comparison, recorder, large_job)
+    section.__name__: section
+    for section in (overhead, ptrace, delay, library, large_program, comparison, recorder, large_job)
 }
 
 

@@ -50,8 +50,8 @@ class Bench:
         subprocess.run(["cc", "-g", "-O2", "-fopenmp", f"-I{PROGRAMS}", source, "-o", program], check=True)
         return program
 
-    def ours(self) -> Words:
-        return [self.loopscope, "run", "-o", self.scratch / "run", "--replace", "--"]
+    def ours(self, *flags: str) -> Words:
+        return [self.loopscope, "run", "-o", self.scratch / "run", "--replace", *flags, "--"]
 
     def perf_record(self) -> Words:
         return ["perf", "record", "-F", "1000", "-e", "task-clock", "-o", self.scratch / "perf.data", "--"]

@@ -15,8 +15,9 @@ JOBS = {"all": "32,128,24.5", "a tenth of the time": "32,128,2.45", "a tenth of 
 
 def recorder(bench: Bench) -> None:
     program = bench.build(PROGRAMS / "shares.c")
-    for name, flags in {"by default": [], "without stacks": ["--stack-rate", "0"]}.items():
-        words = [*bench.ours()[:-1], "--rate", "10000", *flags, "--", program, "1000000"]
+    ways = {"by default": [], "without stacks": ["--stack-rate", "0"], "by ptrace": ["--sampler", "ptrace"]}
+    for name, flags in ways.items():
+        words = [*bench.ours("--rate", "10000", *flags), program, "1000000"]
         with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             sizes = []
             for _ in range(4):

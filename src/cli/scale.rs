@@ -17,7 +17,7 @@ pub struct ScaleArguments {
     /// Thread counts, as in 1,2,4. Each goes into OMP_NUM_THREADS, and in place of {threads} in the command
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = count, required_unless_present = "ranks")]
     threads: Vec<usize>,
-    /// Counts of MPI ranks on this node, each with every thread count. Each goes in place of {ranks}
+    /// Counts of MPI ranks, each with every thread count. Each goes in place of {ranks}
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = count)]
     ranks: Vec<usize>,
     /// What goes before the program to start its ranks [default: "mpirun -n {ranks}", unless the command has one]

@@ -92,7 +92,7 @@ pub fn of(profile: &Profile) -> Vec<JobWarning> {
 
 /// Those that failed by themselves come first: they are the cause of the others.
 fn ended(ranks: &[Rank]) -> Vec<JobWarning> {
-    let mut alike: BTreeMap<(bool, Option<RankEnd>), (Vec<u32>, BTreeSet<String>)> = BTreeMap::new();
+    let mut alike: BTreeMap<_, (Vec<u32>, BTreeSet<String>)> = BTreeMap::new();
     for rank in ranks.iter().filter(|rank| rank.end.is_none_or(|end| end.shell_status() != 0)) {
         let (numbers, hosts) = alike.entry((rank.end.is_none_or(|end| end.was_stopped), rank.end)).or_default();
         numbers.push(rank.rank);

@@ -15,7 +15,7 @@ const WORKER_SHARE: f64 = 0.05;
 const OWN_CATEGORY_PCT: f64 = 1.0;
 
 pub fn describe_threads(threads: &mut [Thread], ticks: &[Tick], places: &Places) {
-    let is_outlined: Vec<bool> = places.functions.iter().map(|place| place.name.short.contains("[omp ")).collect();
+    let is_outlined: Vec<bool> = places.functions.iter().map(|place| place.name.is_openmp_region()).collect();
     for tick in ticks {
         let (thread, cpu_s) = (&mut threads[tick.thread as usize], f64::from(tick.cpu_s));
         let (site, category) =

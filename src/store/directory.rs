@@ -42,8 +42,10 @@ impl Claim {
             Err(_) => {}
         }
         let empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
-        if !empty && directory.manifest().is_err() && SetDirectory::open(path).is_err() {
-            return Err(StoreError::NotReplaceable(path.to_owned()));
+        match directory.manifest() {
+            Err(_) if empty || SetDirectory::open(path).is_ok() => {}
+            Err(StoreError::NotARun(_)) => return Err(StoreError::NotReplaceable(path.to_owned())),
+            manifest => drop(manifest?),
         }
         if directory.is_being_recorded() || SetDirectory::is_being_written(path) {
             return Err(StoreError::Busy(path.to_owned()));

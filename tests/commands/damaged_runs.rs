@@ -11,12 +11,13 @@ use rmpv::Value;
 use crate::stored_runs::STORED;
 use crate::support::{Bench, LOOPSCOPE};
 
-const RUNS: [&str; 3] = ["1-counted", "1-x86-64", "1-aarch64"];
-const FILES: [&str; 6] = [
+const RUNS: [&str; 4] = ["1-counted", "1-job", "1-x86-64", "1-aarch64"];
+const FILES: [&str; 7] = [
     "hosts/0/events.bin",
     "hosts/0/code.bin",
     "counts.bin",
     "hosts/0/host.json",
+    "ranks/1.json",
     "hosts/0/peaks.json",
     "loopscope.json",
 ];
@@ -108,7 +109,7 @@ fn damage_file(path: &Path, random: &mut Rng) {
 /// Whether it opened, or what went wrong.
 fn attempt(seed: u64) -> Result<bool, String> {
     let (bench, mut random) = (Bench::new(), Rng::with_seed(seed));
-    let stored = RUNS[[0, 0, 0, 0, 1, 1, 2][random.usize(..7)]];
+    let stored = RUNS[[0, 0, 0, 1, 1, 1, 2, 3][random.usize(..8)]];
     bench.shell(&format!("cp -r '{STORED}/{stored}' whole; cp -r whole run"));
     if random.bool() {
         bench.shell("cp -r run/hosts/0 run/hosts/7");

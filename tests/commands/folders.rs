@@ -22,6 +22,9 @@ fn replace_removes_a_run_and_nothing_else() {
     bench.shell("echo mine >run/notes.txt");
     assert_eq!(bench.profile("--name second -- true").0.0["name"], "second");
     assert_eq!(bench.shell("cat run/notes.txt").stdout, "mine\n");
+
+    bench.shell("truncate -s 20 run/loopscope.json");
+    bench.try_shell("\"$LOOPSCOPE\" run -o run --replace -- true").assert_refused(125, "loopscope.json is damaged");
 }
 
 #[test]

@@ -51,6 +51,26 @@ fn format_1_opens_with_its_counts_subnormals_and_peaks() {
 }
 
 #[test]
+fn format_1_opens_with_a_job_s_hosts_ranks_and_stacks() {
+    let bench = Bench::new();
+    let run = bench.report(&format!("'{STORED}/1-job'"));
+    let ranks = run.0["job"]["ranks"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(ranks.iter().map(|own| &own["host"])), ["first", "second", "second"]);
+    assert!(run.0["complete"] == true && run.function("work")["callers"][0]["function"] == "main");
+    insta::assert_snapshot!(
+        "format-1-job",
+        format!(
+            "{} s, {} samples, {} stacks, imbalance {}, offset {} s",
+            run.0["wall_s"],
+            run.0["samples"],
+            run.0["stacks"],
+            run.0["job"]["rank_imbalance"],
+            run.0["hosts"][1]["clock_offset_s"]
+        )
+    );
+}
+
+#[test]
 fn set_format_1_opens_with_its_variants_repeats_and_failure() {
     let bench = Bench::new();
     let set = bench.report(&format!("'{STORED}/set-1'"));

@@ -25,3 +25,13 @@ fn a_range_outside_the_run_is_refused() {
     report("--to=-1").assert_refused(2, "expected seconds");
     report("--from nan").assert_refused(2, "expected seconds");
 }
+
+#[test]
+fn the_counts_of_two_halves_add_up_and_are_not_exact() {
+    let report = |flags: &str| Bench::new().report(&format!("'{STORED}/1-counted' {flags}"));
+    let whole = report("");
+    let halves = ["--to", "--from"].map(|flag| report(&format!("{flag} {}", whole.number("wall_s") / 2.0)));
+    let [first, second] = halves.each_ref().map(|half| half.of("step_velocity", "flops"));
+    assert!(first > 0.0 && second > 0.0 && (first + second - whole.of("step_velocity", "flops")).abs() <= 4.0);
+    assert!(whole.0["partial"] == false && halves.iter().all(|half| half.function("step_velocity")["partial"] == true));
+}

@@ -24,6 +24,10 @@ impl Name {
         Self { full: text.clone(), short: text.clone(), base: text }
     }
 
+    pub fn is_openmp_region(&self) -> bool {
+        self.short.contains(&format!("[{}", suffix::REGION))
+    }
+
     pub(super) fn of_function(symbol: &Symbol, entry: ElfAddress, debug: Option<&DebugInfo>) -> Option<Self> {
         let described = |raw: &str| {
             let (stem, labels) = suffix::split(raw);

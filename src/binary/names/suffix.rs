@@ -6,6 +6,9 @@ const CLONES: &[&str] =
 /// Suffixes that only keep a symbol unique within its file.
 const UNIQUE: &[&str] = &["lto_priv", "llvm", "__uniq", "localalias"];
 
+/// How the label of an outlined region or task begins.
+pub const REGION: &str = "omp ";
+
 fn is_region(word: &str) -> bool {
     matches!(word, "_omp_fn" | "extracted" | "DIR")
         || word.starts_with("omp_outlined")
@@ -44,9 +47,9 @@ pub fn split(raw: &str) -> (&str, Vec<String>) {
         let number = words.next_if(|next| is_number(next));
         if is_region(word) {
             // A region within a region is named after both.
-            labels.retain(|label| !label.starts_with("omp "));
+            labels.retain(|label| !label.starts_with(REGION));
             let kind = if word.starts_with("omp_task") { "task" } else { "region" };
-            labels.push(format!("omp {kind} {}", number.unwrap_or("0")));
+            labels.push(format!("{REGION}{kind} {}", number.unwrap_or("0")));
         } else if !UNIQUE.contains(&word) {
             labels.push(number.map_or_else(|| word.to_owned(), |number| format!("{word}.{number}")));
         }

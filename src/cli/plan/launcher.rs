@@ -84,8 +84,6 @@ pub fn missing_ranks(profile: &Profile, ranks: usize) -> Option<String> {
     let recording = &profile.run.recording;
     let seen = if recording.ranks.is_empty() { processes } else { recording.sampled_ranks().len() };
     (ranks > 1 && seen < ranks).then(|| {
-        format!(
-            "only {seen} of its {ranks} ranks were seen: mpirun or srun must be the first word of the command, or start them all on this node"
-        )
+        format!("only {seen} of its {ranks} ranks were seen: make mpirun or srun the first word of the command")
     })
 }

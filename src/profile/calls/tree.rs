@@ -77,10 +77,13 @@ pub fn build(recording: &Recording, places: &Places, ticks: &[Tick], spending: &
     tree.summed()
 }
 
+/// A frame's parent, code and call.
+type Key = (Option<usize>, Option<Node>, Option<usize>);
+
 #[derive(Default)]
 struct Tree {
     frames: Vec<Frame<Node>>,
-    numbers: FxHashMap<(Option<usize>, Option<Node>, Option<usize>), usize>,
+    numbers: FxHashMap<Key, usize>,
     of_sites: FxHashMap<u32, usize>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
@@ -66,7 +66,7 @@ pub fn clock_offset(source: &ClockSource, host: &str) -> Option<(i64, u64)> {
     if source.host == host {
         return Some((0, 0));
     }
-    (source.host.as_str(), source.port).to_socket_addrs().ok()?.find_map(|address| measure(address, source.key))
+    super::resolver::addresses(&source.host, source.port).ok()?.find_map(|address| measure(address, source.key))
 }
 
 /// The source read its clock at some moment of the round trip, so the shortest trip gives the tightest bound.

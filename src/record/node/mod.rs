@@ -7,6 +7,7 @@
 mod clock;
 mod link;
 mod recorder;
+mod resolver;
 
 pub use clock::{ClockServer, calendar_ns, clock_offset};
 pub use link::{Link, NodeSocket};

@@ -52,9 +52,10 @@ fn with_callees(profile: &Profile, most: usize) -> Vec<Line> {
     let total_s = |metrics: &Metrics| {
         Some(metrics.with_callees?.cpu_s).filter(|total_s| total_s - metrics.cpu_s >= LEAST_SHARE * profile.cpu_s)
     };
-    // The entry point is in the executable, but is not the user's.
-    let is_own = |function: &&Function| function.user_code && function.name != "_start";
-    let functions = profile.with_callers().into_iter().map(|(_, function)| function).filter(is_own);
+    // The entry point, which nothing calls, is in the executable but is not the user's.
+    let is_own =
+        |(index, function): &(usize, &Function)| function.user_code && !profile.calls.callers[*index].is_empty();
+    let functions = profile.with_callers().into_iter().filter(is_own).map(|(_, function)| function);
     let mut functions: Vec<_> =
         functions.filter_map(|function| Some((total_s(&function.metrics)?, function))).collect();
     functions.sort_by(|a, b| b.0.total_cmp(&a.0));

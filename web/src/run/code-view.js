@@ -40,7 +40,13 @@ export function codeView(run, code) {
     el(
       "div",
       "halves",
-      el("div", "stack", nest(run, code), callers(run, code), panel({ title: "Details" }, factList(details(run, code)))),
+      el(
+        "div",
+        "stack",
+        nest(run, code),
+        callers(run, code),
+        panel({ title: "Details" }, factList(details(run, code))),
+      ),
       el(
         "div",
         "stack",

@@ -51,7 +51,8 @@ export function rankBalance({ page: { job } }) {
   if (!job || job.rank_imbalance === null) return false;
   const shares = job.ranks.map(({ rank, host, working_s }) => ({ label: `rank ${rank} on ${host}`, time: working_s }));
   const title = "Working time per rank";
-  const aside = `CPU time less waiting · ${counted(shares.length, "rank")} · imbalance ${job.rank_imbalance.toFixed(2)}×`;
+  const imbalance = `imbalance ${job.rank_imbalance.toFixed(2)}×`;
+  const aside = `CPU time less waiting · ${counted(shares.length, "rank")} · ${imbalance}`;
   return panel({ title, kind: "thread-times", aside }, columnChart(title, shares));
 }
 

@@ -61,7 +61,7 @@ export function nameColumn(run, flat) {
     const words = isSampled(code) ? traits(code) : [...traits(code), "never sampled"];
     return [link, ...words.map(tag), detail && el("span", "muted detail", detail)];
   }
-  const definition = "A function or loop of the machine code. Its time leaves out its callees, unless a column says so.";
+  const definition = "A function or loop of the machine code. Its time leaves out callees, unless a column says so.";
   return { key: "name", label: "Name", definition, width: 380, numeric: false, value: codeName, cell };
 }
 
