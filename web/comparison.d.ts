@@ -26,7 +26,7 @@ export interface ComparisonPage {
   code: { functions: Record<number, MachineFunction>; files: SourceFile[] }[];
 }
 
-export type Metric = Omit<Column, "leads">;
+export type Metric = Omit<Column, "leads" | "estimate">;
 
 /** With repeats, every figure is a median. */
 export interface Side {
@@ -94,6 +94,8 @@ export interface Cell {
   /** Hottest first. */
   parts: Part[];
   omitted_parts: number;
+  /** For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost". */
+  code_changes?: string[];
 }
 
 /** `func` is a key of its side's `code.functions`, if the page holds its listing. */

@@ -18,6 +18,7 @@ export interface RunPage {
   warnings: string[];
   /** Figures of the whole run, the most important first. */
   globals: Figure[];
+  advice: Advice;
   /** Sentences on how the FLOPs are known, or on how to get them. */
   work_notes: string[];
   /** Null without peaks, which are measured only for runs with FLOPs. */
@@ -57,6 +58,40 @@ export type Unit = "seconds" | "percent" | "count" | "ratio" | "number" | "amoun
 
 /** Stands before a figure of work: "~" if that is an estimate, and "?" if it may be partial. */
 export type Mark = "" | "~" | "?";
+
+export interface Advice {
+  /** Largest gain first. */
+  findings: Finding[];
+  /** The places of the findings that have a gain, the largest first. */
+  stages: Stage[];
+  /** What-if speed-ups of the whole program, each with the fewest loops that give 80 % of its gain. */
+  prospects: (Figure & { loops: number })[];
+  /** What llvm-mca would add, if it is missing. */
+  without_mca: string | null;
+}
+
+export interface Finding {
+  rule: string;
+  place: Place;
+  message: string;
+  evidence: string;
+  change: string;
+  gain_s: number | null;
+  /** Addresses, as in the function's listing. */
+  instructions: string[];
+}
+
+export interface Place {
+  label: string;
+  func: number | null;
+  loop: number | null;
+}
+
+export interface Stage {
+  place: Place;
+  /** With this stage and all before it. */
+  speedup: number;
+}
 
 export interface Calls {
   /** How many stacks there are, and how much time has no whole one. */
@@ -135,9 +170,11 @@ export interface Column {
   leads: boolean;
   /** Whether it carries its row's `mark`. */
   of_work: boolean;
+  /** Whether it is always marked as one. */
+  estimate: boolean;
 }
 
-/** One value for each of `columns`. */
+/** One value for each of `columns`. A run's page leaves out the nulls at the end. */
 export type Values = (number | null)[];
 
 /** Pairs of an index into `threads` and that thread's CPU time. Threads with none are left out. */
@@ -191,6 +228,8 @@ export interface PageLoop {
   values: Values | null;
   /** In their place, for a loop without a sample that was counted. */
   counts?: Values;
+  /** For a hot loop: what its instructions say. */
+  analysis?: Fact[];
   mark?: Mark;
   thread_times: ThreadTimes | null;
   loops: PageLoop[];

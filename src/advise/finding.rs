@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::profile::Profile;
+use crate::profile::{Part, Profile};
 
 /// Indices into [`Profile::functions`] and into that function's loops, as [`Profile::hot_loops`] gives them.
 pub type LoopKey = (usize, usize);
@@ -27,6 +27,8 @@ pub struct Finding {
     pub gain_s: Option<f64>,
     /// Those to mark, as sorted indices into the instructions of the function's graph.
     pub instructions: Vec<usize>,
+    /// The code whose own time the gain comes out of, if that is more than its loop.
+    pub covers: Vec<Part>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +57,7 @@ impl Finding {
     }
 }
 
-/// Sorts them. Of several changes to one loop, each gains its share of the time that the larger ones leave.
+/// Sorts them. Of several changes to the same code, each gains its share of the time that the larger ones leave.
 pub fn rank(findings: &mut [Finding], profile: &Profile) {
     let sort = |findings: &mut [Finding]| {
         findings.sort_by(|a, b| {
@@ -64,13 +66,18 @@ pub fn rank(findings: &mut [Finding], profile: &Profile) {
         });
     };
     sort(findings);
-    let mut shares_left: BTreeMap<LoopKey, f64> = BTreeMap::new();
+    let mut shares_left: BTreeMap<Part, f64> = BTreeMap::new();
     for finding in findings.iter_mut() {
-        let stake_s = finding.stake_s(profile);
-        if let Some((key, gain_s)) = finding.loop_key().zip(finding.gain_s).filter(|_| stake_s > 0.0) {
-            let (left, share) = (shares_left.entry(key).or_insert(1.0), (gain_s / stake_s).min(1.0));
-            finding.gain_s = Some(stake_s * *left * share);
-            *left *= 1.0 - share;
+        let own = finding.loop_key().filter(|_| finding.covers.is_empty());
+        let parts = || finding.covers.iter().copied().chain(own.map(|(function, index)| (function, Some(index))));
+        let stake_s: f64 = parts().map(|part| profile.metrics(part).exclusive_wall_s).sum();
+        if let Some(gain_s) = finding.gain_s.filter(|_| stake_s > 0.0) {
+            let share = (gain_s / stake_s).min(1.0);
+            let take = |part: Part| {
+                let left = shares_left.entry(part).or_insert(1.0);
+                profile.metrics(part).exclusive_wall_s * share * std::mem::replace(left, *left * (1.0 - share))
+            };
+            finding.gain_s = Some(parts().map(take).sum());
         }
     }
     sort(findings);

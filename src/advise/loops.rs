@@ -59,6 +59,12 @@ pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Findin
     (loops, findings)
 }
 
+/// Of one loop of a run. It calls no other program.
+pub fn anatomy_of(profile: &Profile, (function, index): LoopKey) -> Option<Anatomy> {
+    let mut loops = dissect(profile, &profile.functions[function], |other| other == index);
+    Some(loops.get_mut(index)?.take()?.anatomy)
+}
+
 /// The hot loops, and the siblings that may be other versions of them.
 fn dissect(profile: &Profile, function: &Function, is_hot: impl Fn(usize) -> bool) -> Vec<Option<Dissection>> {
     let Some(structure) = &function.structure else { return Vec::new() };

@@ -8,6 +8,7 @@ mod finding;
 mod loops;
 mod mca;
 mod model;
+mod outlook;
 mod pace;
 mod rules;
 mod target;
@@ -16,11 +17,11 @@ mod toolchain;
 use std::collections::BTreeMap;
 
 pub use finding::{Finding, LoopKey};
-pub use loops::without_a_run;
+pub use loops::{anatomy_of, without_a_run};
 pub use mca::find as llvm_mca;
-pub use model::{Anatomy, Bound, ChainKind, LoopAnalysis, Pace, Role, Stride};
+pub use model::{Anatomy, Bound, ChainKind, Limit, LoopAnalysis, Pace, Role, Stride, WhatIf};
 
-use crate::profile::Profile;
+use crate::profile::{Loop, Profile};
 
 #[derive(Debug, Default)]
 pub struct Advice {
@@ -28,14 +29,21 @@ pub struct Advice {
     pub loops: BTreeMap<LoopKey, LoopAnalysis>,
     /// Largest gain first, and then those without an estimate, by the time of their code.
     pub findings: Vec<Finding>,
+    /// The keys of `loops`, by the loops' ids.
+    keys: BTreeMap<usize, LoopKey>,
 }
 
 impl Advice {
     /// It may call `llvm-mca`, so a command does this once for a profile.
     pub fn of(profile: &Profile) -> Self {
         let (loops, mut findings) = loops::of_run(profile);
-        findings.extend(rules::OF_THE_RUN.iter().flat_map(|rule| rule(profile, &loops)));
+        findings.extend(rules::of_run(profile, &loops));
         finding::rank(&mut findings, profile);
-        Self { loops, findings }
+        let keys = loops.keys().map(|&key| (profile.functions[key.0].loops[key.1].id, key)).collect();
+        Self { loops, findings, keys }
+    }
+
+    pub fn analysis(&self, found: &Loop) -> Option<&LoopAnalysis> {
+        self.loops.get(self.keys.get(&found.id)?)
     }
 }

@@ -11,6 +11,7 @@ use nix::unistd::Pid;
 use super::arguments::RunArguments;
 use super::output;
 use super::recorder::{self, Recorder};
+use crate::advise::Advice;
 use crate::process::{Job, Signals};
 use crate::profile::Profile;
 use crate::record::Session;
@@ -29,8 +30,8 @@ pub fn attach(arguments: &RunArguments, pid: i32) -> anyhow::Result<u8> {
     let session = Session::attach(job, arguments.sampling.request(), arguments.duration)?;
     recorder::explain_sampler(&session);
     output::note(&format!("loopscope: sampling {name} (process {pid}). Ctrl-C ends the profile, and not the job"));
-    let summarise = |profile: &Profile, page: Option<&Path>| {
-        output::tell(&text::summary(profile, page, output::terminal(Some(Term::stderr()))));
+    let summarise = |profile: &Profile, advice: &Advice, page: Option<&Path>| {
+        output::tell(&text::summary(profile, advice, page, output::terminal(Some(Term::stderr()))));
     };
     let outcome = recorder.keep(session, manifest, claim, &mut signals, summarise)?;
     outcome.faults.into_iter().next().map_or(Ok(0), Err)

@@ -9,6 +9,7 @@ use console::Term;
 use super::arguments::{Analysis, CountArguments};
 use super::mpi::{self, Wrapping};
 use super::{loading, output, recorder};
+use crate::advise::Advice;
 use crate::binary::{FunctionCode, Symbol};
 use crate::count::{self, Wanted};
 use crate::process::{Exit, Program, Signals};
@@ -23,8 +24,8 @@ pub fn count(arguments: &CountArguments) -> anyhow::Result<u8> {
     }
     let mut signals = Signals::hold().context("cannot take over signals")?;
     announce_again();
-    let exit = add_counts(&arguments.directory, &program, &mut signals, |profile, page| {
-        output::tell(&text::summary(profile, page, output::terminal(Some(Term::stderr()))));
+    let exit = add_counts(&arguments.directory, &program, &mut signals, |profile, advice, page| {
+        output::tell(&text::summary(profile, advice, page, output::terminal(Some(Term::stderr()))));
     })?;
     Ok(exit.shell_status())
 }
@@ -56,12 +57,12 @@ pub fn announce() {
 }
 
 /// Runs the program again, stores the counts with the finished run at `path`, and writes its page again.
-/// `inspect` gets the new profile and the path of its page.
+/// `inspect` gets the new profile, its advice and the path of its page.
 pub fn add_counts(
     path: &Path,
     program: &Program,
     signals: &mut Signals,
-    inspect: impl FnOnce(&Profile, Option<&Path>),
+    inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
 ) -> anyhow::Result<Exit> {
     let timed = Timed::load(path)?;
     let (counts, exit) = if let Some(wrapping) = Wrapping::of(program)? {
@@ -106,7 +107,11 @@ impl Timed {
     }
 
     /// Stores the counts of the wanted functions, and writes the page again.
-    pub fn add(mut self, mut counts: Counts, inspect: impl FnOnce(&Profile, Option<&Path>)) -> anyhow::Result<()> {
+    pub fn add(
+        mut self,
+        mut counts: Counts,
+        inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
+    ) -> anyhow::Result<()> {
         ensure_ran(&counts)?;
         for (module, functions) in choose(&self.run, &self.rules).1.modules {
             counts.modules.entry(module).or_default().extend(functions);

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::ensure;
 
 use super::arguments::Analysis;
+use crate::advise::Advice;
 use crate::capture;
 use crate::profile::{Profile, Rules};
 use crate::record::OpenFiles;
@@ -70,5 +71,6 @@ fn read_recorder(
 }
 
 fn write_page(directory: &RunDirectory, run: &Run) -> anyhow::Result<()> {
-    Ok(directory.write_page(&page::run(&Profile::of(run, &Rules::new(&run.manifest.settings)?))?)?)
+    let profile = Profile::of(run, &Rules::new(&run.manifest.settings)?);
+    Ok(directory.write_page(&page::run(&profile, &Advice::of(&profile))?)?)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::arguments::{Destination, Sampling};
 use super::mpi::Wrapping;
 use super::{output, roofline};
+use crate::advise::Advice;
 use crate::capture;
 use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
@@ -43,14 +44,14 @@ pub fn explain_sampler(session: &Session) {
 }
 
 impl Recorder<'_> {
-    /// `inspect` gets the profile and the path of its page, and does not depend on a disk with room.
+    /// `inspect` gets the profile, its advice and the path of its page, and does not depend on a disk with room.
     pub fn record(
         &self,
         program: &Program,
         name: &str,
         claim: Claim,
         signals: &mut Signals,
-        inspect: impl FnOnce(&Profile, Option<&Path>),
+        inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
     ) -> anyhow::Result<Outcome> {
         let manifest = self.manifest(program, name);
         if let Some(wrapping) = Wrapping::of(program)? {
@@ -68,7 +69,7 @@ impl Recorder<'_> {
         manifest: Manifest,
         claim: Claim,
         signals: &mut Signals,
-        inspect: impl FnOnce(&Profile, Option<&Path>),
+        inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
     ) -> anyhow::Result<Outcome> {
         let directory = claim.directory();
         let writer = claim.begin(&manifest, session.host());
@@ -113,7 +114,7 @@ impl Recorder<'_> {
         directory: &RunDirectory,
         manifest: Manifest,
         files: &OpenFiles,
-        inspect: impl FnOnce(&Profile, Option<&Path>),
+        inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
     ) -> anyhow::Result<()> {
         super::workers::start();
         let progress = output::progress("Reading the sampled code");
@@ -128,26 +129,29 @@ impl Recorder<'_> {
         let analyse = || {
             let mut profile = Profile::of(&run, &rules);
             roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
-            (page::run(&profile), profile)
+            let advice = Advice::of(&profile);
+            (page::run(&profile, &advice), profile, advice)
         };
-        let (code_saved, (page, profile)) = rayon::join(|| directory.recorder(0).write_code(&run.code), analyse);
+        let (code_saved, (page, profile, advice)) =
+            rayon::join(|| directory.recorder(0).write_code(&run.code), analyse);
         let page_saved = directory.write_page(&page?);
         drop(progress);
 
-        inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
+        inspect(&profile, &advice, page_saved.is_ok().then(|| directory.page()).as_deref());
         Ok(code_saved.and(page_saved)?)
     }
 }
 
-/// Writes a stored run's page. `inspect` gets its profile, and the page's path if there was room for it.
+/// Writes a stored run's page. `inspect` gets its profile and advice, and the page's path if there was room for it.
 pub fn publish(
     directory: &RunDirectory,
     run: &Run,
-    inspect: impl FnOnce(&Profile, Option<&Path>),
+    inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
 ) -> anyhow::Result<()> {
     let mut profile = Profile::of(run, &Rules::new(&run.manifest.settings)?);
     roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
-    let page_saved = directory.write_page(&page::run(&profile)?);
-    inspect(&profile, page_saved.is_ok().then(|| directory.page()).as_deref());
+    let advice = Advice::of(&profile);
+    let page_saved = directory.write_page(&page::run(&profile, &advice)?);
+    inspect(&profile, &advice, page_saved.is_ok().then(|| directory.page()).as_deref());
     Ok(page_saved?)
 }

@@ -1,5 +1,7 @@
 //! `loopscope report`.
 
+use std::cell::LazyCell;
+
 use anyhow::ensure;
 
 use super::arguments::{Columns, ReportArguments};
@@ -33,12 +35,15 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
 
     let progress = output::progress("Writing the report");
     let profile = Profile::of(&run, &Rules::new(&arguments.analysis.settings(&run.manifest.settings))?);
+    let advice = LazyCell::new(|| Advice::of(&profile));
     let bytes = match format {
-        Format::Text => text::full(&profile, &selection(arguments, &profile), output::terminal_for(file)).into(),
-        Format::Json => json::run(&profile, &Advice::of(&profile))?.into(),
-        Format::Csv => csv::run(&profile)?,
-        Format::Html => page::run(&profile)?.into(),
-        Format::Xlsx => export::xlsx::run(&profile)?,
+        Format::Text => {
+            text::full(&profile, &advice, &selection(arguments, &profile, &advice), output::terminal_for(file)).into()
+        }
+        Format::Json => json::run(&profile, &advice)?.into(),
+        Format::Csv => csv::run(&profile, &advice)?,
+        Format::Html => page::run(&profile, &advice)?.into(),
+        Format::Xlsx => export::xlsx::run(&profile, &advice)?,
         Format::Folded => export::folded(&profile).into(),
         Format::Pprof => export::pprof(&profile)?,
         Format::Firefox => export::firefox(&profile)?,
@@ -58,9 +63,9 @@ fn comparison(study: &Study, arguments: &ReportArguments, format: Format) -> any
     output::deliver(&compare::with_report(study, &arguments.analysis, show)?, file)
 }
 
-fn selection(arguments: &ReportArguments, profile: &Profile) -> Selection {
+fn selection(arguments: &ReportArguments, profile: &Profile, advice: &Advice) -> Selection {
     let oneview = matches!(arguments.columns, Some(Columns::OneView));
-    let measured = columns::measured(&profile.functions).filter(|column| !oneview || column.oneview.is_some());
+    let measured = columns::measured(&profile.functions, advice).filter(|column| !oneview || column.oneview.is_some());
     let columns: Option<Vec<&Column>> = match &arguments.columns {
         None => None,
         Some(Columns::Chosen(chosen)) => Some(chosen.clone()),

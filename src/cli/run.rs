@@ -11,6 +11,7 @@ use super::input::Input;
 use super::plan::{Counts, Plan, Variant};
 use super::recorder::{self, Outcome, Recorder};
 use super::{count, mpi, output};
+use crate::advise::Advice;
 use crate::process::{Program, Signals};
 use crate::profile::Profile;
 use crate::report::text;
@@ -45,8 +46,8 @@ pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
     }
     program.input = input.rewound()?;
     let mut summary = String::new();
-    let mut summarise = |profile: &Profile, page: Option<&Path>| {
-        summary = text::summary(profile, page, output::terminal(Some(Term::stderr())));
+    let mut summarise = |profile: &Profile, advice: &Advice, page: Option<&Path>| {
+        summary = text::summary(profile, advice, page, output::terminal(Some(Term::stderr())));
     };
     let mut outcome = Recorder(&arguments.sampling).record(&program, &name, claim, &mut signals, &mut summarise)?;
     if counts {

@@ -8,6 +8,7 @@ use super::arguments::Analysis;
 use super::compare::{self, Entry, MOST_COLUMNS, Study};
 use super::format::Format;
 use super::{loading, output};
+use crate::advise::Advice;
 use crate::profile::{Profile, Rules};
 use crate::report::text::Terminal;
 use crate::report::{export, page, printable, text};
@@ -113,8 +114,9 @@ pub fn conclude(set: &SetWriter, terminal: Terminal) -> anyhow::Result<String> {
     if let Some(path) = only_run(&set.directory, &set.manifest) {
         let (_, run) = loading::load(&path, &Analysis::default())?;
         let profile = Profile::of(&run, &Rules::new(&run.manifest.settings)?);
-        set.write_page(page::run(&profile)?.as_bytes())?;
-        return Ok(text::summary(&profile, Some(&set.directory.page()), terminal));
+        let advice = Advice::of(&profile);
+        set.write_page(page::run(&profile, &advice)?.as_bytes())?;
+        return Ok(text::summary(&profile, &advice, Some(&set.directory.page()), terminal));
     }
     let mut rendered =
         compare::render(&study(&set.directory, &set.manifest)?, &[Format::Text, Format::Html], terminal)?;
@@ -127,7 +129,8 @@ pub fn conclude(set: &SetWriter, terminal: Terminal) -> anyhow::Result<String> {
 pub fn workbook(set: &SetWriter) -> anyhow::Result<Vec<u8>> {
     if let Some(path) = only_run(&set.directory, &set.manifest) {
         let (_, run) = loading::load(&path, &Analysis::default())?;
-        return export::xlsx::run(&Profile::of(&run, &Rules::new(&run.manifest.settings)?));
+        let profile = Profile::of(&run, &Rules::new(&run.manifest.settings)?);
+        return export::xlsx::run(&profile, &Advice::of(&profile));
     }
     Ok(compare::render(&study(&set.directory, &set.manifest)?, &[Format::Xlsx], output::terminal(None))?.concat())
 }

@@ -2,6 +2,7 @@
 //!
 //! `docs/comparing.md` gives the rules.
 
+mod code_changes;
 mod gate;
 mod matching;
 mod model;
@@ -32,6 +33,7 @@ impl<'a> Comparison<'a> {
         moves::mark(&mut table, &matching, &sides);
         let mut comparison = Self { weak, warnings: warnings::of(&sides, &matching), sides, rows: table.rows };
         scaling::split_losses(&mut comparison);
+        code_changes::describe(&mut comparison);
         comparison
     }
 

@@ -79,6 +79,8 @@ pub struct Cell {
     /// For a loop: its hottest machine loop, with the vectorised share of all of them by their time.
     pub shape: Option<Box<LoopShape>>,
     pub efficiency: Option<Efficiency>,
+    /// For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost".
+    pub code_changes: Vec<String>,
 }
 
 /// Against the reference, between medians. Code that a side lacks counts as no time.

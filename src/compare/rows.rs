@@ -188,6 +188,7 @@ pub fn fill(
             parts: columns[side.typical_run()].parts[index].clone(),
             shape: shape(side.typical_run()),
             efficiency: None,
+            code_changes: Vec::new(),
         });
         let efficiency = cell.as_ref().zip(side.ideal_speedup).map(|(cell, ideal_speedup)| {
             Efficiency::of(cell, row.cells.first().map_or(Some(cell), Option::as_ref), ideal_speedup, side.period_s())

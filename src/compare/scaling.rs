@@ -161,6 +161,7 @@ mod tests {
     fn cell(wall_s: f64, weighted_time_s: f64, coverage_pct: f64) -> Cell {
         let metrics = Metrics { wall_s, weighted_time_s, coverage_pct, ..Metrics::default() };
         Cell {
+            code_changes: Vec::new(),
             repeats: vec![Merged { metrics, ..Merged::default() }],
             parts: Vec::new(),
             shape: None,

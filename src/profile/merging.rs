@@ -50,6 +50,20 @@ impl Hierarchy for Unions {
     }
 }
 
+impl Function<'_> {
+    /// By thread, the CPU time of one of its loops or of itself, less that of the loops inside.
+    pub fn own_thread_times(&self, index: Option<usize>) -> impl Iterator<Item = (u32, f64)> + use<> {
+        let whole = index.map_or(&self.thread_times, |index| &self.loops[index].thread_times);
+        let mut times: BTreeMap<u32, f64> = whole.iter().copied().collect();
+        let nested = self.loops.iter().filter(|found| found.shape.parent == index);
+        for (thread, time_s) in nested.flat_map(|found| &found.thread_times) {
+            *times.entry(*thread).or_default() -= time_s;
+        }
+        // Less than any sample stands for, and more than rounding leaves.
+        times.into_iter().filter(|(_, time_s)| *time_s > 1e-7)
+    }
+}
+
 impl Profile<'_> {
     pub fn metrics(&self, (function, index): Part) -> &Metrics {
         let function = &self.functions[function];
@@ -58,15 +72,16 @@ impl Profile<'_> {
 
     /// The figures of a loop without its nested loops, as far as its threads' times give them.
     pub fn less_nested(&self, function: &Function, index: usize) -> Metrics {
-        let mut times: BTreeMap<u32, f64> = function.loops[index].thread_times.iter().copied().collect();
-        let nested = function.loops.iter().filter(|found| found.shape.parent == Some(index));
-        for (thread, time_s) in nested.flat_map(|found| &found.thread_times) {
-            *times.entry(*thread).or_default() -= time_s;
-        }
-        // Less than any sample stands for, and more than rounding leaves.
-        let own = times.into_iter().filter(|(_, time_s)| *time_s > 1e-7);
+        let own = function.own_thread_times(Some(index));
         let threads = own.map(|(thread, time_s)| ThreadTally { thread, time_s, exclusive_s: time_s }).collect();
         Metrics::of(&Tally { threads, ..Tally::default() }, &self.threads, &Totals::of(&self.threads, self.wall_s))
+    }
+
+    /// The wall time in which workers waited and no thread worked.
+    pub fn waiting_wall_s(&self) -> f64 {
+        let waiting =
+            self.samples.ticks.iter().filter(|tick| tick.waiting && self.threads[tick.thread as usize].worker);
+        waiting.map(|tick| f64::from(tick.wall_s)).sum()
     }
 
     /// The figures of `count` unions. `unions_of` names those that the exclusive time of a part counts for: each once,

@@ -106,7 +106,11 @@ impl<'run> Thread<'run> {
         }
     }
 
-    pub(super) fn life_s(&self, wall_s: f64) -> Range<f64> {
+    pub fn working_s(&self) -> f64 {
+        (self.time_s - self.waiting_s).max(0.0)
+    }
+
+    pub fn life_s(&self, wall_s: f64) -> Range<f64> {
         self.record.started_ns as f64 * 1e-9..self.record.ended_ns.map_or(wall_s, |ended_ns| ended_ns as f64 * 1e-9)
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
+use super::findings::SCENARIOS;
 use super::labels::figure;
+use crate::advise::{Advice, Anatomy, LoopAnalysis};
 use crate::profile::{Function, Loop, LoopShape, Metrics, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -26,9 +28,23 @@ pub enum Unit {
 pub struct Row<'a> {
     pub metrics: &'a Metrics,
     pub shape: Option<&'a LoopShape>,
+    /// Only a hot loop has one.
+    pub analysis: Option<&'a LoopAnalysis>,
 }
 
 impl<'a> Row<'a> {
+    pub fn of_loop(found: &'a Loop, advice: &'a Advice) -> Self {
+        Self { analysis: advice.analysis(found), ..found.into() }
+    }
+
+    fn anatomy(self) -> Option<&'a Anatomy> {
+        Some(&self.analysis?.anatomy)
+    }
+
+    fn what_if(self, scenario: usize) -> Option<f64> {
+        (SCENARIOS[scenario].of_loop)(&self.analysis?.bound.as_ref()?.what_if)
+    }
+
     pub fn mark(self) -> &'static str {
         self.work().map_or("", mark)
     }
@@ -44,13 +60,13 @@ impl<'a> Row<'a> {
 
 impl<'a> From<&'a Function<'_>> for Row<'a> {
     fn from(function: &'a Function) -> Self {
-        Self { metrics: &function.metrics, shape: None }
+        Self { metrics: &function.metrics, shape: None, analysis: None }
     }
 }
 
 impl<'a> From<&'a Loop> for Row<'a> {
     fn from(found: &'a Loop) -> Self {
-        Self { metrics: &found.metrics, shape: Some(&found.shape) }
+        Self { metrics: &found.metrics, shape: Some(&found.shape), analysis: None }
     }
 }
 
@@ -67,19 +83,49 @@ pub struct Column {
     pub leads: bool,
     /// Whether it rests on counts or an estimate, and so may carry a [`mark`].
     pub of_work: bool,
+    /// Whether it is always marked as one.
+    pub estimate: bool,
     #[serde(skip)]
     pub loops_only: bool,
+    /// The JSON has it in a loop's `analysis`, and a comparison does without it.
+    #[serde(skip)]
+    pub of_analysis: bool,
     #[serde(skip)]
     pub value: fn(Row) -> Option<f64>,
 }
 
 impl Column {
     const fn new(key: &'static str, label: &'static str, unit: Unit, value: fn(Row) -> Option<f64>) -> Self {
-        Self { key, label, definition: "", unit, oneview: None, leads: false, of_work: false, loops_only: false, value }
+        Self {
+            key,
+            label,
+            definition: "",
+            unit,
+            oneview: None,
+            leads: false,
+            of_work: false,
+            estimate: false,
+            loops_only: false,
+            of_analysis: false,
+            value,
+        }
     }
 
     const fn of_work(key: &'static str, label: &'static str, unit: Unit, value: fn(Row) -> Option<f64>) -> Self {
         Self { of_work: true, ..Self::new(key, label, unit, value) }
+    }
+
+    const fn of_analysis(key: &'static str, label: &'static str, unit: Unit, value: fn(Row) -> Option<f64>) -> Self {
+        Self { of_analysis: true, ..Self::new(key, label, unit, value).loops_only() }
+    }
+
+    const fn what_if(scenario: usize, value: fn(Row) -> Option<f64>) -> Self {
+        let own = &SCENARIOS[scenario];
+        Self::of_analysis(own.key, own.label, Unit::Ratio, value).means(own.definition).estimate()
+    }
+
+    const fn estimate(self) -> Self {
+        Self { estimate: true, ..self }
     }
 
     const fn means(self, definition: &'static str) -> Self {
@@ -100,7 +146,12 @@ impl Column {
 
     pub fn text(&self, row: Row) -> String {
         let value = (self.value)(row);
-        format!("{}{}", if self.of_work && value.is_some() { row.mark() } else { "" }, figure(value, self.unit))
+        let mark = match value {
+            Some(_) if self.estimate => "~",
+            Some(_) if self.of_work => row.mark(),
+            _ => "",
+        };
+        format!("{mark}{}", figure(value, self.unit))
     }
 
     pub fn find(key: &str) -> Option<&'static Self> {
@@ -122,7 +173,7 @@ pub fn flag(is_set: bool) -> Option<f64> {
 }
 
 /// The CSV has them in this order, so a new one goes last.
-pub static COLUMNS: [Column; 43] = [
+pub static COLUMNS: [Column; 56] = [
     Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).leads().means(
         "The wall time that this code is responsible for. Each instant is shared equally among the threads that do \
          useful work in it; waiting gets an instant only when no thread works. Estimated from samples.",
@@ -242,11 +293,40 @@ pub static COLUMNS: [Column; 43] = [
         Some(row.metrics.with_callees?.coverage_pct)
     })
     .means("Its CPU time with callees, as a share of all threads' CPU time. Estimated from call stacks."),
+    Column::of_analysis("lanes", "Lanes", Unit::Count, |row| Some(row.anatomy()?.lanes?.into()))
+        .means("The source loop's iterations that one instruction does: 1 in a scalar loop."),
+    Column::of_analysis("unroll", "Unroll factor", Unit::Count, |row| Some(row.anatomy()?.unroll?.into()))
+        .means("The copies of the source loop's body in one iteration, each with all its lanes."),
+    Column::of_analysis("vector_length_pct", "Vector length use", Unit::Percent, |row| row.anatomy()?.vector_length_pct)
+        .means("The mean width of its data instructions, as a share of the CPU's widest register."),
+    Column::of_analysis("fma_pct", "FMA use", Unit::Percent, |row| row.anatomy()?.fma_pct)
+        .means("The share of its floating-point additions and multiplications that are fused."),
+    Column::of_analysis("array_efficiency_pct", "Array access efficiency", Unit::Percent, |row| {
+        row.anatomy()?.array_efficiency_pct
+    })
+    .means("The mean over its streams of 100 (stride 0 or 1), 75 (another constant), 50 (unknown) and 0 (indirect)."),
+    Column::of_analysis("spills", "Spills", Unit::Number, |row| {
+        row.anatomy().map(|own| own.mix.spill_loads + own.mix.spill_stores)
+    })
+    .means("The loads and stores at fixed places in the stack frame, in an iteration."),
+    Column::of_analysis("paths", "Paths", Unit::Amount, |row| Some(row.anatomy()?.paths as f64))
+        .means("The ways through one iteration."),
+    Column::of_analysis("bound_cycles", "Cycles at best", Unit::Number, |row| Some(row.analysis?.bound.as_ref()?.cycles))
+        .estimate()
+        .means("Estimated by llvm-mca for an iteration on its usual path, with all data in the first cache."),
+    Column::of_analysis("iteration_cycles", "Cycles taken", Unit::Number, |row| row.analysis?.pace?.cycles)
+        .estimate()
+        .means("The measured time of an iteration, at the clock rate that the measured peak implies."),
+    Column::what_if(0, |row| row.what_if(0)),
+    Column::what_if(1, |row| row.what_if(1)),
+    Column::what_if(2, |row| row.what_if(2)),
+    Column::what_if(3, |row| row.what_if(3)),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.
-pub fn measured<'a>(functions: &'a [Function]) -> impl Iterator<Item = &'static Column> + 'a {
-    let rows = || functions.iter().flat_map(|function| function.loops.iter().map(Row::from).chain([function.into()]));
+pub fn measured<'a>(functions: &'a [Function], advice: &'a Advice) -> impl Iterator<Item = &'static Column> + 'a {
+    let of_loop = |found| Row::of_loop(found, advice);
+    let rows = move || functions.iter().flat_map(move |own| own.loops.iter().map(of_loop).chain([own.into()]));
     COLUMNS
         .iter()
         .filter(move |column| (column.leads && !column.of_work) || rows().any(|row| (column.value)(row).is_some()))

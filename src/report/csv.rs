@@ -3,6 +3,7 @@
 use super::Inventory;
 use super::columns::{COLUMNS, Row, rounded};
 use super::labels::printable;
+use crate::advise::Advice;
 use crate::binary::SourceLine;
 use crate::profile::{LoopShape, Nesting, Profile};
 
@@ -67,7 +68,7 @@ pub(super) fn number(value: Option<f64>) -> String {
     value.map(|value| rounded(value, 7).to_string()).unwrap_or_default()
 }
 
-pub fn run(profile: &Profile) -> anyhow::Result<Vec<u8>> {
+pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(PLACE.into_iter().chain(COLUMNS.iter().map(|column| column.key)))?;
     let mut write = |place: Vec<String>, row: Row| {
@@ -84,7 +85,7 @@ pub fn run(profile: &Profile) -> anyhow::Result<Vec<u8>> {
         for (index, _) in function.nesting().walk() {
             let found = &function.loops[index];
             let parent_id = found.shape.parent.map(|parent| function.loops[parent].id);
-            write(owner.loop_cells(&found.shape, found.id, parent_id), found.into())?;
+            write(owner.loop_cells(&found.shape, found.id, parent_id), Row::of_loop(found, advice))?;
         }
     }
     Ok(writer.into_inner()?)

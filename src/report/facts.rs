@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::calls;
 use super::columns::{Unit, mark};
+use super::findings::SCENARIOS;
 use super::labels::{counted, figure};
+use crate::advise::Advice;
 use crate::machine::{Cpu, Machine, format_cpu_list};
 use crate::profile::Profile;
 use crate::store::{Ending, Host, Recording};
@@ -26,22 +28,36 @@ pub struct Figure {
     pub value: Option<f64>,
     /// Before the value, if that is not exact.
     pub mark: &'static str,
-    /// A run without FLOPs has such a figure only in its JSON.
+    /// Without a value, it is only in the JSON.
     #[serde(skip)]
-    pub of_work: bool,
+    pub is_optional: bool,
+}
+
+impl Figure {
+    /// Of a speed-up.
+    pub fn estimate(key: &'static str, label: &'static str, value: Option<f64>, definition: &'static str) -> Self {
+        Self { key, label, definition, unit: Unit::Ratio, value, mark: "~", is_optional: true }
+    }
 }
 
 /// The most important first.
-pub fn figures(profile: &Profile) -> Vec<Figure> {
-    let figure =
-        |key, label, unit, value, definition| Figure { key, label, definition, unit, value, mark: "", of_work: false };
+pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
+    let figure = |key, label, unit, value, definition| Figure {
+        key,
+        label,
+        definition,
+        unit,
+        value,
+        mark: "",
+        is_optional: false,
+    };
     let total = profile.total.as_ref().ok();
-    let of_work = |own: Figure| Figure { of_work: true, ..own };
-    let marked = |own: Figure| Figure { mark: total.map_or("", |total| mark(&total.work)), ..of_work(own) };
+    let optional = |own: Figure| Figure { is_optional: true, ..own };
+    let marked = |own: Figure| Figure { mark: total.map_or("", |total| mark(&total.work)), ..optional(own) };
     let flops = total.and_then(|total| total.work.flops());
     let globals = &profile.globals;
     let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
-    vec![
+    let mut figures = vec![
         figure("wall_s", "Wall time", Unit::Seconds, Some(profile.wall_s), "From the program's start to its exit."),
         figure(
             "cpu_s",
@@ -123,19 +139,37 @@ pub fn figures(profile: &Profile) -> Vec<Figure> {
             total.and_then(|total| Some(total.work.arithmetic()?.int_ops)),
             "Of the code that was counted or estimated.",
         )),
-        of_work(figure(
+        optional(figure(
             "counted_pct",
             "With known FLOPs",
             Unit::Percent,
             total.map(|total| total.covered_pct),
             "The share of CPU time in code that was counted or estimated.",
         )),
-    ]
+        optional(figure(
+            "array_efficiency_pct",
+            "Array access efficiency",
+            Unit::Percent,
+            advice.array_efficiency_pct(profile),
+            "That of the hot loops, weighted by their own coverage.",
+        )),
+        Figure::estimate(
+            "findings_speedup",
+            "Speed-up by the findings",
+            advice.stages(profile).last().map(|stage| stage.speedup),
+            "Estimated, were all the findings followed that have a gain.",
+        ),
+    ];
+    figures.extend(SCENARIOS.iter().map(|scenario| {
+        let speedup = advice.prospect(profile, scenario.of_loop).map(|own| own.speedup);
+        Figure::estimate(scenario.key, scenario.label, speedup, scenario.definition)
+    }));
+    figures
 }
 
 /// Those that a person is shown.
-pub fn shown_figures(profile: &Profile) -> Vec<Figure> {
-    figures(profile).into_iter().filter(|figure| !figure.of_work || figure.value.is_some()).collect()
+pub fn shown_figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
+    figures(profile, advice).into_iter().filter(|figure| !figure.is_optional || figure.value.is_some()).collect()
 }
 
 pub fn started(host: &Host) -> String {

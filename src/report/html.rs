@@ -12,8 +12,11 @@ macro_rules! embed {
 }
 
 /// In cascade order.
-const STYLES: &[(&str, &str)] =
-    embed!("styles", "css", ["theme", "base", "table", "listing", "run", "roofline", "calls", "comparison"]);
+const STYLES: &[(&str, &str)] = embed!(
+    "styles",
+    "css",
+    ["theme", "base", "table", "listing", "run", "findings", "roofline", "calls", "comparison"]
+);
 
 /// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
 const MODULES: &[(&str, &str)] = embed!(
@@ -44,6 +47,7 @@ const MODULES: &[(&str, &str)] = embed!(
         "run/callers",
         "run/calls-view",
         "run/code-view",
+        "run/findings",
         "run/flame",
         "run/hot-loops",
         "run/lanes",

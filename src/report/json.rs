@@ -34,7 +34,7 @@ impl<Name: Serialize> Serialize for Fields<Name> {
 }
 
 fn metrics(row: Row) -> Fields<&'static str> {
-    let columns = COLUMNS.iter().filter(|column| row.shape.is_some() || !column.loops_only);
+    let columns = COLUMNS.iter().filter(|column| !column.of_analysis && (row.shape.is_some() || !column.loops_only));
     Fields(columns.map(|column| (column.key, (column.value)(row), column.unit)).collect())
 }
 
@@ -172,7 +172,9 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         rate_hz: host.rate_hz,
         samples: recording.samples,
         lost_samples: recording.lost,
-        figures: Fields(facts::figures(profile).iter().map(|figure| (figure.key, figure.value, figure.unit)).collect()),
+        figures: Fields(
+            facts::figures(profile, advice).iter().map(|figure| (figure.key, figure.value, figure.unit)).collect(),
+        ),
         estimated: total.map(|work| work.estimate.is_some()),
         partial: total.map(|work| work.partial),
         floating_point: profile.run.counts.as_ref().map(|counts| counts.floating_point),

@@ -1,5 +1,6 @@
 //! Text, JSON, CSV and HTML, all from one table of columns. Knows nothing of how figures are derived.
 
+mod analysis;
 mod analysis_json;
 mod calls;
 pub mod columns;
@@ -7,6 +8,7 @@ pub mod comparison;
 pub mod csv;
 pub mod export;
 mod facts;
+mod findings;
 mod findings_json;
 mod html;
 mod job;

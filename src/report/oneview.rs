@@ -1,7 +1,9 @@
 //! The CSV files that scripts read from a MAQAO ONE View experiment folder. What was not measured is an empty cell.
 
 use super::csv::{number, text};
+use super::findings::{SCENARIOS, Scenario};
 use super::labels::base_name;
+use crate::advise::Advice;
 use crate::binary::Level;
 use crate::profile::{Function, Loop, Metrics, Profile, Work};
 
@@ -10,14 +12,17 @@ const EXPERT_LOOPS: &str = "ID;Module;Source Location;Source Function;Level;Max 
     Time w.r.t. Wall Time (s);Coverage (% app. time)";
 
 /// Each file's path in the folder, and its bytes. `run` is 0 for the base run.
-pub fn files(profile: &Profile, run: usize) -> anyhow::Result<[(String, Vec<u8>); 5]> {
+pub fn files(profile: &Profile, advice: &Advice, run: usize) -> anyhow::Result<[(String, Vec<u8>); 5]> {
     let loops = own_times(profile);
     let expert_run = [profile.wall_s, profile.profiled_s, profile.workers() as f64].map(|value| number(Some(value)));
     let functions_header = format!("function_id;module;function_name;source_info;{TIMES};cats;label_name;flops;");
     let loops_header = format!("loop_id;module;function_name;function_id;source_info;level;{TIMES};flops;");
     let (own, lprof) = (format!("shared/run_{run}"), format!("shared/lprof_npsu_run_{run}"));
     Ok([
-        (format!("{own}/global_metrics.csv"), table("metric;help;value;color;details;", global_metrics(profile))?),
+        (
+            format!("{own}/global_metrics.csv"),
+            table("metric;help;value;color;details;", global_metrics(profile, advice))?,
+        ),
         (format!("{own}/expert_run.csv"), table("time;profiled_time;max_nb_threads;", [expert_run.into()])?),
         (format!("{own}/expert_loops.csv"), table(EXPERT_LOOPS, loops.iter().map(OwnTime::expert_cells))?),
         (
@@ -39,20 +44,32 @@ fn table(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::R
     Ok(writer.into_inner()?)
 }
 
-fn global_metrics(profile: &Profile) -> [Vec<String>; 7] {
+fn global_metrics(profile: &Profile, advice: &Advice) -> Vec<Vec<String>> {
     let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
     let globals = &profile.globals;
     let flops = exact_flops(profile.total.as_ref().ok().map(|total| &total.work));
-    [
+    let measured = [
         ("application_time", "Wall time of the run in seconds", Some(profile.wall_s)),
         ("profiled_time", "CPU time of the busiest thread in seconds", Some(profile.profiled_s)),
         ("loops_time", "Percentage of the CPU time in loops", share(globals.loops_pct)),
         ("innerloops_time", "Percentage of the CPU time in innermost loops", share(globals.innermost_loops_pct)),
         ("user_time", "Percentage of the CPU time in user code", share(globals.user_code_pct)),
-        ("array_access_efficiency", "Not measured", None),
+        ("array_access_efficiency", "Percentage over the hot loops, by coverage", advice.array_efficiency_pct(profile)),
         ("GFlops", "Counted FLOPs over the wall time, in billions", flops.map(|flops| flops * 1e-9 / profile.wall_s)),
-    ]
-    .map(|(metric, help, value)| vec![metric.to_owned(), help.to_owned(), number(value)])
+    ];
+    let what_if = SCENARIOS.iter().flat_map(|Scenario { oneview, definition, of_loop, .. }| {
+        let (speedup, loops) = advice.prospect(profile, *of_loop).map(|own| (own.speedup, own.loops as f64)).unzip();
+        [
+            vec![format!("speedup_if_{oneview}"), (*definition).to_owned(), number(speedup)],
+            vec![
+                format!("nb_loops_80_if_{oneview}"),
+                "Fewest loops that give 80% of that gain".to_owned(),
+                number(loops),
+            ],
+        ]
+    });
+    let measured = measured.map(|(metric, help, value)| vec![metric.to_owned(), help.to_owned(), number(value)]);
+    measured.into_iter().chain(what_if).collect()
 }
 
 /// These files have no place to mark an estimate, or a count that may be partial.
@@ -84,7 +101,10 @@ fn function_cells((id, function): (usize, &Function)) -> Vec<String> {
     };
     let place = [id.to_string(), module(function), text(&function.name), text(&lines().unwrap_or_default())];
     let flops = number(exact_flops(function.metrics.work.as_deref()));
-    [&place[..], &time_cells(&function.metrics), &[String::new(), text(&function.short_name), flops]].concat()
+    let categories =
+        Vec::from_iter(function.categories.iter().map(|(category, pct)| format!("{category} (%): {pct:.2}")));
+    [&place[..], &time_cells(&function.metrics), &[text(&categories.join(", ")), text(&function.short_name), flops]]
+        .concat()
 }
 
 fn module(function: &Function) -> String {

@@ -19,6 +19,7 @@ mod oneview;
 mod pairs;
 mod processes;
 mod ptrace;
+mod run_advice;
 mod runtimes;
 mod scale;
 mod signals;

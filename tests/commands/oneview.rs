@@ -34,10 +34,13 @@ fn the_csv_files_have_one_views_headers_and_the_runs_figures() {
     let assert_same = |ours: f64, theirs: f64| assert!((ours - theirs).abs() < 1e-4 * theirs, "{ours} is not {theirs}");
 
     let global = rows(&bench, "run_0/global_metrics", "metric;help;value;color;details;");
-    let metrics = "application_time profiled_time loops_time innerloops_time user_time array_access_efficiency GFlops";
+    let metrics = "application_time profiled_time loops_time innerloops_time user_time array_access_efficiency GFlops \
+         speedup_if_clean nb_loops_80_if_clean speedup_if_fp_vect nb_loops_80_if_fp_vect speedup_if_fully_vectorised \
+         nb_loops_80_if_fully_vectorised speedup_if_FP_only nb_loops_80_if_FP_only";
     assert_eq!(Vec::from_iter(global.iter().map(|row| &*row["metric"])).join(" "), metrics);
     assert_same(figure(&global[0], "value"), run.number("wall_s"));
-    assert!(global[5]["value"].is_empty() && global[6]["value"].is_empty());
+    assert_eq!(global[5]["value"].parse().ok(), run.0["array_efficiency_pct"].as_f64());
+    assert!(global[6..].iter().all(|row| row["value"].is_empty()), "there are no counts, and no llvm-mca");
     let whole = &rows(&bench, "run_0/expert_run", "time;profiled_time;max_nb_threads;")[0];
     assert_about(figure(whole, "profiled_time"), 0.3);
     assert_eq!(whole["max_nb_threads"], "1");
@@ -46,6 +49,7 @@ fn the_csv_files_have_one_views_headers_and_the_runs_figures() {
     let header = format!("function_id;module;function_name;source_info;{times};cats;label_name;flops;");
     let spin = &rows(&bench, "lprof_npsu_run_0/lprof_functions", &header)[0];
     assert!(spin["function_name"] == "spin" && spin["module"] == "processes" && spin["flops"].is_empty());
+    assert!(spin["cats"].starts_with("Exe (%): "));
     assert_same(figure(spin, "time_p"), run.of("spin", "coverage_pct"));
     assert_same(figure(spin, "time_s_min"), run.of("spin", "max_time_s"));
 

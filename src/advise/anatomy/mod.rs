@@ -113,7 +113,7 @@ pub fn dissect(
     loops
 }
 
-fn frame_pointer(structure: &Structure, operations: &mut Operations) -> Option<Slot> {
+pub fn frame_pointer(structure: &Structure, operations: &mut Operations) -> Option<Slot> {
     let (code, frame) = (&structure.code.code, operations.frame_pointer());
     let prologue = structure.graph.instructions.iter().skip(structure.graph.instruction_at(code.entry)?).take(PROLOGUE);
     let mut results = prologue.filter_map(|instruction| operations.of(instruction, code.bytes_of(instruction)).result);

@@ -1,15 +1,7 @@
 //! One rule a file.
 
 mod instructions;
-
-use std::collections::BTreeMap;
+mod run;
 
 pub use instructions::{Case, of_loop};
-
-use super::{Finding, LoopAnalysis, LoopKey};
-use crate::profile::Profile;
-
-type RunRule = fn(&Profile, &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<Finding>;
-
-/// The rules that look at the whole run.
-pub const OF_THE_RUN: &[RunRule] = &[];
+pub use run::{is_unoptimised, of_run};

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::command_line::{Launch, Part};
 use super::meeting;
 use super::rank::Orders;
+use crate::advise::Advice;
 use crate::cli::recorder::{self, Outcome, Recorder};
 use crate::cli::{loading, output, workers};
 use crate::machine;
@@ -57,7 +58,7 @@ impl<'a> Wrapping<'a> {
         manifest: &Manifest,
         claim: Claim,
         signals: &mut Signals,
-        inspect: impl FnOnce(&Profile, Option<&Path>),
+        inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
     ) -> anyhow::Result<Outcome> {
         self.check()?;
         claim.prepare(manifest)?;
@@ -77,9 +78,9 @@ impl<'a> Wrapping<'a> {
         }
         workers::start();
         let reported = loading::load(claim.path(), &recorder.0.analysis).and_then(|(directory, run)| {
-            recorder::publish(&directory, &run, |profile, page| {
+            recorder::publish(&directory, &run, |profile, advice, page| {
                 drop(progress);
-                inspect(profile, page);
+                inspect(profile, advice, page);
             })
         });
         Ok(Outcome { exit, faults: Vec::from_iter(reported.err()) })

@@ -82,7 +82,9 @@ fn count_rank(roll: &Roll, member: &Membership, mut program: Program, mut signal
             let timed = Timed::load(roll.run())?;
             let counts = take_sum(roll, &timed.run.recording);
             ensure_not_stopped(&mut signals)?;
-            timed.add(counts?, |profile, page| output::tell(&text::summary(profile, page, output::terminal(None))))?;
+            timed.add(counts?, |profile, advice, page| {
+                output::tell(&text::summary(profile, advice, page, output::terminal(None)))
+            })?;
         }
         anyhow::Ok(())
     };

@@ -134,8 +134,8 @@ pub fn conclude(
 
     if !job.is_led && meeting::is_last(roll, size, began) {
         let reported = loading::load(roll.run(), &recorder.0.analysis).and_then(|(directory, run)| {
-            recorder::publish(&directory, &run, |profile, page| {
-                text = text::summary(profile, page, output::terminal(None));
+            recorder::publish(&directory, &run, |profile, advice, page| {
+                text = text::summary(profile, advice, page, output::terminal(None));
             })
         });
         faults.extend(reported.err());

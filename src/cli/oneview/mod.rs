@@ -16,6 +16,7 @@ use super::compare::Entry;
 use super::config::Node;
 use super::plan::{self, Finished, Plan, Variant};
 use super::{loading, output, recorder, sets};
+use crate::advise::Advice;
 use crate::profile::{Profile, Rules};
 use crate::report::oneview::files;
 use crate::store::{MOST_REPEATS, RunDirectory, SetDirectory, SetManifest, SetWriter, StoredVariant};
@@ -163,7 +164,7 @@ fn present(set: &mut SetWriter, reference: Option<Reference>, flags: &Flags) -> 
         let (_, median) = repeats.get((repeats.len() - 1) / 2).context("a variant has no run")?;
         let (_, run) = loading::load(median, &Analysis::default())?;
         let profile = Profile::of(&run, &Rules::new(&run.manifest.settings)?);
-        files(&profile, number)?.iter().try_for_each(|(name, bytes)| set.export(name, bytes))?;
+        files(&profile, &Advice::of(&profile), number)?.iter().try_for_each(|(name, bytes)| set.export(name, bytes))?;
         measured.push((number, profile.wall_s, profile.workers() as f64));
     }
     set.manifest.reference = match reference {

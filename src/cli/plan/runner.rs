@@ -176,15 +176,20 @@ impl Runner<'_> {
         let path = claim.path().to_owned();
         let kept_in = format!(" (that run is in {})", path.display());
         let mut seen = Seen::default();
-        let outcome =
-            Recorder(self.plan.sampling).record(&program, &variant.name, claim, &mut self.signals, |profile, _| {
+        let outcome = Recorder(self.plan.sampling).record(
+            &program,
+            &variant.name,
+            claim,
+            &mut self.signals,
+            |profile, _, _| {
                 seen = Seen {
                     summary: format!("{:.3} s, {}", profile.wall_s, counted(profile.workers(), "working thread")),
                     binaries: binaries::of(&profile.run.recording),
                     crowded: binding.crowded_one_place(profile),
                     missing_ranks: variant.ranks().and_then(|ranks| launcher::missing_ranks(profile, ranks)),
                 };
-            })?;
+            },
+        )?;
         if let Some(fault) = outcome.faults.into_iter().next() {
             if fault.is::<mpi::NoRanks>() {
                 self.judge(outcome.exit, "the launcher", "")?;
@@ -221,7 +226,7 @@ impl Runner<'_> {
     fn count(&mut self, index: usize, path: &Path, program: Program) -> Result<(), Stop> {
         output::note("      counting");
         let program = Program { input: self.input.rewound()?, ..program };
-        if let Err(cause) = count::add_counts(path, &program, &mut self.signals, |_, _| {}) {
+        if let Err(cause) = count::add_counts(path, &program, &mut self.signals, |_, _, _| {}) {
             let stored = &mut self.set.manifest.variants[index];
             let reason = format!("A run of {} has no counts: {cause:#}.", stored.name);
             if self.signals.stop_request().is_some() {

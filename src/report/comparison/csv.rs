@@ -19,6 +19,7 @@ pub fn csv(report: &Report, view: &View) -> anyhow::Result<Vec<u8>> {
     heading.extend(["wall_min_s", "wall_max_s"].map(str::to_owned));
     heading.extend(CAUSES.iter().map(|cause| format!("lost_{}", cause.key)));
     heading.extend(metrics.iter().map(|metric| metric.key.to_owned()));
+    heading.push("code_changes".to_owned());
     let runs = comparison.sides.iter().map(|side| run(comparison, side, &metrics));
     let mut bytes = encode(std::iter::once(heading).chain(runs))?;
 
@@ -73,6 +74,7 @@ fn run(comparison: &Comparison, side: &Side, metrics: &[Metric]) -> Vec<String> 
         _ => None,
     });
     cells.extend([Some(side.wall_s.min), Some(side.wall_s.max)].into_iter().chain(causes).chain(whole).map(number));
+    cells.push(String::new());
     cells
 }
 
@@ -94,5 +96,6 @@ fn line(comparison: &Comparison, row: &Row, rank: usize, side: usize, metrics: &
     let spread = [wall_s.map(|wall_s| wall_s.min), wall_s.map(|wall_s| wall_s.max)];
     let values = metrics.iter().map(|metric| metric.of(cell?));
     cells.extend(spread.into_iter().chain(CAUSES.iter().map(|_| None)).chain(values).map(number));
+    cells.push(cell.map(|cell| cell.code_changes.join(", ")).unwrap_or_default());
     cells
 }

@@ -34,6 +34,8 @@ struct CellJson<'a> {
     wall_max_s: f64,
     change: Option<ChangeJson<'a>>,
     exclusive_change: Option<ChangeJson<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    code_changes: &'a [String],
     parts: Vec<PartJson<'a>>,
 }
 
@@ -154,7 +156,7 @@ fn lines(comparison: &Comparison, rows: Vec<&Row>) -> serde_json::Result<Vec<Vec
 
 fn cell<'a>(
     side: &Side<'a>,
-    cell: &Cell,
+    cell: &'a Cell,
     changes: Option<&'a [Change; 2]>,
     metrics: &[Metric],
     is_loop: bool,
@@ -167,6 +169,7 @@ fn cell<'a>(
         wall_max_s: short(wall_s.max),
         change: changes.map(|[inclusive, _]| change(inclusive)),
         exclusive_change: changes.map(|[_, exclusive]| change(exclusive)),
+        code_changes: &cell.code_changes,
         parts: cell.parts.iter().map(|&own| part(side.typical(), own)).collect(),
     }
 }

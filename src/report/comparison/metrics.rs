@@ -80,7 +80,7 @@ impl Metric {
             let Column { key, label, definition, unit, oneview, of_work, .. } = *column;
             Self { key, label, definition, unit, oneview, of_work, source: Source::Run(column) }
         };
-        SCALING.into_iter().chain(COLUMNS.iter().map(of_run))
+        SCALING.into_iter().chain(COLUMNS.iter().filter(|column| !column.of_analysis).map(of_run))
     }
 
     pub fn find(key: &str) -> Result<Self, String> {
@@ -106,7 +106,11 @@ impl Metric {
         match self.source {
             Source::Scaling(value) => value(cell.efficiency.as_ref()?),
             Source::Run(column) => {
-                let rows = cell.repeats.iter().map(|own| Row { metrics: &own.metrics, shape: cell.shape.as_deref() });
+                let rows = cell.repeats.iter().map(|own| Row {
+                    metrics: &own.metrics,
+                    shape: cell.shape.as_deref(),
+                    analysis: None,
+                });
                 let mut values = rows.filter_map(column.value).peekable();
                 let spread = values.peek().is_some().then(|| Spread::of(values))?;
                 Some(if column.unit == Unit::Flag { spread.max } else { spread.median })
@@ -117,7 +121,11 @@ impl Metric {
 
 /// What stands before a cell's figures of work, if those of any repeat are not exact.
 pub(super) fn mark(cell: &Cell) -> &'static str {
-    cell.repeats.iter().map(|own| Row { metrics: &own.metrics, shape: None }.mark()).max().unwrap_or_default()
+    cell.repeats
+        .iter()
+        .map(|own| Row { metrics: &own.metrics, shape: None, analysis: None }.mark())
+        .max()
+        .unwrap_or_default()
 }
 
 /// The FLOPs of a whole run: medians of the repeats that measured them.

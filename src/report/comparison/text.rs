@@ -227,6 +227,11 @@ impl Listing<'_> {
         for (partner, sides) in by_value(partners.filter(|_| self.view.metric.is_none())) {
             notes.push(format!("* {sides}: trades work with {partner}"));
         }
+        let changes =
+            row.cells.iter().enumerate().filter_map(|(side, cell)| Some((side, &cell.as_ref()?.code_changes)));
+        for (changes, sides) in by_value(changes.filter(|(_, changes)| !changes.is_empty())) {
+            notes.push(format!("{sides}: {}", changes.join(", ")));
+        }
         let opened = self.comparison.sides.iter().zip(&row.cells).enumerate().filter(|_| self.view.function.is_some());
         for (index, (side, cell)) in opened {
             for &part in cell.iter().flat_map(|cell| &cell.parts) {

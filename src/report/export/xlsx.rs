@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 use rust_xlsxwriter::{Format, Workbook};
 
+use crate::advise::{Advice, Finding};
 use crate::profile::Profile;
 use crate::report::calls::{self, CallerRecord, UNKNOWN_CALLERS};
 use crate::report::columns::COLUMNS;
@@ -18,6 +19,9 @@ const TEXT_COLUMNS: [&str; 5] = ["function", "module", "file", "compilation_opti
 
 const CALLER: [&str; 6] = ["caller", "module", "file", "line", "cpu_s", "stacks"];
 
+const FINDING: [&str; 10] =
+    ["rule", "gain_s", "function", "loop_id", "file", "first_line", "last_line", "message", "evidence", "change"];
+
 enum Cell {
     Text(String),
     Number(Option<f64>),
@@ -27,14 +31,15 @@ fn text(value: &str) -> Cell {
     Cell::Text(value.to_owned())
 }
 
-pub fn run(profile: &Profile) -> anyhow::Result<Vec<u8>> {
+pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
     let mut book = Workbook::new();
-    from_csv(&mut book, "Functions and loops", &csv::run(profile)?)?;
+    from_csv(&mut book, "Functions and loops", &csv::run(profile, advice)?)?;
+    sheet(&mut book, "Findings", &FINDING, advice.findings.iter().map(|own| finding(profile, own)))?;
 
     let manifest = &profile.run.manifest;
     let facts = [("Name", manifest.name.clone()), ("Command", command_line(&manifest.command))].into_iter();
     let facts = facts.chain(facts::of_run(profile)).chain(profile.warnings.iter().map(|w| ("Warning", w.to_string())));
-    let figures = facts::figures(profile).into_iter();
+    let figures = facts::figures(profile, advice).into_iter();
     let figures = figures.map(|of| vec![text(of.key), Cell::Number(of.value), text(of.mark), text(of.definition)]);
     let facts = facts.map(|(label, value)| vec![text(label), Cell::Text(value)]);
     sheet(&mut book, "Run", &["name", "value", "mark", "definition"], facts.chain(figures))?;
@@ -60,6 +65,22 @@ pub fn comparison(report: &Report, view: &View) -> anyhow::Result<Vec<u8>> {
     let warnings = report.notes.iter().chain(&report.comparison.warnings);
     sheet(&mut book, "Warnings", &["warning"], warnings.map(|warning| vec![text(warning)]))?;
     finish(book, Metric::all().map(|metric| [metric.key, metric.label, metric.definition]))
+}
+
+fn finding(profile: &Profile, finding: &Finding) -> Vec<Cell> {
+    let (function, lines) = (finding.function.map(|index| &profile.functions[index]), finding.lines.as_ref());
+    vec![
+        text(finding.rule),
+        Cell::Number(finding.gain_s),
+        text(function.map_or("", |function| &function.name)),
+        Cell::Number(function.zip(finding.in_loop).map(|(function, index)| function.loops[index].id as f64)),
+        text(lines.map_or("", |lines| &lines.file)),
+        Cell::Number(lines.map(|lines| lines.first.into())),
+        Cell::Number(lines.map(|lines| lines.last.into())),
+        text(&finding.message),
+        text(&finding.evidence),
+        text(&finding.change),
+    ]
 }
 
 fn caller(callee: &str, from: CallerRecord) -> Vec<Cell> {

@@ -8,10 +8,12 @@ use super::Short;
 use super::files::Files;
 use super::listing::Listing;
 use super::threads::Threads;
+use crate::advise::Advice;
 use crate::binary::Level;
 use crate::profile::{Caveat, Function, Loop, Nesting, Profile};
+use crate::report::analysis;
 use crate::report::columns::{Column, Row};
-use crate::report::facts::Compiler;
+use crate::report::facts::{Compiler, Fact};
 use crate::report::labels::place;
 
 const MOST_FUNCTIONS: usize = 5000;
@@ -81,11 +83,14 @@ struct PageLoop<'a> {
     values: Option<Vec<Option<Short>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     counts: Option<Vec<Option<Short>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    analysis: Option<Vec<Fact>>,
     thread_times: Option<Vec<(usize, Short)>>,
     loops: Vec<PageLoop<'a>>,
 }
 
 struct Builder<'b> {
+    advice: &'b Advice,
     columns: &'b [&'static Column],
     threads: &'b Threads<'b>,
     files: &'b mut Files,
@@ -97,6 +102,7 @@ struct Builder<'b> {
 impl<'a> Functions<'a> {
     pub fn of(
         profile: &'a Profile,
+        advice: &Advice,
         shown: &[(usize, &'a Function)],
         columns: &[&'static Column],
         compilers: &[Compiler],
@@ -110,6 +116,7 @@ impl<'a> Functions<'a> {
             *namesakes.entry(&function.short_name).or_default() += 1;
         }
         let mut builder = Builder {
+            advice,
             columns,
             threads,
             files,
@@ -173,8 +180,11 @@ fn modules<'a, 'run: 'a>(functions: impl Iterator<Item = &'a Function<'run>>) ->
 }
 
 impl Builder<'_> {
+    /// Those missing at the end are left out.
     fn values(&self, row: Row) -> Vec<Option<Short>> {
-        self.columns.iter().map(|column| (column.value)(row).map(Short)).collect()
+        let mut values: Vec<_> = self.columns.iter().map(|column| (column.value)(row).map(Short)).collect();
+        while values.pop_if(|value| value.is_none()).is_some() {}
+        values
     }
 
     /// For a loop without a sample, if the counting run knows of it.
@@ -217,7 +227,9 @@ impl Builder<'_> {
                 irreducible: found.shape.irreducible,
                 spins: found.shape.spins,
                 mark: Row::from(found).mark(),
-                values: (ran || found.metrics.with_callees.is_some()).then(|| self.values(found.into())),
+                values: (ran || found.metrics.with_callees.is_some())
+                    .then(|| self.values(Row::of_loop(found, self.advice))),
+                analysis: self.advice.analysis(found).map(analysis::facts),
                 counts: if ran || found.metrics.with_callees.is_some() { None } else { self.counts(found) },
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
                 loops: self.loops(function, nesting, Some(index)),

@@ -2,6 +2,7 @@
 
 mod calls;
 pub(super) mod files;
+mod findings;
 mod functions;
 pub(super) mod listing;
 mod roofline;
@@ -13,6 +14,7 @@ use serde_json::json;
 use super::columns::{self, Column, rounded};
 use super::labels::{command_line, loop_title};
 use super::{facts, html, work};
+use crate::advise::Advice;
 use crate::profile::{Profile, Series};
 use files::Files;
 use functions::Functions;
@@ -33,7 +35,7 @@ impl Serialize for Short {
     }
 }
 
-pub fn run(profile: &Profile) -> serde_json::Result<String> {
+pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
     #[derive(Serialize)]
     struct Page<'a> {
         #[serde(flatten)]
@@ -42,12 +44,12 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         functions: Functions<'a>,
     }
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
-    let columns: Vec<&Column> = columns::measured(&profile.functions).collect();
+    let columns: Vec<&Column> = columns::measured(&profile.functions, advice).collect();
     let compilers = facts::compilers(profile);
     let threads = Threads::of(profile);
     let mut files = Files::default();
     let shown = functions::shown(profile);
-    let functions = Functions::of(profile, &shown, &columns, &compilers, &threads, &mut files);
+    let functions = Functions::of(profile, advice, &shown, &columns, &compilers, &threads, &mut files);
     let hot_loops = profile.hot_loops().into_iter().filter(|(function, _)| *function < functions.len());
     let roofline =
         roofline::of(profile, hot_loops.clone().map(|(function, index)| &profile.functions[function].loops[index]));
@@ -67,7 +69,8 @@ pub fn run(profile: &Profile) -> serde_json::Result<String> {
         "samples": recording.samples,
         "complete": profile.is_complete(),
         "warnings": profile.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "globals": facts::shown_figures(profile),
+        "globals": facts::shown_figures(profile, advice),
+        "advice": findings::of(profile, advice, functions.len()),
         "work_notes": work::notes(profile),
         "roofline": roofline,
         "calls": calls::of(profile, &shown),

@@ -1,6 +1,7 @@
 //! Reports for a terminal.
 
 mod calls;
+mod findings;
 mod inventory;
 mod job;
 mod run;

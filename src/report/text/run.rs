@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
-use super::{calls, work};
+use super::{calls, findings, work};
+use crate::advise::Advice;
 use crate::machine::format_cpu_list;
 use crate::profile::{Function, Profile, Thread};
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
@@ -27,10 +28,11 @@ pub struct Selection {
     pub top: Option<usize>,
 }
 
-pub fn summary(profile: &Profile, page: Option<&Path>, terminal: Terminal) -> String {
+pub fn summary(profile: &Profile, advice: &Advice, page: Option<&Path>, terminal: Terminal) -> String {
     let mut screen = Screen::new(terminal);
     screen.end_line();
     headline(&mut screen, profile);
+    findings::top(&mut screen, profile, advice);
     hot_loops(&mut screen, profile, 5);
     hot_functions(&mut screen, profile);
     calls::mpi(&mut screen, profile, 3);
@@ -45,7 +47,7 @@ pub fn summary(profile: &Profile, page: Option<&Path>, terminal: Terminal) -> St
     screen.into_text()
 }
 
-pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> String {
+pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal: Terminal) -> String {
     let mut screen = Screen::new(terminal);
     headline(&mut screen, profile);
     let machine = &profile.run.recording.host.machine;
@@ -65,13 +67,15 @@ pub fn full(profile: &Profile, selection: &Selection, terminal: Terminal) -> Str
     work::notes(&mut screen, profile);
     warnings(&mut screen, profile);
     screen.end_line();
-    for global in facts::shown_figures(profile) {
+    for global in facts::shown_figures(profile, advice) {
         let value = format!("{}{}", global.mark, figure(global.value, global.unit));
         screen.line([(Ink::Plain, format!("{value:>10}  {}", global.label).as_str())]);
     }
+    findings::all(&mut screen, profile, advice);
     hot_loops(&mut screen, profile, 10);
     work::hot_loops(&mut screen, profile, 10);
-    tree(&mut screen, profile, selection);
+    findings::analyses(&mut screen, profile, advice, if selection.top.is_some() { 3 } else { usize::MAX });
+    tree(&mut screen, profile, advice, selection);
     calls::all(&mut screen, profile, selection.top.unwrap_or(usize::MAX));
     super::job::tables(&mut screen, profile, selection.top);
     threads(&mut screen, profile, selection.top);
@@ -194,7 +198,7 @@ fn hot_functions(screen: &mut Screen, profile: &Profile) {
     table(&columns, "Function", lines.collect()).draw(screen);
 }
 
-fn tree(screen: &mut Screen, profile: &Profile, selection: &Selection) {
+fn tree(screen: &mut Screen, profile: &Profile, advice: &Advice, selection: &Selection) {
     let mut leading: Vec<&str> = COLUMNS.iter().filter(|column| column.leads).map(|column| column.key).collect();
     // A narrow terminal drops the last columns, and the rate is worth more than the threads.
     leading.sort_by_key(|key| ["threads", "imbalance", "vectorized_pct"].contains(key));
@@ -212,12 +216,13 @@ fn tree(screen: &mut Screen, profile: &Profile, selection: &Selection) {
     for function in functions {
         lines.push(line(&columns, function.into(), bar(function.into()), function_name(function, &function.name)));
         let mut nesting = function.nesting();
-        nesting.sort_by(|a, b| order((&function.loops[a]).into(), (&function.loops[b]).into()));
+        nesting
+            .sort_by(|a, b| order(Row::of_loop(&function.loops[a], advice), Row::of_loop(&function.loops[b], advice)));
         for (index, depth) in nesting.walk() {
             let found = &function.loops[index];
             if selection.top.is_none() || matters(profile, found.into(), TREE_SHARE) {
                 let name = format!("{}{}", "  ".repeat(depth + 1), loop_title(found.id, &found.shape));
-                lines.push(line(&columns, found.into(), bar(found.into()), vec![(Ink::Plain, name)]));
+                lines.push(line(&columns, Row::of_loop(found, advice), bar(found.into()), vec![(Ink::Plain, name)]));
             }
         }
     }

@@ -71,6 +71,17 @@ export function sideName(page, side) {
 }
 
 /**
+ * How each run's machine code of a loop differs from the reference's, as "B: 4 lanes to scalar".
+ * @param {Item} item
+ */
+export function codeChanges({ row }) {
+  const words = row.cells.flatMap((cell, side) =>
+    cell?.code_changes ? `${letter(side)}: ${cell.code_changes.join(", ")}` : [],
+  );
+  return words.length > 0 && el("div", { class: "code-changes", title: words.join("\n") }, words.join(" · "));
+}
+
+/**
  * @param {Item} item
  * @param {{alone: boolean, tabindex?: number}} options `alone` is for a loop without its function above it.
  */

@@ -1,6 +1,6 @@
 // The first screen: the runs, the code with most seconds at stake, and for a scaling study its plots.
 
-import { changeCell, itemName, MARKS, sideName, timeCell } from "#comparison/cells";
+import { changeCell, codeChanges, itemName, MARKS, sideName, timeCell } from "#comparison/cells";
 import { lossByCause, lossByLoop } from "#comparison/loss-plots";
 import { changeOf, letter } from "#comparison/model";
 import { differs, settingsList } from "#comparison/setup-view";
@@ -122,7 +122,7 @@ function ranking(comparison, noun, all) {
       ...columns.map(([heading]) => /** @type {[Child, string]} */ ([heading, "number run"])),
     ],
     items.map((item) => [
-      el("div", "name-line", itemName(item, { alone: true })),
+      [el("div", "name-line", itemName(item, { alone: true })), codeChanges(item)],
       ...columns.map(([, cell]) => cell(item)),
     ]),
   );

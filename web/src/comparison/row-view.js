@@ -79,7 +79,10 @@ function runs(comparison, row) {
       timeCell(comparison.time(row, side, false), longest),
       side > 0 && changeCell(change, kind),
       side > 0 && changeCell(change, { ...kind, pct: true }),
-      el("span", "muted", cell ? verdict + spread : absent),
+      [
+        el("span", "muted", cell ? verdict + spread : absent),
+        cell?.code_changes && el("div", "code-changes", `In the machine code: ${cell.code_changes.join(", ")}`),
+      ],
     ];
   });
   /** @type {[Child, string][]} */

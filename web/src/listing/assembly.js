@@ -14,6 +14,11 @@ import { peak, sum } from "#lists";
  * @typedef {Map<number, {depth: number, label: string, href: string | null}>} LoopMarks
  */
 
+/**
+ * The findings that point at an instruction, by its address.
+ * @typedef {Map<string, {number: number, rule: string}[]>} Pins
+ */
+
 /** Instructions shown, dimmed, on each side of the code. */
 const CONTEXT = 3;
 /** No instruction is longer, so a larger step between addresses means that code was left out. */
@@ -24,13 +29,17 @@ const LONGEST_INSTRUCTION = 15;
  * @param {(step: Step) => boolean} inside
  * @param {LoopMarks} loops
  * @param {SourceFile[]} files
+ * @param {Pins} [pins]
  */
-export function assemblyRows(steps, inside, loops, files) {
+export function assemblyRows(steps, inside, loops, files, pins = new Map()) {
   const own = steps.filter(inside);
   const scale = { total: sum(own, (step) => step.time), hottest: peak(own, (step) => step.time) };
   const deepest = peak([...loops.values()], (loop) => loop.depth);
   /** One line for each loop around a row, in the room that the deepest needs. @param {number} depth */
   const rails = (depth) => el("span", { class: "rails", style: `--depth: ${depth}; --deepest: ${deepest}` });
+  const most = peak([...pins.values()], (all) => all.length);
+  const pinsOf = (/** @type {Step} */ { address }) =>
+    (pins.get(address) ?? []).map(({ number, rule }) => el("span", { class: "pin", title: rule }, String(number)));
   /** @type {(Entry | HTMLElement)[]} */
   const rows = [];
   /** @type {{step: Step, at: number} | undefined} */
@@ -54,6 +63,7 @@ export function assemblyRows(steps, inside, loops, files) {
       { outside: !inside(step), leader: step.leader },
       heat(time, scale),
       rails(loop?.depth ?? 0),
+      most > 0 && el("span", { class: "pins", style: `--most: ${most}` }, pinsOf(step)),
       el("span", "address", step.address),
       el("code", {}, el("span", "mnemonic", `${mnemonic} `), operands),
       step.inlined.length > 0 && el("span", "inlined", step.inlined[0]),

@@ -12,7 +12,7 @@ import { note } from "#widgets";
 
 /** @import { Listing, SourceFile } from "../../data.js" */
 /** @import { Child } from "#dom" */
-/** @import { LoopMarks } from "#listing/assembly" */
+/** @import { LoopMarks, Pins } from "#listing/assembly" */
 /** @import { Step } from "#listing/lines" */
 /** @import { Entry } from "#listing/pane" */
 
@@ -24,10 +24,11 @@ const KEYS = "↑ ↓ move · n p next, previous with time · Enter other side";
  * @param {object} options
  * @param {SourceFile[]} options.files
  * @param {LoopMarks} options.loops
+ * @param {Pins} [options.pins]
  * @param {(step: Step) => boolean} options.inside The instructions to show, whose time is 100 %.
  * @returns {{element: HTMLElement, shown: () => void} | null} Null if the listing has none of them.
  */
-export function linkedListing(listing, { files, loops, inside }) {
+export function linkedListing(listing, { files, loops, pins, inside }) {
   const steps = stepsOf(listing);
   const own = steps.filter(inside);
   if (own.length === 0) return null;
@@ -52,7 +53,7 @@ export function linkedListing(listing, { files, loops, inside }) {
   /** @type {Pane} */
   const source = new Pane("Source", sourceRows(own, files), { hover, choose: (it) => choose(it, source, assembly) });
   /** @type {Pane} */
-  const assembly = new Pane("Assembly", assemblyRows(steps, inside, loops, files), {
+  const assembly = new Pane("Assembly", assemblyRows(steps, inside, loops, files, pins), {
     hover,
     choose: (it) => choose(it, assembly, source),
   });

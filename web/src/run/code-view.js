@@ -4,13 +4,14 @@ import { el } from "#dom";
 import { counted, seconds, share } from "#format";
 import { linkedListing } from "#listing/linked";
 import { callers } from "#run/callers";
+import { analysis, findingsOf } from "#run/findings";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
 import { rankTimes, threadTimes } from "#run/thread-times";
 import { href } from "#shell";
 import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag } from "#widgets";
 
 /** @import { Fact } from "../../data.js" */
-/** @import { LoopMarks } from "#listing/assembly" */
+/** @import { LoopMarks, Pins } from "#listing/assembly" */
 /** @import { Code, Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
@@ -30,12 +31,14 @@ export function codeView(run, code) {
     value: run.value(code, column.key),
     mark: run.mark(code, column.key),
   }));
-  const listing = listingOf(run, code);
+  const findings = findingsOf(run, withNested(code));
+  const listing = listingOf(run, code, findings.marks);
   const element = el(
     "div",
     "view code",
     headline(run, code),
     figureStrip(figures.filter(({ key, leads, value }) => leads || (value !== null && ALSO_LEADING.includes(key)))),
+    findings.element,
     listing?.element ?? panel({ title: "Source and assembly" }, note(whyNoListing(code))),
     el(
       "div",
@@ -43,6 +46,7 @@ export function codeView(run, code) {
       el(
         "div",
         "stack",
+        analysis(run, code),
         nest(run, code),
         callers(run, code),
         panel({ title: "Details" }, factList(details(run, code))),
@@ -106,8 +110,9 @@ function headline(run, code) {
 /**
  * @param {Run} run
  * @param {Code} code
+ * @param {Pins} pins
  */
-function listingOf(run, code) {
+function listingOf(run, code, pins) {
   if (!code.func.listing) return null;
   const base = ancestors(code).length - (code.loop ? 1 : 0);
   /** @type {LoopMarks} */
@@ -119,6 +124,7 @@ function listingOf(run, code) {
   return linkedListing(code.func.listing, {
     files: run.page.files,
     loops,
+    pins,
     inside: (step) => !code.loop || loops.has(step.loop ?? -1),
   });
 }

@@ -77,6 +77,7 @@ export class Run {
    * @param {string} key
    */
   mark(code, key) {
+    if (this.column(key)?.estimate) return "~";
     return this.column(key)?.of_work ? (code.loop ?? code.func).mark : "";
   }
 
@@ -107,7 +108,7 @@ export class Run {
     return this.page.compilers[code.func.compiler ?? -1]?.options ?? null;
   }
 
-  /** @param {Series} series */
+  /** @param {Pick<Series, "func" | "loop">} place */
   codeOf({ func, loop }) {
     return loop === null ? this.functions[func ?? -1] : this.loops.get(loop);
   }

@@ -1,8 +1,9 @@
-// The first screen: the run's key figures, its hottest code, its categories and its timeline.
+// The first screen: the run's key figures, its top findings, its hottest code, its categories and its timeline.
 
 import { el } from "#dom";
 import { counted, format, seconds, share } from "#format";
 import { sum } from "#lists";
+import { topFindings } from "#run/findings";
 import { hotLoops } from "#run/hot-loops";
 import { codeHref, traits } from "#run/model";
 import { timeline } from "#run/timeline";
@@ -42,6 +43,7 @@ export function overview(run) {
     figureStrip(page.globals.slice(0, MOST_FIGURES)),
     el("p", "work-notes muted", run.workNotes),
     warnings(page.warnings),
+    topFindings(run),
     el("div", "hot", hotLoops(run), el("div", "side", hotFunctions(run), categories(page.categories))),
     timeline(run, busyRows(page), 132),
   );

@@ -2,6 +2,7 @@
 
 import { callsView } from "#run/calls-view";
 import { codeView } from "#run/code-view";
+import { findingsView } from "#run/findings";
 import { Run } from "#run/model";
 import { overview } from "#run/overview";
 import { rooflineView } from "#run/roofline-view";
@@ -14,6 +15,7 @@ import { TreeView } from "#run/tree-view";
 
 const TABS = [
   { route: "", label: "Overview" },
+  { route: "findings", label: "Findings" },
   { route: "tree", label: "Functions and loops" },
   { route: "calls", label: "Calls" },
   { route: "roofline", label: "Roofline" },
@@ -37,6 +39,8 @@ export function runSite(page) {
     switch (route) {
       case "":
         return overview(run);
+      case "findings":
+        return findingsView(run);
       case "tree":
         return (tree ??= new TreeView(run)).view(first === "loops" ? first : run.find(first, second));
       case "threads":

@@ -75,7 +75,8 @@ function metric(run, column) {
   const whole = column.unit === "seconds" ? seconds : column.unit === "percent" ? 100 : 0;
   const value = (/** @type {Code} */ code) => run.value(code, column.key);
   const mark = (/** @type {Code} */ code) => run.mark(code, column.key);
-  return numberColumn(column, value, /^(deviation|vectorized|roof)/.test(column.key) ? undefined : whole, mark);
+  const isPart = !/^(deviation|vector|roof|fma|array)/.test(column.key);
+  return numberColumn(column, value, isPart ? whole : undefined, mark);
 }
 
 /**

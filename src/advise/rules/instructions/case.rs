@@ -3,6 +3,7 @@
 use crate::advise::anatomy::{Body, Dissection, Step};
 use crate::advise::model::Limit;
 use crate::advise::pace::{self, Timing};
+use crate::advise::rules::is_unoptimised;
 use crate::advise::target::Target;
 use crate::advise::toolchain::{Language, Toolchain};
 use crate::advise::{Finding, LoopKey, cost};
@@ -62,7 +63,7 @@ impl<'a> Case<'a> {
             row.metrics.exclusive_wall_s >= LEAST_SHARE * self.profile.wall_s && row.metrics.samples >= FEWEST_SAMPLES;
         let is_users = function.user_code && !function.waiting && self.toolchain().language != Language::Assembly;
         let leads = self.family().all(|(index, _)| function.loops[index].metrics.cpu_s <= row.metrics.cpu_s);
-        is_hot && is_users && leads && !row.shape.spins && self.body().is_simple && !self.is_unoptimised()
+        is_hot && is_users && leads && !row.shape.spins && self.body().is_simple && !is_unoptimised(function)
     }
 
     /// All versions of its source loop, with their indices.
@@ -70,20 +71,6 @@ impl<'a> Case<'a> {
         let main = self.found.main.unwrap_or(self.key.1);
         let all = self.versions.iter().enumerate().filter_map(|(index, own)| Some((index, own.as_ref()?)));
         all.filter(move |(index, own)| own.main.unwrap_or(*index) == main)
-    }
-
-    /// Then every variable lives on the stack while registers stand idle, and only optimising it is good advice.
-    fn is_unoptimised(&self) -> bool {
-        let body = self.body();
-        let on_stack = body.count(|step| step.spills) >= 0.25 * body.count(|_| true);
-        let keeps_counter = body.steps.iter().any(|step| step.spills && step.stores() && !step.is_data());
-        let idles = self.registers_written(0) <= 7;
-        self.toolchain().optimisation().map_or(on_stack && keeps_counter && idles, |level| level == "0")
-    }
-
-    /// Of the 32 slots from `first`.
-    fn registers_written(&self, first: u8) -> u32 {
-        (self.body().steps.iter().fold(0, |all, step| all | step.operation.writes >> first) as u32).count_ones()
     }
 
     /// The general registers that it uses, or the vector registers.

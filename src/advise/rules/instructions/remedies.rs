@@ -22,7 +22,7 @@ impl Toolchain<'_> {
         }
     }
 
-    pub(super) fn for_this_cpu(&self, arch: Arch) -> &'static str {
+    pub fn for_this_cpu(&self, arch: Arch) -> &'static str {
         match (self.compiler, arch) {
             (Compiler::Rustc, _) => "-C target-cpu=native",
             (Compiler::Intel, _) => "-xHost",

@@ -45,6 +45,8 @@ struct PageCell<'a> {
     /// A machine function's index, a machine loop's id, a label and the wall time.
     parts: Vec<(usize, Option<usize>, String, Short)>,
     omitted_parts: usize,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    code_changes: &'a [String],
 }
 
 /// Seconds, per cent, the noise, the verdict, and the code that work moved to or from.
@@ -108,6 +110,7 @@ fn cell<'a>(comparison: &Comparison, cell: &'a Cell, side: &Side, metrics: &[Met
         mark: metrics::mark(cell),
         spread: [wall_s.min, wall_s.max].map(Short),
         losses: efficiency.map(|own| own.losses.each_ref().map(PageChange::of)),
+        code_changes: &cell.code_changes,
         parts: parts.collect(),
         omitted_parts: cell.parts.len().saturating_sub(MOST_PARTS),
     }

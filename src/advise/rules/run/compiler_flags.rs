@@ -1,0 +1,164 @@
+//! A module that was built without optimisation, without -g, or for less than the CPU offers.
+
+use std::collections::BTreeMap;
+
+use super::unoptimised::stack_share;
+use super::{matters, of_the_run, parts_of};
+use crate::advise::toolchain::{Compiler, Toolchain};
+use crate::advise::{Finding, LoopAnalysis, LoopKey};
+use crate::binary::{Arch, Gap, Lanes, Operations};
+use crate::profile::{Function, Part, Profile};
+use crate::store::{KeptModule, ModuleRecord};
+
+const RULE: &str = "compiler-flags";
+
+/// Of the wall time, for the code that a flag would change.
+const LEAST_SHARE: f64 = 0.05;
+
+/// The same for a packaged program, whose user would first have to build it.
+const LEAST_PACKAGED_SHARE: f64 = 0.3;
+
+/// Colder functions are not looked at.
+const MOST_FUNCTIONS: usize = 200;
+
+/// Of a scalar loop's instructions, for FMA and wider vectors to matter.
+const LEAST_ARITHMETIC: f64 = 0.15;
+
+/// With each use of the stack, optimising removes about half as much again, in copies and address arithmetic.
+const SAVED_FOR_EACH_ACCESS: f64 = 1.5;
+const MOST_SAVED: f64 = 0.8;
+
+/// Where package managers put what they install.
+const PACKAGED: [&str; 2] = [
+    "/usr/bin/ /usr/sbin/ /usr/lib /bin/ /sbin/ /lib/ /lib64/ /snap/ /nix/store/",
+    "/site-packages/ /dist-packages/ conda",
+];
+
+struct Module<'a> {
+    profile: &'a Profile<'a>,
+    record: &'a ModuleRecord,
+    /// The user's, hottest first.
+    functions: Vec<usize>,
+}
+
+pub fn judge(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let users = profile.functions.iter().enumerate().filter(|(_, function)| function.user_code && !function.waiting);
+    let users: Vec<(usize, &Function)> = users.take(MOST_FUNCTIONS).collect();
+    for (number, kept) in &profile.run.code.modules {
+        let record = profile.run.recording.modules.get(*number as usize);
+        let (Some(record), KeptModule::Code(code)) = (record, kept) else { continue };
+        let own = users.iter().filter(|(_, function)| function.module.is_some_and(|own| std::ptr::eq(own, record)));
+        let module = Module { profile, record, functions: own.map(|(index, _)| *index).collect() };
+        let is_own = !module.is_packaged();
+        findings.extend(is_own.then(|| module.unoptimised()).flatten().or_else(|| module.for_older_cpus(loops)));
+        if is_own && code.gaps.contains(&Gap::NoDebugInfo) {
+            findings.extend(module.without_lines());
+        }
+    }
+    findings
+}
+
+impl Module<'_> {
+    fn is_packaged(&self) -> bool {
+        let path = self.record.path().to_string_lossy();
+        PACKAGED[0].split(' ').any(|start| path.starts_with(start))
+            || PACKAGED[1].split(' ').any(|part| path.contains(part))
+    }
+
+    fn wall_s(&self, parts: &[Part]) -> f64 {
+        parts.iter().map(|&part| self.profile.metrics(part).exclusive_wall_s).sum()
+    }
+
+    /// At the hottest of them, if together they matter.
+    fn finding(&self, parts: &[Part], least_share: f64) -> Option<(Finding, Toolchain<'_>)> {
+        let &hottest = parts.iter().max_by(|&&a, &&b| self.wall_s(&[a]).total_cmp(&self.wall_s(&[b])))?;
+        let toolchain = Toolchain::of(&self.profile.functions[hottest.0]);
+        matters(self.profile, self.wall_s(parts), least_share)
+            .then(|| (Finding::at(RULE, self.profile, hottest), toolchain))
+    }
+
+    fn unoptimised(&self) -> Option<Finding> {
+        let profile = self.profile;
+        let shares = self.functions.iter().filter_map(|&own| Some((own, stack_share(&profile.functions[own])?)));
+        let shares: Vec<(usize, f64)> = shares.collect();
+        let covers: Vec<Part> = shares.iter().flat_map(|&(own, _)| parts_of(profile, own)).collect();
+        let ((finding, toolchain), wall_s) = (self.finding(&covers, LEAST_SHARE)?, self.wall_s(&covers));
+        let share =
+            shares.iter().map(|&(own, share)| share * profile.functions[own].metrics.wall_s).sum::<f64>() / wall_s;
+        let flags = if toolchain.optimisation().is_some() { "Its flags say so, and it" } else { "It" };
+        let native = toolchain.for_this_cpu(profile.functions[shares[0].0].structure.as_ref()?.arch);
+        Some(Finding {
+            message: format!("Code of {} was built without optimisation.", self.record.name()),
+            evidence: format!(
+                "{flags} keeps its variables in memory: {:.0} % of its instructions use the stack. It takes {}.",
+                100.0 * share,
+                of_the_run(profile, wall_s)
+            ),
+            change: match toolchain.compiler {
+                Compiler::Rustc => "Build with --release, and `debug = true` in that profile.".to_owned(),
+                _ => format!("Build with -O3 {native}, and keep -g."),
+            },
+            gain_s: Some(wall_s * (SAVED_FOR_EACH_ACCESS * share).min(MOST_SAVED)),
+            covers,
+            ..finding
+        })
+    }
+
+    fn without_lines(&self) -> Option<Finding> {
+        let parts: Vec<Part> = self.functions.iter().flat_map(|&own| parts_of(self.profile, own)).collect();
+        Some(Finding {
+            message: format!("{} was built without -g, so nothing in it has a source line.", self.record.name()),
+            evidence: format!(
+                "It has no debug information, and takes {}.",
+                of_the_run(self.profile, self.wall_s(&parts))
+            ),
+            change: "Add -g, or for Rust `debug = true`, and do not strip it. The code stays as fast.".to_owned(),
+            ..self.finding(&parts, LEAST_SHARE)?.0
+        })
+    }
+
+    /// The gain is that of the loops' own findings. On AArch64 only SVE adds much, which `narrow-vectors` judges.
+    fn for_older_cpus(&self, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Option<Finding> {
+        let (profile, features) = (self.profile, &self.profile.run.recording.host.machine.cpu_features);
+        let has = |feature: &str| features.iter().any(|own| own == feature);
+        let computes = |LoopAnalysis { anatomy, .. }: &LoopAnalysis| {
+            let (mix, is_vectorized) = (anatomy.mix, anatomy.lanes > Some(1));
+            is_vectorized || mix.float_adds + mix.float_multiplies >= LEAST_ARITHMETIC * mix.instructions.max(1.0)
+        };
+        let own = loops.iter().filter(|((function, _), own)| self.functions.contains(function) && computes(own));
+        let parts: Vec<Part> = own.map(|(&(function, index), _)| (function, Some(index))).collect();
+        let is_packaged = self.is_packaged();
+        let (finding, toolchain) =
+            self.finding(&parts, if is_packaged { LEAST_PACKAGED_SHARE } else { LEAST_SHARE })?;
+        // A module with any AVX was either built for it, or chooses its kernels when it runs.
+        let is_sse_only = self.functions.iter().all(|&own| has_only_sse(&profile.functions[own]));
+        let target = toolchain.flags().rev().find(|flag| flag.starts_with("-march="));
+        let flag = toolchain.for_this_cpu(Arch::X86_64);
+        (has("avx2") && has("fma") && is_sse_only).then(|| Finding {
+            message: format!(
+                "{} was built for an older CPU: it uses SSE only, and this one has {} and FMA.",
+                self.record.name(),
+                if has("avx512f") { "AVX-512" } else { "AVX2" }
+            ),
+            evidence: format!(
+                "Its hot functions have no AVX instruction{}. Loops that could use them take {}.",
+                target.map(|target| format!(", and its flags say {target}")).unwrap_or_default(),
+                of_the_run(profile, self.wall_s(&parts))
+            ),
+            change: match is_packaged {
+                true => format!("It is a packaged build, made for every CPU. Build it from source with {flag}."),
+                false => format!("Build with {flag}, if it is to run on this kind of CPU only."),
+            },
+            ..finding
+        })
+    }
+}
+
+fn has_only_sse(function: &Function) -> bool {
+    let Some(structure) = &function.structure else { return true };
+    let mut operations = Operations::new(structure.arch, 16);
+    let mut all = structure.graph.instructions.iter().map(|own| operations.of(own, structure.code.code.bytes_of(own)));
+    structure.arch == Arch::X86_64
+        && all.all(|own| own.lanes == Lanes::None || own.fixed_width || own.element > 8 && own.bytes == own.element)
+}

@@ -1,0 +1,72 @@
+//! Parallel code of which one thread or rank has more than its share, while the others wait.
+
+use super::shares::{Nest, Share};
+use super::team::uses_openmp;
+use crate::advise::Finding;
+use crate::profile::Profile;
+
+/// The longest time over the mean.
+const LEAST_IMBALANCE: f64 = 1.1;
+
+/// Standard deviations of the sampling's noise by which the longest must exceed the mean.
+const SIGNIFICANT: f64 = 3.0;
+
+pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
+    let uneven = nest.shares.iter().filter_map(|share| Some((share, loss_s(profile, share)?)));
+    let finding = nest.finding("imbalance", profile, uneven.clone().map(|(_, loss_s)| loss_s).sum())?;
+    let (share, _) = uneven.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (team, noun) = (share.team, nest.noun());
+    let (&thread, &most_s) = share.times.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
+    let (rank, (rank_s, _)) = share.by_rank(profile).into_iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+    let excess = |most_s: f64, count: usize| most_s * count as f64 / share.cpu_s - 1.0;
+    let (worker, number, most_s, count, change) = match rank {
+        Some(rank) if excess(rank_s, team.ranks) >= excess(most_s, team.width) / 2.0 => {
+            ("rank", rank, rank_s, team.ranks, "Divide the problem among the ranks by its cost, not by its size.")
+        }
+        _ => {
+            let change = match uses_openmp(profile) {
+                true => "Add `schedule(dynamic)` to the parallel loop, with a chunk size if its iterations are short.",
+                false => "Cut the work into many more pieces than threads, and let each thread take the next one.",
+            };
+            ("thread", profile.threads[thread as usize].record.tid, most_s, team.width, change)
+        }
+    };
+    let mean_s = share.cpu_s / count as f64;
+    Some(Finding {
+        message: format!(
+            "The {worker}s have unequal shares of this {noun}: one has {:.2} times the mean.",
+            most_s / mean_s
+        ),
+        evidence: format!(
+            "It takes {worker} {number} {most_s:.2} s of CPU time, and the {count} {worker}s {mean_s:.2} s on \
+             average. The others have no other work meanwhile."
+        ),
+        change: change.to_owned(),
+        ..finding
+    })
+}
+
+/// Unequal times cost nothing where the others do other work meanwhile, and then its wall time is no longer for them.
+fn loss_s(profile: &Profile, share: &Share) -> Option<f64> {
+    let width = share.team.width as f64;
+    let lead = |stretch: &dyn Fn(u32) -> f64| {
+        let times = || share.times.iter().map(|(&thread, time_s)| time_s * stretch(thread));
+        times().fold(0.0, f64::max) - times().sum::<f64>() / width
+    };
+    // Threads that take their work from a queue do less of it while they are kept off their CPU.
+    let with_preemption = |thread: u32| {
+        let thread = &profile.threads[thread as usize];
+        1.0 + thread.preempted_s / thread.time_s.max(f64::MIN_POSITIVE)
+    };
+    let (lead_s, mean_s) = (lead(&|_| 1.0).min(lead(&with_preemption)), share.cpu_s / width);
+    let noise_s = (mean_s / profile.rate_hz()).sqrt();
+    // With more threads than work at once, their totals do not say who waited for whom.
+    let is_one_shift = share.times.len() <= share.team.width;
+    let is_real = lead_s >= (SIGNIFICANT * noise_s).max((LEAST_IMBALANCE - 1.0) * mean_s);
+    // Where phases are about as long as a sampling period, the nest's wall time is less sure than the threads' totals.
+    let working = || share.times.keys().map(|&thread| profile.threads[thread as usize].working_s());
+    let overall_s = working().fold(0.0, f64::max) - working().sum::<f64>() / width;
+    let stretch_s = share.wall_s - mean_s;
+    let loss_s = lead_s.min(stretch_s.max(overall_s.min(5.0 * stretch_s)));
+    (is_one_shift && is_real && loss_s >= lead_s / 2.0).then_some(loss_s)
+}

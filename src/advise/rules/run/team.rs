@@ -1,0 +1,79 @@
+//! The threads that could share a piece of work: those of one process, or those of all the ranks of a job.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::profile::{Category, Function, Profile, Thread};
+
+/// Of the team's CPU time, for a function to show how many threads work side by side.
+const LEAST_SHARE: f64 = 0.01;
+
+/// Of the busiest thread's time in that function, for another to count.
+const LEAST_PART: f64 = 0.02;
+
+/// Of a team's CPU time. Threads that were kept off a CPU for longer did not run alone by their own doing.
+const MOST_PREEMPTED: f64 = 0.2;
+
+pub struct Team {
+    /// Indices into the profile's threads.
+    pub threads: BTreeSet<u32>,
+    /// How many of them can work at once: at least 2.
+    pub width: usize,
+    /// 0 outside a job.
+    pub ranks: usize,
+    pub is_disturbed: bool,
+}
+
+/// Processes that are not the ranks of one job are never a team: they may as well run one after another.
+pub fn all(profile: &Profile) -> Vec<Team> {
+    let mut groups: BTreeMap<Option<(&str, u32)>, Vec<&Thread>> = BTreeMap::new();
+    for thread in &profile.threads {
+        let process = (profile.host_of(thread).machine.host.as_str(), thread.record.pid);
+        groups.entry(thread.record.rank.is_none().then_some(process)).or_default().push(thread);
+    }
+    groups.values().filter(|members| members.len() > 1).filter_map(|members| of(profile, members)).collect()
+}
+
+fn of(profile: &Profile, members: &[&Thread]) -> Option<Team> {
+    let cpu_s: f64 = members.iter().map(|thread| thread.time_s).sum();
+    if cpu_s < super::LEAST_GAIN * profile.cpu_s {
+        return None;
+    }
+    let threads: BTreeSet<u32> = members.iter().map(|thread| thread.record.id).collect();
+    let side_by_side = |function: &Function| {
+        let own = || function.thread_times.iter().filter(|(thread, _)| threads.contains(thread));
+        let (total_s, most_s) = own().fold((0.0, 0.0), |(sum, most), own| (sum + own.1, own.1.max(most)));
+        let sharing = own().filter(|own| own.1 >= LEAST_PART * most_s).map(|own| &profile.threads[own.0 as usize]);
+        if total_s >= LEAST_SHARE * cpu_s { most_at_once(sharing) } else { 0 }
+    };
+    let computes = |function: &&Function| {
+        let is_math = function.categories.first().is_some_and(|(category, _)| *category == Category::Math);
+        (function.user_code || is_math) && !function.waiting
+    };
+    let ranks = BTreeSet::from_iter(members.iter().filter_map(|thread| thread.record.rank)).len();
+    let cpus = members.iter().flat_map(|thread| {
+        let host = &profile.host_of(thread).machine.host;
+        thread.cpus.iter().map(move |cpu| (host, cpu))
+    });
+    let width = profile.functions.iter().filter(computes).map(side_by_side).fold(ranks, usize::max);
+    let width = width.min(BTreeSet::from_iter(cpus).len());
+    let is_disturbed = members.iter().map(|thread| thread.preempted_s).sum::<f64>() > MOST_PREEMPTED * cpu_s;
+    (width > 1).then_some(Team { threads, width, ranks, is_disturbed })
+}
+
+pub fn uses_openmp(profile: &Profile) -> bool {
+    profile.categories.iter().any(|(category, pct)| *category == Category::Omp && *pct > 0.0)
+        || profile.functions.iter().any(is_parallel_region)
+}
+
+pub fn is_parallel_region(function: &Function) -> bool {
+    function.short_name.contains("[omp ")
+}
+
+/// The most of them that were alive at one time.
+pub fn most_at_once<'a, 'run: 'a>(threads: impl Iterator<Item = &'a Thread<'run>>) -> usize {
+    let life = |thread: &Thread| [(thread.record.started_ns, 1), (thread.record.ended_ns.unwrap_or(u64::MAX), -1)];
+    let mut events: Vec<(u64, isize)> = threads.flat_map(life).collect();
+    events.sort_unstable();
+    let (_, most) = events.iter().fold((0, 0), |(alive, most), (_, step)| (alive + step, most.max(alive + step)));
+    most.unsigned_abs()
+}

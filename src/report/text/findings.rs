@@ -1,0 +1,65 @@
+//! The findings, and the analysis of the hottest loops.
+
+use super::screen::{Ink, Screen};
+use crate::advise::{Advice, Finding};
+use crate::profile::Profile;
+use crate::report::columns::Unit;
+use crate::report::labels::{counted, figure, loop_title};
+use crate::report::{analysis, findings};
+
+const IN_SUMMARY: usize = 3;
+
+/// Of the wall time, for a loop's analysis to be shown.
+const LEAST_SHARE: f64 = 0.01;
+
+/// The first few, without their evidence.
+pub fn top(screen: &mut Screen, profile: &Profile, advice: &Advice) {
+    list(screen, profile, advice, IN_SUMMARY, false);
+    if let Some(more) = advice.findings.len().checked_sub(IN_SUMMARY).filter(|&more| more > 0) {
+        let text = format!("`loopscope report` has {}, and the evidence.", counted(more, "more finding"));
+        screen.paragraph(Ink::Faint, "", &text);
+    }
+}
+
+pub fn all(screen: &mut Screen, profile: &Profile, advice: &Advice) {
+    list(screen, profile, advice, usize::MAX, true);
+}
+
+fn list(screen: &mut Screen, profile: &Profile, advice: &Advice, most: usize, with_evidence: bool) {
+    if advice.findings.is_empty() {
+        return;
+    }
+    screen.heading("Findings, by the estimated gain");
+    let gain = |own: &Finding| own.gain_s.map_or("-".to_owned(), |s| format!("~{}", figure(Some(s), Unit::Seconds)));
+    let indent = " ".repeat(10);
+    for finding in advice.findings.iter().take(most) {
+        let (gain, place) = (format!("{:>8}  ", gain(finding)), format!(" at {}", findings::place(profile, finding)));
+        let place = if finding.function.is_some() || finding.lines.is_some() { &place } else { "" };
+        screen.line([(Ink::Good, &*gain), (Ink::Strong, finding.rule), (Ink::Plain, place)]);
+        if with_evidence {
+            screen.paragraph(Ink::Plain, &indent, &format!("{} {}", finding.message, finding.evidence));
+            screen.paragraph(Ink::Plain, &indent, &finding.change);
+        } else {
+            screen.paragraph(Ink::Plain, &indent, &format!("{} {}", finding.message, finding.change));
+        }
+    }
+    if let Some(steps) = findings::cumulative(profile, advice) {
+        screen.paragraph(Ink::Faint, "Speed-up: ", &steps);
+    }
+}
+
+pub fn analyses(screen: &mut Screen, profile: &Profile, advice: &Advice, most: usize) {
+    let hot =
+        profile.hot_loops().into_iter().take(most).map(|(function, index)| &profile.functions[function].loops[index]);
+    let hot = hot.filter(|found| found.metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s);
+    for (found, own) in hot.filter_map(|found| Some((found, advice.analysis(found)?))) {
+        screen.heading(&format!("Analysis of {}", loop_title(found.id, &found.shape)));
+        for (label, value) in analysis::facts(own) {
+            screen.paragraph(Ink::Faint, &format!("{label:>12}  "), &value);
+        }
+    }
+    if let Some(note) = findings::without_mca(advice) {
+        screen.end_line();
+        screen.paragraph(Ink::Faint, "", note);
+    }
+}
