@@ -29,9 +29,11 @@ def overhead(bench: Bench) -> None:
         "context switches": [bench.build(ROOT / "bench/switches.c")],
     }
     for name, program in programs.items():
-        results = bench.interleaved(program, bench.ours() + program, bench.perf_record() + program)
-        bare, ours, perf = (statistics.median(run.own_seconds() for run in runs) for runs in results)
-        print(f"overhead on {name}: {ours / bare - 1:+.1%}; perf record {perf / bare - 1:+.1%}")
+        peers = bench.perf_record(), bench.perf_record("--switch-events")
+        results = bench.interleaved(program, *(prefix + program for prefix in (bench.ours(), *peers)))
+        bare, ours, perf, switches = (statistics.median(run.own_seconds() for run in runs) for runs in results)
+        print(f"overhead on {name}: {ours / bare - 1:+.1%}; perf record {perf / bare - 1:+.1%}, "
+              f"with --switch-events {switches / bare - 1:+.1%}")
 
 
 def delay(bench: Bench) -> None:

@@ -53,8 +53,8 @@ class Bench:
     def ours(self, *flags: str) -> Words:
         return [self.loopscope, "run", "-o", self.scratch / "run", "--replace", *flags, "--"]
 
-    def perf_record(self) -> Words:
-        return ["perf", "record", "-F", "1000", "-e", "task-clock", "-o", self.scratch / "perf.data", "--"]
+    def perf_record(self, *flags: str) -> Words:
+        return ["perf", "record", "-F", "1000", "-e", "task-clock", *flags, "-o", self.scratch / "perf.data", "--"]
 
     def perf_report(self, keys: str) -> Words:
         return ["perf", "report", "-i", self.scratch / "perf.data", "--stdio", "--sort", keys]

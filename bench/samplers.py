@@ -1,6 +1,7 @@
 """The ptrace sampler's cost."""
 
 import json
+import re
 import statistics
 
 from harness import ROOT, Bench, Words, measure
@@ -12,7 +13,7 @@ def ptrace(bench: Bench) -> None:
         "1 thread": [crowd, "1"],
         "2 threads": [crowd, "2"],
         "16 threads": [crowd, "16"],
-        "256 threads": [crowd, "256"],
+        "256 threads": [crowd, "256", "4"],
         "barriers": [bench.build(ROOT / "bench/barriers.c")],
         "context switches": [bench.build(ROOT / "bench/switches.c")],
     }
@@ -22,3 +23,7 @@ def ptrace(bench: Bench) -> None:
         report = json.loads(measure([bench.loopscope, "report", bench.scratch / "run", "--format", "json"]).output)
         rate = report["samples"] / report["cpu_s"]
         print(f"ptrace overhead on {name}: {ours / bare - 1:+.1%}, at {rate:.0f} samples a CPU second")
+
+    starts = bench.interleaved([crowd, "256", "0"], [*bench.ours("--sampler", "ptrace"), crowd, "256", "0"])
+    bare, ours = (min(float(re.findall(r"start (\S+)", run.output)[0]) for run in runs) for runs in starts)
+    print(f"ptrace adds {(ours - bare) / 256 * 1e3:.2f} ms to a thread's start")

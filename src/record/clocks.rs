@@ -230,14 +230,15 @@ impl Clocks {
         let share_ns = (usage.cpu_ns / u64::from(usage.running)).min(self.now_ns - self.polled_share_ns);
         self.polled_share_ns += share_ns;
         let clock = &mut self.clocks[thread as usize];
-        let accounted_until_ns = clock.since_ns + usage.cpu_ns + usage.preempted_ns;
+        // The kernel adds a wait to its accounts only when it is over, so some of it may have passed for blocked.
+        let off_cpu_ns = (clock.track.blocked_ns + self.now_ns).saturating_sub(clock.since_ns + usage.cpu_ns);
+        let preempted_ns = usage.preempted_ns.min(off_cpu_ns);
         (clock.state, clock.since_ns) = (State::Polled, self.now_ns);
         let track = &mut clock.track;
         track.cpu_ns += usage.cpu_ns;
         track.share_ns += share_ns;
-        track.preempted_ns += usage.preempted_ns;
-        // The kernel adds a wait to its accounts only when it is over, so some of it may have passed for blocked.
-        track.blocked_ns = (track.blocked_ns + self.now_ns).saturating_sub(accounted_until_ns);
+        track.preempted_ns += preempted_ns;
+        track.blocked_ns = off_cpu_ns - preempted_ns;
         track.switches += u64::from(usage.switches);
         if usage.cpu_ns > 0 && !track.cpus.contains(&usage.last_cpu) {
             track.cpus.push(usage.last_cpu);

@@ -50,6 +50,16 @@ fn it_follows_forks_execs_libraries_short_threads_and_the_kernel() {
     assert!(profile(&bench, "./processes faults").0.of("[kernel]", "coverage_pct") > 80.0);
 }
 
+#[test]
+fn threads_that_queue_for_a_cpu_are_not_blocked() {
+    let bench = Bench::new();
+    bench.shell("cc -O2 -fopenmp -I$PROGRAMS $PROGRAMS/../../bench/crowd.c -o crowd");
+    let (run, _) = bench.profile("--sampler ptrace -- taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') ./crowd 64");
+    let sum = |key: &str| run.list("threads").iter().map(|thread| thread[key].as_f64().unwrap()).sum::<f64>();
+    assert!(sum("preempted_s") > sum("blocked_s"), "{} s, {} s", sum("preempted_s"), sum("blocked_s"));
+    assert!(sum("preempted_s") + sum("blocked_s") + sum("time_s") < 1.01 * 64.0 * run.number("wall_s"));
+}
+
 pub const CASES: [&str; 5] = ["waits", "ignored", "handled", "job-control", "sleeper"];
 
 pub fn assert_undisturbed(done: &Done) {

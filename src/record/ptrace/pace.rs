@@ -14,14 +14,21 @@ const MOST_BUDGET: f64 = 0.3;
 /// The weight of the latest round in the mean cost.
 const MEMORY: f64 = 1.0 / 8.0;
 
+/// A look at a thread costs about this share of a stop.
+const LOOK: f64 = 0.15;
+
+/// No stop is cheaper.
+const LEAST_STOP_NS: f64 = 5000.0;
+
 pub struct Pace {
     least_interval_ns: f64,
     budget: f64,
-    /// The tracer's CPU time for a round and its samples.
-    cost_ns: f64,
+    /// The tracer's CPU time for a stop.
+    stop_ns: f64,
+    /// What the last round took on, in stops.
+    work: f64,
     own_cpu_ns: u64,
-    /// Since the last round. Other stops come at the program's own pace, which fewer samples would not change.
-    pub samples: u32,
+    /// Since the last round. They come at the program's own pace, which fewer samples would not change.
     pub other_stops: u32,
     rounds: u32,
     last_ns: u64,
@@ -33,9 +40,9 @@ impl Pace {
         Self {
             least_interval_ns: 1e9 / f64::from(rate_hz),
             budget: (BUDGET * f64::from(rate_hz) / USUAL_RATE_HZ).clamp(BUDGET, MOST_BUDGET),
-            cost_ns: 0.0,
+            stop_ns: 4.0 * LEAST_STOP_NS,
+            work: 1.0,
             own_cpu_ns: own_cpu_ns(),
-            samples: 0,
             other_stops: 0,
             rounds: 0,
             last_ns: u64::MAX,
@@ -44,18 +51,17 @@ impl Pace {
     }
 
     /// Returns the time for which this round stands: the mean interval, or the last one if that was longer.
-    pub fn begin_round(&mut self, now_ns: u64) -> u64 {
+    pub fn begin_round(&mut self, now_ns: u64, looks: usize, stops: usize) -> u64 {
         let own_ns = own_cpu_ns();
         let spent_ns = own_ns.saturating_sub(std::mem::replace(&mut self.own_cpu_ns, own_ns));
-        self.plan(now_ns, spent_ns)
+        self.plan(now_ns, spent_ns, 1.0 + LOOK * looks as f64 + stops as f64)
     }
 
-    fn plan(&mut self, now_ns: u64, spent_ns: u64) -> u64 {
+    fn plan(&mut self, now_ns: u64, spent_ns: u64, work: f64) -> u64 {
         const GOLDEN: f64 = 0.618_033_988_749_895;
-        let ours = f64::from(1 + std::mem::take(&mut self.samples));
-        let cost_ns = spent_ns as f64 * ours / (ours + f64::from(std::mem::take(&mut self.other_stops)));
+        let done = std::mem::replace(&mut self.work, work) + f64::from(std::mem::take(&mut self.other_stops));
         // One dear round, as when a large process's mappings are read, must not leave a gap.
-        self.cost_ns += MEMORY * (cost_ns.min(4.0 * self.interval_ns() * self.budget) - self.cost_ns);
+        self.stop_ns += MEMORY * ((spent_ns as f64 / done).clamp(LEAST_STOP_NS, 4.0 * self.stop_ns) - self.stop_ns);
         self.rounds = self.rounds.wrapping_add(1);
         // Even intervals would see the same moment of a program's cycle for ever.
         self.due_ns = now_ns + (self.interval_ns() * (0.5 + (f64::from(self.rounds) * GOLDEN).fract())) as u64;
@@ -63,7 +69,7 @@ impl Pace {
     }
 
     fn interval_ns(&self) -> f64 {
-        (self.cost_ns / self.budget).max(self.least_interval_ns)
+        (self.work * self.stop_ns / self.budget).max(self.least_interval_ns)
     }
 }
 
@@ -79,8 +85,8 @@ mod tests {
     fn settled_rate(rate_hz: u32, threads: u32, other_stops: u32) -> f64 {
         let mut pace = Pace::new(rate_hz);
         let mut round = || {
-            (pace.samples, pace.other_stops) = (threads, other_stops);
-            pace.plan(pace.due_ns, 10_000 * u64::from(1 + threads + other_stops));
+            pace.other_stops = other_stops;
+            pace.plan(pace.due_ns, 10_000 * u64::from(1 + threads + other_stops), f64::from(1 + threads));
             pace.due_ns
         };
         let times: Vec<u64> = (0..=1100).map(|_| round()).collect();

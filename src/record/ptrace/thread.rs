@@ -26,6 +26,8 @@ pub struct Thread {
     pub restarter: Restarter,
     pub accounts: Accounts,
     pub reported_ns: u64,
+    /// From the request to stop until now, in which it was never asleep. On a crowded machine that is long.
+    pub held_ns: u64,
     files: ThreadFiles,
     reported: Accounts,
     /// Turns on a CPU that are due to the tracer.
@@ -53,6 +55,7 @@ impl Thread {
             restarter: Restarter::default(),
             accounts,
             reported_ns: 0,
+            held_ns: 0,
             files,
             reported: accounts,
             stops: 0,
@@ -105,9 +108,11 @@ impl Thread {
         let turns = now.turns.saturating_sub(before.turns);
         let ours = self.stops.min(turns);
         self.stops -= ours;
+        let cpu_ns = now.cpu_ns.saturating_sub(before.cpu_ns);
+        let held_ns = std::mem::take(&mut self.held_ns).saturating_sub(cpu_ns);
         EventKind::Usage(Usage {
-            cpu_ns: now.cpu_ns.saturating_sub(before.cpu_ns),
-            preempted_ns: now.preempted_ns.saturating_sub(before.preempted_ns),
+            cpu_ns,
+            preempted_ns: now.preempted_ns.saturating_sub(before.preempted_ns).max(held_ns),
             switches: (turns - ours) as u32,
             running: self.running.unwrap_or(running).max(1),
             last_cpu: self.state.last_cpu,

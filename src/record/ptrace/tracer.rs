@@ -131,7 +131,9 @@ impl Tracer {
                 cpus.push(thread.state.last_cpu);
                 asked.extend((thread.asked.is_none() && tracee.interrupt().is_ok()).then_some(tracee));
             }
-            let is_due = thread.has_news() && time_ns >= thread.reported_ns + PATIENCE_NS;
+            // A wait for a CPU is not in the accounts until it is over, and would pass for sleep.
+            let is_asleep = !thread.state.is_runnable && thread.asked.is_none();
+            let is_due = is_asleep && thread.has_news() && time_ns >= thread.reported_ns + PATIENCE_NS;
             let news = renamed.into_iter().chain(is_due.then(|| thread.report(time_ns, running)));
             self.events.extend(news.map(|kind| event(time_ns, thread.process, tracee, kind)));
             // The end of a first thread is not told before that of the others.
@@ -140,7 +142,8 @@ impl Tracer {
         // Of the threads that could run on one CPU, only one does.
         cpus.sort_unstable();
         cpus.dedup();
-        self.round = Round { time_ns, interval_ns: self.pace.begin_round(time_ns), running: cpus.len() as u16 };
+        let interval_ns = self.pace.begin_round(time_ns, self.threads.len(), asked.len());
+        self.round = Round { time_ns, interval_ns, running: cpus.len() as u16 };
         for tracee in asked {
             self.threads.entry(tracee).and_modify(|thread| thread.asked = Some(self.round));
         }
@@ -159,7 +162,7 @@ impl Tracer {
             thread.stopped();
             thread.asked.take()
         });
-        *(if asked.is_some() { &mut self.pace.samples } else { &mut self.pace.other_stops }) += 1;
+        self.pace.other_stops += u32::from(asked.is_none());
         match (stop, self.threads.get_mut(&tracee)) {
             (Stop::Suspended, _) => return tracee.listen(),
             (Stop::Signal(signal), thread) => {
@@ -192,6 +195,7 @@ impl Tracer {
         let poll = thread.sample(round, address, is_at_call, self.now_ns);
         let due = poll.as_ref().zip(self.stack_period_ns).filter(|&(poll, ns)| thread.is_stack_due(poll.cpu_ns, ns));
         let stack = due.and_then(|(poll, _)| stack(tracee, registers, poll.in_kernel));
+        thread.held_ns = self.now_ns.saturating_sub(round.time_ns);
         let (process, usage) = (thread.process, thread.report(self.now_ns, round.running));
         let code = self.code.get_mut(&process).filter(|_| poll.is_some());
         let maps = code.map(|code| code.check(tracee, address, round.time_ns)).unwrap_or_default();
