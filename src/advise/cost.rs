@@ -44,7 +44,7 @@ pub fn throughput(body: &Body, times: impl Fn(&Step) -> f64) -> f64 {
         let only_if = |condition| if condition { times } else { 0.0 };
         let pieces = operation.access.map_or(0.0, |access| match access.gathers {
             true => f64::from(operation.lane_count().unwrap_or(1)),
-            false => f64::from(1 + u8::from(access.second.is_some() && access.bytes > 16)),
+            false => f64::from(1 + u8::from(access.bytes > if access.second.is_some() { 16 } else { 32 })),
         });
         issued += times;
         loads += pieces * only_if(step.loads());

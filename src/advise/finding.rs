@@ -72,10 +72,11 @@ pub fn rank(findings: &mut [Finding], profile: &Profile) {
         let parts = || finding.covers.iter().copied().chain(own.map(|(function, index)| (function, Some(index))));
         let stake_s: f64 = parts().map(|part| profile.metrics(part).exclusive_wall_s).sum();
         if let Some(gain_s) = finding.gain_s.filter(|_| stake_s > 0.0) {
-            let share = (gain_s / stake_s).min(1.0);
+            // With the time of a loop's callees it can be more than 1.
+            let share = gain_s / stake_s;
             let take = |part: Part| {
                 let left = shares_left.entry(part).or_insert(1.0);
-                profile.metrics(part).exclusive_wall_s * share * std::mem::replace(left, *left * (1.0 - share))
+                profile.metrics(part).exclusive_wall_s * share * std::mem::replace(left, *left * (1.0 - share).max(0.0))
             };
             finding.gain_s = Some(parts().map(take).sum());
         }

@@ -53,7 +53,8 @@ pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Findin
             bound.what_if = bound.what_if.at_most(timing.headroom());
         }
         let versions = &functions[&key.0];
-        findings.extend(rules::of_loop(&Case { profile, key, function, structure, found, versions, target, timing }));
+        let case = Case { profile, key, function, structure, found, versions, target, timing };
+        rules::of_loop(&case).into_iter().for_each(|finding| add(&mut findings, finding));
         loops.insert(key, LoopAnalysis { anatomy: found.anatomy.clone(), bound, pace: timing.map(|own| own.pace) });
     }
     (loops, findings)
@@ -63,6 +64,17 @@ pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Findin
 pub fn anatomy_of(profile: &Profile, (function, index): LoopKey) -> Option<Anatomy> {
     let mut loops = dissect(profile, &profile.functions[function], |other| other == index);
     Some(loops.get_mut(index)?.take()?.anatomy)
+}
+
+/// Copies of a source loop in one function, as from unrolling the loop around it, share the hottest one's finding.
+fn add(findings: &mut Vec<Finding>, new: Finding) {
+    let is_same = |old: &&mut Finding| {
+        new.lines.is_some() && (old.function, &old.lines, &old.message) == (new.function, &new.lines, &new.message)
+    };
+    let Some(old) = findings.iter_mut().find(is_same) else { return findings.push(new) };
+    old.gain_s = old.gain_s.map(|gain_s| gain_s + new.gain_s.unwrap_or(0.0));
+    let keys = [old.loop_key().filter(|_| old.covers.is_empty()), new.loop_key()];
+    old.covers.extend(keys.into_iter().flatten().map(|(function, index)| (function, Some(index))));
 }
 
 /// The hot loops, and the siblings that may be other versions of them.

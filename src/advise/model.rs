@@ -55,6 +55,17 @@ pub enum Role {
     Fallback,
 }
 
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Main => "main",
+            Self::Peel => "peel",
+            Self::Remainder => "remainder",
+            Self::Fallback => "fallback",
+        }
+    }
+}
+
 /// Instructions in an iteration. One that loads and computes counts as both.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Mix {

@@ -1,6 +1,6 @@
 //! A counted loop's measured speed, against what the core and the memory allow.
 
-use super::anatomy::{Dissection, Flow};
+use super::anatomy::{Dissection, Flow, Motion};
 use super::model::{Bound, Limit, Pace, Stride};
 use crate::machine::Bandwidth;
 use crate::profile::{Function, Profile};
@@ -10,8 +10,8 @@ const LINE_BYTES: f64 = 64.0;
 /// Where no peak gives the clock.
 const TYPICAL_GHZ: f64 = 3.0;
 
-/// Times and roofs are both uncertain: a loop this far above a roof is still taken to be under it.
-const TOLERANCE: f64 = 1.25;
+/// Its streams may meet in a cache, so a loop can seem to be this far above the roof of the level that holds its data.
+const TOLERANCE: f64 = 2.0;
 
 /// A loop is on a roof from this share of it, since the roof's kernel has the best mix of loads and stores.
 const ON_THE_ROOF: f64 = 0.55;
@@ -41,16 +41,30 @@ impl Timing {
 
 /// What an iteration moves between the caches, if nothing is used twice.
 pub fn streamed_bytes(found: &Dissection) -> f64 {
-    let bytes = |flow: &Flow| {
-        let stream = &flow.stream;
-        let moved = match stream.step_bytes.filter(|_| stream.stride == Stride::Constant) {
-            Some(step) => (step as f64).abs().min(LINE_BYTES * f64::from(flow.copies.unwrap_or(1))),
-            None => stream.used_bytes.into(),
-        };
-        let weight = flow.steps.iter().map(|&step| found.body.steps[step].weight).fold(0.0, f64::max);
-        weight * moved * (f64::from(stream.loads) + f64::from(stream.stores))
+    let ways = |flow: &Flow| f64::from(flow.stream.loads) + f64::from(flow.stream.stores);
+    found.moving().fold(0.0, |sum, flow| sum + ways(flow) * passed_bytes(found, flow))
+}
+
+/// In an iteration.
+fn passed_bytes(found: &Dissection, flow: &Flow) -> f64 {
+    let stream = &flow.stream;
+    let passed = match stream.step_bytes.filter(|_| stream.stride == Stride::Constant) {
+        Some(step) => (step as f64).abs().min(LINE_BYTES * f64::from(flow.copies.unwrap_or(1))),
+        None => stream.used_bytes.into(),
     };
-    found.moving().map(bytes).fold(0.0, |sum, own| sum + own)
+    passed * flow.steps.iter().map(|&step| found.body.steps[step].weight).fold(0.0, f64::max)
+}
+
+/// The bytes that its streams pass before they start over. `goes_on` says in which of the loops around they do not.
+fn footprint(found: &Dissection, (function, index): (&Function, usize), goes_on: fn(Motion) -> bool) -> f64 {
+    let trips = |index: usize| function.loops[index].metrics.trips;
+    let bytes = |flow: &Flow| {
+        let depth = flow.across.iter().take_while(|&&motion| !flow.is_column() && goes_on(motion)).count();
+        let nest = std::iter::successors(Some(index), |&own| function.loops[own].shape.parent).take(depth + 1);
+        let entries = nest.filter_map(|own| trips(own)?.entries).reduce(f64::min)?;
+        Some(passed_bytes(found, flow) * trips(index)?.iterations / entries.max(1.0))
+    };
+    found.moving().filter(|flow| flow.stream.stride != Stride::Indirect).filter_map(bytes).sum()
 }
 
 /// `None` without whole counts. `peak_flops` are those of a cycle at the peak.
@@ -78,25 +92,27 @@ pub fn of(
     let cores = (metrics.cpu_s / metrics.active_s).round().max(1.0) as usize;
     let roofs = profile.peaks.as_ref().and_then(|peaks| peaks.on(cores)).map_or(Vec::new(), |roofs| roofs.bandwidths);
     let caches = &profile.run.recording.host.machine.caches;
-    // The level that holds what streams by in so many iterations.
-    let level_of = |iterations: f64| {
+    // The level that holds so many bytes of each thread, unless the loop is too fast for it.
+    let level_of = |goes_on| {
+        let bytes = footprint(found, (function, index), goes_on);
         let holds = |roof: &Bandwidth| {
             let cache = caches.iter().find(|cache| Some(cache.level) == roof.cache);
-            cache.is_none_or(|cache| bytes * iterations * cores.min(cache.shared_by) as f64 <= 1.5 * cache.bytes as f64)
+            cache.is_none_or(|cache| bytes * cores.min(cache.shared_by) as f64 <= cache.bytes as f64)
         };
-        roofs.iter().position(holds).unwrap_or(0)
+        let farthest = roofs.iter().rposition(|roof| stream_gb_s <= TOLERANCE * roof.gb_s);
+        roofs.iter().position(holds).min(farthest).unwrap_or(0)
     };
-    let per_entry = |entries: Option<f64>| entries.map_or(0.0, |entries| trips.iterations / entries.max(1.0));
-    let parent = function.loops[index].shape.parent.and_then(|parent| function.loops[parent].metrics.trips);
-    // No level is slower than the loop. Its data is at least as far as one pass needs, and a nest may go on to more.
-    let farthest = roofs.iter().rposition(|roof| stream_gb_s <= TOLERANCE * roof.gb_s).unwrap_or(0);
-    let is_on = |level: usize| level > 0 && stream_gb_s >= ON_THE_ROOF * roofs[level].gb_s;
+    let sure = level_of(|motion| !matches!(motion, Motion::Fixed | Motion::Irregular));
+    let possible = level_of(|motion| motion != Motion::Fixed);
+    let reaches = |level: usize, share: f64| level > 0 && stream_gb_s >= share * roofs[level].gb_s;
     let is_explained = slowness < if bound.is_some() { 1.5 } else { 2.0 };
-    let waits = is_on(farthest)
-        && work.subnormals != Some(true)
-        && (!is_explained || level_of(per_entry(trips.entries)) >= farthest && slowness > 1.15);
-    let level = if waits { farthest } else { level_of(per_entry(parent.unwrap_or(trips).entries)).min(farthest) };
-    let limit = if waits { Some(Limit::Memory) } else { is_explained.then_some(Limit::Core) };
+    let waits_for = match () {
+        () if work.subnormals == Some(true) => None,
+        () if reaches(sure, if is_explained { 0.9 } else { ON_THE_ROOF }) && slowness > 1.15 => Some(sure),
+        () => (reaches(possible, ON_THE_ROOF) && slowness > 3.0).then_some(possible),
+    };
+    let level = waits_for.unwrap_or(sure);
+    let limit = if waits_for.is_some() { Some(Limit::Memory) } else { is_explained.then_some(Limit::Core) };
     let pace = Pace { iteration_ns, cycles: ghz.map(|ghz| iteration_ns * ghz), stream_gb_s, limit };
     Some(Timing { pace, slowness, roof: roofs.get(level).copied(), is_far: level > 0 && level + 2 >= roofs.len() })
 }

@@ -26,7 +26,7 @@ impl Target {
         let sve_bytes = machine.sve_bits.map(|bits| bits / 8).filter(|bytes| (16..=256).contains(bytes));
         let vector_bytes = match arch {
             Arch::X86_64 if has("avx512f") => 64,
-            Arch::X86_64 if has("avx") => 32,
+            Arch::X86_64 if has("avx2") => 32,
             Arch::X86_64 => 16,
             Arch::Aarch64 => sve_bytes.unwrap_or(NEON_BYTES),
         };

@@ -27,7 +27,7 @@ pub use flow::{
     Callee, Graph, Image, LandingPad, Level, MachineCode, Part, Recovery, disassemble, got_slot, loop_traits,
 };
 pub use frame_rules::{Base, FrameRule, FrameRules, StackPlace};
-pub use function::{Frame, FunctionCode, Symbol};
+pub use function::{CallTarget, Frame, FunctionCode, Symbol};
 pub use isa::{
     Arch, Control, Instruction, Kind, Lanes, Linear, Operation, Operations, Slot, addresses_formed, jump_targets,
     plt_stubs,

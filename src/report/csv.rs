@@ -3,7 +3,7 @@
 use super::Inventory;
 use super::columns::{COLUMNS, Row, rounded};
 use super::labels::printable;
-use crate::advise::Advice;
+use crate::advise::{Advice, Anatomy};
 use crate::binary::SourceLine;
 use crate::profile::{LoopShape, Nesting, Profile};
 
@@ -91,23 +91,43 @@ pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
     Ok(writer.into_inner()?)
 }
 
+type Figure = fn(&Anatomy) -> Option<f64>;
+
+const ANATOMY: [(&str, Figure); 12] = [
+    ("lanes", |own| own.lanes.map(f64::from)),
+    ("unroll", |own| own.unroll.map(f64::from)),
+    ("vector_bits", |own| own.vector_bits.map(f64::from)),
+    ("vector_length_pct", |own| own.vector_length_pct),
+    ("fma_pct", |own| own.fma_pct),
+    ("array_efficiency_pct", |own| own.array_efficiency_pct),
+    ("paths", |own| Some(own.paths as f64)),
+    ("spills", |own| Some(own.mix.spill_loads + own.mix.spill_stores)),
+    ("divisions", |own| Some(own.mix.divisions)),
+    ("conversions", |own| Some(own.mix.conversions)),
+    ("calls", |own| Some(own.mix.calls)),
+    ("chain_cycles", |own| own.chains.first().map(|chain| chain.cycles)),
+];
+
 pub fn inventory(inventory: &Inventory) -> anyhow::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(PLACE.into_iter().chain(["instructions", "vectorized_pct"]))?;
-    for (function, ids) in inventory.numbered() {
+    let figures = || ["instructions", "vectorized_pct", "role"].into_iter().chain(ANATOMY.map(|(key, _)| key));
+    writer.write_record(PLACE.into_iter().chain(figures()))?;
+    for ((function, ids), anatomies) in inventory.numbered().zip(&inventory.anatomies) {
         let owner = Owner {
             name: &function.name,
             module: &inventory.module,
             declaration: function.declaration.clone(),
             compilation_options: function.compilation_options.as_deref(),
         };
-        writer.write_record(owner.function_cells().into_iter().chain([String::new(), String::new()]))?;
+        writer.write_record(owner.function_cells().into_iter().chain(figures().map(|_| String::new())))?;
         for (index, _) in Nesting::of(&function.loops).walk() {
             let shape = &function.loops[index];
             let place = owner.loop_cells(shape, ids[index], shape.parent.map(|parent| ids[parent]));
-            writer.write_record(
-                place.into_iter().chain([shape.instructions.to_string(), number(shape.vectorized_pct)]),
-            )?;
+            let anatomy = anatomies[index].as_ref();
+            let role = anatomy.map(|own| own.role.name().to_owned()).unwrap_or_default();
+            let sizes = [shape.instructions.to_string(), number(shape.vectorized_pct), role];
+            let rest = ANATOMY.map(|(_, figure)| number(anatomy.and_then(figure)));
+            writer.write_record(place.into_iter().chain(sizes).chain(rest))?;
         }
     }
     Ok(writer.into_inner()?)

@@ -1,7 +1,91 @@
-//! The rules that judge a loop by its instructions.
+//! The rules that judge a loop by its instructions, on the pairs of `kernels.c` and `ailments.c`.
+
+use serde_json::{Value, json};
 
 use crate::pairs::COMPILERS;
-use crate::support::Bench;
+use crate::support::{Bench, Run, hottest_loop};
+
+/// Each rule with a kernel that has `sick_` and `well_` versions.
+const PAIRS: [(&str, &str); 9] = [
+    ("strided-access", "columns"),
+    ("strided-access", "fields"),
+    ("indirect-access", "gather"),
+    ("dependency-chain", "sum"),
+    ("expensive-math", "divide"),
+    ("expensive-math", "modulo"),
+    ("conversions", "convert"),
+    ("call-in-loop", "call"),
+    ("register-spills", "spills"),
+];
+const WITHOUT_A_CURE: [(&str, &str); 2] = [("indirect-access", "sick_list"), ("dependency-chain", "sick_filter")];
+const FINE: [&str; 5] = ["fine_search", "fine_rare_call", "fine_hash", "fine_widen", "fine_pairs"];
+
+/// These two depend on the flags, and so may be said of any kernel.
+const OF_THE_BUILD: [&str; 2] = ["not-vectorized", "narrow-vectors"];
+
+fn all_kernels() -> String {
+    let pairs = PAIRS.map(|(_, name)| format!("sick_{name} well_{name}"));
+    [pairs.join(" "), WITHOUT_A_CURE.map(|own| own.1).join(" "), FINE.join(" ")].join(" ")
+}
+
+fn build(compiler: &str, flags: &str, name: &str) -> String {
+    format!("{compiler} -g {flags} -rdynamic $PROGRAMS/kernels.c -o {name} -lm -ldl\n")
+}
+
+impl Run {
+    /// The rules said of a function's loops.
+    fn said_of(&self, function: &str) -> Vec<&str> {
+        self.function(function);
+        let own = self.list("findings").iter().filter(|own| own["function"] == function && own["loop_id"].is_u64());
+        own.map(|own| own["rule"].as_str().unwrap()).collect()
+    }
+
+    #[track_caller]
+    fn assert_says(&self, rule: &str, function: &str, is_said: bool) {
+        let analysis = &hottest_loop(self.function(function))["analysis"];
+        assert_eq!(
+            self.said_of(function).contains(&rule),
+            is_said,
+            "{rule}, {function}, {}: {analysis}",
+            self.0["command"]
+        );
+    }
+
+    #[track_caller]
+    fn assert_kernel_pair(&self, rule: &str, name: &str) {
+        self.assert_says(rule, &format!("sick_{name}"), true);
+        self.assert_says(rule, &format!("well_{name}"), false);
+    }
+
+    fn assert_all_kernels(&self) {
+        PAIRS.iter().for_each(|(rule, name)| self.assert_kernel_pair(rule, name));
+        WITHOUT_A_CURE.iter().for_each(|(rule, function)| self.assert_says(rule, function, true));
+        let cures = PAIRS.map(|(_, name)| format!("well_{name}"));
+        for function in cures.iter().map(String::as_str).chain(FINE) {
+            let said = self.said_of(function);
+            assert!(said.iter().all(|rule| OF_THE_BUILD.contains(rule)), "{function}, {}: {said:?}", self.0["command"]);
+        }
+        FINE[..3].iter().for_each(|function| self.assert_says("not-vectorized", function, false));
+    }
+}
+
+/// Roofs that were measured beside other tests say nothing, so these put memory's at the pace of `sick_memory`.
+fn assert_memory_pair(bench: &Bench, folder: &str) {
+    let analysis = |run: &Run| hottest_loop(run.function("sick_memory"))["analysis"].clone();
+    let gb_s = analysis(&bench.report(folder))["pace"]["stream_gb_s"].as_f64().unwrap();
+    let path = bench.path(format!("{folder}/hosts/0/peaks.json"));
+    let mut peaks: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    for roofs in peaks["measured"].as_array_mut().unwrap() {
+        roofs["bandwidths"] = json!([{"cache": 1, "gb_s": 20.0 * gb_s}, {"cache": null, "gb_s": gb_s}]);
+    }
+    std::fs::write(path, peaks.to_string()).unwrap();
+    let run = bench.report(folder);
+    run.assert_kernel_pair("memory-bound", "memory");
+    assert_eq!(
+        (run.said_of("sick_memory"), &analysis(&run)["pace"]["limit"]),
+        (vec!["memory-bound"], &json!("memory"))
+    );
+}
 
 #[test]
 #[ignore = "needs clang"]
@@ -9,16 +93,121 @@ fn ailments_are_named_and_their_cures_left_alone() {
     let bench = Bench::new();
     for compiler in COMPILERS {
         bench.shell(&format!("{compiler} -g -O3 -march=native $PROGRAMS/ailments.c -o ailments"));
-        let (run, _) = bench.profile("./ailments 0.2");
-        for rule in ["dependency-chain", "indirect-access", "expensive-math", "call-in-loop"] {
+        let (run, _) = bench.profile("--rate 4000 ./ailments 0.2");
+        for rule in
+            ["dependency-chain", "strided-access", "indirect-access", "expensive-math", "conversions", "call-in-loop"]
+        {
             run.assert_marked_pair(rule, "ailments.c");
         }
     }
 }
 
 #[test]
-fn a_scalar_loop_is_named_until_it_is_vectorised() {
+#[ignore = "needs clang"]
+fn kernels_are_judged_alike_under_two_compilers_levels_and_element_types() {
     let bench = Bench::new();
-    bench.shell("for level in 1 3; do cc -g -O$level $PROGRAMS/wave.c -o wave$level -lm; done");
-    bench.assert_pair("not-vectorized", "./wave1 201 1500 ftz", "./wave3 201 1500 ftz");
+    for compiler in COMPILERS {
+        for flags in ["-O3 -march=native", "-O2 -DREAL=double"] {
+            bench.shell(&build(compiler, flags, compiler));
+            bench.profile(&format!("--rate 4000 ./{compiler} 0.03 {}", all_kernels())).0.assert_all_kernels();
+        }
+        let counted = format!("--rate 4000 --count ./{compiler}");
+        bench
+            .profile(&format!("{counted} -20000 sick_trips well_trips"))
+            .0
+            .assert_kernel_pair("short-trip-count", "trips");
+        bench.profile(&format!("{counted} -2 sick_memory well_memory"));
+        assert_memory_pair(&bench, "run");
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn vectors_that_are_missing_or_narrow_are_named_with_the_flag_that_cures_them() {
+    let bench = Bench::new();
+    for compiler in COMPILERS {
+        bench.shell(
+            &[("-O1", "scalar"), ("-O3", "narrow"), ("-O3 -march=native", "wide")]
+                .map(|(flags, name)| build(compiler, flags, name))
+                .concat(),
+        );
+        let finding = bench.assert_pair("not-vectorized", "./scalar 0.1 plain", "./narrow 0.1 plain");
+        assert!(finding["change"].as_str().unwrap().contains("-O3"), "{finding}");
+        if bench.report("run").0["hosts"][0]["cpu_features"].as_array().unwrap().contains(&json!("avx2")) {
+            let finding = bench.assert_pair("narrow-vectors", "./narrow 0.1 plain", "./wide 0.1 plain");
+            assert!(finding["change"].as_str().unwrap().contains("-march=native"), "{finding}");
+        }
+    }
+}
+
+#[test]
+fn a_call_is_weighed_with_the_time_of_its_callee() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O2", "kernels"));
+    let (run, _) = bench.profile("--rate 4000 ./kernels 0.2 sick_maths sick_call");
+    for function in ["sick_maths", "sick_call"] {
+        let findings = run.findings("call-in-loop");
+        let finding = findings.iter().find(|own| own["function"] == function).unwrap();
+        assert!(finding["instructions"].as_array().unwrap().len() == 1, "{finding}");
+        assert!(
+            function == "sick_call" || finding["gain_s"].as_f64().unwrap() > run.of(function, "wall_s"),
+            "{finding}"
+        );
+    }
+    run.assert_says("call-in-loop", "main", false);
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn fortran_and_rust_get_their_own_words() {
+    let bench = Bench::new();
+    let fortran = "real(8) :: a(400, 400) = 0; integer :: r, i, j, n\nn = 400 + command_argument_count()
+                   do r = 1, 500\ndo i = 1, n\ndo j = 1, n\na(i, j) = a(i, j) + r\nend do\nend do\nend do\nprint *, a(n, n)\nend";
+    let rust = "fn main() { let x = vec![1f64; 2000];
+                for _ in 0..50000 { std::hint::black_box(std::hint::black_box(&x).iter().sum::<f64>()); } }";
+    std::fs::write(bench.path("columns.f90"), fortran).unwrap();
+    std::fs::write(bench.path("sum.rs"), rust).unwrap();
+    bench.shell("gfortran -g -O2 columns.f90 -o columns; rustc -g -O sum.rs");
+    for (program, rule, words) in
+        [("./columns", "strided-access", "first index"), ("./sum", "dependency-chain", "chunks_exact")]
+    {
+        let (run, _) = bench.profile(&format!("--rate 4000 {program}"));
+        assert!(run.findings(rule)[0]["change"].as_str().unwrap().contains(words), "{}", run.0["findings"]);
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU, a cross compiler, clang, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
+fn every_rule_has_its_pair_on_aarch64() {
+    let (bench, gcc, clang) = (Bench::new(), "aarch64-linux-gnu-gcc", "clang-19 --target=aarch64-linux-gnu");
+    let builds =
+        [(gcc, "-O1", "scalar"), (gcc, "-O3 -march=armv8.2-a+sve", "sve"), (clang, "-O2 -DREAL=double", "neon")];
+    bench.shell("mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"");
+    bench.shell(
+        &builds
+            .map(|(compiler, flags, name)| {
+                build(compiler, &format!("{flags} -DFAR='(4 << 20)'"), &format!("job/{name}"))
+            })
+            .concat(),
+    );
+    let script = format!(
+        "for build in sve neon; do ./loopscope run -o out/$build -- ./$build 0.1 {} plain; done
+         ./loopscope run -o out/scalar -- ./scalar 0.2 plain
+         ./loopscope run -o out/counted --count -- ./scalar -1000 sick_trips well_trips
+         ./loopscope run -o out/memory --count -- ./neon -3 sick_memory well_memory",
+        all_kernels()
+    );
+    std::fs::write(bench.path("job/script"), script).unwrap();
+    bench.shell("$PROGRAMS/../tools/arm64-vm job 'sh -e script'");
+
+    let [scalar, neon, sve, counted] =
+        ["scalar", "neon", "sve", "counted"].map(|name| bench.report(&format!("job/out/{name}")));
+    neon.assert_all_kernels();
+    sve.assert_all_kernels();
+    assert_eq!(
+        [&scalar, &neon, &sve].map(|run| run.said_of("plain").concat()),
+        ["not-vectorized", "narrow-vectors", ""]
+    );
+    counted.assert_kernel_pair("short-trip-count", "trips");
+    assert_memory_pair(&bench, "job/out/memory");
 }

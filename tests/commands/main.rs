@@ -1,6 +1,7 @@
 //! The commands, used as a user would, on real programs.
 #![allow(clippy::unwrap_used)]
 
+mod anatomy;
 mod attach;
 mod compare;
 mod counting;

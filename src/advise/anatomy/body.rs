@@ -85,6 +85,23 @@ impl Body {
         frame: Option<Slot>,
         usage: Option<Usage>,
     ) -> Self {
+        let mut body = Self::of_blocks(structure, index, operations, frame, false);
+        let always = body.count_paths();
+        if let Some(usage) = usage {
+            body.weigh(usage, &always);
+        }
+        body.choose_path(usage.is_some());
+        body
+    }
+
+    /// Only its steps and parts. With `nested` they take in one iteration of each nested loop.
+    pub fn of_blocks(
+        structure: &Structure,
+        index: usize,
+        operations: &mut Operations,
+        frame: Option<Slot>,
+        nested: bool,
+    ) -> Self {
         let (graph, found) = (&structure.graph, &structure.graph.loops[index]);
         let order = forward_order(graph, index);
         let mut positions = vec![0; found.blocks.len()];
@@ -95,7 +112,7 @@ impl Body {
         for block in order.iter().map(|&block| &graph.blocks[block]) {
             let start = steps.len();
             let leaves = block.successors.iter().any(|&next| member(next).is_none());
-            for at in block.instructions.clone().filter(|_| block.innermost == Some(index)) {
+            for at in block.instructions.clone().filter(|_| nested || block.innermost == Some(index)) {
                 let instruction = &graph.instructions[at];
                 let operation = operations.of(instruction, structure.code.code.bytes_of(instruction));
                 let is_frame = |slots: u128| {
@@ -124,13 +141,7 @@ impl Body {
         }
 
         let is_simple = !found.irreducible && order.iter().all(|&block| graph.blocks[block].innermost == Some(index));
-        let mut body = Self { steps, parts, paths: 0.0, path: Vec::new(), is_simple };
-        let always = body.count_paths();
-        if let Some(usage) = usage {
-            body.weigh(usage, &always);
-        }
-        body.choose_path(usage.is_some());
-        body
+        Self { steps, parts, paths: 0.0, path: Vec::new(), is_simple }
     }
 
     /// The sum over an average iteration.

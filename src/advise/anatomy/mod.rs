@@ -8,6 +8,8 @@ mod motion;
 mod streams;
 mod versions;
 
+use std::collections::BTreeMap;
+
 pub use body::{Body, Step, Usage};
 pub use chains::Cycle;
 pub use motion::Motion;
@@ -21,6 +23,9 @@ use crate::profile::{LoopShape, Structure};
 
 /// A frame pointer is set up within so many instructions of a function's entry.
 const PROLOGUE: usize = 24;
+
+/// In instructions. Larger loops are not followed for the sake of a loop in them.
+const LARGEST_NEST: usize = 3000;
 
 /// A loop's anatomy, with the details that the rules need.
 pub struct Dissection {
@@ -79,6 +84,7 @@ pub fn dissect(
     let mut operations = Operations::new(structure.arch, target.sve_bytes());
     let frame = frame_pointer(structure, &mut operations);
     let constants = constants::Constants::new(structure);
+    let mut nests = BTreeMap::new();
     let mut one = |index: usize| {
         let mut body = Body::of(structure, index, &mut operations, frame, usage);
         let (mut flows, mut cycles) = (Vec::new(), Vec::new());
@@ -88,6 +94,17 @@ pub fn dissect(
             let traced = motion::trace(&mut body, &mut constant);
             flows = streams::find(&mut body, &traced);
             cycles = chains::find(&body, &traced);
+            let around = std::iter::successors(shapes[index].parent, |&parent| shapes[parent].parent);
+            let can_be_traced =
+                |&outer: &usize| !shapes[outer].irreducible && shapes[outer].instructions <= LARGEST_NEST;
+            for outer in around.take_while(|outer| usage.is_some() && can_be_traced(outer)) {
+                let (nest, traced) = nests.entry(outer).or_insert_with(|| {
+                    let mut nest = Body::of_blocks(structure, outer, &mut operations, frame, true);
+                    let traced = motion::trace(&mut nest, &mut |_| None);
+                    (nest, traced)
+                });
+                streams::follow_across(&mut flows, &body, nest, traced);
+            }
         }
         let is_whole_vector = |step: &Step| {
             let Operation { access, element, lanes, .. } = step.operation;

@@ -209,7 +209,8 @@ impl Values {
         let operands =
             slots(operation.reads).map(|slot| if chooses(slot) { IRREGULAR } else { state.slots[usize::from(slot)] });
         let unknown = matches!(operation.kind, Kind::Call | Kind::Special).then_some(IRREGULAR);
-        let least = if operation.kind == Kind::IntegerMultiply { Motion::ByUnknown } else { Motion::Irregular };
+        let scales = matches!(operation.kind, Kind::IntegerMultiply | Kind::VectorMultiply);
+        let least = if scales { Motion::ByUnknown } else { Motion::Irregular };
         let opaque = self.result(operands.chain(unknown), least);
         let second = halves.map(|(slot, _)| state.slots[slot]);
         slots(operation.writes).for_each(|slot| state.slots[usize::from(slot)] = opaque);

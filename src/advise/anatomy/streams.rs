@@ -12,12 +12,21 @@ const NEAR_BYTES: u64 = 64;
 pub struct Flow {
     pub stream: Stream,
     pub motion: Motion,
+    /// In a run, how its start moves in the loops around, from the inside out.
+    pub across: Vec<Motion>,
     /// Indices into the body's steps.
     pub steps: Vec<usize>,
     /// How many accesses of one size share an iteration's step among them.
     pub copies: Option<u32>,
     /// A load reads what an earlier iteration stored.
     pub feeds_back: bool,
+}
+
+impl Flow {
+    /// The loop around moves it on by about one element.
+    pub fn is_column(&self) -> bool {
+        matches!(self.across.first(), Some(Motion::By(step)) if step.unsigned_abs() <= 16)
+    }
 }
 
 struct Touch {
@@ -55,6 +64,14 @@ pub fn find(body: &mut Body, traced: &Traced) -> Vec<Flow> {
     flows
 }
 
+/// `traced` is of `nest`, the next loop around `body`.
+pub fn follow_across(flows: &mut [Flow], body: &Body, nest: &Body, traced: &Traced) {
+    for flow in flows {
+        let first = nest.steps.iter().position(|step| step.at == body.steps[flow.steps[0]].at);
+        flow.across.push(first.and_then(|first| traced.addresses[first]).map_or(Motion::Irregular, |own| own.1));
+    }
+}
+
 fn flow(body: &Body, touches: &[Touch]) -> Flow {
     let motion = touches[0].motion;
     let step_bytes = match motion {
@@ -65,7 +82,15 @@ fn flow(body: &Body, touches: &[Touch]) -> Flow {
     let period = step_bytes.and_then(i64::checked_abs).filter(|&period| period > 0);
     let first = touches[0].address.constant;
     let offset = |touch: &Touch| touch.address.constant.wrapping_sub(first).rem_euclid(period.unwrap_or(i64::MAX));
-    let mut spans: Vec<(i64, u32)> = touches.iter().map(|touch| (offset(touch), touch.bytes)).collect();
+    // To update one field, a compiler loads whole structures and stores single elements.
+    let widest_of = |stores| {
+        touches.iter().filter(|touch| body.steps[touch.step].stores() == stores).map(|touch| touch.piece).max()
+    };
+    let picks = widest_of(true)
+        .zip(widest_of(false))
+        .is_some_and(|(stored, loaded)| stored <= 8 && loaded >= 16 && 4 * stored <= loaded);
+    let used = || touches.iter().filter(|touch| !picks || body.steps[touch.step].stores());
+    let mut spans: Vec<(i64, u32)> = used().map(|touch| (offset(touch), touch.bytes)).collect();
     spans.sort_unstable();
     let (covered, _) = spans.iter().fold((0, 0), |(covered, reached): (i64, i64), &(start, bytes)| {
         let end = start.saturating_add(bytes.into());
@@ -79,7 +104,7 @@ fn flow(body: &Body, touches: &[Touch]) -> Flow {
         Motion::ByUnknown | Motion::Irregular => Stride::Unknown,
         Motion::FromSmallData | Motion::FromData => Stride::Indirect,
     };
-    let widest = touches.iter().map(|touch| touch.piece).max().unwrap_or(0);
+    let widest = used().map(|touch| touch.piece).max().unwrap_or(0);
     let copies = period.and_then(|_| used_bytes.checked_div(widest)).map(|copies| copies.max(1));
 
     let (loads, stores) = (
@@ -96,6 +121,7 @@ fn flow(body: &Body, touches: &[Touch]) -> Flow {
         feeds_back: stores().any(|store| loads().any(|load| is_behind(load, store))),
         stream: Stream { stride, step_bytes, used_bytes, loads: loads().count() > 0, stores: stores().count() > 0 },
         motion,
+        across: Vec::new(),
         steps,
         copies,
     }

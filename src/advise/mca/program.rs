@@ -1,9 +1,11 @@
 //! Finding and calling `llvm-mca`.
 
 use std::ffi::OsString;
-use std::io::{Seek, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use super::output::{self, Region};
 use crate::binary::Arch;
@@ -13,6 +15,9 @@ const VARIABLE: &str = "LOOPSCOPE_MCA";
 
 /// Each unknown model, unknown option or refused instruction costs another call.
 const MOST_CALLS: usize = 6;
+
+/// For all calls. They take a tenth of a second, unless the program must first come from a slow disk.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Older versions refuse the option, and stop at the first such instruction.
 const SKIP: &str = "--skip-unsupported-instructions=any";
@@ -44,14 +49,13 @@ pub fn run<'a>(
     let triple = if arch == Arch::X86_64 { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
     let mut results: Vec<Option<Region>> = regions.iter().map(|_| None).collect();
     let mut left: Vec<usize> = (0..regions.len()).filter(|&at| !regions[at].is_empty()).collect();
-    let mut skip = Some(SKIP);
+    let (mut skip, deadline) = (Some(SKIP), Instant::now() + PATIENCE);
     for _ in 0..MOST_CALLS {
         let region = |at: &usize| format!("# LLVM-MCA-BEGIN {at}\n{}\n# LLVM-MCA-END\n", regions[*at].join("\n"));
-        let mut input = tempfile::tempfile().ok()?;
-        input.write_all(left.iter().map(region).collect::<String>().as_bytes()).and_then(|()| input.rewind()).ok()?;
+        let input: String = left.iter().map(region).collect();
         let options =
             [format!("-mtriple={triple}"), format!("-mcpu={}", models.first()?), format!("-iterations={iterations}")];
-        let done = Command::new(&program).args(options).args(skip).stdin(input).output().ok()?;
+        let Ok(done) = call(Command::new(&program).args(options).args(skip), &input, deadline) else { break };
         let complaints = String::from_utf8_lossy(&done.stderr);
         if complaints.contains("not a recognized processor") {
             models = &models[1..];
@@ -74,4 +78,24 @@ pub fn run<'a>(
         left.remove(0);
     }
     Some((models.first()?, results))
+}
+
+/// Files in place of pipes, so that nothing that it leaves behind can keep this waiting.
+fn call(command: &mut Command, input: &str, deadline: Instant) -> io::Result<Output> {
+    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break status,
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(1)),
+            None => return child.kill().and_then(|()| child.wait()).and(Err(io::ErrorKind::TimedOut.into())),
+        }
+    };
+    let read = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+    };
+    Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
 }

@@ -72,12 +72,7 @@ fn cells(anatomy: &Anatomy) -> [String; 6] {
 
 /// What sets it apart from a plain main loop.
 fn notes(anatomy: &Anatomy) -> String {
-    let role = match anatomy.role {
-        Role::Main => None,
-        Role::Peel => Some("peel"),
-        Role::Remainder => Some("remainder"),
-        Role::Fallback => Some("fallback"),
-    };
+    let role = (anatomy.role != Role::Main).then(|| anatomy.role.name());
     let chain = anatomy.chains.first().map(|chain| match chain.kind {
         ChainKind::Reduction => "reduction",
         ChainKind::Recurrence => "recurrence",

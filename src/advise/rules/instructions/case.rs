@@ -1,7 +1,8 @@
 //! A hot loop as the instruction-level rules see it, and what they say of it.
 
-use crate::advise::anatomy::{Body, Dissection, Step};
-use crate::advise::model::Limit;
+use super::callees;
+use crate::advise::anatomy::{Body, Dissection, Motion, Step};
+use crate::advise::model::{ChainKind, Limit};
 use crate::advise::pace::{self, Timing};
 use crate::advise::rules::is_unoptimised;
 use crate::advise::target::Target;
@@ -10,9 +11,9 @@ use crate::advise::{Finding, LoopKey, cost};
 use crate::binary::{Kind, Operation};
 use crate::profile::{Function, Loop, Profile, Structure};
 
-/// A loop with less of the wall time, or with fewer samples, gets no advice.
+/// A loop with less of the wall time, or with fewer samples, gets no advice. Those of its cheap callees count too.
 const LEAST_SHARE: f64 = 0.01;
-const FEWEST_SAMPLES: u64 = 10;
+const FEWEST_SAMPLES: f64 = 10.0;
 
 /// A change that gives less is not worth making.
 pub const WORTHWHILE: f64 = 1.2;
@@ -37,7 +38,7 @@ pub struct Diagnosis {
     pub message: String,
     pub evidence: String,
     pub change: String,
-    /// The share of the loop's time that the change saves.
+    /// What the change saves, over the loop's own time. With callees it can be more than 1.
     pub saves: Option<f64>,
     /// Indices into the body's steps.
     pub steps: Vec<usize>,
@@ -59,8 +60,11 @@ impl<'a> Case<'a> {
     /// Of the machine loops made of one source loop, only the one that takes the most time is judged.
     pub fn deserves_advice(&self) -> bool {
         let (row, function) = (self.row(), self.function);
-        let is_hot =
-            row.metrics.exclusive_wall_s >= LEAST_SHARE * self.profile.wall_s && row.metrics.samples >= FEWEST_SAMPLES;
+        let own_s = row.metrics.exclusive_wall_s;
+        let stake_s = own_s + callees::of(self).map_or(0.0, |calls| calls.wall_s);
+        let is_hot = stake_s >= LEAST_SHARE * self.profile.wall_s
+            && row.metrics.samples > 1
+            && row.metrics.samples as f64 * stake_s / own_s >= FEWEST_SAMPLES;
         let is_users = function.user_code && !function.waiting && self.toolchain().language != Language::Assembly;
         let leads = self.family().all(|(index, _)| function.loops[index].metrics.cpu_s <= row.metrics.cpu_s);
         is_hot && is_users && leads && !row.shape.spins && self.body().is_simple && !is_unoptimised(function)
@@ -90,10 +94,37 @@ impl<'a> Case<'a> {
         self.body().count(|step| step.kind() == Kind::Call) >= 0.05
     }
 
+    /// But for its calls, nothing in it is known to keep it from being vectorised.
+    pub fn vectors_would_follow(&self) -> bool {
+        self.found.moving().count() > 0
+            && self.found.moving().all(|flow| flow.motion < Motion::FromSmallData && !flow.feeds_back)
+            && self.found.cycles.iter().all(|cycle| cycle.chain.kind == ChainKind::Reduction)
+    }
+
     /// The share of its samples on these steps, and on the next few, which wait for them.
     pub fn share_near(&self, steps: &[usize]) -> f64 {
         let is_near = |at: usize| steps.iter().any(|&step| (step..step + 3).contains(&at));
         self.body().steps.iter().enumerate().filter(|(at, _)| is_near(*at)).map(|(_, step)| step.share).sum()
+    }
+
+    /// In a loop that is little more than these steps, where the samples fall says nothing: all of it runs at once.
+    fn consists_of(&self, steps: &[usize]) -> bool {
+        let divides = self.body().count(|step| step.kind().divides()) > 0.0;
+        self.found.anatomy.paths == 1 && !divides && self.body().steps.len() <= 8 * steps.len()
+    }
+
+    /// The share of its time that these accesses take, with a sentence on it. `None` if it is under `least`.
+    pub fn weight_of(&self, accesses: &[usize], least: f64) -> Option<(f64, String)> {
+        let (body, share) = (self.body(), self.share_near(accesses));
+        let own: f64 = accesses.iter().map(|&step| body.steps[step].weight).sum();
+        let all = body.count(|step| step.operation.access.is_some() && !step.stays);
+        let count = format!("They are {own:.0} of the {all:.0} array accesses in an iteration");
+        if share >= least {
+            let pct = 100.0 * share;
+            let samples = format!("with the instructions just after them they have {pct:.0} % of the loop's samples");
+            return Some((share, format!("{count}, and {samples}.")));
+        }
+        self.consists_of(accesses).then(|| (0.5, format!("{count} of {} instructions.", body.steps.len())))
     }
 
     pub fn limit(&self) -> Option<Limit> {
@@ -120,7 +151,10 @@ impl<'a> Case<'a> {
         let room = self.found.typical_cycles() * bytes_a_cycle / pace::streamed_bytes(self.found);
         let has_roof = self.timing.is_some_and(|timing| timing.roof.is_some() || timing.pace.limit.is_some());
         match self.saving(speed_up) {
-            None => (None, " It is close to the bandwidth of memory, so wider vectors alone gain little."),
+            None => (
+                None,
+                " It is close to the bandwidth of the cache or memory that holds its data, so this alone gains little.",
+            ),
             Some(saves) if has_roof || 1.0 - 1.0 / room >= saves / 2.0 => (Some(saves), ""),
             Some(_) if self.timing.is_some() => (None, " Memory may limit it, so the gain is not known."),
             Some(_) => (None, " Memory may limit it: --count tells, and then gives the gain."),

@@ -50,7 +50,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             so_many(count, "conversion"),
             so_many(arithmetic, "arithmetic instruction")
         ),
-        change: change.to_owned(),
+        change: format!("{change} If its arrays differ in precision, give them the same."),
         saves: case.saving(speed_up),
         steps,
     })

@@ -1,13 +1,17 @@
 //! A loop in which each iteration waits for a floating-point result of the last.
 
 use super::case::{Case, Diagnosis, so_many};
+use super::remedies;
 use crate::advise::cost;
 use crate::advise::model::{ChainKind, Limit};
+use crate::advise::target::Target;
 use crate::advise::toolchain::Language;
-use crate::binary::Kind;
 
 /// How many times longer the chain must take than the rest of the work.
 const DOMINATES: f64 = 1.9;
+
+/// The same for a chain of whole vectors, whose data must come from the first cache for the chain to matter at all.
+const DOMINATES_VECTORS: f64 = 2.4;
 
 pub fn judge(case: &Case) -> Option<Diagnosis> {
     let (found, body, toolchain) = (case.found, case.body(), case.toolchain());
@@ -15,7 +19,9 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     let links = || cycle.steps.iter().map(|&step| &body.steps[step]).filter(|step| step.kind().is_float_arithmetic());
     let (first, rest) = (links().next()?, cost::throughput(body, |_| 1.0).max(1.0));
     let is_hidden = case.limit() == Some(Limit::Memory) || case.calls() || super::short_trip_count::applies(case);
-    if cycle.chain.cycles < DOMINATES * rest || is_hidden || links().any(|step| step.weight < 0.5) {
+    let is_packed = first.is_packed() && !first.operation.ordered;
+    let factor = if is_packed { DOMINATES_VECTORS } else { DOMINATES };
+    if cycle.chain.cycles < factor * rest || is_hidden || links().any(|step| step.weight < 0.5) {
         return None;
     }
     let evidence = format!(
@@ -33,32 +39,27 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             steps: cycle.steps.clone(),
         });
     }
-    let (noun, operator) = match first.kind() {
-        Kind::FloatMultiply => ("product", "*"),
-        Kind::FloatExtreme => ("minimum or maximum", "max"),
-        _ => ("sum", "+"),
-    };
+    let (noun, clause) = remedies::reduction(first.kind());
     let local = if cycle.chain.through_memory {
         format!("Keep the {noun} in a local variable, and store it after the loop. ")
     } else {
         String::new()
     };
-    let by_hand = "Keep four to eight partial results and combine them after the loop";
+    let apart = "Keep four to eight partial results and combine them after the loop";
     let change = match toolchain.language {
-        Language::Rust => format!("{local}{by_hand}, as with `chunks_exact`."),
-        _ if first.is_packed() && !first.operation.ordered => format!("{local}{by_hand}, each a whole vector."),
-        _ => format!("{local}{by_hand}, or {}.", toolchain.simd_directive(&format!(" reduction({operator}:…)"))),
+        Language::Rust => format!("{local}{apart}, as with `chunks_exact`."),
+        _ if is_packed => format!("{local}{apart}, each a whole vector."),
+        _ => format!("{local}{apart}, or {}.", toolchain.simd_directive(clause)),
     };
-    // Partial results can share a vector too, unless the loop's accesses are scattered.
-    let lanes = found.widening(&case.target);
+    // Partial results can share a vector of this build too, unless the loop's accesses are scattered.
+    let lanes = if is_packed { 1.0 } else { found.widening(&Target::unknown(case.target.arch)) };
     let speed_up = case.speed_up(|step| if step.scattered { 1.0 } else { 1.0 / lanes }, 0.0);
+    let (saves, caveat) = if is_packed { case.saving_by_vectors(speed_up) } else { (case.saving(speed_up), "") };
     Some(Diagnosis {
         message: format!("Each step of the {noun} waits for the one before it, so the core mostly waits."),
-        evidence,
+        evidence: evidence + caveat,
         change: format!("{change} The rounding may change."),
-        saves: case
-            .saving(speed_up)
-            .map(|saves| saves * if case.usual(|step| step.scattered).is_empty() { 1.0 } else { 0.5 }),
+        saves: saves.map(|saves| if case.usual(|step| step.scattered).is_empty() { saves } else { saves / 2.0 }),
         steps: cycle.steps.clone(),
     })
 }

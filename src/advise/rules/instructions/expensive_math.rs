@@ -7,6 +7,9 @@ use crate::advise::model::Limit;
 use crate::advise::toolchain::Language;
 use crate::binary::Kind;
 
+/// With so few instructions to a division, all of the loop runs at once, and where the samples fall says nothing.
+const SHORT: usize = 16;
+
 pub fn judge(case: &Case) -> Option<Diagnosis> {
     let (found, body) = (case.found, case.body());
     let by_invariant =
@@ -28,7 +31,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     let (share, expected) = (case.share_near(&steps), (3 * steps.len()) as f64 / body.count(|_| true));
     if steps.is_empty()
         || !is_avoidable && speed_up(&|step| step.kind().divides()) < 1.5
-        || share < 0.5 * expected.min(0.5)
+        || share < 0.5 * expected.min(0.5) && body.steps.len() > SHORT * steps.len()
     {
         return None;
     }

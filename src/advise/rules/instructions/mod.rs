@@ -1,6 +1,7 @@
 //! The rules that judge one hot loop by its instructions.
 
 mod call_in_loop;
+mod callees;
 mod case;
 mod conversions;
 mod dependency_chain;

@@ -1,11 +1,13 @@
 //! A scalar loop with nothing in it that rules vectors out.
 
 use super::case::{Case, Diagnosis, so_many};
+use super::remedies;
 use crate::advise::anatomy::{Motion, Step};
-use crate::advise::model::{ChainKind, Limit, Role, Stride};
+use crate::advise::model::{ChainKind, Limit, Stride};
 use crate::advise::toolchain::{Compiler, Language};
 use crate::binary::Kind;
 
+/// Through one copy of the body.
 const MOST_PATHS: u64 = 4;
 
 pub fn judge(case: &Case) -> Option<Diagnosis> {
@@ -18,27 +20,29 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     {
         return None;
     }
-    let is_float_sum = |&step: &usize| body.steps[step].kind().is_float_arithmetic();
-    let sums = found.cycles.iter().any(|cycle| cycle.steps.iter().any(is_float_sum));
+    let mut links = found.cycles.iter().flat_map(|cycle| &cycle.steps).map(|&step| body.steps[step].kind());
+    let reduces = links.find(|kind| kind.is_float_arithmetic());
     // Vectors are the cure of that finding too.
-    if sums && super::dependency_chain::judge(case).is_some() {
+    if reduces.is_some() && super::dependency_chain::judge(case).is_some() {
         return None;
     }
     let lanes = found.widening(&case.target);
     let (saves, caveat) = case.saving_by_vectors(lanes);
     let streams = so_many(found.moving().count() as f64, "array stream");
-    let cause =
-        if skipped { "The compiler made a vector version too, which its check at run time rejects." } else { "" };
+    let cause = match skipped {
+        true => " The compiler made a vector version too, which is skipped when arrays overlap or the loop is short.",
+        false => "",
+    };
     (lanes >= 2.0).then(|| Diagnosis {
         message: format!("The loop works on one element at a time, where a vector holds {lanes:.0}."),
         evidence: format!(
-            "It has {streams} of unit stride and no call, and no iteration needs another's result{}. {cause}",
+            "It has {streams} of unit stride, and its instructions show no call and no result that a later iteration needs{}.{cause}{caveat}",
             if found.cycles.is_empty() { "" } else { " but for a reduction" }
-        )
-        .trim_end()
-        .to_owned()
-            + caveat,
-        change: change(case, sums, skipped || found.anatomy.role == Role::Fallback),
+        ),
+        change: match skipped {
+            true => format!("If an array that it writes overlaps another, write to one that does not, and {}. If not, the loop is too short for its vectors: --count gives its trip count.", case.toolchain().no_overlap()),
+            false => change(case, reduces),
+        },
         saves,
         steps: case.usual(|step| step.is_data() || step.operation.access.is_some() && !step.stays),
     })
@@ -58,39 +62,55 @@ fn could_be(case: &Case) -> bool {
         && found.moving().count() > 0
         && found.moving().all(|flow| flow.stream.stride == Stride::Unit && !flow.feeds_back)
         && found.cycles.iter().all(|cycle| cycle.chain.kind == ChainKind::Reduction)
-        && found.anatomy.paths <= MOST_PATHS
+        && found.anatomy.paths <= MOST_PATHS.saturating_pow(found.anatomy.unroll.unwrap_or(1))
         && !case.calls()
         && body.count(forbids) < 0.05
 }
 
-fn change(case: &Case, sums: bool, overlaps: bool) -> String {
+/// Each obstacle that is known gets a sentence, since vectors need all of them gone.
+fn change(case: &Case, reduces: Option<Kind>) -> String {
     let toolchain = case.toolchain();
+    if toolchain.language == Language::Rust {
+        let first = match reduces {
+            Some(_) => "Keep several partial results over `chunks_exact`.",
+            None => "Build with opt-level 3, and iterate over the slices with `zip`, so that no bounds check remains.",
+        };
+        return format!("{first} {}", toolchain.ask_why());
+    }
     let is_too_low =
-        |level| matches!(level, "1" | "s" | "z" | "g") || level == "2" && toolchain.compiler == Compiler::Gcc;
+        |level: &&str| matches!(*level, "1" | "s" | "z" | "g") || *level == "2" && toolchain.compiler == Compiler::Gcc;
     let switched_off = toolchain
         .flags()
         .find(|flag| matches!(*flag, "-fno-tree-vectorize" | "-fno-vectorize" | "-fno-tree-loop-vectorize"));
-    let has = |kind| case.body().count(|step| step.kind() == kind) > 0.0;
-    let directive = toolchain.simd_directive(if sums { " reduction(+:…)" } else { "" });
-    let promise = format!("If no iteration writes what another uses, {}, or {directive}.", toolchain.no_overlap());
+    let has = |kind| case.body().steps.iter().any(|step| step.kind() == kind);
     let checks = case.body().steps.iter().filter(|step| step.exits).count() > 1;
-    let first = match (toolchain.language, switched_off, toolchain.optimisation()) {
-        (Language::Rust, ..) if sums => "Keep several partial sums over `chunks_exact`.".to_owned(),
-        (Language::Rust, ..) => {
-            "Build with opt-level 3, and iterate over the slices with `zip`, so that no bounds check remains."
-                .to_owned()
-        }
-        _ if overlaps => return format!("Write the results to an array that overlaps none that is read. {promise}"),
-        (_, Some(flag), _) => format!("Build without {flag}."),
-        (_, _, Some(level)) if is_too_low(level) && !sums => {
-            format!("Build with -O3 {} in place of -O{level}.", toolchain.for_this_cpu(case.target.arch))
-        }
-        _ if has(Kind::SquareRoot) && has(Kind::Call) => {
-            "Build with -fno-math-errno, so that a square root needs no call.".to_owned()
-        }
-        _ if checks => "Move the checks that can leave the loop to before it.".to_owned(),
-        (_, _, None) => format!("Build with -O3 if it is not yet. {promise}"),
-        _ => promise,
-    };
-    format!("{first} {}", toolchain.ask_why())
+    let callee = |step: &Step| case.structure.code.callee_name(&case.structure.graph.instructions[step.at]);
+    let native = toolchain.for_this_cpu(case.target.arch);
+    let known = [
+        switched_off.map(|flag| format!("Build without {flag}.")),
+        toolchain
+            .optimisation()
+            .filter(is_too_low)
+            .map(|level| format!("Build with -O3 {native} in place of -O{level}.")),
+        (has(Kind::SquareRoot) && has(Kind::Call))
+            .then(|| "Build with -fno-math-errno, so that a square root needs no call.".to_owned()),
+        case.body()
+            .steps
+            .iter()
+            .filter_map(callee)
+            .any(|name| name.starts_with("__mul"))
+            .then(|| "Build with -fcx-limited-range, so that a complex product needs no call.".to_owned()),
+        checks.then(|| "Move the checks that can leave the loop to before it.".to_owned()),
+        reduces.map(remedies::reduction).map(|(noun, clause)| {
+            format!("To let the {noun} be taken in another order, {}.", toolchain.simd_directive(clause))
+        }),
+    ];
+    let mut sentences: Vec<String> = known.into_iter().flatten().collect();
+    if sentences.is_empty() {
+        sentences
+            .extend(toolchain.optimisation().is_none().then(|| format!("Build with -O3 {native} if it is not yet.")));
+        let (promise, directive) = (toolchain.no_overlap(), toolchain.simd_directive(""));
+        sentences.push(format!("If no iteration writes what another uses, {promise}, or {directive}."));
+    }
+    format!("{} {}", sentences.join(" "), toolchain.ask_why())
 }

@@ -1,7 +1,16 @@
 //! Words for changes that several rules propose, in a language and for a compiler.
 
 use crate::advise::toolchain::{Compiler, Language, Toolchain};
-use crate::binary::Arch;
+use crate::binary::{Arch, Kind};
+
+/// What a reduction with this operation computes, and its clause for a directive.
+pub fn reduction(kind: Kind) -> (&'static str, &'static str) {
+    match kind {
+        Kind::FloatMultiply => ("product", " reduction(*:…)"),
+        Kind::FloatExtreme => ("minimum or maximum", " reduction(min or max:…)"),
+        _ => ("sum", " reduction(+:…)"),
+    }
+}
 
 impl Toolchain<'_> {
     /// The directive with its clauses, and the flag that makes it count.

@@ -11,6 +11,9 @@ const FEW_TRIPS: f64 = 8.0;
 /// With so many instructions to an entry, starting the loop is a small part of it.
 const ENOUGH_WORK: f64 = 64.0;
 
+/// A loop that takes so many times its bound waits for something else than its start, such as its data.
+const STALLED: f64 = 8.0;
+
 pub fn applies(case: &Case) -> bool {
     evidence(case).is_some()
 }
@@ -41,6 +44,14 @@ fn evidence(case: &Case) -> Option<String> {
         return None;
     }
     let rows = || case.family().map(|(index, own)| (&case.function.loops[index].metrics, own));
+    // Starting it takes time around it, which a long loop does not leave.
+    let (own_s, parent) = (case.row().metrics.cpu_s, case.row().shape.parent);
+    let around = parent.map_or(&case.function.metrics, |parent| &case.function.loops[parent].metrics);
+    let outside_s = around.cpu_s - rows().map(|(metrics, _)| metrics.cpu_s).sum::<f64>();
+    let is_stalled = case.timing.is_some_and(|timing| timing.slowness > STALLED);
+    if outside_s < own_s * if is_stalled { 0.4 } else { 0.05 } {
+        return None;
+    }
     let counted = rows().map(|(metrics, own)| {
         let trips = metrics.trips.filter(|_| metrics.work.as_ref().is_some_and(|work| !work.partial))?;
         Some((trips.iterations, trips.entries?, own.body.count(|_| true)))
@@ -53,12 +64,7 @@ fn evidence(case: &Case) -> Option<String> {
         return is_short.then(|| format!("It ran {trips:.1} iterations for each of {entries:.0} entries, with {instructions:.0} instructions in all."));
     }
     let main_s = case.function.loops[case.found.main?].metrics.cpu_s;
-    let own_s = case.row().metrics.cpu_s;
-    // A loop that runs in place of the main one, for overlapping arrays, leaves its parent next to no time.
-    let outside_s =
-        case.row().shape.parent.map_or(case.function.metrics.cpu_s, |parent| case.function.loops[parent].metrics.cpu_s)
-            - rows().map(|(metrics, _)| metrics.cpu_s).sum::<f64>();
-    (case.found.anatomy.role != Role::Fallback && own_s > 2.0 * main_s && outside_s > 0.2 * own_s).then(|| {
+    (case.found.anatomy.role != Role::Fallback && own_s > 2.0 * main_s).then(|| {
         format!("The loop for leftover iterations has {:.0} % of the time that it and the main loop take. --count gives the trip count.", 100.0 * own_s / (own_s + main_s))
     })
 }

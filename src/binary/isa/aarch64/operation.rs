@@ -77,7 +77,9 @@ pub fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Option<Op
     let adds_to_result = operation.kind == Kind::Fma && starts(name, ACCUMULATORS);
     operation.key_operand =
         (if adds_to_result { registers.first() } else { registers.last() }).and_then(|own| own.slot);
-    if operation.lanes == Lanes::None || operation.kind == Kind::Copy && !accumulates {
+    // A gather's addresses are formed lane by lane.
+    let forms_lanes = operation.scalable && registers.iter().all(|register| register.letter != 'p');
+    if operation.lanes == Lanes::None || forms_lanes || operation.kind == Kind::Copy && !accumulates {
         operation.result = written.first().and_then(|to| to.slot).zip(sum(name, &operands, rest, sve_bytes));
     }
     if operation.kind == Kind::Copy && operation.lanes == Lanes::Many {
@@ -143,7 +145,7 @@ fn transfer(mut access: Access, registers: &[Register], mut operation: Operation
         Some('q') => (operation.lanes, operation.element) = (Lanes::Many, 0),
         // One double, or two singles.
         Some('d') => operation.lanes = Lanes::Either,
-        Some('w' | 'x') => operation.element = access.bytes / data.len() as u32,
+        Some('w' | 'x') => [operation.element, operation.bytes] = [access.bytes / data.len() as u32; 2],
         _ => {}
     }
     Operation { kind: Kind::Copy, access: Some(access), ..operation }

@@ -124,6 +124,21 @@ fn describe_vector(decoded: &Instruction, operation: &mut Operation) {
     }
     if operation.kind == Kind::Copy && operation.reads.count_ones() == 1 {
         operation.result = operand(decoded, 0).map(|to| (to, Linear::of(operation.reads.trailing_zeros() as Slot, 1)));
+    } else if decoded.op_mask() == R::None {
+        operation.result = operand(decoded, 0).zip(lane_sum(decoded));
+    }
+}
+
+/// The value of each lane, for what forms the addresses of a gather.
+fn lane_sum(decoded: &Instruction) -> Option<Linear> {
+    let last = decoded.op_count().checked_sub(1)?;
+    let value = |index, factor| Some(Linear::of(operand(decoded, index)?, factor));
+    match decoded.mnemonic() {
+        M::Vpbroadcastd | M::Vpbroadcastq | M::Vpmovsxdq | M::Vpmovzxdq => value(1, 1),
+        // As for a scalar counter, an `or` adds.
+        M::Vpaddd | M::Vpaddq | M::Vpor | M::Vpord | M::Vporq => Some(value(1, 1)?.plus(value(2, 1)?, 1)),
+        M::Vpslld | M::Vpsllq => value(1, 1 << (decoded.try_immediate(last).ok()? & 63)),
+        _ => None,
     }
 }
 

@@ -1,0 +1,142 @@
+//! What a loop calls, if that is cheap enough for the call to matter, and the time that goes there.
+
+use std::collections::BTreeSet;
+
+use super::case::Case;
+use crate::binary::{CallTarget, Control, Kind, Symbol};
+use crate::profile::Function;
+
+/// A callee with more instructions has work enough to hide the call.
+pub const SMALL: usize = 40;
+
+/// Without call stacks, callees are given at most so many times the loop's own time: others may call them too.
+const MOST_FOR_SMALL: f64 = 20.0;
+const MOST_FOR_MATHS: f64 = 100.0;
+
+/// Those that vector libraries have.
+const MATHS: &str = "exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos tan sincos asin acos atan atan2 sinh cosh tanh \
+                     erf erfc cbrt hypot";
+
+pub enum Callee<'a> {
+    /// With its instructions.
+    Small(&'a Function<'a>, usize),
+    Maths(&'a str),
+    Indirect,
+}
+
+pub struct Calls<'a> {
+    pub steps: Vec<usize>,
+    pub callees: Vec<Callee<'a>>,
+    /// An estimate of the wall time in them, when this loop called.
+    pub wall_s: f64,
+}
+
+/// Those of most iterations. `None` without any, or if one is heavy: that makes the others' overhead trivial.
+pub fn of<'a>(case: &Case<'a>) -> Option<Calls<'a>> {
+    let steps = Some(case.usual(|step| step.kind() == Kind::Call)).filter(|steps| !steps.is_empty())?;
+    let callees: Vec<Callee> = steps.iter().map(|&step| callee(case, step)).collect::<Option<_>>()?;
+    let own = &case.row().metrics;
+    let wall_s = match own.with_callees {
+        Some(with) => (with.cpu_s / own.cpu_s - 1.0).max(0.0) * own.exclusive_wall_s,
+        None => without_stacks(case, &steps, &callees),
+    };
+    let hides_work = callees.iter().any(|callee| matches!(callee, Callee::Indirect))
+        && wall_s > MOST_FOR_SMALL * own.exclusive_wall_s;
+    (!hides_work).then_some(Calls { steps, callees, wall_s })
+}
+
+fn callee<'a>(case: &Case<'a>, step: usize) -> Option<Callee<'a>> {
+    let Some(target) = target(case, step) else {
+        // Where it leads is not known, so small functions must have the time to be its callees.
+        let control = case.structure.graph.instructions[case.body().steps[step].at].control;
+        let is_telling = || pointed_to_s(case) >= 0.25 * case.row().metrics.exclusive_wall_s;
+        return (control == Control::Call(None) && case.body().steps.len() <= SMALL && is_telling())
+            .then_some(Callee::Indirect);
+    };
+    if let Some(name) = maths_name(target) {
+        return Some(Callee::Maths(name));
+    }
+    let name = target.name()?;
+    let is_at = |function: &&Function| {
+        function.structure.as_ref().is_some_and(|structure| structure.code.code.entry == target.address)
+            && function.module.zip(case.function.module).is_some_and(|(a, b)| std::ptr::eq(a, b))
+    };
+    let is_behind_stub = |function: &&Function| {
+        matches!(target.symbol, Symbol::PltStub(_)) && function.short_name == name.trim_end_matches("@plt")
+    };
+    let functions = case.profile.functions.iter();
+    let function = functions.clone().find(is_behind_stub).or_else(|| functions.clone().find(is_at))?;
+    Some(Callee::Small(function, length_if_small(function)?))
+}
+
+fn target<'a>(case: &Case<'a>, step: usize) -> Option<&'a CallTarget> {
+    let address = case.structure.graph.instructions[case.body().steps[step].at].address;
+    case.structure.code.callees.iter().find(|target| target.calls.binary_search(&address).is_ok())
+}
+
+fn maths_name(target: &CallTarget) -> Option<&str> {
+    let (Symbol::Plain(name) | Symbol::PltStub(Some(name))) = &target.symbol else { return None };
+    let is_it = |known| name.strip_prefix(known).is_some_and(|rest| matches!(rest, "" | "f"));
+    MATHS.split_whitespace().any(is_it).then_some(name.as_str())
+}
+
+/// For the user's function without loops and calls.
+fn length_if_small(function: &Function) -> Option<usize> {
+    let structure = function.structure.as_ref().filter(|_| function.user_code && !function.waiting)?;
+    let leaves = |control: Control| {
+        matches!(control, Control::Call(_) | Control::IndirectJump)
+            || control.target().is_some_and(|to| !structure.code.code.contains(to))
+    };
+    let (graph, length) = (&structure.graph, structure.graph.instructions.len());
+    (length <= SMALL && graph.loops.is_empty() && !graph.instructions.iter().any(|own| leaves(own.control)))
+        .then_some(length)
+}
+
+/// Of the small functions that no sampled code calls by name.
+fn pointed_to_s(case: &Case) -> f64 {
+    let codes = case.profile.functions.iter().filter_map(|function| Some(function.structure.as_ref()?.code));
+    let named: BTreeSet<_> = codes.flat_map(|code| &code.callees).map(|target| target.address).collect();
+    wall_s_of(case, |function| {
+        let entry = function.structure.as_ref().map(|structure| structure.code.code.entry);
+        length_if_small(function).and(entry).is_some_and(|entry| !named.contains(&entry))
+    })
+}
+
+fn wall_s_of(case: &Case, is_meant: impl Fn(&Function) -> bool) -> f64 {
+    case.profile.functions.iter().filter(|function| is_meant(function)).map(|function| function.metrics.wall_s).sum()
+}
+
+/// A callee's time is shared among the places that call it, by the time of the blocks that hold the calls.
+fn without_stacks(case: &Case, steps: &[usize], callees: &[Callee]) -> f64 {
+    let own_s = case.row().metrics.exclusive_wall_s;
+    let around_s = |function: &Function, at: usize| {
+        let graph = function.structure.as_ref().map(|structure| &structure.graph);
+        let block = graph.map_or(0..0, |graph| graph.blocks[graph.block_of(at)].instructions.clone());
+        function.instruction_times.range(block).map(|(_, time_s)| time_s).sum::<f64>()
+    };
+    let share = |step: usize, is_same: &dyn Fn(&CallTarget) -> bool| {
+        let mut all_s = 0.0;
+        for (function, structure) in
+            case.profile.functions.iter().filter_map(|own| Some((own, own.structure.as_ref()?)))
+        {
+            let calls = structure.code.callees.iter().filter(|target| is_same(target)).flat_map(|target| &target.calls);
+            all_s += calls
+                .filter_map(|&call| structure.graph.instruction_at(call))
+                .map(|at| around_s(function, at))
+                .sum::<f64>();
+        }
+        if all_s > 0.0 { around_s(case.function, case.body().steps[step].at) / all_s } else { 0.0 }
+    };
+    let is_libm = |function: &Function| function.module_name().is_some_and(|name| name.starts_with("libm.so"));
+    let time_s = |(&step, callee): (&usize, &Callee)| match callee {
+        Callee::Small(function, _) => {
+            let symbol = target(case, step).map(|target| &target.symbol);
+            (function.metrics.wall_s * share(step, &|other| Some(&other.symbol) == symbol)).min(MOST_FOR_SMALL * own_s)
+        }
+        Callee::Maths(_) => {
+            (wall_s_of(case, is_libm) * share(step, &|other| maths_name(other).is_some())).min(MOST_FOR_MATHS * own_s)
+        }
+        Callee::Indirect => 0.0,
+    };
+    steps.iter().zip(callees).map(time_s).sum()
+}
