@@ -36,7 +36,10 @@ impl Run {
     /// The rules said of a function's loops.
     fn said_of(&self, function: &str) -> Vec<&str> {
         self.function(function);
-        let own = self.list("findings").iter().filter(|own| own["function"] == function && own["loop_id"].is_u64());
+        let own = self
+            .list("findings")
+            .iter()
+            .filter(|own| own["function"] == function && own["rule"] != "compiler-flags" && own["loop_id"].is_u64());
         own.map(|own| own["rule"].as_str().unwrap()).collect()
     }
 
@@ -79,6 +82,11 @@ fn assert_memory_pair(bench: &Bench, folder: &str) {
         roofs["bandwidths"] = json!([{"cache": 1, "gb_s": 20.0 * gb_s}, {"cache": null, "gb_s": gb_s}]);
     }
     std::fs::write(path, peaks.to_string()).unwrap();
+    // An emulator names no cache.
+    let path = bench.path(format!("{folder}/hosts/0/host.json"));
+    let host = std::fs::read_to_string(&path).unwrap();
+    let caches = r#""caches": [{"level": 1, "bytes": 65536, "shared_by": 1}]"#;
+    std::fs::write(path, host.replace(r#""caches": []"#, caches)).unwrap();
     let run = bench.report(folder);
     run.assert_kernel_pair("memory-bound", "memory");
     assert_eq!(
@@ -93,7 +101,7 @@ fn ailments_are_named_and_their_cures_left_alone() {
     let bench = Bench::new();
     for compiler in COMPILERS {
         bench.shell(&format!("{compiler} -g -O3 -march=native $PROGRAMS/ailments.c -o ailments"));
-        let (run, _) = bench.profile("--rate 4000 ./ailments 0.2");
+        let (run, _) = bench.profile("--rate 4000 ./ailments 0.5");
         for rule in
             ["dependency-chain", "strided-access", "indirect-access", "expensive-math", "conversions", "call-in-loop"]
         {
@@ -190,8 +198,9 @@ fn every_rule_has_its_pair_on_aarch64() {
             })
             .concat(),
     );
+    // Gathers make the emulator's timer late, and get a second turn for their samples.
     let script = format!(
-        "for build in sve neon; do ./loopscope run -o out/$build -- ./$build 0.1 {} plain; done
+        "for build in sve neon; do ./loopscope run -o out/$build -- ./$build 0.3 {} plain sick_fields sick_gather; done
          ./loopscope run -o out/scalar -- ./scalar 0.2 plain
          ./loopscope run -o out/counted --count -- ./scalar -1000 sick_trips well_trips
          ./loopscope run -o out/memory --count -- ./neon -3 sick_memory well_memory",

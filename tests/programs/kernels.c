@@ -133,6 +133,7 @@ KERNEL(fine_pairs) { EACH y[2 * i] = x[2 * i] * k - x[2 * i + 1], y[2 * i + 1] =
 int main(int argc, char **argv) {
     for (int i = 0; i < 4 * N; i++) xs[i] = i % 7 + 1;
     for (int i = 0; i < N; i++) order[i] = i * 37 % N, singles[0][i] = i;
+    for (int i = 0; i < 8 * N; i++) particles[i].mass = i;
     for (int i = 1; i < N; i++) links[order[i - 1]].next = links + order[i];
     for (int at = 2; at < argc; at++) {
         void (*kernel)(int, real, real *, real *) = dlsym(dlopen(0, RTLD_NOW), argv[at]);

@@ -118,13 +118,12 @@ impl<'a> Case<'a> {
         let (body, share) = (self.body(), self.share_near(accesses));
         let own: f64 = accesses.iter().map(|&step| body.steps[step].weight).sum();
         let all = body.count(|step| step.operation.access.is_some() && !step.stays);
-        let count = format!("They are {own:.0} of the {all:.0} array accesses in an iteration");
+        let count = format!("This concerns {own:.0} of {} in an iteration", so_many(all.round(), "memory operation"));
         if share >= least {
-            let pct = 100.0 * share;
-            let samples = format!("with the instructions just after them they have {pct:.0} % of the loop's samples");
-            return Some((share, format!("{count}, and {samples}.")));
+            let samples = format!("with the instructions just after, {:.0} % of the loop's samples", 100.0 * share);
+            return Some((share, format!("{count} and, {samples}.")));
         }
-        self.consists_of(accesses).then(|| (0.5, format!("{count} of {} instructions.", body.steps.len())))
+        self.consists_of(accesses).then(|| (0.5, format!("{count}, which has only {} instructions.", body.steps.len())))
     }
 
     pub fn limit(&self) -> Option<Limit> {

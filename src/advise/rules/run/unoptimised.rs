@@ -36,7 +36,9 @@ pub fn stack_share(function: &Function) -> Option<f64> {
             carries |= (own.reads & !merged | address) & !known != 0;
             known |= own.writes;
             all += f64::from(own.kind != Kind::Idle);
-            on_stack += f64::from(address != 0 && address & !bases == 0);
+            // Pairs save and restore registers, as x86-64's pushes and pops do.
+            let saves = own.access.is_some_and(|access| access.second.is_some() || access.write_back.is_some());
+            on_stack += f64::from(address != 0 && address & !bases == 0 && !saves);
         }
         carrying += f64::from(carries);
     }
