@@ -103,3 +103,10 @@ fn llvm_mca_bounds_loops_of_both_instruction_sets_even_if_it_lacks_an_option_and
         }
     }
 }
+
+#[test]
+fn the_only_way_past_a_call_without_samples_runs_in_each_iteration() {
+    let run = Bench::new().report(&format!("'{STORED}/1-x86-64'"));
+    let mix = &hottest_loop(run.function("energy"))["analysis"]["mix"];
+    assert!(mix["divisions"] == 1.0 && mix["calls"] == 0.0, "{mix}");
+}

@@ -86,8 +86,15 @@ impl Body {
         usage: Option<Usage>,
     ) -> Self {
         let mut body = Self::of_blocks(structure, index, operations, frame, false);
-        let always = body.count_paths();
+        let (paths, always) = body.count_paths(|_| true);
+        body.paths = paths.max(1.0);
         if let Some(usage) = usage {
+            // What is the only way past a call without samples, as that of `sqrt` for an error, runs each time.
+            let is_used = |steps: &[Step]| {
+                steps.iter().all(|step| step.kind() != Kind::Call) || steps.iter().any(|step| (usage.time_s)(step.at) > 0.0)
+            };
+            let (used_paths, on_all_used) = body.count_paths(is_used);
+            let always = if used_paths > 0.0 { on_all_used } else { always };
             body.weigh(usage, &always);
         }
         body.choose_path(usage.is_some());
@@ -153,18 +160,19 @@ impl Body {
         self.sum(|step| f64::from(is_meant(step)))
     }
 
-    /// Returns for each part whether every path has it.
-    fn count_paths(&mut self) -> Vec<bool> {
-        let mut to = vec![1.0; self.parts.len()];
+    /// The paths over the parts that are open, and for each part whether all of them have it.
+    fn count_paths(&self, is_open: impl Fn(&[Step]) -> bool) -> (f64, Vec<bool>) {
+        let open: Vec<f64> = self.parts.iter().map(|part| f64::from(is_open(&self.steps[part.steps.clone()]))).collect();
+        let mut to = open.clone();
         for (at, part) in self.parts.iter().enumerate().skip(1) {
-            to[at] = part.predecessors.iter().map(|&before| to[before]).sum();
+            to[at] *= part.predecessors.iter().map(|&before| to[before]).sum::<f64>();
         }
         let mut from: Vec<f64> = self.parts.iter().map(|part| f64::from(part.repeats)).collect();
         for (at, part) in self.parts.iter().enumerate().rev() {
+            from[at] *= open[at];
             part.predecessors.iter().for_each(|&before| from[before] += from[at]);
         }
-        self.paths = from[0].max(1.0);
-        to.iter().zip(&from).map(|(to, from)| to * from >= self.paths).collect()
+        (from[0], to.iter().zip(&from).map(|(to, own)| to * own >= from[0].max(1.0)).collect())
     }
 
     /// Without counts, a block runs as often as its samples per instruction say, and never more than the header.
