@@ -316,13 +316,15 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
             loops: loops(&Nesting::of(&function.loops), None, &describe),
         }
     });
-    to_text(&InventoryJson {
+    // Indenting would more than double the text of a large library, and its time.
+    let text = serde_json::to_string(&InventoryJson {
         schema: SCHEMA,
         kind: "loops",
         architecture: inventory.arch.to_string(),
         warnings: &inventory.warnings,
         functions: functions.collect(),
-    })
+    })?;
+    Ok(text + "\n")
 }
 
 fn to_text(document: &impl Serialize) -> serde_json::Result<String> {

@@ -162,7 +162,7 @@ fn a_call_is_weighed_with_the_time_of_its_callee() {
             "{finding}"
         );
     }
-    run.assert_says("call-in-loop", "main", false);
+    assert_eq!(run.findings("call-in-loop").len(), 2);
 }
 
 #[test]

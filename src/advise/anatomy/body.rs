@@ -91,7 +91,8 @@ impl Body {
         if let Some(usage) = usage {
             // What is the only way past a call without samples, as that of `sqrt` for an error, runs each time.
             let is_used = |steps: &[Step]| {
-                steps.iter().all(|step| step.kind() != Kind::Call) || steps.iter().any(|step| (usage.time_s)(step.at) > 0.0)
+                steps.iter().all(|step| step.kind() != Kind::Call)
+                    || steps.iter().any(|step| (usage.time_s)(step.at) > 0.0)
             };
             let (used_paths, on_all_used) = body.count_paths(is_used);
             let always = if used_paths > 0.0 { on_all_used } else { always };
@@ -162,7 +163,8 @@ impl Body {
 
     /// The paths over the parts that are open, and for each part whether all of them have it.
     fn count_paths(&self, is_open: impl Fn(&[Step]) -> bool) -> (f64, Vec<bool>) {
-        let open: Vec<f64> = self.parts.iter().map(|part| f64::from(is_open(&self.steps[part.steps.clone()]))).collect();
+        let open: Vec<f64> =
+            self.parts.iter().map(|part| f64::from(is_open(&self.steps[part.steps.clone()]))).collect();
         let mut to = open.clone();
         for (at, part) in self.parts.iter().enumerate().skip(1) {
             to[at] *= part.predecessors.iter().map(|&before| to[before]).sum::<f64>();

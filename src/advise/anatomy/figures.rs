@@ -14,6 +14,7 @@ pub fn of(found: &Dissection, structure: &Structure, target: &Target) -> Anatomy
     let running = || body.steps.iter().filter(|step| step.weight > 0.0);
     let is_known = !target.is_sve_length_unknown() || !running().any(|step| step.operation.scalable);
     let widest = running().filter(|step| step.is_packed()).map(|step| step.operation.bytes).max();
+    let register_bytes = target.widest(body);
     let fused = 2.0 * mix.fmas;
     let share = |part: f64, all: f64| (all > 0.0).then(|| (1000.0 * part / all).round() / 10.0);
     Anatomy {
@@ -22,8 +23,8 @@ pub fn of(found: &Dissection, structure: &Structure, target: &Target) -> Anatomy
         lanes: if found.is_vectorized { lanes(body).filter(|_| is_known) } else { Some(1) },
         vector_bits: widest.filter(|_| is_known).map(|bytes| 8 * bytes),
         vector_length_pct: share(
-            body.sum(|step| if is_sized(step) { width(step, found).min(target.widest(body)) } else { 0.0 }),
-            body.count(is_sized) * target.widest(body),
+            body.sum(|step| if is_sized(step) { width(step, found).min(register_bytes) } else { 0.0 }),
+            body.count(is_sized) * register_bytes,
         ),
         fma_pct: share(fused, fused + mix.float_adds + mix.float_multiplies),
         array_efficiency_pct: streams::efficiency_pct(&found.flows).map(|pct| (10.0 * pct).round() / 10.0),

@@ -27,7 +27,7 @@ const PROBES: usize = 12;
 pub struct Bounds {
     /// For each loop.
     pub loops: Vec<Option<Bound>>,
-    /// What the peak's kernel does in a cycle.
+    /// What the peak's kernel does in a cycle. Another CPU's model may be off by half, and gives none.
     pub peak_flops: Option<f64>,
 }
 
@@ -52,6 +52,7 @@ pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &T
     else {
         return Bounds::default();
     };
+    let stand_in = !models.is_known || model != models.names[0];
     let bound = |(&(_, found), pair): (&(_, &Dissection), &[Option<Region>])| {
         let chain = |(at, cycle): (usize, &Cycle)| match &pair[1] {
             Some(region) if at == 0 => region.chain_cycles(found.body.steps[cycle.steps[0]].loads()),
@@ -62,11 +63,11 @@ pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &T
         let scale = chains.first().zip(found.cycles.first()).map_or(1.0, |(own, cycle)| own / cycle.chain.cycles);
         chains.iter_mut().skip(1).for_each(|cycles| *cycles *= scale.min(1.0));
         let (cycles, limit, what_if) = judge(found, pair[0].as_ref()?, &chains, target);
-        let stand_in = !models.is_known || model != models.names[0];
         Some(Bound { cpu: model.to_owned(), stand_in, cycles, limit, what_if })
     };
-    let peak_flops =
-        probe.and_then(|(_, flops)| Some(flops * PROBES as f64 / results.last()?.as_ref()?.busiest(|_| 1.0).0));
+    let peak_flops = probe
+        .filter(|_| !stand_in)
+        .and_then(|(_, flops)| Some(flops * PROBES as f64 / results.last()?.as_ref()?.busiest(|_| 1.0).0));
     Bounds { loops: loops.iter().zip(results.chunks_exact(2)).map(bound).collect(), peak_flops }
 }
 
