@@ -118,12 +118,13 @@ pub enum FileIdentity {
 pub struct Periods {
     pub nominal_ns: u64,
     /// Sets a host apart from the others of its job, whose busy CPUs have the same numbers.
-    pub shift: u32,
+    shift: u32,
 }
 
 impl Periods {
-    pub fn new(rate_hz: u32, shift: u32) -> Self {
-        Self { nominal_ns: 1_000_000_000 / u64::from(rate_hz), shift }
+    pub fn new(rate_hz: u32, first_rank: u32) -> Self {
+        const MORE_THAN_CPUS: u32 = 1009;
+        Self { nominal_ns: 1_000_000_000 / u64::from(rate_hz), shift: first_rank.wrapping_mul(MORE_THAN_CPUS) }
     }
 
     pub fn on(self, cpu: u32) -> u64 {
