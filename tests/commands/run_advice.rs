@@ -98,6 +98,16 @@ fn a_library_call_is_serial_at_the_loop_that_makes_it() {
 }
 
 #[test]
+fn threads_on_one_cpu_are_misplaced_and_nothing_else() {
+    let bench = Bench::new();
+    bench.shell("gcc -g -O2 -march=native -pthread $PROGRAMS/shares.c -o shares");
+    let cpu = bench.shell("taskset -cp $$ | grep -o '[0-9]*$'").stdout;
+    let (run, _) = bench.profile(&format!("-- taskset -c {} ./shares 60", cpu.trim()));
+    let said = ["thread-placement", "imbalance", "serial-code"].map(|rule| rules(&run).contains(&rule));
+    assert_eq!(said, [true, false, false], "{:#}", run.0["findings"]);
+}
+
+#[test]
 fn processes_that_follow_each_other_and_the_systems_programs_get_no_finding_of_the_run() {
     let bench = sharing("gcc");
     let script = "export OMP_NUM_THREADS=1; ./sharing serial 60; ./sharing dealt 40; head -c 50M /dev/zero | sha1sum";

@@ -1,7 +1,7 @@
 //! Parallel code of which one thread or rank has more than its share, while the others wait.
 
 use super::shares::{Nest, Share};
-use super::team::uses_openmp;
+use super::team::is_parallel_region;
 use crate::advise::Finding;
 use crate::profile::Profile;
 
@@ -24,8 +24,11 @@ pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
             ("rank", rank, rank_s, team.ranks, "Divide the problem among the ranks by its cost, not by its size.")
         }
         _ => {
-            let change = match uses_openmp(profile) {
-                true => "Add `schedule(dynamic)` to the parallel loop, with a chunk size if its iterations are short.",
+            let change = match is_parallel_region(&profile.functions[nest.place.0]) {
+                true => {
+                    "If some iterations cost more, add `schedule(dynamic)` to the parallel loop, with a chunk size if they are \
+                         short. If not, let each thread keep to the same data in every loop."
+                }
                 false => "Cut the work into many more pieces than threads, and let each thread take the next one.",
             };
             ("thread", profile.threads[thread as usize].record.tid, most_s, team.width, change)
@@ -34,7 +37,7 @@ pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
     let mean_s = share.cpu_s / count as f64;
     Some(Finding {
         message: format!(
-            "The {worker}s have unequal shares of this {noun}: one has {:.2} times the mean.",
+            "The {worker}s take unequal times over this {noun}: one takes {:.2} times the mean.",
             most_s / mean_s
         ),
         evidence: format!(

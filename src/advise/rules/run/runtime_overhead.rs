@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{matters, of_the_run, parts_of, stack};
 use crate::advise::Finding;
 use crate::advise::finding::Lines;
-use crate::profile::{Category, Frame, Part, Profile};
+use crate::profile::{Category, Frame, Part, Profile, Thread};
 
 /// Of the wall time.
 const LEAST_SHARE: f64 = 0.1;
@@ -21,8 +21,8 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
     let once_s: f64 = calls.iter().filter(|call| is_once(&call.name)).filter_map(|call| call.from.cpu_s).sum();
     // Waiting for a thread that has no CPU is not the runtime's doing.
     let preempted_s: f64 = workers().filter(|_| is_shared).map(|thread| thread.preempted_s).sum();
-    let busiest_s = workers().map(|thread| thread.working_s()).fold(0.0, f64::max);
-    let waiting_s = (profile.waiting_wall_s() - preempted_s).min(profile.wall_s - profile.idle_s - busiest_s);
+    let waiting_s =
+        (profile.waiting_wall_s() - preempted_s).min(profile.wall_s - profile.idle_s - least_working_s(profile));
     let lost_s = waiting_s + on_its_behalf_s(profile) - once_s;
     if lost_s < LEAST_S || !matters(profile, lost_s, LEAST_SHARE) {
         return None;
@@ -71,6 +71,14 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
         }
     }
     Some(finding)
+}
+
+/// Waiting seems to take too much of the wall time where phases are shorter than a sampling period. But the work takes
+/// as long as its busiest thread at least, and between barriers as long as the slowest thread of each hot function.
+fn least_working_s(profile: &Profile) -> f64 {
+    let hot = profile.functions.iter().filter(|own| own.user_code && !own.waiting && own.metrics.coverage_pct >= 5.0);
+    let slowest_s = hot.map(|function| function.metrics.max_time_s).sum();
+    profile.threads.iter().map(Thread::working_s).fold(slowest_s, f64::max)
 }
 
 /// The wall time of the system's functions that a runtime called, as `malloc`.

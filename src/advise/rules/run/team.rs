@@ -50,12 +50,10 @@ fn of(profile: &Profile, members: &[&Thread]) -> Option<Team> {
         (function.user_code || is_math) && !function.waiting
     };
     let ranks = BTreeSet::from_iter(members.iter().filter_map(|thread| thread.record.rank)).len();
-    let cpus = members.iter().flat_map(|thread| {
-        let host = &profile.host_of(thread).machine.host;
-        thread.cpus.iter().map(move |cpu| (host, cpu))
-    });
+    let mut hosts: BTreeMap<&str, Vec<&Thread>> = BTreeMap::new();
+    members.iter().for_each(|&thread| hosts.entry(&profile.host_of(thread).machine.host).or_default().push(thread));
     let width = profile.functions.iter().filter(computes).map(side_by_side).fold(ranks, usize::max);
-    let width = width.min(BTreeSet::from_iter(cpus).len());
+    let width = width.min(hosts.values().map(|threads| usual_cpus(threads).len()).sum());
     let is_disturbed = members.iter().map(|thread| thread.preempted_s).sum::<f64>() > MOST_PREEMPTED * cpu_s;
     (width > 1).then_some(Team { threads, width, ranks, is_disturbed })
 }
@@ -67,6 +65,18 @@ pub fn uses_openmp(profile: &Profile) -> bool {
 
 pub fn is_parallel_region(function: &Function) -> bool {
     function.short_name.contains("[omp ")
+}
+
+/// Of one host's threads. A thread starts on any CPU before it is bound. So those that only one thread saw are left
+/// out, if the threads waited for a CPU and never ran on more at once than remain.
+pub fn usual_cpus(threads: &[&Thread]) -> BTreeSet<u32> {
+    let mut seen = BTreeSet::new();
+    let all = threads.iter().flat_map(|thread| &thread.cpus).copied();
+    let shared: BTreeSet<u32> = all.filter(|&cpu| !seen.insert(cpu)).collect();
+    let sum = |time_s: fn(&Thread) -> f64| threads.iter().map(|thread| time_s(thread)).sum::<f64>();
+    let at_once = sum(|thread| thread.time_s) / sum(|thread| thread.share_s);
+    let waited = sum(|thread| thread.preempted_s) >= 0.05 * sum(|thread| thread.time_s);
+    if waited && at_once <= 1.005 * shared.len() as f64 { shared } else { seen }
 }
 
 /// The most of them that were alive at one time.

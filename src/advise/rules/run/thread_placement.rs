@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::team::{is_parallel_region, most_at_once, uses_openmp};
+use super::team::{is_parallel_region, most_at_once, uses_openmp, usual_cpus};
 use super::{LEAST_GAIN, matters, parts_of};
 use crate::advise::Finding;
 use crate::machine::{Cpu, Machine, format_cpu_list};
@@ -42,7 +42,9 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
                 || thread.worker && thread.time_s + thread.preempted_s >= BUSY * (life.end - life.start)
         }));
     }
-    nodes.retain(|_, node| node.busy.len() > 1 && matters(profile, node.busy.iter().map(|own| own.time_s).sum(), 0.5));
+    nodes.retain(|_, node| {
+        node.busy.len() > 1 && matters(profile, node.busy.iter().map(|own| own.time_s + own.preempted_s).sum(), 0.5)
+    });
     let mut found =
         [crowded, sharing_cores, roaming].into_iter().flat_map(|rule| nodes.values().map(move |node| (rule, node)));
     let (node, finding) = found.find_map(|(rule, node)| Some((node, rule(profile, node)?)))?;
@@ -54,17 +56,6 @@ fn cpus_of(threads: &[&Thread]) -> BTreeSet<u32> {
     threads.iter().flat_map(|thread| &thread.cpus).copied().collect()
 }
 
-/// A thread starts on any CPU before it is bound. So those that only one thread saw are left out, if the others
-/// suffice for as many as really ran at once.
-fn contested(threads: &[&Thread]) -> BTreeSet<u32> {
-    let mut seen = BTreeSet::new();
-    let shared: BTreeSet<u32> =
-        threads.iter().flat_map(|thread| &thread.cpus).copied().filter(|&cpu| !seen.insert(cpu)).collect();
-    let (time_s, share_s) =
-        threads.iter().fold((0.0, 0.0), |sum, thread| (sum.0 + thread.time_s, sum.1 + thread.share_s));
-    if time_s <= 1.02 * share_s * shared.len() as f64 { shared } else { seen }
-}
-
 /// All threads on the CPUs that they used, or else those that never left one CPU.
 fn crowded(profile: &Profile, node: &Node) -> Option<Finding> {
     let mut pinned: BTreeMap<u32, Vec<&Thread>> = BTreeMap::new();
@@ -74,13 +65,15 @@ fn crowded(profile: &Profile, node: &Node) -> Option<Finding> {
         }
     }
     let (threads, count, used) = [&node.busy].into_iter().chain(pinned.values()).find_map(|threads| {
-        let demand = threads.iter().map(|thread| thread.time_s + thread.preempted_s).sum::<f64>() / profile.wall_s;
-        let (count, used) = (most_at_once(threads.iter().copied()), contested(threads));
+        let longest_wait_s = threads.iter().map(|thread| thread.preempted_s).fold(0.0, f64::max);
+        let awake_s = profile.wall_s - (profile.idle_s - longest_wait_s).max(0.0);
+        let demand = threads.iter().map(|thread| thread.time_s + thread.preempted_s).sum::<f64>() / awake_s;
+        let (count, used) = (most_at_once(threads.iter().copied()), usual_cpus(threads));
         let called = most_at_once(threads.iter().copied().filter(|own| node.in_regions.contains(&own.record.id)));
         let is_crowded = called > used.len() || count > used.len() && demand > CROWDED * used.len() as f64;
         (is_crowded && !used.is_empty()).then_some((threads, count, used))
     })?;
-    let free = node.allowed.difference(&contested(&node.busy)).count().min(count - used.len());
+    let free = node.allowed.difference(&usual_cpus(&node.busy)).count().min(count - used.len());
     let preempted_s: f64 = threads.iter().map(|thread| thread.preempted_s).sum();
     let crowded_s = (preempted_s / (count - used.len()) as f64).min(profile.wall_s - profile.idle_s);
     let spinning_s = profile.waiting_wall_s().min(crowded_s);
