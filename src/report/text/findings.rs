@@ -1,5 +1,7 @@
 //! The findings, and the analysis of the hottest loops.
 
+use std::collections::BTreeSet;
+
 use super::screen::{Ink, Screen};
 use crate::advise::{Advice, Finding};
 use crate::profile::Profile;
@@ -14,25 +16,29 @@ const LEAST_SHARE: f64 = 0.01;
 
 /// The first few, without their evidence.
 pub fn top(screen: &mut Screen, profile: &Profile, advice: &Advice) {
-    list(screen, profile, advice, IN_SUMMARY, false);
-    if let Some(more) = advice.findings.len().checked_sub(IN_SUMMARY).filter(|&more| more > 0) {
+    // The machine loops of one source loop would say the same.
+    let mut said = BTreeSet::new();
+    let distinct = advice.findings.iter().filter(|own| said.insert((findings::place(profile, own), &own.message)));
+    let shown: Vec<&Finding> = distinct.take(IN_SUMMARY).collect();
+    list(screen, profile, advice, &shown, false);
+    if let more @ 1.. = advice.findings.len() - shown.len() {
         let text = format!("`loopscope report` has {}, and the evidence.", counted(more, "more finding"));
         screen.paragraph(Ink::Faint, "", &text);
     }
 }
 
 pub fn all(screen: &mut Screen, profile: &Profile, advice: &Advice) {
-    list(screen, profile, advice, usize::MAX, true);
+    list(screen, profile, advice, &Vec::from_iter(&advice.findings), true);
 }
 
-fn list(screen: &mut Screen, profile: &Profile, advice: &Advice, most: usize, with_evidence: bool) {
-    if advice.findings.is_empty() {
+fn list(screen: &mut Screen, profile: &Profile, advice: &Advice, shown: &[&Finding], with_evidence: bool) {
+    if shown.is_empty() {
         return;
     }
     screen.heading("Findings, by the estimated gain");
     let gain = |own: &Finding| own.gain_s.map_or("-".to_owned(), |s| format!("~{}", figure(Some(s), Unit::Seconds)));
     let indent = " ".repeat(10);
-    for finding in advice.findings.iter().take(most) {
+    for finding in shown {
         let (gain, place) = (format!("{:>8}  ", gain(finding)), format!(" at {}", findings::place(profile, finding)));
         let place = if finding.function.is_some() || finding.lines.is_some() { &place } else { "" };
         screen.line([(Ink::Good, &*gain), (Ink::Strong, finding.rule), (Ink::Plain, place)]);

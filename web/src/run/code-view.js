@@ -31,7 +31,7 @@ export function codeView(run, code) {
     value: run.value(code, column.key),
     mark: run.mark(code, column.key),
   }));
-  const findings = findingsOf(run, withNested(code));
+  const findings = findingsOf(run, [...ancestors(code).filter(({ loop }) => loop), ...withNested(code)]);
   const listing = listingOf(run, code, findings.marks);
   const element = el(
     "div",

@@ -2,6 +2,7 @@
 
 import { el } from "#dom";
 import { counted, format, share } from "#format";
+import { groupBy } from "#lists";
 import { codeHref } from "#run/model";
 import { href } from "#shell";
 import { explained } from "#tooltip";
@@ -18,7 +19,9 @@ const ESTIMATE = "~ marks an estimate";
 export function topFindings(run) {
   const { findings, stages } = run.page.advice;
   if (findings.length === 0) return null;
-  const rows = findings.slice(0, ON_FIRST_SCREEN).map((finding) => {
+  // The machine loops of one source loop would say the same.
+  const distinct = [...groupBy(findings, ({ rule, place, message }) => `${rule} ${place.label} ${message}`).values()];
+  const rows = distinct.flatMap((alike) => alike.slice(0, 1)).slice(0, ON_FIRST_SCREEN).map((finding) => {
     const { message, change } = finding;
     const remedy = el("span", "muted", withCode(change));
     const words = el("div", { class: "words", title: `${message} ${change}` }, `${message} `, remedy);
@@ -66,7 +69,7 @@ export function findingsView(run) {
 }
 
 /**
- * Those of the code and of the loops in it, and for each instruction the numbers of those that point at it.
+ * Those of a nest, and for each instruction the numbers of those that point at it.
  * @param {Run} run
  * @param {Code[]} nest
  */

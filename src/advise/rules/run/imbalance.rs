@@ -41,8 +41,8 @@ pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
             most_s / mean_s
         ),
         evidence: format!(
-            "It takes {worker} {number} {most_s:.2} s of CPU time, and the {count} {worker}s {mean_s:.2} s on \
-             average. The others have no other work meanwhile."
+            "The {count} {worker}s spend {mean_s:.2} s of CPU time in it on average, and {worker} {number} spends \
+             {most_s:.2} s. The others have no other work meanwhile."
         ),
         change: change.to_owned(),
         ..finding
