@@ -23,6 +23,8 @@ const IDLE_SHARE: f64 = 0.02;
 /// A longer value of a setting is cut. The page has it whole.
 const LONGEST_SETTING: usize = 200;
 
+const CHANGES_IN_LINE: usize = 2;
+
 pub fn text(report: &Report, view: &View, terminal: Terminal) -> anyhow::Result<String> {
     let (comparison, mut screen) = (report.comparison, Screen::new(terminal));
     screen.line([(Ink::Strong, report.title().as_str())]);
@@ -230,7 +232,7 @@ impl Listing<'_> {
         let changes =
             row.cells.iter().enumerate().filter_map(|(side, cell)| Some((side, &cell.as_ref()?.code_changes)));
         for (changes, sides) in by_value(changes.filter(|(_, changes)| !changes.is_empty())) {
-            notes.push(format!("{sides}: {}", changes.join(", ")));
+            notes.extend(changes.chunks(CHANGES_IN_LINE).map(|some| format!("{sides}: {}", some.join(", "))));
         }
         let opened = self.comparison.sides.iter().zip(&row.cells).enumerate().filter(|_| self.view.function.is_some());
         for (index, (side, cell)) in opened {

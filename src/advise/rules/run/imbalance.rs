@@ -1,5 +1,6 @@
 //! Parallel code of which one thread or rank has more than its share, while the others wait.
 
+use super::serial_code::NEARLY_ALL;
 use super::shares::{Nest, Share};
 use super::team::is_parallel_region;
 use crate::advise::Finding;
@@ -65,11 +66,12 @@ fn loss_s(profile: &Profile, share: &Share) -> Option<f64> {
     let noise_s = (mean_s / profile.rate_hz()).sqrt();
     // With more threads than work at once, their totals do not say who waited for whom.
     let is_one_shift = share.times.len() <= share.team.width;
+    let is_shared = share.times.values().all(|&time_s| time_s < NEARLY_ALL * share.cpu_s);
     let is_real = lead_s >= (SIGNIFICANT * noise_s).max((LEAST_IMBALANCE - 1.0) * mean_s);
     // Where phases are about as long as a sampling period, the nest's wall time is less sure than the threads' totals.
     let working = || share.times.keys().map(|&thread| profile.threads[thread as usize].working_s());
     let overall_s = working().fold(0.0, f64::max) - working().sum::<f64>() / width;
     let stretch_s = share.wall_s - mean_s;
     let loss_s = lead_s.min(stretch_s.max(overall_s.min(5.0 * stretch_s)));
-    (is_one_shift && is_real && loss_s >= lead_s / 2.0).then_some(loss_s)
+    (is_one_shift && is_shared && is_real && loss_s >= lead_s / 2.0).then_some(loss_s)
 }

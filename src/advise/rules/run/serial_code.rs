@@ -8,10 +8,11 @@ use crate::advise::toolchain::{Language, Toolchain};
 use crate::profile::Profile;
 
 /// Of the time, on one thread of each process.
-const NEARLY_ALL: f64 = 0.95;
+pub const NEARLY_ALL: f64 = 0.95;
 
 /// The mean number of threads that work meanwhile, itself too, where one thread has it all and where they take turns.
 const MOST_COMPANY: [f64; 2] = [1.25, 1.1];
+const BLURRED_COMPANY: f64 = 1.75;
 
 /// Where the busiest thread has more, the threads do not take turns: their shares are unequal.
 const MOST_IN_TURNS: f64 = 0.75;
@@ -55,7 +56,11 @@ fn manner(profile: &Profile, share: &Share) -> Option<Manner> {
     let busiest = share.times.values().copied().fold(0.0, f64::max) / share.cpu_s;
     let of_each_rank = ranks.values().map(|own| own.1).sum::<f64>() / share.cpu_s;
     let company = share.cpu_s / share.wall_s;
-    if busiest >= NEARLY_ALL && company <= MOST_COMPANY[0] {
+    // Short phases blur who worked when. Then it suffices that the others waited for as long.
+    let others = team.threads.iter().filter(|thread| !share.times.contains_key(thread));
+    let waiting_s: f64 = others.map(|&thread| profile.threads[thread as usize].waiting_s).sum();
+    let is_blurred = company <= BLURRED_COMPANY && waiting_s >= share.cpu_s * (team.width - 1) as f64;
+    if busiest >= NEARLY_ALL && (company <= MOST_COMPANY[0] || is_blurred) {
         Some(Manner::OneThread)
     } else if of_each_rank >= NEARLY_ALL && ranks.len() == team.ranks && team.width >= 2 * team.ranks {
         (company <= MOST_COMPANY[0] * team.ranks as f64).then_some(Manner::InEachRank(team.ranks))
