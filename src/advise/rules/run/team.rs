@@ -75,8 +75,13 @@ pub fn usual_cpus(threads: &[&Thread]) -> BTreeSet<u32> {
     let shared: BTreeSet<u32> = all.filter(|&cpu| !seen.insert(cpu)).collect();
     let sum = |time_s: fn(&Thread) -> f64| threads.iter().map(|thread| time_s(thread)).sum::<f64>();
     let at_once = sum(|thread| thread.time_s) / sum(|thread| thread.share_s);
-    let waited = sum(|thread| thread.preempted_s) >= 0.05 * sum(|thread| thread.time_s);
-    if waited && at_once <= 1.005 * shared.len() as f64 { shared } else { seen }
+    let (time_s, preempted_s) = (sum(|thread| thread.time_s), sum(|thread| thread.preempted_s));
+    let most_s = threads.iter().map(|thread| thread.preempted_s).fold(0.0, f64::max);
+    // A runtime may try every CPU first. But threads that all wait much, and never run together, have only one.
+    if at_once <= 1.03 && preempted_s >= 0.5 * time_s && most_s <= 0.75 * preempted_s && !shared.is_empty() {
+        return shared.into_iter().take(1).collect();
+    }
+    if preempted_s >= 0.05 * time_s && at_once <= 1.005 * shared.len() as f64 { shared } else { seen }
 }
 
 /// The most of them that were alive at one time.

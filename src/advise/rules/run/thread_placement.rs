@@ -79,8 +79,8 @@ fn crowded(profile: &Profile, node: &Node) -> Option<Finding> {
     let spinning_s = profile.waiting_wall_s().min(crowded_s);
     let gain_s = spinning_s + (crowded_s - spinning_s) * free as f64 / (free + used.len()) as f64;
 
-    let (list, allowed) = (format_cpu_list(&Vec::from_iter(used.iter().copied())), node.allowed.len());
-    let cpus = if used.len() == 1 { format!("CPU {list}") } else { format!("{} CPUs", used.len()) };
+    let allowed = node.allowed.len();
+    let cpus = if used.len() == 1 { "one CPU".to_owned() } else { format!("{} CPUs", used.len()) };
     let fewer = match (has_ranks(node), uses_openmp(profile)) {
         (true, _) => format!("Keep a node's ranks times their threads at {allowed} or fewer"),
         (_, true) => format!("Set OMP_NUM_THREADS={allowed}"),
