@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import PROGRAMS, Bench, Words
+from harness import ENVIRONMENT, PROGRAMS, Bench, Words
 
 COMPILERS = ("gcc", "clang-19")
 NATIVE = "-O3 -march=native"
@@ -41,6 +41,12 @@ def rebuilt(rule: str, source: Path, flags: str, arguments: str, cure: str = NAT
     return Pair(rule, Side(source, flags, arguments), Side(source, cure, arguments))
 
 
+def threads(rule: str, sick: str, well: str, options: str = "", **misplaced: str) -> Pair:
+    source, flags = PROGRAMS / "sharing.c", "-O2 -march=native -fopenmp"
+    cure = Side(source, flags, well, ENVIRONMENT)
+    return Pair(rule, Side(source, flags, sick, ENVIRONMENT | misplaced), cure, options)
+
+
 DOUBLES = "-O2 -DREAL=double"
 PAIRS = [
     rebuilt("not-vectorized", KERNELS, "-O1", "-150000 plain"),
@@ -58,6 +64,12 @@ PAIRS = [
     kernels("register-spills", "spills", 25_000),
     kernels("short-trip-count", "trips", 60_000, DOUBLES, "--count"),
     kernels("memory-bound", "memory", 8, NATIVE, "--count"),
+    rebuilt("compiler-flags", PROGRAMS / "wave.c", "-O0", "301 400 ftz"),
+    threads("serial-code", "serial 150", "shared 150"),
+    threads("imbalance", "triangle 200", "dealt 200"),
+    threads("runtime-overhead", "crumbs 30", "loaves 30"),
+    threads("thread-placement", "dealt 60", "dealt 60", OMP_PLACES="{0}"),
+    threads("subnormals", "decay 600", "flushed 600", "--count"),
 ]
 
 

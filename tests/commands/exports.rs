@@ -62,6 +62,7 @@ print(json.dumps({sheet.title: list(sheet.values) for sheet in book}))";
     let rows = &book["Functions and loops"];
     let cpu = rows[0].as_array().unwrap().iter().position(|heading| heading == "cpu_s").unwrap();
     assert!(rows[1][1] == "work" && rows[1][cpu] == run.of("work", "cpu_s"), "{}", rows[1]);
+    assert_eq!(book["Findings"][0][0], "rule");
     assert!(book["Run"][1][1] == "=1+1" && book["Callers"][1][1] == "heavy", "{}", book["Callers"]);
     bench.shell("\"$LOOPSCOPE\" run -o other --name 007 -- ./calls 20000");
     let rows = &open("compare run other")["Comparison"];

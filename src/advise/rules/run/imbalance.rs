@@ -53,16 +53,12 @@ pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
 /// Unequal times cost nothing where the others do other work meanwhile, and then its wall time is no longer for them.
 fn loss_s(profile: &Profile, share: &Share) -> Option<f64> {
     let width = share.team.width as f64;
-    let lead = |stretch: &dyn Fn(u32) -> f64| {
-        let times = || share.times.iter().map(|(&thread, time_s)| time_s * stretch(thread));
-        times().fold(0.0, f64::max) - times().sum::<f64>() / width
-    };
+    let (&leader, &most_s) = share.times.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
     // Threads that take their work from a queue do less of it while they are kept off their CPU.
-    let with_preemption = |thread: u32| {
-        let thread = &profile.threads[thread as usize];
-        1.0 + thread.preempted_s / thread.time_s.max(f64::MIN_POSITIVE)
-    };
-    let (lead_s, mean_s) = (lead(&|_| 1.0).min(lead(&with_preemption)), share.cpu_s / width);
+    let others = share.times.keys().filter(|&&thread| thread != leader);
+    let held_back_s = others.map(|&thread| profile.threads[thread as usize].preempted_s).sum::<f64>() / width;
+    let mean_s = share.cpu_s / width;
+    let lead_s = most_s - mean_s - held_back_s * (2.0 * share.wall_s / profile.wall_s).min(1.0);
     let noise_s = (mean_s / profile.rate_hz()).sqrt();
     // With more threads than work at once, their totals do not say who waited for whom.
     let is_one_shift = share.times.len() <= share.team.width;
@@ -73,5 +69,5 @@ fn loss_s(profile: &Profile, share: &Share) -> Option<f64> {
     let overall_s = working().fold(0.0, f64::max) - working().sum::<f64>() / width;
     let stretch_s = share.wall_s - mean_s;
     let loss_s = lead_s.min(stretch_s.max(overall_s.min(5.0 * stretch_s)));
-    (is_one_shift && is_shared && is_real && loss_s >= lead_s / 2.0).then_some(loss_s)
+    (is_one_shift && is_shared && !share.team.is_disturbed && is_real && loss_s >= lead_s / 2.0).then_some(loss_s)
 }

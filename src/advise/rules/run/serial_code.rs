@@ -26,7 +26,10 @@ enum Manner {
 }
 
 pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
-    let serial = nest.shares.iter().filter_map(|share| Some((share, manner(profile, share)?)));
+    // There the others may have been on their way, without a CPU.
+    let is_region = is_parallel_region(&profile.functions[nest.place.0]);
+    let sure = nest.shares.iter().filter(|share| !(is_region && share.team.is_disturbed));
+    let serial = sure.filter_map(|share| Some((share, manner(profile, share)?)));
     let gain = |(share, manner): (&Share, Manner)| {
         let busy = if let Manner::InEachRank(ranks) = manner { ranks } else { 1 };
         share.wall_s * (1.0 - busy as f64 / share.team.width as f64)

@@ -74,14 +74,14 @@ pub fn usual_cpus(threads: &[&Thread]) -> BTreeSet<u32> {
     let all = threads.iter().flat_map(|thread| &thread.cpus).copied();
     let shared: BTreeSet<u32> = all.filter(|&cpu| !seen.insert(cpu)).collect();
     let sum = |time_s: fn(&Thread) -> f64| threads.iter().map(|thread| time_s(thread)).sum::<f64>();
-    let at_once = sum(|thread| thread.time_s) / sum(|thread| thread.share_s);
-    let (time_s, preempted_s) = (sum(|thread| thread.time_s), sum(|thread| thread.preempted_s));
-    let most_s = threads.iter().map(|thread| thread.preempted_s).fold(0.0, f64::max);
-    // A runtime may try every CPU first. But threads that all wait much, and never run together, have only one.
-    if at_once <= 1.03 && preempted_s >= 0.5 * time_s && most_s <= 0.75 * preempted_s && !shared.is_empty() {
+    let (time_s, share_s) = (sum(|thread| thread.time_s), sum(|thread| thread.share_s));
+    let preempted = sum(|thread| thread.preempted_s) / time_s;
+    let lesser_s = time_s - threads.iter().map(|thread| thread.time_s).fold(0.0, f64::max);
+    // A runtime may try every CPU first. But threads that wait much for one, and hardly run together, have only one.
+    if preempted >= 0.5 && time_s - share_s <= 0.15 * lesser_s && !shared.is_empty() {
         return shared.into_iter().take(1).collect();
     }
-    if preempted_s >= 0.05 * time_s && at_once <= 1.005 * shared.len() as f64 { shared } else { seen }
+    if preempted >= 0.05 && time_s <= 1.005 * share_s * shared.len() as f64 { shared } else { seen }
 }
 
 /// The most of them that were alive at one time.
