@@ -65,7 +65,7 @@ pub fn scale(arguments: &ScaleArguments) -> anyhow::Result<u8> {
         Variant { binds: !arguments.no_bind, ..Variant::scaled(counts.label(), program, counts) }
     };
     let plan = Plan {
-        name: arguments.name.clone().unwrap_or_else(|| Program::of(&arguments.command).name()),
+        name: arguments.name.clone().unwrap_or_else(|| super::mpi::name_of(&Program::of(&arguments.command))),
         variants: Counts::grid(&arguments.ranks, &arguments.threads).into_iter().map(variant).collect(),
         repeats: arguments.repeat,
         weak: arguments.weak,

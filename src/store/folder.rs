@@ -105,7 +105,7 @@ impl RunDirectory {
         if recording.end_ns == 0 && recording.whole_ns > 0 {
             (recording, code) = self.merge(WHOLE, &read)?;
         }
-        recording.ranks = super::Roll::timed(self.path()).ranks();
+        recording.set_ranks(super::Roll::timed(self.path()).ranks());
         Ok(Run { manifest, recording, code, counts: None, peaks: None })
     }
 

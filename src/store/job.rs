@@ -58,6 +58,15 @@ impl RankEnd {
 }
 
 impl Recording {
+    /// The job ends as the first rank that failed by itself, not as those that were stopped because of it.
+    pub(super) fn set_ranks(&mut self, ranks: Vec<Rank>) {
+        let cause = ranks.iter().filter_map(|rank| rank.end).find(|end| !end.was_stopped && end.shell_status() != 0);
+        if let Some((ending, cause)) = self.ending.as_mut().zip(cause) {
+            (ending.exit_code, ending.signal) = (cause.exit_code, cause.signal);
+        }
+        self.ranks = ranks;
+    }
+
     /// What its wrapper said of it.
     pub fn rank(&self, number: u32) -> Option<&Rank> {
         self.ranks.binary_search_by_key(&number, |rank| rank.rank).ok().map(|index| &self.ranks[index])

@@ -69,12 +69,15 @@ print(json.dumps({sheet.title: list(sheet.values) for sheet in book}))";
     assert!(rows[1][7] == "=1+1" && rows[2][7] == "007", "{}", rows[1]);
 
     let schema = "syntax = 'proto3'; message S { repeated int64 value = 2; }
-        message P { repeated S sample = 2; repeated string text = 6; }";
+        message P { repeated S sample = 2; repeated string text = 6; int64 start = 9; }";
     std::fs::write(bench.path("p.proto"), schema).unwrap();
     let decoded = bench.shell("\"$LOOPSCOPE\" report run -o a.pb.gz; zcat a.pb.gz | protoc --decode P p.proto").stdout;
     let values = decoded.lines().filter_map(|line| line.trim().strip_prefix("value: ")?.parse::<f64>().ok());
     assert_close(values.sum::<f64>() * 1e-9, run.number("cpu_s"), 1e-5);
     assert!(decoded.contains("text: \"heavy\""));
+    let later = bench.shell("\"$LOOPSCOPE\" report run --from 1ms --format pprof | zcat | protoc --decode P p.proto");
+    let start_ns = |text: &str| text.lines().find_map(|line| line.strip_prefix("start: ")?.parse::<u64>().ok());
+    assert_eq!(start_ns(&later.stdout).unwrap() - start_ns(&decoded).unwrap(), 1_000_000);
     bench.try_shell("\"$LOOPSCOPE\" compare run other -o a.pprof").assert_refused(1, "holds one run");
 }
 

@@ -104,6 +104,27 @@ fn ranks_that_fail_or_never_come_are_named() {
 }
 
 #[test]
+fn a_job_ends_as_the_rank_that_failed_and_not_as_one_that_was_stopped() {
+    let bench = without_mpi();
+    let rank = "[ $OMPI_COMM_WORLD_RANK = 1 ] && exit 3; kill $PPID; exec sleep 20";
+    for sampler in ["perf", "ptrace"] {
+        bench
+            .try_shell(&format!("\"$LOOPSCOPE\" run -o {sampler} --sampler {sampler} -- ./mpirun -n 2 sh -c '{rank}'"));
+        let run = bench.report(sampler);
+        assert!(run.warns("was told to stop"), "{}", run.0["warnings"]);
+        assert_eq!((&run.0["exit_code"], &run.0["signal"]), (&Value::from(3), &Value::Null), "{sampler}");
+    }
+}
+
+#[test]
+fn a_study_of_ranks_is_named_after_its_program() {
+    let bench = without_mpi();
+    bench.shell("\"$LOOPSCOPE\" scale --ranks 1,2 -- ./mpirun -n {ranks} ./ranks 5");
+    let folders = bench.shell("ls -d loopscope-*").stdout;
+    assert!(folders.contains("ranks") && !folders.contains("mpirun"), "{folders}");
+}
+
+#[test]
 #[ignore = "needs Open MPI"]
 fn a_job_that_aborts_keeps_its_ranks_and_its_status() {
     let bench = with_mpi();

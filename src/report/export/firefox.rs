@@ -13,10 +13,9 @@ const MOST_SAMPLES: f64 = 1e6;
 pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
     let recording = &profile.run.recording;
     let interval_s = (1.0 / f64::from(recording.host.rate_hz.max(1))).max(profile.cpu_s / MOST_SAMPLES);
-    let started_ns = recording.host.started_ns.saturating_add(recording.view.range_ns.start);
     let mut out = fx::Profile::new(
         &profile.run.manifest.name,
-        fx::ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(started_ns)),
+        fx::ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(super::started_ns(profile))),
         fx::SamplingInterval::from_nanos((interval_s * 1e9) as u64),
     );
     out.set_symbolicated(true);

@@ -16,3 +16,9 @@ use crate::profile::Profile;
 fn name<'a>(profile: &'a Profile, function: Option<usize>) -> &'a str {
     function.map_or(UNKNOWN_CALLERS, |index| &profile.function(index).name)
 }
+
+/// The calendar time at which what is shown begins.
+fn started_ns(profile: &Profile) -> u64 {
+    let recording = &profile.run.recording;
+    recording.host.started_ns.saturating_add(recording.view.range_ns.start)
+}

@@ -101,7 +101,7 @@ struct Writer<'a> {
 pub fn pprof<'a>(profile: &'a Profile<'a>) -> std::io::Result<Vec<u8>> {
     let recording = &profile.run.recording;
     let document = Document {
-        time_ns: recording.host.started_ns as i64,
+        time_ns: super::started_ns(profile) as i64,
         duration_ns: recording.end_ns as i64,
         ..Default::default()
     };
