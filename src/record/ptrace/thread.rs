@@ -18,6 +18,14 @@ pub struct Round {
     pub running: u16,
 }
 
+/// Where a stop found a thread.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Found {
+    InCode,
+    AtYield,
+    AtOtherCall,
+}
+
 pub struct Thread {
     pub process: Pid,
     tid: u32,
@@ -135,15 +143,21 @@ impl Thread {
     /// A stop does not show whether the thread was working in the kernel. One at a system call may have been woken
     /// there and waiting for a CPU, and one in user code may have come from a page fault. The kernel's own account of
     /// its time decides: it is coarse, but has no such bias.
-    pub fn sample(&mut self, round: Round, address: u64, is_at_call: bool, now_ns: u64) -> Option<Poll> {
+    ///
+    /// User time before a call is left to the next sample, unless the thread spins with `sched_yield` on a CPU that it
+    /// mostly has to itself. Such a thread is found at that call round after round, and its wait would pass for work.
+    pub fn sample(&mut self, round: Round, address: u64, found: Found, now_ns: u64) -> Option<Poll> {
         self.read_accounts();
+        let (now, before, is_at_call) = (self.accounts, self.reported, found != Found::InCode);
+        let is_spinning = found == Found::AtYield
+            && now.cpu_ns.saturating_sub(before.cpu_ns) > now.preempted_ns.saturating_sub(before.preempted_ns);
         let most_ns = MOST_ROUNDS * round.interval_ns + now_ns.saturating_sub(round.time_ns);
         let cpu_ns = self.accounts.cpu_ns.saturating_sub(self.sampled_cpu_ns).min(most_ns.max(CLOCK_TICK_NS));
         let has_faulted = std::mem::replace(&mut self.sampled_faults, self.state.page_faults) < self.state.page_faults;
         // The account is rounded down.
         let kernel_ns = self.state.kernel_ns + if is_at_call { CLOCK_TICK_NS / 2 } else { 0 };
         let in_kernel = (is_at_call || has_faulted) && self.sampled_kernel_ns + cpu_ns / 2 < kernel_ns;
-        if cpu_ns == 0 || (is_at_call && !in_kernel) {
+        if cpu_ns == 0 || (is_at_call && !in_kernel && !is_spinning) {
             return None;
         }
         self.sampled_kernel_ns += if in_kernel { cpu_ns } else { 0 };
@@ -151,5 +165,35 @@ impl Thread {
         // A long call holds its stop back.
         let time_ns = if is_at_call && cpu_ns > 2 * round.interval_ns { now_ns } else { round.time_ns };
         Some(Poll { address: ProcessAddress(address), in_kernel, cpu_ns, time_ns, running: round.running })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    /// What a stop in code stands for after four other stops, with 20 ms on a CPU before each of the five.
+    fn weight_after(found: Found, preempted_ms: u64) -> u64 {
+        // No thread has this number, so the accounts stay as they are set here.
+        let nobody = Pid::from_raw(i32::MAX);
+        let mut thread = Thread::new(nobody, nobody, false, true);
+        let mut stop = |found| {
+            thread.accounts.cpu_ns += 20 * MS;
+            thread.accounts.preempted_ns += preempted_ms * MS;
+            let poll = thread.sample(Round { time_ns: 0, interval_ns: 20 * MS, running: 1 }, 0, found, 0);
+            thread.report(0, 1);
+            poll
+        };
+        (0..4).for_each(|_| _ = stop(found));
+        stop(Found::InCode).unwrap().cpu_ns / MS
+    }
+
+    #[test]
+    fn a_spin_that_yields_is_not_given_to_the_work_after_it() {
+        assert_eq!(weight_after(Found::AtYield, 1), 20);
+        assert_eq!(weight_after(Found::AtYield, 60), 100, "it queued there, and ran elsewhere");
+        assert_eq!(weight_after(Found::AtOtherCall, 1), 100);
     }
 }

@@ -12,7 +12,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 
 use super::pace::Pace;
-use super::thread::{Round, Thread};
+use super::thread::{Found, Round, Thread};
 use super::{Mailbox, Target};
 use crate::process::{self, Event as Stop, Exit, Registers, ThreadFiles, Tracee};
 use crate::record::code_map::CodeMap;
@@ -192,7 +192,12 @@ impl Tracer {
         let Some(thread) = self.threads.get_mut(&tracee) else { return };
         let (address, is_at_call) = (registers.program_counter(), process::is_at_system_call(tracee, registers));
         let renamed = is_at_call.then(|| thread.read_state()).flatten();
-        let poll = thread.sample(round, address, is_at_call, self.now_ns);
+        let found = match is_at_call {
+            false => Found::InCode,
+            true if registers.call_in_progress().0 == libc::SYS_sched_yield => Found::AtYield,
+            true => Found::AtOtherCall,
+        };
+        let poll = thread.sample(round, address, found, self.now_ns);
         let due = poll.as_ref().zip(self.stack_period_ns).filter(|&(poll, ns)| thread.is_stack_due(poll.cpu_ns, ns));
         let stack = due.and_then(|(poll, _)| stack(tracee, registers, poll.in_kernel));
         thread.held_ns = self.now_ns.saturating_sub(round.time_ns);
