@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::analysis_json::AnalysisJson;
 use super::calls::{self, CallerRecord, MpiCallRecord};
@@ -288,41 +290,43 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
         kind: &'static str,
         architecture: String,
         warnings: &'a [String],
-        functions: Vec<FunctionJson<'a>>,
+        functions: Vec<Box<RawValue>>,
     }
-    let functions = inventory.numbered().zip(&inventory.anatomies).map(|((function, ids), anatomies)| {
-        let (file, line) = file_and_line(function.declaration.clone());
-        let describe = |index: usize| {
-            let shape = &function.loops[index];
-            (
-                ids[index],
-                shape,
-                Fields(vec![("vectorized_pct", shape.vectorized_pct, Unit::Percent)]),
-                anatomies[index].as_ref().map(AnalysisJson::from),
-            )
-        };
-        FunctionJson {
-            name: &function.name,
-            module: Some(inventory.module.clone()),
-            address: Some(function.address.0),
-            file,
-            line,
-            compilation_options: function.compilation_options.as_deref(),
-            categories: None,
-            metrics: None,
-            not_counted: None,
-            partial_because: None,
-            callers: None,
-            loops: loops(&Nesting::of(&function.loops), None, &describe),
-        }
-    });
+    let functions = Vec::from_iter(inventory.numbered()).into_par_iter().zip(&inventory.anatomies).map(
+        |((function, ids), anatomies)| {
+            let (file, line) = file_and_line(function.declaration.clone());
+            let describe = |index: usize| {
+                let shape = &function.loops[index];
+                (
+                    ids[index],
+                    shape,
+                    Fields(vec![("vectorized_pct", shape.vectorized_pct, Unit::Percent)]),
+                    anatomies[index].as_ref().map(AnalysisJson::from),
+                )
+            };
+            to_raw_value(&FunctionJson {
+                name: &function.name,
+                module: Some(inventory.module.clone()),
+                address: Some(function.address.0),
+                file,
+                line,
+                compilation_options: function.compilation_options.as_deref(),
+                categories: None,
+                metrics: None,
+                not_counted: None,
+                partial_because: None,
+                callers: None,
+                loops: loops(&Nesting::of(&function.loops), None, &describe),
+            })
+        },
+    );
     // Indenting would more than double the text of a large library, and its time.
     let text = serde_json::to_string(&InventoryJson {
         schema: SCHEMA,
         kind: "loops",
         architecture: inventory.arch.to_string(),
         warnings: &inventory.warnings,
-        functions: functions.collect(),
+        functions: functions.collect::<Result<_, _>>()?,
     })?;
     Ok(text + "\n")
 }

@@ -116,7 +116,8 @@ impl Body {
         let member = |block: usize| found.blocks.binary_search(&block).ok();
         order.iter().enumerate().for_each(|(at, &block)| positions[member(block).unwrap_or_default()] = at);
 
-        let (mut steps, mut parts) = (Vec::new(), Vec::new());
+        let length = order.iter().map(|&block| graph.blocks[block].instructions.len()).sum();
+        let (mut steps, mut parts) = (Vec::with_capacity(length), Vec::with_capacity(order.len()));
         for block in order.iter().map(|&block| &graph.blocks[block]) {
             let start = steps.len();
             let leaves = block.successors.iter().any(|&next| member(next).is_none());

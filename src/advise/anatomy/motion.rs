@@ -67,7 +67,8 @@ pub struct Traced {
 
 /// Also fills in the steps' operands. `constant` gives what a register is known to hold on entering the loop.
 pub fn trace(body: &mut Body, constant: &mut dyn FnMut(Slot) -> Option<i64>) -> Traced {
-    let mut values = Values::default();
+    let room = 2 * body.steps.len() + Operation::SLOTS;
+    let mut values = Values { all: Vec::with_capacity(room), operands: Vec::with_capacity(room), ..Values::default() };
     values.all.extend((0..=IRREGULAR).map(|_| Value::AtHeader));
     let mut start = State { slots: std::array::from_fn(|slot| slot as Symbol), cells: Vec::new() };
     let written = body.steps.iter().fold(0, |all, step| all | written_by(&step.operation));
@@ -135,7 +136,9 @@ impl Sum {
                 .filter(|new| new.1 != 0)
                 .unwrap_or_default();
         }
-        self.terms.sort_unstable_by_key(|term| (term.1 == 0, term.0));
+        if self.terms[1..].iter().any(|term| term.1 != 0) {
+            self.terms.sort_unstable_by_key(|term| (term.1 == 0, term.0));
+        }
         Some(self)
     }
 

@@ -50,7 +50,7 @@ struct Step {
 
 /// Follows the general registers through the nest in address order, twice so that values go round the back edges.
 fn steps(effects: &mut Effects, code: &MachineCode, graph: &Graph, nest: &Loop) -> Vec<Step> {
-    let mut steps = Vec::new();
+    let mut steps = Vec::with_capacity(nest.blocks.iter().map(|&block| graph.blocks[block].instructions.len()).sum());
     for block in nest.blocks.iter().map(|&block| &graph.blocks[block]) {
         let Some(innermost) = block.innermost else { continue };
         steps.extend(graph.instructions[block.instructions.clone()].iter().map(|instruction| {
