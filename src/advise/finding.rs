@@ -57,6 +57,12 @@ impl Finding {
     }
 }
 
+/// The wall time that the rules take shares of. It leaves out what other programs' load added.
+pub fn undisturbed_s(profile: &Profile) -> f64 {
+    let longest_wait_s = profile.threads.iter().map(|thread| thread.preempted_s).fold(0.0, f64::max);
+    profile.wall_s - profile.idle_s.min(longest_wait_s)
+}
+
 /// Sorts them. Of several changes to the same code, each gains its share of the time that the larger ones leave.
 pub fn rank(findings: &mut [Finding], profile: &Profile) {
     let sort = |findings: &mut [Finding]| {

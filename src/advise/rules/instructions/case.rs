@@ -2,6 +2,7 @@
 
 use super::callees;
 use crate::advise::anatomy::{Body, Dissection, Motion, Step};
+use crate::advise::finding::undisturbed_s;
 use crate::advise::model::{ChainKind, Limit};
 use crate::advise::pace::{self, Timing};
 use crate::advise::rules::is_unoptimised;
@@ -62,7 +63,7 @@ impl<'a> Case<'a> {
         let (row, function) = (self.row(), self.function);
         let own_s = row.metrics.exclusive_wall_s;
         let stake_s = own_s + callees::of(self).map_or(0.0, |calls| calls.wall_s);
-        let is_hot = stake_s >= LEAST_SHARE * self.profile.wall_s
+        let is_hot = stake_s >= LEAST_SHARE * undisturbed_s(self.profile)
             && row.metrics.samples > 1
             && row.metrics.samples as f64 * stake_s / own_s >= FEWEST_SAMPLES;
         let is_users = function.user_code && !function.waiting && self.toolchain().language != Language::Assembly;

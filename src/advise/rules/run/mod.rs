@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 pub use unoptimised::is_unoptimised;
 
-use crate::advise::finding::Lines;
+use crate::advise::finding::{Lines, undisturbed_s};
 use crate::advise::{Finding, LoopAnalysis, LoopKey};
 use crate::binary::SourceLine;
 use crate::profile::{Frame, Part, Profile};
@@ -39,7 +39,7 @@ pub fn of_run(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec
 }
 
 fn matters(profile: &Profile, wall_s: f64, least_share: f64) -> bool {
-    wall_s >= least_share * profile.wall_s && wall_s * profile.rate_hz() >= FEWEST_SAMPLES
+    wall_s >= least_share * undisturbed_s(profile) && wall_s * profile.rate_hz() >= FEWEST_SAMPLES
 }
 
 /// As "1.25 s (40 % of the run)".
