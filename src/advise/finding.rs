@@ -29,6 +29,8 @@ pub struct Finding {
     pub instructions: Vec<usize>,
     /// The code whose own time the gain comes out of, if that is more than its loop.
     pub covers: Vec<Part>,
+    /// The module's name, if what it finds is that the module has no debug information.
+    pub without_lines: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::anatomy::{self, Dissection, Usage};
+use super::finding::undisturbed_s;
 use super::model::{Anatomy, LoopAnalysis, WhatIf};
 use super::rules::{self, Case};
 use super::target::Target;
@@ -26,10 +27,11 @@ pub fn without_a_run(structure: &Structure, shapes: &[LoopShape]) -> Vec<Option<
     loops.into_iter().map(|found| Some(found?.anatomy)).collect()
 }
 
-pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Finding>) {
+pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Finding>, Option<mca::NoBounds>) {
     let mut hot = profile.hot_loops();
     hot.truncate(MOST_LOOPS);
-    hot.retain(|&(f, l)| profile.functions[f].loops[l].metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s);
+    let least_s = LEAST_SHARE * undisturbed_s(profile);
+    hot.retain(|&(f, l)| profile.functions[f].loops[l].metrics.exclusive_wall_s >= least_s);
     let mut functions: BTreeMap<usize, Vec<Option<Dissection>>> = BTreeMap::new();
     for &(number, _) in &hot {
         let is_hot = |index| hot.contains(&(number, index));
@@ -57,7 +59,7 @@ pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Findin
         rules::of_loop(&case).into_iter().for_each(|finding| add(&mut findings, finding));
         loops.insert(key, LoopAnalysis { anatomy: found.anatomy.clone(), bound, pace: timing.map(|own| own.pace) });
     }
-    (loops, findings)
+    (loops, findings, bounds.missing)
 }
 
 /// Of one loop of a run. It calls no other program.

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 pub use finding::{Finding, LoopKey};
 pub use loops::{anatomy_of, without_a_run};
-pub use mca::find as llvm_mca;
+pub use mca::{NoBounds, find as llvm_mca};
 pub use model::{Anatomy, Bound, ChainKind, Limit, LoopAnalysis, Pace, Role, Stride, WhatIf};
 
 use crate::profile::{Loop, Profile};
@@ -29,6 +29,7 @@ pub struct Advice {
     pub loops: BTreeMap<LoopKey, LoopAnalysis>,
     /// Largest gain first, and then those without an estimate, by the time of their code.
     pub findings: Vec<Finding>,
+    pub no_bounds: Option<NoBounds>,
     /// The keys of `loops`, by the loops' ids.
     keys: BTreeMap<usize, LoopKey>,
 }
@@ -36,11 +37,11 @@ pub struct Advice {
 impl Advice {
     /// It may call `llvm-mca`, so a command does this once for a profile.
     pub fn of(profile: &Profile) -> Self {
-        let (loops, mut findings) = loops::of_run(profile);
+        let (loops, mut findings, no_bounds) = loops::of_run(profile);
         findings.extend(rules::of_run(profile, &loops));
         finding::rank(&mut findings, profile);
         let keys = loops.keys().map(|&key| (profile.functions[key.0].loops[key.1].id, key)).collect();
-        Self { loops, findings, keys }
+        Self { loops, findings, no_bounds, keys }
     }
 
     pub fn analysis(&self, found: &Loop) -> Option<&LoopAnalysis> {

@@ -1,12 +1,17 @@
 //! What is said of the findings and of their sum, in the terminal and in the page alike.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::columns::Unit;
 use super::facts::Figure;
 use super::labels::{base_name, counted, figure};
-use crate::advise::{self, Advice, Finding, WhatIf};
-use crate::profile::Profile;
+use crate::advise::{Advice, Finding, NoBounds, WhatIf};
+use crate::binary::Gap;
+use crate::profile::{Profile, Warning};
+
+const IN_SUMMARY: usize = 3;
 
 pub struct Scenario {
     pub key: &'static str,
@@ -95,10 +100,34 @@ pub fn cumulative(profile: &Profile, advice: &Advice) -> Option<String> {
     (!stages.is_empty()).then(|| steps.collect::<Vec<_>>().join(", "))
 }
 
-/// What `llvm-mca` would add, if it is missing.
-pub fn without_mca(advice: &Advice) -> Option<&'static str> {
-    let lacks = !advice.loops.is_empty() && advice.loops.values().all(|own| own.bound.is_none());
-    (lacks && advise::llvm_mca().is_none()).then_some(
-        "With llvm-mca on the PATH, each hot loop also gets its cycles, its limiting unit and what-if speed-ups.",
-    )
+/// What `llvm-mca` would add if it is missing, or how it failed.
+pub fn without_mca(advice: &Advice) -> Option<String> {
+    Some(match advice.no_bounds.as_ref()? {
+        NoBounds::NoProgram => {
+            "With llvm-mca on the PATH, each hot loop also gets its cycles, its limiting unit and what-if speed-ups."
+                .to_owned()
+        }
+        NoBounds::Failed(program, cause) => format!(
+            "The loops' cycles and what-if speed-ups are missing, because {} {cause}. LOOPSCOPE_MCA names another llvm-mca.",
+            program.display()
+        ),
+    })
+}
+
+/// Those that open a summary. The machine loops of one source loop would say the same.
+pub fn top<'a>(profile: &Profile, advice: &'a Advice) -> Vec<&'a Finding> {
+    let mut said = BTreeSet::new();
+    advice.findings.iter().filter(|own| said.insert((place(profile, own), &own.message))).take(IN_SUMMARY).collect()
+}
+
+/// The warnings, less those that the findings beside them say in full.
+pub fn other_warnings(profile: &Profile, shown: &[&Finding]) -> Vec<String> {
+    let is_said = |warning: &&Warning| match warning {
+        Warning::Subnormals(loops) => shown.iter().filter(|own| own.rule == "subnormals").count() >= loops.len(),
+        Warning::Gap(first, Gap::NoDebugInfo, others) => {
+            others.iter().chain([first]).all(|name| shown.iter().any(|own| own.without_lines.as_ref() == Some(name)))
+        }
+        _ => false,
+    };
+    profile.warnings.iter().filter(|warning| !is_said(warning)).map(ToString::to_string).collect()
 }

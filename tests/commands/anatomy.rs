@@ -63,8 +63,8 @@ fn loops_of_neon_and_sve_are_taken_apart() {
     assert_anatomy("aarch64-linux-gnu-gcc", "aarch64");
 }
 
-/// The analysis of a stored run's hottest loop, with `script` as the only llvm-mca on the path.
-fn analysis_with(script: &str, stored: &str) -> Value {
+/// A stored run's report, with `script` as the only llvm-mca on the path.
+fn report_with(script: &str, stored: &str, format: &str) -> String {
     let bench = Bench::new();
     std::fs::write(
         bench.path("llvm-mca-99"),
@@ -72,18 +72,28 @@ fn analysis_with(script: &str, stored: &str) -> Value {
     )
     .unwrap();
     let done = bench.shell(&format!(
-        "chmod +x llvm-mca-99; unset LOOPSCOPE_MCA; PATH=$PWD \"$LOOPSCOPE\" report '{STORED}/{stored}' --format json"
+        "chmod +x llvm-mca-99; unset LOOPSCOPE_MCA; PATH=$PWD \"$LOOPSCOPE\" report '{STORED}/{stored}' --format {format}"
     ));
-    let run = Run(serde_json::from_str(&done.stdout).unwrap());
+    done.stdout
+}
+
+/// Of its hottest loop.
+fn analysis_with(script: &str, stored: &str) -> Value {
+    let run = Run(serde_json::from_str(&report_with(script, stored, "json")).unwrap());
     let function = run.list("functions").iter().find(|function| function["loops"] != serde_json::json!([]));
     hottest_loop(function.unwrap())["analysis"].clone()
 }
 
 #[test]
 fn an_llvm_mca_that_hangs_crashes_or_babbles_costs_only_the_bound() {
-    for script in ["exec sleep 600", "kill -SEGV $$", "printf '[0] Code Region - 0\\n\\nIterations: 0\\n\\377'"] {
-        let analysis = analysis_with(script, "1-x86-64");
-        assert!(analysis["bound"].is_null() && analysis["mix"]["instructions"].as_f64() > Some(3.0), "{analysis}");
+    for (script, cause) in [
+        ("exec sleep 600", "took more than 5 s"),
+        ("kill -SEGV $$", "SIGSEGV"),
+        ("echo libLLVM.so is gone >&2; exit 127", "said: libLLVM.so is gone"),
+        ("printf '[0] Code Region - 0\\n\\nIterations: 0\\n\\377'", "no result"),
+    ] {
+        let text = report_with(script, "1-x86-64", "text").split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(text.contains(cause) && text.contains("An iteration") && !text.contains("Core's bound"), "{text}");
     }
 }
 

@@ -166,6 +166,40 @@ fn a_call_is_weighed_with_the_time_of_its_callee() {
 }
 
 #[test]
+fn advice_fits_what_the_source_and_the_flags_have_already() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O2", "kernels"));
+    let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_sum sick_ignored_simd sick_rounding fine_records");
+    let change = |rule, function: &str| {
+        let own = run.findings(rule).into_iter().find(|own| own["function"] == function);
+        own.map_or("", |own| own["change"].as_str().unwrap())
+    };
+    assert!(change("dependency-chain", "sick_sum").contains("put `#pragma omp simd reduction(+:…)`"));
+    assert!(change("dependency-chain", "sick_ignored_simd").contains("-fopenmp-simd, without which"));
+    assert_eq!(change("call-in-loop", "sick_rounding").contains("-ffast-math"), cfg!(target_arch = "x86_64"));
+    run.assert_says("not-vectorized", "fine_records", false);
+}
+
+#[test]
+fn a_stride_is_seen_behind_whole_loads_and_shuffles() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O3 -march=native", "kernels"));
+    let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_every_eighth well_every_eighth fine_pairs");
+    run.assert_kernel_pair("strided-access", "every_eighth");
+    run.assert_says("strided-access", "fine_pairs", false);
+}
+
+#[test]
+fn a_short_loop_that_waits_for_its_data_is_not_blamed_for_its_trips() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O2", "kernels"));
+    let (run, _) = bench.profile("--rate 4000 --count ./kernels -400 fine_stalled_trips");
+    let short = hottest_loop(run.function("fine_stalled_trips"));
+    assert_eq!(short["iterations"].as_f64(), short["entries"].as_f64().map(|entries| 3.0 * entries));
+    run.assert_says("short-trip-count", "fine_stalled_trips", false);
+}
+
+#[test]
 #[ignore = "needs gfortran"]
 fn fortran_and_rust_get_their_own_words() {
     let bench = Bench::new();

@@ -92,6 +92,15 @@ fn clang_gets_the_same_findings_without_recording_its_flags() {
 }
 
 #[test]
+fn a_warning_is_shown_only_if_no_finding_says_it() {
+    let bench = Bench::new();
+    bench.shell("gcc -O2 -march=native $PROGRAMS/wave.c -o wave; \"$LOOPSCOPE\" run -o run -- ./wave 301 4000 ftz");
+    let text = bench.shell("\"$LOOPSCOPE\" report run").stdout;
+    assert!(text.contains("without -g") && !text.contains("warning: wave:"), "{text}");
+    assert!(bench.report("run").warns("wave: "));
+}
+
+#[test]
 fn a_library_call_is_serial_at_the_loop_that_makes_it() {
     let bench = sharing("gcc");
     let (run, _) = bench.profile(&format!("-- {BOUND} ./sharing sines 200"));

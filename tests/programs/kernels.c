@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include "truth.h"
 
 #ifndef REAL
@@ -43,6 +44,10 @@ KERNEL(well_columns) {
 KERNEL(sick_fields) { for (int i = 0; i < 8 * n; i++) particles[i].mass += k; }
 KERNEL(well_fields) { for (int i = 0; i < 8 * n; i++) masses[i] += k; }
 
+/* With wide vectors, compilers load all of x and shuffle the wanted elements together. */
+KERNEL(sick_every_eighth) { for (int i = 0; i < n / 2; i++) y[i] = x[8 * i] * k; }
+KERNEL(well_every_eighth) { for (int i = 0; i < n / 2; i++) y[i] = x[i] * k; }
+
 KERNEL(sick_gather) { EACH y[i] = x[order[i]] * k; }
 KERNEL(well_gather) { EACH y[i] = x[i] * k; }
 KERNEL(sick_list) { for (struct link *at = links; at; at = at->next) at->value += k; }
@@ -57,6 +62,12 @@ KERNEL(well_sum) {
 #define ADD(j) s[j] += a[j] * b[j]
     for (; a < (lanes *)(x + n); a += 8, b += 8) ADD(0), ADD(1), ADD(2), ADD(3), ADD(4), ADD(5), ADD(6), ADD(7);
     *(lanes *)masses = s[0] + s[1] + (s[2] + s[3]) + (s[4] + s[5] + (s[6] + s[7]));
+}
+KERNEL(sick_ignored_simd) {
+    real s = 0;
+#pragma omp simd reduction(+ : s)
+    EACH s += x[i] * y[i];
+    sink = s;
 }
 KERNEL(sick_filter) { for (int i = 1; i < n; i++) y[i] = y[i - 1] / 2 + x[i] * k; }
 
@@ -75,6 +86,7 @@ __attribute__((noinline)) real outlined(real x, real k) { return cubic(x, k); }
 KERNEL(sick_call) { EACH y[i] = outlined(x[i], k); }
 KERNEL(well_call) { EACH y[i] = cubic(x[i], k); }
 KERNEL(sick_maths) { EACH y[i] = exp(x[i]); }
+KERNEL(sick_rounding) { EACH y[i] = round(x[i] * k); }
 
 /* 72 sums, where no CPU has more than 32 vector registers. */
 #define TWELVE(F, j) F(j##0) F(j##1) F(j##2) F(j##3) F(j##4) F(j##5) F(j##6) F(j##7) F(j##8) F(j##9) F(j##a) F(j##b)
@@ -113,6 +125,27 @@ static inline void passes(real k, long block) {
 KERNEL(sick_memory) { passes(k, FAR / sizeof *far); }
 KERNEL(well_memory) { passes(k, 2 * N); }
 
+/* A short loop that waits for its data, beside which its start is nothing. */
+KERNEL(fine_stalled_trips) {
+    static unsigned *table, at;
+    enum { SIZE = 1 << 25 };
+    if (!table) table = memset(malloc(SIZE * sizeof *table), 1, SIZE * sizeof *table);
+    unsigned long mixed = at;
+    EACH {
+        for (int j = 0, m = three; j < m; j++) mixed = mixed * 1664525 + table[mixed % SIZE];
+#define MIX mixed = (mixed ^ mixed >> 7) * 1099511628211u;
+        MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX
+    }
+    at = mixed;
+}
+KERNEL(fine_records) {
+    static struct { int id; float value, weight; } records[N];
+    EACH {
+        records[i].id = i, records[i].value = singles[0][i], records[i].weight = 0;
+        OPAQUE;
+    }
+    sink = records[three].id + records[three].value + records[three].weight;
+}
 KERNEL(fine_search) {
     int i = 0;
     while (i < n && x[i] != -k) i++;

@@ -7,6 +7,7 @@ mod program;
 pub use program::find;
 
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use self::output::Region;
 use super::anatomy::{Cycle, Dissection, Step};
@@ -29,10 +30,21 @@ pub struct Bounds {
     pub loops: Vec<Option<Bound>>,
     /// What the peak's kernel does in a cycle. Another CPU's model may be off by half, and gives none.
     pub peak_flops: Option<f64>,
+    pub missing: Option<NoBounds>,
+}
+
+/// Why no loop has a bound.
+#[derive(Debug)]
+pub enum NoBounds {
+    NoProgram,
+    /// The program, and what it did, as "took more than 5 s".
+    Failed(PathBuf, String),
 }
 
 /// One call for all loops. `peak` names the instructions that the machine's peak was measured with.
 pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &Target, peak: Option<&str>) -> Bounds {
+    let missing = |cause| Bounds { missing: Some(cause), ..Bounds::default() };
+    let Some(program) = find() else { return missing(NoBounds::NoProgram) };
     let mut regions: Vec<Vec<String>> = Vec::new();
     for &(structure, found) in loops {
         let text = |steps: &[usize]| steps.iter().map(|&step| line(structure, &found.body.steps[step])).collect();
@@ -47,10 +59,12 @@ pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &T
     regions.extend(probe.as_ref().map(|(lines, _)| lines.clone()));
     let iterations = (BUDGET / instructions.max(1)).clamp(2, 100);
     let models = models::of(target.arch, machine);
-    let Some((model, results)) =
-        (instructions > 0).then(|| program::run(target.arch, &models.names, iterations, &regions)).flatten()
-    else {
+    if instructions == 0 {
         return Bounds::default();
+    }
+    let (model, results) = match program::run(&program, target.arch, &models.names, iterations, &regions) {
+        Ok(done) => done,
+        Err(cause) => return missing(NoBounds::Failed(program, cause)),
     };
     let stand_in = !models.is_known || model != models.names[0];
     let bound = |(&(_, found), pair): (&(_, &Dissection), &[Option<Region>])| {
@@ -68,7 +82,7 @@ pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &T
     let peak_flops = probe
         .filter(|_| !stand_in)
         .and_then(|(_, flops)| Some(flops * PROBES as f64 / results.last()?.as_ref()?.busiest(|_| 1.0).0));
-    Bounds { loops: loops.iter().zip(results.chunks_exact(2)).map(bound).collect(), peak_flops }
+    Bounds { loops: loops.iter().zip(results.chunks_exact(2)).map(bound).collect(), peak_flops, missing: None }
 }
 
 /// Where a branch leads does not matter to it, and an address may be out of the assembler's range.

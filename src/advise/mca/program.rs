@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
@@ -38,14 +38,16 @@ pub fn find() -> Option<PathBuf> {
     found.filter(|(_, path)| path.is_file()).min_by_key(|(version, _)| std::cmp::Reverse(*version)).map(|own| own.1)
 }
 
-/// The first of the models that it knows, and a result for each region that it took whole.
+/// The first of the models that it knows, and a result for each region that it took whole. If it took none, the error
+/// says what it did instead.
 pub fn run<'a>(
+    program: &Path,
     arch: Arch,
     mut models: &'a [String],
     iterations: usize,
     regions: &[Vec<String>],
-) -> Option<(&'a str, Vec<Option<Region>>)> {
-    let program = find()?;
+) -> Result<(&'a str, Vec<Option<Region>>), String> {
+    let mut failure = String::new();
     let triple = if arch == Arch::X86_64 { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
     let mut results: Vec<Option<Region>> = regions.iter().map(|_| None).collect();
     let mut left: Vec<usize> = (0..regions.len()).filter(|&at| !regions[at].is_empty()).collect();
@@ -53,9 +55,11 @@ pub fn run<'a>(
     for _ in 0..MOST_CALLS {
         let region = |at: &usize| format!("# LLVM-MCA-BEGIN {at}\n{}\n# LLVM-MCA-END\n", regions[*at].join("\n"));
         let input: String = left.iter().map(region).collect();
-        let options =
-            [format!("-mtriple={triple}"), format!("-mcpu={}", models.first()?), format!("-iterations={iterations}")];
-        let Ok(done) = call(Command::new(&program).args(options).args(skip), &input, deadline) else { break };
+        let model = models.first().ok_or("has no model of this CPU")?;
+        let options = [format!("-mtriple={triple}"), format!("-mcpu={model}"), format!("-iterations={iterations}")];
+        let done = call(Command::new(program).args(options).args(skip), &input, deadline);
+        failure = complaint(&done);
+        let Ok(done) = done else { break };
         let complaints = String::from_utf8_lossy(&done.stderr);
         if complaints.contains("not a recognized processor") {
             models = &models[1..];
@@ -77,7 +81,21 @@ pub fn run<'a>(
         }
         left.remove(0);
     }
-    Some((models.first()?, results))
+    let model = models.first().filter(|_| results.iter().any(Option::is_some)).ok_or(failure)?;
+    Ok((model, results))
+}
+
+/// What went wrong with a call, if it gave no result.
+fn complaint(done: &io::Result<Output>) -> String {
+    match done {
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => format!("took more than {} s", PATIENCE.as_secs()),
+        Err(error) => format!("could not be run: {error}"),
+        Ok(done) => match String::from_utf8_lossy(&done.stderr).lines().next() {
+            Some(line) => format!("said: {}", line.chars().take(200).collect::<String>().trim_end_matches('.')),
+            None if done.status.success() => "gave no result that could be read".to_owned(),
+            None => format!("ended with {}", done.status),
+        },
+    }
 }
 
 /// Files in place of pipes, so that nothing that it leaves behind can keep this waiting.

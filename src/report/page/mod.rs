@@ -16,6 +16,7 @@ use super::labels::{command_line, loop_title};
 use super::{facts, html, work};
 use crate::advise::Advice;
 use crate::profile::{Profile, Series};
+use crate::report::findings::{other_warnings, top};
 use files::Files;
 use functions::Functions;
 use threads::Threads;
@@ -68,7 +69,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         "idle_s": profile.idle_s,
         "samples": recording.samples,
         "complete": profile.is_complete(),
-        "warnings": profile.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "warnings": other_warnings(profile, &top(profile, advice)),
         "globals": facts::shown_figures(profile, advice),
         "advice": findings::of(profile, advice, functions.len()),
         "work_notes": work::notes(profile),

@@ -1,7 +1,5 @@
 //! The findings, and the analysis of the hottest loops.
 
-use std::collections::BTreeSet;
-
 use super::screen::{Ink, Screen};
 use crate::advise::{Advice, Finding};
 use crate::profile::Profile;
@@ -9,17 +7,12 @@ use crate::report::columns::Unit;
 use crate::report::labels::{counted, figure, loop_title};
 use crate::report::{analysis, findings};
 
-const IN_SUMMARY: usize = 3;
-
 /// Of the wall time, for a loop's analysis to be shown.
 const LEAST_SHARE: f64 = 0.01;
 
 /// The first few, without their evidence.
 pub fn top(screen: &mut Screen, profile: &Profile, advice: &Advice) {
-    // The machine loops of one source loop would say the same.
-    let mut said = BTreeSet::new();
-    let distinct = advice.findings.iter().filter(|own| said.insert((findings::place(profile, own), &own.message)));
-    let shown: Vec<&Finding> = distinct.take(IN_SUMMARY).collect();
+    let shown = findings::top(profile, advice);
     list(screen, profile, advice, &shown, false);
     if let more @ 1.. = advice.findings.len() - shown.len() {
         let text = format!("`loopscope report` has {}, and the evidence.", counted(more, "more finding"));
@@ -66,6 +59,6 @@ pub fn analyses(screen: &mut Screen, profile: &Profile, advice: &Advice, most: u
     }
     if let Some(note) = findings::without_mca(advice) {
         screen.end_line();
-        screen.paragraph(Ink::Faint, "", note);
+        screen.paragraph(Ink::Faint, "", &note);
     }
 }

@@ -6,11 +6,12 @@ use std::path::Path;
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
 use super::{calls, findings, work};
-use crate::advise::Advice;
+use crate::advise::{Advice, Finding};
 use crate::machine::format_cpu_list;
 use crate::profile::{Function, Profile, Thread};
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
 use crate::report::facts;
+use crate::report::findings::{other_warnings, top as top_findings};
 use crate::report::labels::{command_line, counted, figure, loop_title};
 use crate::store::Source;
 
@@ -40,7 +41,7 @@ pub fn summary(profile: &Profile, advice: &Advice, page: Option<&Path>, terminal
     categories(&mut screen, profile);
     super::job::balance(&mut screen, profile);
     work::notes(&mut screen, profile);
-    warnings(&mut screen, profile);
+    warnings(&mut screen, profile, &top_findings(profile, advice));
     if let Some(page) = page {
         screen.unbroken("Report: ", &page.to_string_lossy());
     }
@@ -65,7 +66,7 @@ pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal:
     categories(&mut screen, profile);
     super::job::balance(&mut screen, profile);
     work::notes(&mut screen, profile);
-    warnings(&mut screen, profile);
+    warnings(&mut screen, profile, &Vec::from_iter(&advice.findings));
     screen.end_line();
     for global in facts::shown_figures(profile, advice) {
         let value = format!("{}{}", global.mark, figure(global.value, global.unit));
@@ -103,9 +104,9 @@ fn categories(screen: &mut Screen, profile: &Profile) {
     screen.paragraph(Ink::Faint, "CPU time: ", &shown.join(", "));
 }
 
-fn warnings(screen: &mut Screen, profile: &Profile) {
-    for warning in &profile.warnings {
-        screen.paragraph(Ink::Warning, "warning: ", &warning.to_string());
+fn warnings(screen: &mut Screen, profile: &Profile, shown: &[&Finding]) {
+    for warning in other_warnings(profile, shown) {
+        screen.paragraph(Ink::Warning, "warning: ", &warning);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A loop that calls a small function, or a scalar one of the maths library, in most iterations.
 
-use super::callees::{self, Callee, SMALL};
+use super::callees::{self, BUILT_IN, Callee, SMALL};
 use super::case::{Case, Diagnosis, so_many};
 use crate::advise::toolchain::{Compiler, Language};
 
@@ -29,6 +29,15 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             }
             .to_owned(),
             Some(if case.vectors_would_follow() { saves } else { saves / 2.0 }),
+        ),
+        Callee::Maths(name) if callees::is_among(BUILT_IN, name) => (
+            format!("The loop calls {name}, which a few instructions could do in its place."),
+            format!("{often}. The time in {name} is not part of the loop's."),
+            match toolchain.for_this_cpu(case.target.arch) {
+                native if toolchain.language == Language::Rust => format!("Build with {native}."),
+                native => format!("Build with -O3 {native} -ffast-math, if no value is infinite or NaN. The rounding may change."),
+            },
+            (is_short && calls.wall_s > 0.0).then_some(saves),
         ),
         Callee::Maths(name) => (
             format!("The loop calls {name} for one element at a time."),

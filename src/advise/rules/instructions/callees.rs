@@ -17,6 +17,9 @@ const MOST_FOR_MATHS: f64 = 100.0;
 const MATHS: &str = "exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos tan sincos asin acos atan atan2 sinh cosh tanh \
                      erf erfc cbrt hypot";
 
+/// Those that take an instruction or a few, once the flags allow it.
+pub const BUILT_IN: &str = "fmin fmax floor ceil trunc round rint nearbyint lrint fma";
+
 pub enum Callee<'a> {
     /// With its instructions.
     Small(&'a Function<'a>, usize),
@@ -76,8 +79,12 @@ fn target<'a>(case: &Case<'a>, step: usize) -> Option<&'a CallTarget> {
 
 fn maths_name(target: &CallTarget) -> Option<&str> {
     let (Symbol::Plain(name) | Symbol::PltStub(Some(name))) = &target.symbol else { return None };
-    let is_it = |known| name.strip_prefix(known).is_some_and(|rest| matches!(rest, "" | "f"));
-    MATHS.split_whitespace().any(is_it).then_some(name.as_str())
+    (is_among(MATHS, name) || is_among(BUILT_IN, name)).then_some(name.as_str())
+}
+
+/// In either precision.
+pub fn is_among(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|known| name.strip_prefix(known).is_some_and(|rest| matches!(rest, "" | "f")))
 }
 
 /// For the user's function without loops and calls.

@@ -62,7 +62,15 @@ impl<'a> Case<'a> {
     pub fn deserves_advice(&self) -> bool {
         let (row, function) = (self.row(), self.function);
         let own_s = row.metrics.exclusive_wall_s;
-        let stake_s = own_s + callees::of(self).map_or(0.0, |calls| calls.wall_s);
+        // Unrolling the loop around it divides its time among copies.
+        let is_copy = |other: &&Loop| {
+            row.shape.source.is_some()
+                && other.shape.source == row.shape.source
+                && other.id != row.id
+                && other.shape.instructions.abs_diff(row.shape.instructions) <= row.shape.instructions / 4
+        };
+        let copies_s: f64 = function.loops.iter().filter(is_copy).map(|other| other.metrics.exclusive_wall_s).sum();
+        let stake_s = own_s + copies_s + callees::of(self).map_or(0.0, |calls| calls.wall_s);
         let is_hot = stake_s >= LEAST_SHARE * undisturbed_s(self.profile)
             && row.metrics.samples > 1
             && row.metrics.samples as f64 * stake_s / own_s >= FEWEST_SAMPLES;
@@ -111,7 +119,7 @@ impl<'a> Case<'a> {
     /// In a loop that is little more than these steps, where the samples fall says nothing: all of it runs at once.
     fn consists_of(&self, steps: &[usize]) -> bool {
         let divides = self.body().count(|step| step.kind().divides()) > 0.0;
-        self.found.anatomy.paths == 1 && !divides && self.body().steps.len() <= 8 * steps.len()
+        self.found.anatomy.paths == 1 && !divides && self.body().steps.len() <= 12 * steps.len()
     }
 
     /// The share of its time that these accesses take, with a sentence on it. `None` if it is under `least`.

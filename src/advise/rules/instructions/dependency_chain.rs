@@ -8,7 +8,7 @@ use crate::advise::target::Target;
 use crate::advise::toolchain::Language;
 
 /// How many times longer the chain must take than the rest of the work.
-const DOMINATES: f64 = 1.9;
+const DOMINATES: f64 = 1.8;
 
 /// The same for a chain of whole vectors, whose data must come from the first cache for the chain to matter at all.
 const DOMINATES_VECTORS: f64 = 2.4;
@@ -45,11 +45,14 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     } else {
         String::new()
     };
-    let apart = "Keep four to eight partial results and combine them after the loop";
+    // A compiler packs a few partial results into one vector, which is one chain again.
+    let apart = "Keep 32 partial results in a small array and combine them after the loop";
     let change = match toolchain.language {
         Language::Rust => format!("{local}{apart}, as with `chunks_exact`."),
-        _ if is_packed => format!("{local}{apart}, each a whole vector."),
-        _ => format!("{local}{apart}, or {}.", toolchain.simd_directive(clause)),
+        _ if is_packed => {
+            format!("{local}Keep partial results in four to eight whole vectors, and combine them after the loop.")
+        }
+        _ => format!("{local}{apart}, or {}.", case.simd_directive(clause)),
     };
     // Partial results can share a vector of this build too, unless the loop's accesses are scattered.
     let lanes = if is_packed { 1.0 } else { found.widening(&Target::unknown(case.target.arch)) };

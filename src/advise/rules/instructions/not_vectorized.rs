@@ -58,7 +58,11 @@ fn could_be(case: &Case) -> bool {
             || step.stores() && step.stays && !step.spills && found.cycles.is_empty()
     };
     let has_work = found.moving().any(|flow| flow.stream.stores) || !found.cycles.is_empty();
+    // Weaving the fields of structures together would cost what the vectors save.
+    let only_fills_fields = body.count(|step| step.kind().is_float_arithmetic()) == 0.0
+        && found.moving().any(|flow| flow.stream.stores && flow.copies > found.anatomy.unroll);
     has_work
+        && !only_fills_fields
         && found.moving().count() > 0
         && found.moving().all(|flow| flow.stream.stride == Stride::Unit && !flow.feeds_back)
         && found.cycles.iter().all(|cycle| cycle.chain.kind == ChainKind::Reduction)
@@ -102,14 +106,14 @@ fn change(case: &Case, reduces: Option<Kind>) -> String {
             .then(|| "Build with -fcx-limited-range, so that a complex product needs no call.".to_owned()),
         checks.then(|| "Move the checks that can leave the loop to before it.".to_owned()),
         reduces.map(remedies::reduction).map(|(noun, clause)| {
-            format!("To let the {noun} be taken in another order, {}.", toolchain.simd_directive(clause))
+            format!("To let the {noun} be taken in another order, {}.", case.simd_directive(clause))
         }),
     ];
     let mut sentences: Vec<String> = known.into_iter().flatten().collect();
     if sentences.is_empty() {
         sentences
             .extend(toolchain.optimisation().is_none().then(|| format!("Build with -O3 {native} if it is not yet.")));
-        let (promise, directive) = (toolchain.no_overlap(), toolchain.simd_directive(""));
+        let (promise, directive) = (toolchain.no_overlap(), case.simd_directive(""));
         sentences.push(format!("If no iteration writes what another uses, {promise}, or {directive}."));
     }
     format!("{} {}", sentences.join(" "), toolchain.ask_why())

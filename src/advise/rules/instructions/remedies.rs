@@ -1,7 +1,9 @@
 //! Words for changes that several rules propose, in a language and for a compiler.
 
+use super::Case;
 use crate::advise::toolchain::{Compiler, Language, Toolchain};
 use crate::binary::{Arch, Kind};
+use crate::store::Source;
 
 /// What a reduction with this operation computes, and its clause for a directive.
 pub fn reduction(kind: Kind) -> (&'static str, &'static str) {
@@ -12,14 +14,37 @@ pub fn reduction(kind: Kind) -> (&'static str, &'static str) {
     }
 }
 
-impl Toolchain<'_> {
-    /// The directive with its clauses, and the flag that makes it count.
+impl Case<'_> {
+    /// A clause on the directive and on the flag that makes it count.
     pub(super) fn simd_directive(&self, clauses: &str) -> String {
-        let sentinel = if self.language == Language::Fortran { "!$omp" } else { "#pragma omp" };
-        let flag = if self.compiler == Compiler::Intel { "-qopenmp-simd" } else { "-fopenmp-simd" };
-        format!("put `{sentinel} simd{clauses}` before the loop and build with {flag}")
+        let toolchain = self.toolchain();
+        let sentinel = if toolchain.language == Language::Fortran { "!$omp" } else { "#pragma omp" };
+        let flag = if toolchain.compiler == Compiler::Intel { "-qopenmp-simd" } else { "-fopenmp-simd" };
+        let has_flag = toolchain.flags().any(|own| own.starts_with(flag.trim_end_matches("-simd")));
+        match (self.simd_line(), has_flag) {
+            (None, false) => format!("put `{sentinel} simd{clauses}` before the loop and build with {flag}"),
+            (None, true) => format!("put `{sentinel} simd{clauses}` before the loop"),
+            (Some(line), _) if !clauses.is_empty() && !line.contains("reduction") => {
+                format!("add `{}` to its `omp simd`", clauses.trim_start())
+            }
+            (Some(_), false) => format!("build with {flag}, without which its `omp simd` is ignored"),
+            (Some(_), true) => "find out why the compiler did not follow its `omp simd`".to_owned(),
+        }
     }
 
+    /// Compilers count a directive as a loop's first line, or not at all.
+    fn simd_line(&self) -> Option<String> {
+        let at = self.row().shape.source.as_ref()?;
+        let Source::Text(source) = self.profile.run.code.sources.get(&*at.file)? else { return None };
+        let text = source.text();
+        let near = text.lines().take(at.first_line as usize).skip((at.first_line as usize).saturating_sub(2));
+        near.map(|line| line.trim_start().to_lowercase()).find(|line| {
+            line.starts_with(['#', '!']) && line.contains("omp ") && line.contains(" simd") && !line.contains(" end ")
+        })
+    }
+}
+
+impl Toolchain<'_> {
     /// A sentence.
     pub(super) fn ask_why(&self) -> &'static str {
         match self.compiler {

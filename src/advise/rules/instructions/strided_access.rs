@@ -4,6 +4,7 @@ use super::case::{Case, Diagnosis};
 use crate::advise::anatomy::{Flow, Motion};
 use crate::advise::model::{Limit, Stride};
 use crate::advise::toolchain::{Compiler, Language};
+use crate::binary::Kind;
 
 const LINE_BYTES: f64 = 64.0;
 
@@ -90,6 +91,7 @@ fn sign(case: &Case, flow: &Flow) -> Option<Sign> {
             let piece = f64::from(flow.stream.used_bytes) / copies;
             (used <= SPARSE * step && piece <= SPARSE * LINE_BYTES).then_some(Sign::Gap(step / copies, piece))
         }
+        Motion::By(_) if case.found.is_vectorized && !flow.stream.stores => picked(case, flow),
         Motion::ByUnknown if flow.steps.iter().all(gathers) => Some(Sign::Gather),
         // Whole vectors at a step that is not known are blocks of a matrix.
         Motion::ByUnknown if flow.stream.used_bytes > 8 => None,
@@ -101,6 +103,31 @@ fn sign(case: &Case, flow: &Flow) -> Option<Sign> {
         },
         _ => None,
     }
+}
+
+/// A compiler may load whole vectors and shuffle the few wanted elements together. The arithmetic shows how few.
+fn picked(case: &Case, flow: &Flow) -> Option<Sign> {
+    let (mut holding, mut used, mut piece) = (0u128, 0, None);
+    // Twice, for what one iteration loads and the next one uses.
+    for (round, (at, step)) in
+        (0..2).flat_map(|round| std::iter::repeat(round).zip(case.body().steps.iter().enumerate()))
+    {
+        let operation = &step.operation;
+        let inputs = (operation.reads & holding).count_ones() + u32::from(flow.steps.contains(&at));
+        holding &= !operation.writes;
+        match step.kind() {
+            _ if inputs == 0 => {}
+            Kind::Copy | Kind::Shuffle if !step.stores() => holding |= operation.writes,
+            kind if kind.is_float_arithmetic() => {
+                used += round * inputs * operation.bytes;
+                piece = Some(f64::from(operation.element));
+            }
+            // To narrow integers, or to keep a value for later, is not to drop it.
+            _ => return None,
+        }
+    }
+    let (piece, share) = (piece?, f64::from(used) / f64::from(flow.stream.used_bytes));
+    (share <= SPARSE).then_some(Sign::Gap(piece / share, piece))
 }
 
 /// Code that takes each array's stride as an argument mostly gets 1. At -O3 gfortran has another version for that.

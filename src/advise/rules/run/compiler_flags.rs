@@ -114,6 +114,7 @@ impl Module<'_> {
                 of_the_run(self.profile, self.wall_s(&parts))
             ),
             change: "Add -g, or for Rust `debug = true`, and do not strip it. The code stays as fast.".to_owned(),
+            without_lines: Some(self.record.name()),
             ..self.finding(&parts, LEAST_SHARE)?.0
         })
     }
