@@ -182,7 +182,8 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
         (!profile.is_complete()).then_some(Warning::CutShort),
         profile.run.misses_its_range().then_some(Warning::MissedRange),
         (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
-        few.then_some(Warning::FewSamples(recording.samples)),
+        (few && (recording.samples > 0 || recording.ending.is_some()))
+            .then_some(Warning::FewSamples(recording.samples)),
         (unsampled_pct > 2.0 && recording.lost == 0 && (!few || profile.cpu_s > 0.1))
             .then_some(Warning::Unsampled { pct: unsampled_pct, rate_hz: recording.host.rate_hz }),
         (kernel_pct > 10.0 && profile.cpu_s > 0.1 && !recording.host.kernel_sampled)

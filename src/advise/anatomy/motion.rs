@@ -265,9 +265,18 @@ impl Values {
     /// Each symbol's motion. A few rounds let a step reach the registers that are copied from others.
     fn settle(&self, end: &State) -> Vec<Motion> {
         let mut motions = vec![Motion::Irregular; self.all.len()];
-        for _ in 0..4 {
+        let reloads = end.cells.iter().any(|(address, _)| self.loads.contains_key(address));
+        for round in 0..4 {
             let mut changed = false;
-            for symbol in (0..self.all.len()).filter(|&symbol| symbol != IRREGULAR as usize) {
+            for symbol in 0..self.all.len() {
+                // Only registers at the header, and loads of what is stored, depend on later symbols.
+                if symbol == IRREGULAR as usize {
+                    changed |= round == 0;
+                    if !changed && !reloads {
+                        return motions;
+                    }
+                    continue;
+                }
                 let carried = |last: Symbol| self.carried(symbol as Symbol, last, &motions);
                 let motion = match &self.all[symbol] {
                     Value::AtHeader => carried(end.slots[symbol]),

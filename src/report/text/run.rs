@@ -101,7 +101,9 @@ fn headline(screen: &mut Screen, profile: &Profile) {
 fn categories(screen: &mut Screen, profile: &Profile) {
     let shown = profile.categories.iter().filter(|(_, pct)| *pct >= 0.5);
     let shown: Vec<String> = shown.map(|(category, pct)| format!("{category} {pct:.1}%")).collect();
-    screen.paragraph(Ink::Faint, "CPU time: ", &shown.join(", "));
+    if !shown.is_empty() {
+        screen.paragraph(Ink::Faint, "CPU time: ", &shown.join(", "));
+    }
 }
 
 fn warnings(screen: &mut Screen, profile: &Profile, shown: &[&Finding]) {
@@ -195,8 +197,10 @@ fn hot_functions(screen: &mut Screen, profile: &Profile) {
         let name = if namesakes > 1 { &function.name } else { &function.short_name };
         line(&columns, function.into(), Some(share), function_name(function, name))
     });
-    screen.heading("Hottest functions");
-    table(&columns, "Function", lines.collect()).draw(screen);
+    if !profile.functions.is_empty() {
+        screen.heading("Hottest functions");
+        table(&columns, "Function", lines.collect()).draw(screen);
+    }
 }
 
 fn tree(screen: &mut Screen, profile: &Profile, advice: &Advice, selection: &Selection) {

@@ -1,10 +1,13 @@
 //! The effect of an x86-64 instruction.
 
+use std::cell::RefCell;
+
 use iced_x86::{
     ConditionCode, FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic as M, OpAccess,
     OpKind, Register as R,
 };
 
+use super::memo::Memo;
 use crate::binary::ElfAddress;
 use crate::binary::isa::effect::{Effect, Place, Register, Role, STACK_POINTER, Sum, Value, Width, Work, mask};
 
@@ -12,7 +15,11 @@ pub const FRAME_POINTER: Register = 5;
 const RAX: Register = 0;
 
 pub fn effect(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Effect {
-    let decoded = &super::decoder(address, bytes).decode();
+    thread_local!(static KNOWN: RefCell<Memo<Effect>> = RefCell::new(Memo::new()));
+    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |decoded| describe(factory, decoded)))
+}
+
+fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Effect {
     let in_memory = |operand| decoded.op_kind(operand) == OpKind::Memory;
     let mut effect = Effect { sets_flags: decoded.rflags_modified() != 0, role: role(decoded), ..Effect::default() };
     if matches!(decoded.mnemonic(), M::Nop | M::INVALID) {

@@ -1,6 +1,7 @@
 //! x86-64, through iced-x86.
 
 mod effect;
+mod memo;
 mod operation;
 mod stubs;
 mod sweep;

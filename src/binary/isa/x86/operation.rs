@@ -1,5 +1,6 @@
 //! The operation of an x86-64 instruction. A vector instruction's mnemonic names its kind and its element.
 
+use std::cell::RefCell;
 use std::sync::OnceLock;
 
 use iced_x86::{
@@ -8,6 +9,7 @@ use iced_x86::{
 };
 
 use super::effect::{number, registers, vector_work};
+use super::memo::Memo;
 use crate::binary::ElfAddress;
 use crate::binary::isa::operation::{Access, Kind, Lanes, Linear, Operation, Slot};
 use crate::binary::isa::{Effect, Work};
@@ -15,7 +17,11 @@ use crate::binary::isa::{Effect, Work};
 const X87_BYTES: u32 = 10;
 
 pub fn operation(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Operation {
-    let decoded = &super::decoder(address, bytes).decode();
+    thread_local!(static KNOWN: RefCell<Memo<Operation>> = RefCell::new(Memo::new()));
+    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |decoded| describe(factory, decoded)))
+}
+
+fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Operation {
     let (named, element, addend) = by_name(decoded.mnemonic());
     if named == Kind::Idle || decoded.is_stack_instruction() {
         return Operation { kind: Kind::Idle, ..Operation::default() };
