@@ -14,7 +14,8 @@ const SOME: f64 = 0.5;
 
 pub fn describe(comparison: &mut Comparison) {
     let changed = |row: &Row, side: usize| {
-        row.change(side).is_some_and(|change| matches!(change.verdict, Verdict::Faster | Verdict::Slower))
+        row.change(side)
+            .is_some_and(|change| matches!(change.verdict, Verdict::Faster | Verdict::Slower | Verdict::Moved(_)))
     };
     let (rows, sides) = (&comparison.rows, &comparison.sides);
     let mut chosen = comparison.ranking(rows);

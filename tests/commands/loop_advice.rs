@@ -181,6 +181,20 @@ fn advice_fits_what_the_source_and_the_flags_have_already() {
 }
 
 #[test]
+#[ignore = "needs clang"]
+fn the_flag_that_is_advised_takes_the_division_out_of_the_loop() {
+    let bench = Bench::new();
+    for compiler in COMPILERS {
+        bench.shell(&build(compiler, "-O3", "kernels"));
+        let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_divide");
+        let mut words = run.findings("expensive-math")[0]["change"].as_str().unwrap().split([' ', '.']);
+        let flag = words.find(|word| word.starts_with("-f")).unwrap();
+        bench.shell(&build(compiler, &format!("-O3 {flag}"), "kernels"));
+        bench.profile("--rate 4000 ./kernels 0.1 sick_divide").0.assert_says("expensive-math", "sick_divide", false);
+    }
+}
+
+#[test]
 fn a_stride_is_seen_behind_whole_loads_and_shuffles() {
     let bench = Bench::new();
     bench.shell(&build("cc", "-O3 -march=native", "kernels"));

@@ -91,6 +91,16 @@ fn clang_gets_the_same_findings_without_recording_its_flags() {
     flags(COMPILERS[1]);
 }
 
+/// A loaded machine hides imbalance, so these two runs of `sharing.c` were recorded on a quiet one.
+#[test]
+fn imbalance_gains_what_its_cure_saved() {
+    let [uneven, even] = ["uneven", "even"].map(|name| Bench::new().report(&format!("'{STORED}/1-{name}'")));
+    let (found, saved_s) = (&uneven.list("findings")[0], uneven.number("wall_s") - even.number("wall_s"));
+    assert!(found["rule"] == "imbalance" && says(found, "change", "schedule(dynamic)"), "{found}");
+    assert!((gain_s(found) / saved_s - 1.0).abs() < 0.1, "{found}, {saved_s}");
+    assert!(even.findings("imbalance").is_empty(), "{:#}", even.0["findings"]);
+}
+
 #[test]
 fn a_warning_is_shown_only_if_no_finding_says_it() {
     let bench = Bench::new();

@@ -133,8 +133,8 @@ KERNEL(fine_stalled_trips) {
     unsigned long mixed = at;
     EACH {
         for (int j = 0, m = three; j < m; j++) mixed = mixed * 1664525 + table[mixed % SIZE];
-#define MIX mixed = (mixed ^ mixed >> 7) * 1099511628211u;
-        MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX MIX
+#define MIX(j) mixed = (mixed ^ mixed >> 7) * 1099511628211u;
+        SOME(MIX) SOME(MIX) SOME(MIX)
     }
     at = mixed;
 }

@@ -4,7 +4,7 @@ use super::case::{Case, Diagnosis, WORTHWHILE, so_many};
 use crate::advise::anatomy::{Motion, Step};
 use crate::advise::cost;
 use crate::advise::model::Limit;
-use crate::advise::toolchain::Language;
+use crate::advise::toolchain::Compiler;
 use crate::binary::Kind;
 
 /// With so few instructions to a division, all of the loop runs at once, and where the samples fall says nothing.
@@ -53,15 +53,17 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         body.sum(|step| cost::divider_cycles(&step.operation)),
         cost::throughput(body, |step| f64::from(!step.kind().divides()))
     );
-    let is_rust = case.toolchain().language == Language::Rust;
+    // gcc's -freciprocal-math does not move a division out of a loop.
+    let by_flag = match case.toolchain().compiler {
+        Compiler::Rustc => "",
+        Compiler::Clang => ", or build with -freciprocal-math",
+        _ => ", or build with -ffast-math",
+    };
+    let reciprocal =
+        format!("Compute the reciprocal before the loop and multiply by it{by_flag}. The last bit may change.");
     let change = match (is_avoidable, count(Kind::IntegerDivide) > 0.0) {
         (true, true) => "Make the divisor a constant or a power of two, or keep a running quotient and remainder.",
-        (true, false) if is_rust => {
-            "Compute the reciprocal before the loop, and multiply by it. The last bit may change."
-        }
-        (true, false) => {
-            "Compute the reciprocal before the loop and multiply by it, or build with -freciprocal-math. The last bit may change."
-        }
+        (true, false) => &reciprocal,
         (false, true) => "Keep a running quotient and remainder, or use 32-bit integers.",
         (false, false) => {
             "Share one reciprocal among divisions by the same value, compare squares in place of roots, or use a lower precision where it is enough."

@@ -87,7 +87,8 @@ fn change(case: &Case, reduces: Option<Kind>) -> String {
         .flags()
         .find(|flag| matches!(*flag, "-fno-tree-vectorize" | "-fno-vectorize" | "-fno-tree-loop-vectorize"));
     let has = |kind| case.body().steps.iter().any(|step| step.kind() == kind);
-    let checks = case.body().steps.iter().filter(|step| step.exits).count() > 1;
+    // The path of a rare call may have its own copy of the loop's one test.
+    let checks = case.usual(|step| step.exits).len() > 1;
     let callee = |step: &Step| case.structure.code.callee_name(&case.structure.graph.instructions[step.at]);
     let native = toolchain.for_this_cpu(case.target.arch);
     let known = [

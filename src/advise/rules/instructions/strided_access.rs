@@ -46,7 +46,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         }
     };
     let by_field = format!(
-        "If it uses one field of a structure, keep that in an array of its own. For a matrix: {}",
+        "For structures: keep each field that it uses in an array of its own. For a matrix: {}",
         swap.to_lowercase()
     );
     let if_one = match case.toolchain().language {

@@ -89,8 +89,8 @@ fn change(profile: &Profile, nest: &Nest, share: &Share, manner: Manner) -> Stri
         }
         Manner::OneThread if share.team.ranks > 1 => return "Divide its work among the ranks.".to_owned(),
         _ if is_parallel_region(function) => {
-            return "It is in a parallel region already: take it out of `master` or `single`, or give the threads \
-                    smaller chunks, as with `schedule(dynamic)`."
+            return "It is in a parallel region already: take it out of `master` or `single`, check its `if` and \
+                    `num_threads`, or give the threads smaller chunks, as with `schedule(dynamic)`."
                 .to_owned();
         }
         _ if !function.user_code => return "Use a threaded build of the library, or divide the calls.".to_owned(),
