@@ -197,10 +197,12 @@ fn the_flag_that_is_advised_takes_the_division_out_of_the_loop() {
 #[test]
 fn a_stride_is_seen_behind_whole_loads_and_shuffles() {
     let bench = Bench::new();
-    bench.shell(&build("cc", "-O3 -march=native", "kernels"));
-    let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_every_eighth well_every_eighth fine_pairs");
-    run.assert_kernel_pair("strided-access", "every_eighth");
-    run.assert_says("strided-access", "fine_pairs", false);
+    for narrower in if cfg!(target_arch = "x86_64") { &["", "-mno-avx512f"][..] } else { &[""] } {
+        bench.shell(&build("cc", &format!("-O3 -march=native {narrower}"), "kernels"));
+        let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_every_eighth well_every_eighth fine_pairs");
+        run.assert_kernel_pair("strided-access", "every_eighth");
+        run.assert_says("strided-access", "fine_pairs", false);
+    }
 }
 
 #[test]

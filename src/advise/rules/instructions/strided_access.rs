@@ -118,6 +118,8 @@ fn picked(case: &Case, flow: &Flow) -> Option<Sign> {
         match step.kind() {
             _ if inputs == 0 => {}
             Kind::Copy | Kind::Shuffle if !step.stores() => holding |= operation.writes,
+            // A blend.
+            Kind::VectorLogic if inputs > 1 => holding |= operation.writes,
             kind if kind.is_float_arithmetic() => {
                 used += round * inputs * operation.bytes;
                 piece = Some(f64::from(operation.element));
