@@ -79,7 +79,11 @@ fn target<'a>(case: &Case<'a>, step: usize) -> Option<&'a CallTarget> {
 
 fn maths_name(target: &CallTarget) -> Option<&str> {
     let (Symbol::Plain(name) | Symbol::PltStub(Some(name))) = &target.symbol else { return None };
-    (is_among(MATHS, name) || is_among(BUILT_IN, name)).then_some(name.as_str())
+    is_maths(name).then_some(name.as_str())
+}
+
+fn is_maths(name: &str) -> bool {
+    is_among(MATHS, name) || is_among(BUILT_IN, name)
 }
 
 /// In either precision.
@@ -140,8 +144,15 @@ fn without_stacks(case: &Case, steps: &[usize], callees: &[Callee]) -> f64 {
             let symbol = target(case, step).map(|target| &target.symbol);
             (function.metrics.wall_s * share(step, &|other| Some(&other.symbol) == symbol)).min(MOST_FOR_SMALL * own_s)
         }
-        Callee::Maths(_) => {
-            (wall_s_of(case, is_libm) * share(step, &|other| maths_name(other).is_some())).min(MOST_FOR_MATHS * own_s)
+        // Its parts have names as `__ieee754_pow_fma`, or in a stripped library none.
+        Callee::Maths(name) => {
+            let has_word =
+                |function: &Function, is_meant: &dyn Fn(&str) -> bool| function.name.split('_').any(is_meant);
+            let named_s = wall_s_of(case, |own| is_libm(own) && has_word(own, &|word| word == *name));
+            let nameless_s = wall_s_of(case, |own| is_libm(own) && !has_word(own, &is_maths));
+            let own_share = share(step, &|other| maths_name(other) == Some(name));
+            (named_s * own_share + nameless_s * share(step, &|other| maths_name(other).is_some()))
+                .min(MOST_FOR_MATHS * own_s)
         }
         Callee::Indirect => 0.0,
     };
