@@ -15,7 +15,7 @@ use crate::count::{self, Wanted};
 use crate::process::{Exit, Program, Signals};
 use crate::profile::{Profile, Rules};
 use crate::report::{command_line, text};
-use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Run, RunDirectory};
+use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Recording, Run, RunDirectory};
 
 pub fn count(arguments: &CountArguments) -> anyhow::Result<u8> {
     let program = Program::of(&arguments.command);
@@ -112,7 +112,7 @@ impl Timed {
         mut counts: Counts,
         inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
     ) -> anyhow::Result<()> {
-        ensure_ran(&counts)?;
+        ensure_ran(&counts, &self.run.recording)?;
         for (module, functions) in choose(&self.run, &self.rules).1.modules {
             counts.modules.entry(module).or_default().extend(functions);
         }
@@ -161,8 +161,12 @@ fn reason_to_pass_over(module: &ModuleRecord, function: &FunctionCode, rules: &R
 }
 
 /// Counts of another program must not replace those that a run has.
-fn ensure_ran(counts: &Counts) -> anyhow::Result<()> {
-    let mut functions = counts.modules.values().flat_map(BTreeMap::values);
+fn ensure_ran(counts: &Counts, recording: &Recording) -> anyhow::Result<()> {
+    // Any program runs some of the C library, which therefore speaks only for one that lives there.
+    let hottest = counts.modules.keys().max_by_key(|&&module| recording.ticks_in(module));
+    let is_libc = |module: u32| recording.modules.get(module as usize).is_some_and(|own| own.name() == "libc.so.6");
+    let telling = counts.modules.iter().filter(|(module, _)| Some(*module) == hottest || !is_libc(**module));
+    let mut functions = telling.flat_map(|(_, functions)| functions.values());
     let has_run = |function: &FunctionCounts| matches!(function, FunctionCounts::Counted(found) if found.doubt != Some(Doubt::NeverRan));
     if !functions.clone().any(has_run) {
         let reason = functions.find_map(|function| match function {

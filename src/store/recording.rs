@@ -90,6 +90,12 @@ impl Recording {
         sampled.map(|(_, (site, _))| site.offset)
     }
 
+    /// Over the whole run.
+    pub fn ticks_in(&self, module: u32) -> u64 {
+        let own = self.sites.iter().zip(&self.site_ticks).filter(|(site, _)| site.module == module);
+        own.map(|(_, ticks)| ticks.shown + ticks.hidden).sum()
+    }
+
     /// What is shown, from the run's start, unless that is all of it.
     pub fn excerpt_ns(&self) -> Option<Range<u64>> {
         (self.end_ns < self.whole_ns).then(|| self.view.range_ns.start..self.view.range_ns.start + self.end_ns)

@@ -264,6 +264,17 @@ fn another_build_or_program_is_refused() {
 }
 
 #[test]
+fn code_of_the_c_library_does_not_make_another_program_the_same() {
+    let bench = Bench::new();
+    let source = "#include <stdlib.h>\nint main(int n, char **v) { for (long i = 0; i < 400000L * n * n; i++) {\n\
+        for (volatile int j = 0; j < 50; j++); void *volatile block = malloc(9); free(block); } }";
+    std::fs::write(bench.path("a.c"), source).unwrap();
+    bench.shell("cc -O1 a.c -o timed; cc -O2 a.c -o other");
+    bench.profile("--rate 10000 -- ./timed 1");
+    bench.try_shell("\"$LOOPSCOPE\" count run -- ./other").assert_refused(125, "Is this the program that was timed?");
+}
+
+#[test]
 fn nothing_runs_under_a_launcher_and_nothing_again_after_an_interruption() {
     let bench = with_cases("");
     let done = bench.try_shell("OMPI_COMM_WORLD_RANK=0 \"$LOOPSCOPE\" run --count -o run -- touch ran");
