@@ -8,7 +8,7 @@ use std::io;
 use libc::c_int;
 
 use super::procfs::status_number;
-use super::{HOST, RegisterSet, Registers, Tracee, is_listed};
+use super::{HOST, Registers, Tracee, is_listed};
 use crate::binary::Arch;
 
 const INTERRUPTED: i64 = -(libc::EINTR as i64);
@@ -84,7 +84,7 @@ impl Restarter {
     fn restart(&mut self, tracee: Tracee, mut registers: Registers) -> io::Result<()> {
         if !registers.restart_interrupted_call() {
             let (number, _) = registers.call_in_progress();
-            registers.prepare_call(number, &[first_argument(tracee, number)?]);
+            registers.prepare_call(number, &[tracee.first_argument()?]);
             registers.jump(registers.program_counter() - 4);
             self.rewound = Some(place(&registers));
         }
@@ -117,15 +117,4 @@ pub fn is_at_system_call(tracee: Tracee, registers: &Registers) -> bool {
 fn instructions_around(tracee: Tracee, registers: &Registers) -> [u32; 2] {
     let both = tracee.word_at(registers.program_counter().wrapping_sub(4)).unwrap_or(0);
     [both as u32, (both >> 32) as u32]
-}
-
-/// On AArch64 a call's result replaces its first argument. The kernel keeps a copy, which no request reads, and which
-/// `/proc` shows only for a thread that is in a call: so the thread is said to be in one for a moment.
-fn first_argument(tracee: Tracee, number: i64) -> io::Result<u64> {
-    tracee.write(RegisterSet::CallNumber, &[number.cast_unsigned()])?;
-    let shown = std::fs::read_to_string(tracee.proc("syscall"));
-    tracee.write(RegisterSet::CallNumber, &[u64::MAX])?;
-    let shown = shown?;
-    let digits = shown.split(' ').nth(1).filter(|_| !shown.starts_with('-')).and_then(|word| word.strip_prefix("0x"));
-    digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).ok_or(io::ErrorKind::InvalidData.into())
 }

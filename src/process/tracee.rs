@@ -15,6 +15,9 @@ const GET_SIGNAL_MASK: u32 = 0x420a;
 const SET_SIGNAL_MASK: u32 = 0x420b;
 const GET_SYSCALL_INFO: u32 = 0x420e;
 const SYSCALL_STOP: c_int = libc::SIGTRAP | 0x80;
+const SECCOMP_STOP: c_int = libc::SIGTRAP | libc::PTRACE_EVENT_SECCOMP << 8;
+/// `PTRACE_SYSCALL_INFO_SECCOMP`.
+const SECCOMP_CALL: u8 = 3;
 /// The program must not go on without us: its code is no longer what its files hold.
 const BEFORE_EXEC: c_int = libc::PTRACE_O_EXITKILL | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD;
 
@@ -66,8 +69,6 @@ pub enum RegisterSet {
     General = 1,
     FloatingPoint = 2,
     ThreadPointer = 0x401,
-    /// On AArch64: the system call that the thread is in, or -1.
-    CallNumber = 0x404,
     Sve = 0x405,
 }
 
@@ -166,6 +167,25 @@ impl Tracee {
     pub fn call_begun(self) -> io::Result<Option<i64>> {
         let info = self.fetch::<4>(GET_SYSCALL_INFO, 32)?;
         Ok((info[0] as u8 == 1).then_some(info[3].cast_signed()))
+    }
+
+    /// Of the call that has just ended, whose result has replaced it on AArch64. The kernel keeps a copy, and gives that
+    /// only at a stop for seccomp: so this stop is called one for a moment. Setting the call's number again, to have
+    /// `/proc` show the copy, would overwrite it on current kernels.
+    pub fn first_argument(self) -> io::Result<u64> {
+        let own = self.fetch::<16>(libc::PTRACE_GETSIGINFO, 0)?;
+        let mut for_seccomp = [0; 16];
+        for_seccomp[..2].copy_from_slice(&[libc::SIGTRAP as u64, SECCOMP_STOP as u64]);
+        self.set_signal_info(&for_seccomp)?;
+        let call = self.fetch::<5>(GET_SYSCALL_INFO, 40);
+        self.set_signal_info(&own)?;
+        let [kind, .., first] = call?;
+        if kind as u8 == SECCOMP_CALL { Ok(first) } else { Err(io::ErrorKind::Unsupported.into()) }
+    }
+
+    fn set_signal_info(self, info: &[u64; 16]) -> io::Result<()> {
+        // SAFETY: the kernel reads a `siginfo_t`, which has these 128 bytes.
+        unsafe { self.request(libc::PTRACE_SETSIGINFO, 0, info.as_ptr().expose_provenance()) }
     }
 
     pub fn word_at(self, address: u64) -> io::Result<u64> {

@@ -102,7 +102,7 @@ fn aarch64_code_that_signs_its_return_addresses_is_unwound() {
         "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
          (cd job; aarch64-linux-gnu-gcc -mbranch-protection=standard {BUILD})
          $PROGRAMS/../tools/arm64-vm job 'for sampler in perf ptrace; do
-             ./loopscope run -o out/$sampler --sampler $sampler --rate 5000 --stack-rate 200 -- ./calls 30000; done'"
+             ./loopscope run -o out/$sampler --sampler $sampler --rate 20000 --stack-rate 200 -- ./calls 200000; done'"
     ));
     for sampler in ["perf", "ptrace"] {
         let folded = bench.shell(&format!("\"$LOOPSCOPE\" report job/out/{sampler} --format folded")).stdout;

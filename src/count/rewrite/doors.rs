@@ -125,6 +125,10 @@ impl Doors {
 
 /// The bytes up to the next aligned address, if they are all padding.
 pub fn padding<'a>(isa: &dyn Isa, address: ElfAddress, following: &'a [u8]) -> &'a [u8] {
+    // On AArch64 a jump fits any instruction, and a `nop` may well be the start of the next function, as of `_fini`.
+    if isa.short_jump().is_none() {
+        return &[];
+    }
     let gap = following.get(..address.0.wrapping_neg() as usize % 16).unwrap_or_default();
     let mut rest = gap;
     while !rest.is_empty() {

@@ -46,6 +46,12 @@ fn a_tiny_function_uses_the_padding_after_it() {
 }
 
 #[test]
+fn a_nop_after_an_aarch64_function_is_left_to_the_next_one() {
+    let [ret, nop] = [0xd65f_03c0_u32, 0xd503_201f].map(u32::to_le_bytes);
+    assert_eq!(doors(&rewritten(Arch::Aarch64, &[nop, nop, ret].concat(), &nop).unwrap()).len(), 12);
+}
+
+#[test]
 fn a_door_of_one_byte_takes_its_distance_from_the_next() {
     // Thirty nops; call *%rax; nop; and a label that the function calls, which has eight more bytes.
     let bytes = [&[0x90; 30][..], &[0xff, 0xd0, 0x90, 0x90, 0x90, 0xe8, 0xf9, 0xff, 0xff, 0xff, 0x90, 0xc3]].concat();
