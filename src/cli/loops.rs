@@ -51,9 +51,11 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
     let inventory = Inventory { module: name, arch: module.arch(), functions, anatomies, warnings };
     let bytes = match arguments.format {
         LoopsFormat::Text => text::inventory(&inventory, output::terminal_for(file)).into(),
-        LoopsFormat::Json => json::inventory(&inventory)?.into(),
+        LoopsFormat::Json => json::inventory(&inventory)?,
         LoopsFormat::Csv => csv::inventory(&inventory)?,
     };
     drop(progress);
+    // The process ends now, which frees its millions of pieces at once.
+    std::mem::forget(inventory);
     output::deliver(&bytes, file)
 }

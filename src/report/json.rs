@@ -283,7 +283,7 @@ fn loops<'a>(nesting: &Nesting, parent: Option<usize>, describe: &dyn Fn(usize) 
     nesting.inside(parent).iter().map(one).collect()
 }
 
-pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
+pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
     #[derive(Serialize)]
     struct InventoryJson<'a> {
         schema: u32,
@@ -320,15 +320,16 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<String> {
             })
         },
     );
-    // Indenting would more than double the text of a large library, and its time.
-    let text = serde_json::to_string(&InventoryJson {
-        schema: SCHEMA,
-        kind: "loops",
-        architecture: inventory.arch.to_string(),
-        warnings: &inventory.warnings,
-        functions: functions.collect::<Result<_, _>>()?,
-    })?;
-    Ok(text + "\n")
+    let functions: Vec<Box<RawValue>> = functions.collect::<Result<_, _>>()?;
+    // Growing the text of a large library, or indenting it, would take as long as making it.
+    let mut text = Vec::with_capacity(4096 + functions.iter().map(|own| own.get().len() + 1).sum::<usize>());
+    let (architecture, warnings) = (inventory.arch.to_string(), &inventory.warnings);
+    serde_json::to_writer(
+        &mut text,
+        &InventoryJson { schema: SCHEMA, kind: "loops", architecture, warnings, functions },
+    )?;
+    text.push(b'\n');
+    Ok(text)
 }
 
 fn to_text(document: &impl Serialize) -> serde_json::Result<String> {

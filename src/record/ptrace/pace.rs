@@ -5,7 +5,7 @@ use std::time::Duration;
 use nix::time::{ClockId, clock_gettime};
 
 /// The share of one CPU that sampling may take. A program that fills every CPU loses that, and a little more.
-const BUDGET: f64 = 0.025;
+const BUDGET: f64 = 0.02;
 
 /// Whoever asks for a higher rate accepts a cost that is higher by as much.
 const USUAL_RATE_HZ: f64 = 1000.0;
