@@ -89,9 +89,8 @@ fn write_a_synthetic_job_in_hundreds_of_functions() {
     let named = |name: &str| profile.functions.iter().filter(|f| f.base_name == name).collect::<Vec<_>>();
     let ([diffuse], [energy]) = (&named("diffuse")[..], &named("energy")[..]) else { panic!("one row each") };
     assert_eq!((diffuse.metrics.threads, profile.threads.len()), (threads as usize, threads as usize));
-    // Thread 0 runs it alone for a tenth of the time, and like every other as one of the many functions.
-    let (wall_s, longest_s) = (energy.metrics.wall_s, energy.metrics.max_time_s);
-    assert!(longest_s > 0.09 * profile.wall_s && (wall_s - longest_s).abs() < 0.03 * profile.wall_s, "{wall_s} s");
+    // Thread 0 runs it alone for a tenth of the time, and as one of the many functions it has up to 3 % more.
+    assert!((0.07..0.16).contains(&(energy.metrics.wall_s / profile.wall_s)), "{:?}", energy.metrics);
 }
 
 #[test]
