@@ -13,10 +13,11 @@
 #include "truth.h"
 
 static volatile long sink;
+static long steps_between_calls = 10000;
 
 __attribute__((noinline)) void spin(double seconds) {
     for (double end = thread_now() + seconds; thread_now() < end;)
-        for (long i = 0; i < 10000; i++) sink = sink * 3 + i;
+        for (long i = 0; i < steps_between_calls; i++) sink = sink * 3 + i;
 }
 
 static struct epoll_event event;
@@ -124,6 +125,8 @@ __attribute__((noinline)) void *old_thread(void *unused) {
 }
 
 static void *new_thread(void *unused) {
+    /* On a crowded CPU, a thread that reads its clock often loses the CPU only there, and no stop finds its code. */
+    steps_between_calls = 3000000;
     spin(0.15);
     return NULL;
 }
