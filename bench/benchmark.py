@@ -6,7 +6,6 @@ docs/performance.md has the results.
 """
 
 import argparse
-import json
 import os
 import re
 import shutil
@@ -92,7 +91,7 @@ def comparison(bench: Bench) -> None:
     for run, profile in zip(runs[1:], profiles[1:], strict=True):
         shutil.copytree(runs[0], run)
         shutil.copy(profiles[0], profile)
-    sampled = len(json.loads(measure([bench.loopscope, "report", runs[0], "--format", "json"]).output)["functions"])
+    sampled = len(bench.report(runs[0].name)["functions"])
     ours = {form: min(measure([bench.loopscope, "compare", *runs, "--format", form], False).seconds for _ in range(3))
             for form in ("text", "json", "html")}
     peer = measure(["perf", "diff", *profiles], False).seconds

@@ -1,13 +1,9 @@
 """The gain that each finding predicts, beside the gain that its cure gives, and the time that findings take."""
 
-import json
-import os
-import subprocess
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import ENVIRONMENT, PROGRAMS, Bench, Words
+from harness import PROGRAMS, Bench, Words, fastest, measure
 
 COMPILERS = ("gcc", "clang-19")
 NATIVE = "-O3 -march=native"
@@ -43,8 +39,7 @@ def rebuilt(rule: str, source: Path, flags: str, arguments: str, cure: str = NAT
 
 def threads(rule: str, sick: str, well: str, options: str = "", **misplaced: str) -> Pair:
     source, flags = PROGRAMS / "sharing.c", "-O2 -march=native -fopenmp"
-    cure = Side(source, flags, well, ENVIRONMENT)
-    return Pair(rule, Side(source, flags, sick, ENVIRONMENT | misplaced), cure, options)
+    return Pair(rule, Side(source, flags, sick, misplaced), Side(source, flags, well), options)
 
 
 DOUBLES = "-O2 -DREAL=double"
@@ -73,28 +68,22 @@ PAIRS = [
 ]
 
 
-def run(words: Words, environment: dict[str, str]) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run(words, env={**os.environ, **environment}, capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, done.stdout
-
-
 def command(side: Side, compiler: str, scratch: Path) -> Words:
     program = scratch / "".join([side.source.stem, compiler, *side.flags.split()])
     if not program.exists():
-        run([compiler, "-g", *side.flags.split(), "-rdynamic", f"-I{PROGRAMS}", side.source, "-o", program, "-lm"], {})
+        measure([compiler, "-g", *side.flags.split(), "-rdynamic", f"-I{PROGRAMS}", side.source, "-o", program, "-lm"])
     return [program, *side.arguments.split()]
 
 
 def cures(bench: Bench) -> None:
     """Both gains are shares of the ailing program's time, so that a slow moment in one run does not count."""
-    ratios, folder = [], bench.scratch / "run"
+    ratios = []
     for pair, compiler in ((pair, compiler) for pair in PAIRS for compiler in COMPILERS):
         commands = [(command(side, compiler, bench.scratch), side.environment) for side in (pair.sick, pair.well)]
-        sick_s, well_s = (min(run(*own)[0] for _ in range(3)) for own in commands)
+        sick_s, well_s = (fastest([measure(words, False, own) for _ in range(3)]) for words, own in commands)
         words, environment = commands[0]
-        run([bench.loopscope, "run", "-o", folder, "--replace", *pair.options.split(), "--", *words], environment)
-        report = json.loads(run([bench.loopscope, "report", folder, "--format", "json"], {})[1])
+        measure(bench.ours(*pair.options.split()) + words, False, environment)
+        report = bench.report()
         said = [finding["gain_s"] for finding in report["findings"] if finding["rule"] == pair.rule]
         measured, predicted = 1 - well_s / sick_s, sum(gain_s for gain_s in said if gain_s) / report["wall_s"]
         prediction = f"{predicted:.0%}" if predicted else "no figure" if said else "MISSED"
@@ -111,10 +100,11 @@ def findings(bench: Bench) -> None:
     functions = (f"__attribute__((noinline)) void f{n}(void) {{\n  for (int i = 0; i < 2000; i++)\n"
                  f"    b[i] = ({terms}) / (b[i] + {n + 1});\n}}\n" for n in range(50))
     calls = "".join(f"  for (int r = 0; r < 2500; r++) f{n}();\n" for n in range(50))
-    source, folder = bench.scratch / "fifty.c", bench.scratch / "fifty"
+    source = bench.scratch / "fifty.c"
     source.write_text(f"float a[2048], b[2048];\n{''.join(functions)}int main(void) {{\n{calls}}}\n")
-    run([bench.loopscope, "run", "-o", folder, "--", *command(Side(source, "-O1", ""), "gcc", bench.scratch)], {})
-    report: Words = [bench.loopscope, "report", folder, "--format", "json"]
-    with_mca, without = (min(run(report, own) for _ in range(5)) for own in ({}, {"LOOPSCOPE_MCA": ""}))
-    bounded = with_mca[1].count('"what_if"')
-    print(f"a report with findings on {bounded} hot loops: {with_mca[0]:.2f} s; without llvm-mca {without[0]:.2f} s")
+    measure(bench.ours() + command(Side(source, "-O1", ""), "gcc", bench.scratch))
+    report: Words = [bench.loopscope, "report", bench.scratch / "run", "--format", "json"]
+    with_mca, without = ([measure(report, True, own) for _ in range(5)] for own in ({}, {"LOOPSCOPE_MCA": ""}))
+    bounded = with_mca[0].output.count('"what_if"')
+    print(f"a report with findings on {bounded} hot loops: {fastest(with_mca):.2f} s; "
+          f"without llvm-mca {fastest(without):.2f} s")

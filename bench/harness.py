@@ -1,5 +1,6 @@
 """Runs and times commands for the benchmark's sections."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests/programs"
@@ -26,11 +28,11 @@ class Measurement:
         return sum(map(float, re.findall(r"^truth \S+_s (\S+)$", self.output, re.M)))
 
 
-def measure(words: Words, keep_output: bool = True) -> Measurement:
+def measure(words: Words, keep_output: bool = True, variables: dict[str, str] | None = None) -> Measurement:
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         stdout = output if keep_output else subprocess.DEVNULL
-        process = subprocess.Popen(words, env=ENVIRONMENT, stdout=stdout, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(words, env=ENVIRONMENT | (variables or {}), stdout=stdout, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:
@@ -52,6 +54,9 @@ class Bench:
 
     def ours(self, *flags: str) -> Words:
         return [self.loopscope, "run", "-o", self.scratch / "run", "--replace", *flags, "--"]
+
+    def report(self, run: str = "run") -> Any:
+        return json.loads(measure([self.loopscope, "report", self.scratch / run, "--format", "json"]).output)
 
     def perf_record(self, *flags: str) -> Words:
         return ["perf", "record", "-F", "1000", "-e", "task-clock", *flags, "-o", self.scratch / "perf.data", "--"]

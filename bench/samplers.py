@@ -1,10 +1,9 @@
 """The ptrace sampler's cost."""
 
-import json
 import re
 import statistics
 
-from harness import ROOT, Bench, Words, measure
+from harness import ROOT, Bench, Words
 
 
 def ptrace(bench: Bench) -> None:
@@ -20,7 +19,7 @@ def ptrace(bench: Bench) -> None:
     for name, program in programs.items():
         results = bench.interleaved(program, bench.ours("--sampler", "ptrace") + program)
         bare, ours = (statistics.median(run.own_seconds() for run in runs) for runs in results)
-        report = json.loads(measure([bench.loopscope, "report", bench.scratch / "run", "--format", "json"]).output)
+        report = bench.report()
         rate = report["samples"] / report["cpu_s"]
         print(f"ptrace overhead on {name}: {ours / bare - 1:+.1%}, at {rate:.0f} samples a CPU second")
 

@@ -1,6 +1,5 @@
 """What long runs and large jobs cost: the recorder's memory, the bytes stored, and the time to a report."""
 
-import json
 import os
 import re
 import subprocess
@@ -25,7 +24,7 @@ def recorder(bench: Bench) -> None:
                 sizes += re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             process.terminate()
         run = bench.scratch / "run"
-        samples = json.loads(measure([bench.loopscope, "report", run, "--format", "json"]).output)["samples"]
+        samples = bench.report()["samples"]
         print(f"recorder {name}, every 4 s: {', '.join(f'{int(kb) / 1024:.1f}' for kb in sizes)} MB; "
               f"{(run / 'hosts/0/events.bin').stat().st_size / samples:.1f} bytes for each of {samples} samples")
     measure([*bench.perf_record(), program, "100"])
