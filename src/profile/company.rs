@@ -14,6 +14,13 @@ const JITTER_US: f64 = 0.5;
 /// Pairs further apart than this never count as close.
 const CLOSE_US: u64 = 32;
 
+/// Where a thread stays in the code for so many ticks, distant witnesses are as good as close ones, and there are many
+/// more. Short phases whose cycle is near the period look like stays too, but seldom like longer ones than this.
+const LONG_STAY_TICKS: u32 = 40;
+
+/// From here on only such a cycle can make close pairs differ from distant ones, and it makes them differ by far.
+const STAY_TICKS: u32 = 3;
+
 const RUNGS: usize = CLOSE_US.ilog2() as usize + 2;
 
 /// The ticks of other threads around `index`, nearest first, as far as half a period. `ticks` is sorted by time.
@@ -59,36 +66,47 @@ impl Pairs {
     }
 }
 
-/// Pairs by their distance: up to 1 µs, 2, 4 and so on to [`CLOSE_US`], and further.
 #[derive(Clone, Default)]
-pub struct Company([Pairs; RUNGS]);
+pub struct Company {
+    /// Pairs by their distance: up to 1 µs, 2, 4 and so on to [`CLOSE_US`], and further.
+    rungs: [Pairs; RUNGS],
+    ticks: u32,
+    /// Ticks whose thread was elsewhere a tick before.
+    arrivals: u32,
+}
 
 impl Company {
+    /// Counts a tick in the code.
+    pub fn visit(&mut self, has_stayed: bool) {
+        self.ticks += 1;
+        self.arrivals += u32::from(!has_stayed);
+    }
+
     pub fn observe(&mut self, tick: &Tick, witness: &Tick, agrees: bool) {
         let lag_us = tick.time_us.abs_diff(witness.time_us);
-        let rung = &mut self.0[(lag_us.next_power_of_two().ilog2() as usize).min(RUNGS - 1)];
+        let rung = &mut self.rungs[(lag_us.next_power_of_two().ilog2() as usize).min(RUNGS - 1)];
         *rung = rung.and(Pairs { count: 1, agreeing: agrees.into(), lag_us: lag_us as f32 });
     }
 
     /// The pairs up to each distance that has any.
     fn within(&self) -> impl Iterator<Item = Pairs> {
-        let sums = self.0.iter().scan(Pairs::default(), |sum, &rung| {
+        let sums = self.rungs.iter().scan(Pairs::default(), |sum, &rung| {
             *sum = sum.and(rung);
             Some(*sum)
         });
         sums.filter(|pairs| pairs.count > 0)
     }
 
-    /// The share of agreeing pairs at any distance. Right if phases last many periods.
-    pub fn loosely(&self) -> Option<f64> {
-        self.within().last().map(|pairs| pairs.share())
-    }
-
     /// The chance that another running thread agrees at the same instant. `None` without a witness.
     pub fn chance(&self) -> Option<f64> {
         let all = self.within().last()?;
+        let deviations = match self.ticks.checked_div(self.arrivals) {
+            Some(LONG_STAY_TICKS..) => return Some(all.share()),
+            Some(STAY_TICKS..) => 4.5,
+            _ => 2.5,
+        };
         let nearer = || self.within().filter(|pairs| pairs.count < all.count);
-        let differs = |pairs: Pairs| (pairs.share() - all.share()).abs() > 2.5 * pairs.noise(all.share());
+        let differs = |pairs: Pairs| (pairs.share() - all.share()).abs() > deviations * pairs.noise(all.share());
         let close = nearer().find(|pairs| pairs.count >= ENOUGH_PAIRS).or_else(|| nearer().last());
         let Some(close) = close.filter(|_| nearer().any(differs)) else { return Some(all.share()) };
         // Distance blurs every share towards that of all pairs, the close pairs' too. So the truth lies beyond theirs.
@@ -114,6 +132,21 @@ pub fn own_part(chance: f64, running: u16) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Of 47 close pairs `agreeing` do, and three quarters of 600 distant ones.
+    fn chance(agreeing: u32, arrivals: u32) -> f64 {
+        let mut rungs = [Pairs::default(); RUNGS];
+        rungs[RUNGS - 2] = Pairs { count: 47, agreeing, lag_us: 47.0 * 16.0 };
+        rungs[RUNGS - 1] = Pairs { count: 600, agreeing: 450, lag_us: 600.0 * 250.0 };
+        Company { rungs, ticks: 647, arrivals }.chance().unwrap()
+    }
+
+    #[test]
+    fn a_few_odd_close_pairs_do_not_outvote_the_others_where_phases_last_several_ticks() {
+        assert!((chance(26, 100) - 0.74).abs() < 0.01);
+        assert!(chance(26, 400) < 0.55, "short phases");
+        assert!(chance(5, 100) < 0.1, "a cycle near the period");
+    }
 
     #[test]
     fn a_thread_owns_an_instant_alone_and_shares_it_in_company() {

@@ -59,20 +59,25 @@ pub(super) fn errors(simulation: Simulation) -> (f64, f64) {
 
 /// Tries a round on 2, 8 and 64 threads, with phases of every length. `--nocapture` shows the errors.
 fn hold(sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
+    hold_within(|_| 10.0, sleeps, round);
+}
+
+/// `most` gives the points of error that `wall_s` may have, by the length of a phase.
+fn hold_within(most: fn(f64) -> f64, sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
     let mut report = String::new();
-    let (mut worst_wall, mut worst_active): (f64, f64) = (0.0, 0.0);
+    let mut holds = true;
     for threads in [2, 8, 64] {
         report += &format!("\n{threads:2} threads:");
         for us in PHASES_US {
             let seconds = if threads == 64 { 4.0 } else { 5.0 };
             let (wall, active) = errors(simulate(threads, sleeps, seconds, |s, number| round(s, threads, number, us)));
             report += &format!("  {us}: {wall:.1}/{active:.1}");
-            (worst_wall, worst_active) = (worst_wall.max(wall), worst_active.max(active));
+            // `active_s` is at least the longest thread's time, which one CPU in step with the cycle makes too long.
+            holds &= wall <= most(us) && active <= 12.0;
         }
     }
     println!("points of error in wall_s/active_s:{report}");
-    // `active_s` is at least the longest thread's time, which one CPU in step with the cycle makes too long.
-    assert!(worst_wall <= 10.0 && worst_active <= 12.0, "{worst_wall:.1} and {worst_active:.1} points of error");
+    assert!(holds);
 }
 
 pub(super) fn only(chosen: u32, spot: Spot, us: f64) -> impl FnMut(u32, &mut fastrand::Rng) -> super::Steps {
@@ -126,6 +131,25 @@ fn a_loop_with_uneven_shares_is_responsible_until_its_last_thread_ends() {
 #[test]
 fn so_is_one_whose_last_thread_is_another_each_time() {
     hold(false, |simulation, _, _, us| simulation.phase(|_, random| vec![(A, us * (0.75 + 0.5 * random.f64()))]));
+}
+
+#[test]
+fn a_thread_that_is_held_up_now_and_then_stretches_the_loop_that_it_is_in() {
+    // With phases under a period, samples cannot tell the wait for one thread of many from a wait of all.
+    let most = |us| match us {
+        ..1000.0 => 22.0,
+        ..8000.0 => 8.0,
+        _ => 2.0,
+    };
+    hold_within(most, false, |simulation, threads, number, us| {
+        let late = ([A, B][number as usize / 5 % 2], number / 15 % threads);
+        for spot in [A, B, C] {
+            simulation.phase(|thread, random| {
+                let more = if (spot, thread) == late { 3.0 * random.f64() } else { 0.3 * f64::from(thread % 2) };
+                vec![(spot, us * (1.0 + more))]
+            });
+        }
+    });
 }
 
 #[test]

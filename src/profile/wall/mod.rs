@@ -4,26 +4,19 @@
 //! What remains is to hand the share of the threads that spun to those that worked, and samples taken at different
 //! instants do not show who worked when. Three steps hand it on, the surest first; the sum never changes.
 //!
-//! 1. In a stretch in which no thread changes between working and waiting, the workers get it.
+//! 1. In a [`steady`] stretch, where no thread changes between working and waiting, the workers get it.
 //! 2. Other stretches are pooled, and [`levels`] gives each thread the least that its amount of work implies.
 //! 3. What is left goes to code that witnesses show to run with less company than that, as when threads take turns.
 //!    Waiting keeps no more than the time in which all threads seem to have waited together.
 
 mod levels;
-
-use std::ops::Range;
+mod steady;
 
 use rustc_hash::FxHashMap;
 
 use super::company::{Company, own_part, witnesses};
 use super::places::Node;
 use super::ticks::Tick;
-
-/// Short phases whose cycle is near the period look steady for a few ticks, but seldom for this many.
-const STRETCH_PERIODS: u64 = 20;
-
-/// Longer pools have less noise, and blur more of how a program changes over time.
-const POOL_STRETCHES: usize = 25;
 
 /// The ticks of one node with about the same company, by the witnesses after the first.
 type Class = (Node, u8);
@@ -37,30 +30,21 @@ struct Worker {
 
 /// `ticks` is sorted by time.
 pub fn share_out(ticks: &mut [Tick]) {
-    let mut unsteady: Vec<Range<usize>> = Vec::new();
-    let mut start = 0;
-    while let Some(first) = ticks.get(start) {
-        let end_us = first.time_us + STRETCH_PERIODS * first.period_us();
-        let stretch = start..start + 1 + ticks[start + 1..].partition_point(|tick| tick.time_us < end_us);
-        start = stretch.end;
-        if is_steady(&ticks[stretch.clone()]) {
-            share_steady(&mut ticks[stretch]);
-        } else {
-            unsteady.push(stretch);
-        }
-    }
-
+    let pools = steady::share_out(ticks);
     let mut evidence: FxHashMap<Class, Company> = FxHashMap::default();
-    for index in unsteady.iter().cloned().flatten().filter(|&index| !ticks[index].waiting) {
-        if let Some(witness) = witnesses(ticks, index).next() {
-            evidence.entry(class(ticks, index)).or_default().observe(&ticks[index], witness, !witness.waiting);
+    let mut previous: FxHashMap<u32, Node> = FxHashMap::default();
+    for &index in pools.iter().flatten() {
+        let tick = &ticks[index];
+        let before = previous.insert(tick.thread, tick.node);
+        if let Some(witness) = witnesses(ticks, index).next().filter(|_| !tick.waiting) {
+            let seen = evidence.entry(class(ticks, index)).or_default();
+            seen.visit(before == Some(tick.node));
+            seen.observe(tick, witness, !witness.waiting);
         }
     }
     let chances: FxHashMap<Class, f64> =
         evidence.iter().filter_map(|(class, seen)| Some((*class, company(seen)?))).collect();
-    for pool in unsteady.chunks(POOL_STRETCHES) {
-        share_pool(ticks, &pool.iter().cloned().flatten().collect::<Vec<_>>(), &chances);
-    }
+    pools.iter().for_each(|pool| share_pool(ticks, pool, &chances));
 }
 
 /// Among 64 threads, two wrong witnesses in a hundred would halve the share of one that works alone. So code that
@@ -70,27 +54,10 @@ fn company(seen: &Company) -> Option<f64> {
     Some(if chance < 0.1 { chance.min(seen.least_chance()?) } else { chance })
 }
 
-fn is_steady(stretch: &[Tick]) -> bool {
-    let mut waits: FxHashMap<u32, bool> = FxHashMap::default();
-    stretch.iter().all(|tick| *waits.entry(tick.thread).or_insert(tick.waiting) == tick.waiting)
-}
-
 /// One loop can run with all threads at its start and with one at its end, and a mean of the two would be wrong for both.
 fn class(ticks: &[Tick], index: usize) -> Class {
-    let further = if ticks[index].running >= 16 { 4 } else { 0 };
+    let further = if ticks[index].running >= 16 { 8 } else { 0 };
     (ticks[index].node, witnesses(ticks, index).skip(1).take(further).filter(|witness| witness.waiting).count() as u8)
-}
-
-fn share_steady(stretch: &mut [Tick]) {
-    let all: Vec<usize> = (0..stretch.len()).collect();
-    let spare_s = waiting_s(stretch, &all);
-    let appetites: Vec<(usize, f64)> = all
-        .iter()
-        .filter(|&&index| !stretch[index].waiting)
-        .map(|&index| (index, stretch[index].wall_s.into()))
-        .collect();
-    let given_s = give(stretch, &appetites, spare_s);
-    take_from_waiting(stretch, &all, given_s / spare_s);
 }
 
 fn share_pool(ticks: &mut [Tick], pool: &[usize], chances: &FxHashMap<Class, f64>) {
