@@ -12,7 +12,7 @@ use super::slabs::Slab;
 use super::space::Space;
 use super::transfer::Transfer;
 use crate::binary::Arch;
-use crate::process::{self, HOST, RegisterSet, Tracee};
+use crate::process::{self, HOST, RegisterSet, Restarter, Tracee};
 use crate::store::FloatingPoint;
 
 pub struct Thread {
@@ -28,6 +28,7 @@ pub struct Thread {
     /// The loader is mapping the program's libraries, and will run their ifunc resolvers before it tells of them.
     pub is_loading: bool,
     pub trap: Trap,
+    restarter: Restarter,
     /// Its user and system time when last looked at.
     ticks: (u64, u64),
 }
@@ -53,8 +54,8 @@ impl Thread {
     }
 
     fn new(tracee: Tracee, space: Rc<RefCell<Space>>, slab: Slab) -> Self {
-        let (interruptions, call, is_loading, trap, ticks) = Default::default();
-        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, trap, ticks }
+        let (interruptions, call, is_loading, trap, restarter, ticks) = Default::default();
+        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, trap, restarter, ticks }
     }
 
     /// For one that is stopped in the call that makes another.
@@ -184,26 +185,19 @@ impl Thread {
             // One that is there already belongs to a handler that never returned.
             self.interruptions.retain(|&stack| stack != transfer.registers.stack_pointer());
             self.interruptions.extend(has_left.then(|| transfer.registers.stack_pointer()));
-        } else {
-            // Untraced, it would not have been woken by a signal that it ignores.
-            self.restart_call()?;
         }
-        Ok(true)
+        self.restarter.signalled(self.tracee, signal).map(|()| true)
     }
 
     /// For one that was interrupted.
     pub fn at_pause(&mut self, seen: &mut FloatingPoint, libraries: &Libraries) -> io::Result<()> {
         let status = Status::of(self.tracee)?;
         status.add_to(seen);
-        if self.space.borrow().in_copy(self.tracee.registers()?.program_counter(), libraries).is_some() {
+        let registers = self.tracee.registers()?;
+        if self.space.borrow().in_copy(registers.program_counter(), libraries).is_some() {
             return self.trap.start(self.tracee, status);
         }
-        self.restart_call()
-    }
-
-    fn restart_call(&self) -> io::Result<()> {
-        let mut registers = self.tracee.registers()?;
-        if registers.restart_interrupted_call() { self.tracee.set_registers(&registers) } else { Ok(()) }
+        self.restarter.paused(self.tracee, registers)
     }
 
     /// Whether it runs now, and has been in user code alone since the last look. An interruption can cut a read or a

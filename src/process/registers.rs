@@ -43,8 +43,6 @@ const LAYOUT: Layout = match HOST {
 const X86_GENERAL: [usize; 16] = [10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0];
 const X86_CALL_IN_PROGRESS: usize = 15;
 const X86_GS_BASE: usize = 22;
-/// The kernel's own result for a call that starts again unless a handler runs.
-const RESTART_UNLESS_HANDLED: i64 = -514;
 /// All its results for a call that may start again.
 const RESTARTS: std::ops::RangeInclusive<i64> = -516..=-512;
 
@@ -116,16 +114,5 @@ impl Registers {
     /// Of a system call, from 0.
     pub fn argument(&self, index: usize) -> u64 {
         self.0[LAYOUT.arguments[index]]
-    }
-
-    /// Makes a call that has just failed with EINTR start again, and returns whether there was one. On AArch64 its
-    /// result has replaced its first argument, so it cannot.
-    pub fn restart_interrupted_call(&mut self) -> bool {
-        let (number, _) = self.call_in_progress();
-        let was_interrupted = number >= 0 && number != libc::SYS_close && self.result() == -i64::from(libc::EINTR);
-        if HOST == Arch::X86_64 && was_interrupted {
-            self.0[LAYOUT.result] = RESTART_UNLESS_HANDLED.cast_unsigned();
-        }
-        HOST == Arch::X86_64 && was_interrupted
     }
 }

@@ -4,6 +4,7 @@
 //! fail with EINTR. They also fail for a signal that the program ignores, which only a traced thread is woken by.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use libc::c_int;
 
@@ -12,6 +13,8 @@ use super::{HOST, Registers, Tracee, is_listed};
 use crate::binary::Arch;
 
 const INTERRUPTED: i64 = -(libc::EINTR as i64);
+/// The kernel's own result for a call that starts again unless a handler runs.
+const RESTART_UNLESS_HANDLED: i64 = -514;
 /// `svc #0`.
 const AARCH64_CALL: u32 = 0xd400_0001;
 const X86_EPOLL_WAIT: i64 = 232;
@@ -31,7 +34,7 @@ pub struct Restarter {
     /// A call whose EINTR a handler has earned. On AArch64 the return from the handler looks like the call's own.
     earned: Option<Place>,
     /// A wait that ignored signals keep breaking: its place, the thread's switches at the last break, the first's time.
-    wait: Option<(Place, u64, u64)>,
+    wait: Option<(Place, u64, Instant)>,
 }
 
 impl Restarter {
@@ -46,7 +49,7 @@ impl Restarter {
     }
 
     /// At a stop for `signal`.
-    pub fn signalled(&mut self, tracee: Tracee, signal: c_int, now_ns: u64) -> io::Result<()> {
+    pub fn signalled(&mut self, tracee: Tracee, signal: c_int) -> io::Result<()> {
         let mut registers = tracee.registers()?;
         let is_rewound = self.rewound == Some(place(&registers));
         if !is_rewound && !is_broken(tracee, &registers) {
@@ -58,7 +61,7 @@ impl Restarter {
                 tracee.set_registers(&registers)?;
             }
             (self.rewound, self.earned) = (None, (HOST == Arch::Aarch64).then(|| place(&registers)));
-        } else if !is_rewound && self.has_timed_out(tracee, &registers, now_ns) {
+        } else if !is_rewound && self.has_timed_out(tracee, &registers) {
             registers.set_result(0);
             tracee.set_registers(&registers)?;
         } else if !is_rewound {
@@ -68,21 +71,24 @@ impl Restarter {
     }
 
     /// A call starts again with its whole timeout, so under a stream of signals it would never return.
-    fn has_timed_out(&mut self, tracee: Tracee, registers: &Registers, now_ns: u64) -> bool {
+    fn has_timed_out(&mut self, tracee: Tracee, registers: &Registers) -> bool {
         // It is the same call if the thread has left its CPU only to sleep in it again, and to stop.
         let Some(switches) = status_number(tracee.0, "voluntary_ctxt_switches:") else { return false };
         let same = self.wait.filter(|&(at, before, _)| at == place(registers) && switches <= before + 2);
-        let since_ns = same.map_or(now_ns, |(.., since_ns)| since_ns);
+        let since = same.map_or_else(Instant::now, |(.., since)| since);
         let is_epoll = [libc::SYS_epoll_pwait, X86_EPOLL_WAIT][..if HOST == Arch::X86_64 { 2 } else { 1 }]
             .contains(&registers.call_in_progress().0);
-        let timeout_ms = u64::try_from(registers.argument(3) as i32);
-        let is_over = is_epoll && timeout_ms.is_ok_and(|timeout_ms| now_ns - since_ns >= timeout_ms * 1_000_000);
-        self.wait = (!is_over).then_some((place(registers), switches, since_ns));
+        let timeout = u64::try_from(registers.argument(3) as i32).map(Duration::from_millis);
+        let is_over = is_epoll && timeout.is_ok_and(|timeout| since.elapsed() >= timeout);
+        self.wait = (!is_over).then_some((place(registers), switches, since));
         is_over
     }
 
     fn restart(&mut self, tracee: Tracee, mut registers: Registers) -> io::Result<()> {
-        if !registers.restart_interrupted_call() {
+        if HOST == Arch::X86_64 {
+            registers.set_result(RESTART_UNLESS_HANDLED);
+        } else {
+            // The result has replaced the first argument.
             let (number, _) = registers.call_in_progress();
             registers.prepare_call(number, &[tracee.first_argument()?]);
             registers.jump(registers.program_counter() - 4);

@@ -114,9 +114,12 @@ fn a_loop_that_is_left_in_the_middle_keeps_its_count() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
-fn an_ignored_signal_breaks_no_call() {
-    assert_counts(&with_cases(""), "waits", 0).assert_exact();
+fn an_ignored_signal_breaks_no_call_and_stretches_no_timeout() {
+    let bench = with_cases("");
+    assert_counts(&bench, "waits", 0).assert_exact();
+    bench.shell("cc -O2 -pthread $PROGRAMS/undisturbed.c -o undisturbed");
+    let (_, done) = Counted::of(&bench, "sh -c './undisturbed sleeper; timeout 60 ./undisturbed ignored'");
+    assert_eq!(done.stdout.matches("truth result 0\n").count(), 2, "{done:?}");
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn an_ordinary_user_counts_exactly() {
         for build in neon sve; do count $build ./$build 160000 20; done
         count tangle ./tangle; count by_hand ./by_hand 200000
         count static ./static threads; cp tally out/static.tally
-        for case in family handlers faults abandon reload; do count $case ./cases $case; cp tally out/$case.tally; done";
+        for case in family handlers faults abandon reload waits; do count $case ./cases $case; cp tally out/$case.tally; done";
     std::fs::write(bench.path("job/script"), script).unwrap();
     bench.shell(
         "$PROGRAMS/../tools/arm64-vm job 'mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out
@@ -88,7 +88,7 @@ fn an_ordinary_user_counts_exactly() {
         assert!(matches!(Vec::from_iter(printed.lines())[..], [timed, counted] if timed == counted), "{printed}");
         assert_eq!(open(name).iterations(function), iterations);
     }
-    for case in ["static", "family", "handlers", "faults", "abandon", "reload"] {
+    for case in ["static", "family", "handlers", "faults", "abandon", "reload", "waits"] {
         let counted = open(case).iterations(if case == "reload" { "plugin_work" } else { "work" });
         let truth = tally(&bench, &format!("job/out/{case}.tally"));
         assert!(counted == truth || (case == "abandon" && counted == truth + 1), "{case}: {counted} for {truth}");

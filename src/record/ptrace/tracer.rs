@@ -167,7 +167,7 @@ impl Tracer {
             (Stop::Suspended, _) => return tracee.listen(),
             (Stop::Signal(signal), thread) => {
                 if let Some(thread) = thread {
-                    let _ = thread.restarter.signalled(tracee, signal, self.now_ns);
+                    let _ = thread.restarter.signalled(tracee, signal);
                 }
                 return tracee.resume(signal, false);
             }
