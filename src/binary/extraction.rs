@@ -38,12 +38,14 @@ impl<'a> Extraction<'a> {
 
     fn callees(&self, extent: &Extent, code: &MachineCode, graph: &Graph) -> Vec<CallTarget> {
         let mut calls: BTreeMap<(ElfAddress, bool), Vec<ElfAddress>> = BTreeMap::new();
+        let hoisted = BTreeMap::from_iter(self.recovery.hoisted_calls(code, graph));
         for instruction in &graph.instructions {
             let target = match instruction.control {
                 Control::Call(Some(target)) => Some((target, false)),
                 Control::Jump(target) | Control::Branch(target) if !extent.contains(target.0) => Some((target, false)),
                 Control::Call(None) | Control::IndirectJump => {
-                    got_slot(self.layout.arch(), code, instruction).map(|slot| (slot, true))
+                    let slot = got_slot(self.layout.arch(), code, instruction);
+                    slot.or_else(|| hoisted.get(&instruction.address).copied()).map(|slot| (slot, true))
                 }
                 _ => None,
             };

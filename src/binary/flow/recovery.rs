@@ -1,8 +1,10 @@
 //! Completes a function's bytes with what the file around them says: jump tables and calls that never return.
 
 use super::dead_ends::DeadEnds;
+use super::slice::{EffectCache, Slicer};
 use super::{Graph, LandingPad, MachineCode, Part, listing, tables};
-use crate::binary::{Arch, ElfAddress};
+use crate::binary::isa::Effects;
+use crate::binary::{Arch, Control, ElfAddress};
 
 /// What flow recovery may ask of the file around a function.
 pub trait Image: Sync {
@@ -49,5 +51,18 @@ impl<'a> Recovery<'a> {
         let graph =
             if is_linear { Graph::from_instructions(arch, &code, instructions) } else { Graph::build(arch, &code) };
         (code, graph)
+    }
+
+    /// Calls in loops through a register that was loaded from one slot, with that slot. rustc and `-fno-plt` make them.
+    pub fn hoisted_calls(&self, code: &MachineCode, graph: &Graph) -> Vec<(ElfAddress, ElfAddress)> {
+        let in_loops = graph.blocks.iter().filter(|block| block.innermost.is_some());
+        let all = in_loops.flat_map(|block| block.instructions.clone());
+        let mut calls = all.filter(|&at| graph.instructions[at].control == Control::Call(None)).peekable();
+        if calls.peek().is_none() {
+            return Vec::new();
+        }
+        let mut effects = EffectCache::new(Effects::new(self.image.arch()), code, &graph.instructions);
+        let mut slicer = Slicer::new(self.image, &mut effects, &graph.blocks);
+        calls.filter_map(|at| Some((graph.instructions[at].address, slicer.only_slot(at)?))).collect()
     }
 }

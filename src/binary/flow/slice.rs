@@ -122,6 +122,22 @@ impl<'a, 'b> Slicer<'a, 'b> {
         sources
     }
 
+    /// The fixed address from which every path loads the register that an instruction calls.
+    pub fn only_slot(&mut self, call: usize) -> Option<ElfAddress> {
+        self.fuel = 8 * self.effects.instructions.len();
+        let Role::JumpTo(Value::Copy(register @ Place::Register(_), _)) = self.effects.at(call).role else {
+            return None;
+        };
+        let mut slot = None;
+        let differs = self.first_change(register, call, |_, change, _| match change {
+            Change::To(Value::Copy(Place::Memory(from), Width::FULL)) if from.registers() == 0 => {
+                (*slot.get_or_insert(from.offset) != from.offset).then_some(())
+            }
+            _ => Some(()),
+        });
+        slot.filter(|_| differs.is_none() && self.fuel > 0).map(ElfAddress)
+    }
+
     fn follow(&mut self, value: Value, at: usize, usage: Use, sources: &mut Vec<Source>) {
         let Some(depth) = usage.depth.checked_sub(1) else { return };
         let usage = Use { depth, ..usage };
@@ -219,18 +235,32 @@ impl<'a, 'b> Slicer<'a, 'b> {
         at: usize,
         mut accept: impl FnMut(&mut Self, Value, usize) -> Option<T>,
     ) -> Option<T> {
+        self.first_change(place, at, |slicer, change, at| match change {
+            Change::To(value) => accept(slicer, value, at),
+            _ => None,
+        })
+    }
+
+    /// The same with the changes that are not known, of which the function's entry is one.
+    fn first_change<T>(
+        &mut self,
+        place: Place,
+        at: usize,
+        mut accept: impl FnMut(&mut Self, Change, usize) -> Option<T>,
+    ) -> Option<T> {
         let mut seen = FxHashSet::default();
         let mut pending = VecDeque::from([(self.block_of(at), at)]);
         'paths: while let Some((block, end)) = pending.pop_front() {
             for index in (self.blocks[block].instructions.start..end).rev() {
                 self.fuel = self.fuel.checked_sub(1)?;
-                match self.effects.change(index, place) {
-                    Change::None => {}
-                    Change::Unknown => continue 'paths,
-                    Change::To(value) => match accept(self, value, index) {
-                        None => continue 'paths,
-                        accepted => return accepted,
-                    },
+                let change = match self.effects.change(index, place) {
+                    Change::None if self.effects.instructions[index].address != self.effects.code.entry => continue,
+                    Change::None => Change::Unknown,
+                    change => change,
+                };
+                match accept(self, change, index) {
+                    None => continue 'paths,
+                    accepted => return accepted,
                 }
             }
             let unseen = self.predecessors.of(block).iter().filter(|&&before| seen.insert(before));

@@ -38,10 +38,8 @@ pub enum Role {
     /// Sets the flags by subtracting a constant.
     Compare(Place, u64),
     /// Branches on an unsigned comparison: `above` says which way, and `or_equal` whether equality branches too.
-    BranchIf {
-        above: bool,
-        or_equal: bool,
-    },
+    BranchIf { above: bool, or_equal: bool },
+    /// On x86-64, a call too.
     JumpTo(Value),
     /// Gives up some of the stack frame, as happens before a tail call.
     Epilogue,

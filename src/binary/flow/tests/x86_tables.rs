@@ -182,3 +182,34 @@ fn a_jump_through_a_slot_is_a_tail_call() {
     let f = x86(code);
     assert_eq!(f.loops(), []);
 }
+
+#[test]
+fn a_call_through_a_register_has_a_slot_only_if_every_path_loads_it_from_there() {
+    let slots = |code| {
+        let f = x86(code);
+        let (code, graph) = f.recover();
+        Recovery::new(&f).hoisted_calls(&code, &graph)
+    };
+    let hoisted = "
+        f:
+        1000  488b1df90f0000    mov 0x2000(%rip), %rbx
+        1007  ffd3              call *%rbx
+        1009  75fc              jne 0x1007
+        100b  c3                ret";
+    let or_from_the_caller = "
+        f:
+        1000  7407              je 0x1009
+        1002  488b1df70f0000    mov 0x2000(%rip), %rbx
+        1009  ffd3              call *%rbx
+        100b  75fc              jne 0x1009
+        100d  c3                ret";
+    let or_from_another = "
+        f:
+        1000  488b1df90f0000    mov 0x2000(%rip), %rbx
+        1007  ffd3              call *%rbx
+        1009  488b1df80f0000    mov 0x2008(%rip), %rbx
+        1010  75f5              jne 0x1007
+        1012  c3                ret";
+    assert_eq!(slots(hoisted), [(ElfAddress(0x1007), ElfAddress(0x2000))]);
+    assert!(slots(or_from_the_caller).is_empty() && slots(or_from_another).is_empty());
+}

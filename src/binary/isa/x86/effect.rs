@@ -113,7 +113,7 @@ fn role(decoded: &Instruction) -> Role {
         M::Pop | M::Leave => Some(Role::Epilogue),
         M::Add | M::Lea if decoded.op0_register() == R::RSP => Some(Role::Epilogue),
         M::Cmp | M::Sub => place(decoded, 0).zip(immediate(decoded)).map(|(place, value)| Role::Compare(place, value)),
-        M::Jmp => place(decoded, 0).map(|place| Role::JumpTo(Value::Copy(place, Width::FULL))),
+        M::Jmp | M::Call => place(decoded, 0).map(|place| Role::JumpTo(Value::Copy(place, Width::FULL))),
         _ if decoded.is_jcc_short_or_near() => match decoded.condition_code() {
             ConditionCode::a => branch(true, false),
             ConditionCode::ae => branch(true, true),
