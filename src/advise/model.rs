@@ -85,6 +85,8 @@ pub struct Mix {
     /// Integer arithmetic, logic and comparisons in vector registers.
     pub other_vector: f64,
     pub scalar_integer: f64,
+    /// A part of those.
+    pub integer_multiplies: f64,
     pub branches: f64,
     pub calls: f64,
 }

@@ -221,6 +221,27 @@ fn a_short_loop_that_waits_for_its_data_is_not_blamed_for_its_trips() {
 }
 
 #[test]
+fn a_loop_that_counts_show_to_be_too_short_is_not_told_to_use_vectors() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O1", "kernels"));
+    for (flag, is_said) in [("", true), ("--count", false)] {
+        let (run, _) = bench.profile(&format!("--rate 4000 {flag} ./kernels -8000 fine_few_trips"));
+        run.assert_says("not-vectorized", "fine_few_trips", is_said);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn sums_of_integer_products_have_a_use_for_a_newer_cpu_and_a_hash_has_none() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O1", "kernels"));
+    for (kernel, has_use) in [("quantised", is_x86_feature_detected!("avx2")), ("fine_hash", false)] {
+        let (run, _) = bench.profile(&format!("--rate 4000 ./kernels 0.1 {kernel}"));
+        assert_eq!(run.findings("compiler-flags").len(), usize::from(has_use), "{}", run.0["findings"]);
+    }
+}
+
+#[test]
 #[ignore = "needs gfortran"]
 fn fortran_and_rust_get_their_own_words() {
     let bench = Bench::new();
@@ -228,12 +249,17 @@ fn fortran_and_rust_get_their_own_words() {
                    do r = 1, 500\ndo i = 1, n\ndo j = 1, n\na(i, j) = a(i, j) + r\nend do\nend do\nend do\nprint *, a(n, n)\nend";
     let rust = "fn main() { let x = vec![1f64; 2000];
                 for _ in 0..50000 { std::hint::black_box(std::hint::black_box(&x).iter().sum::<f64>()); } }";
+    let calls = "fn main() { let mut x = vec![1f64; 2000];
+                 for _ in 0..10000 { std::hint::black_box(&mut x).iter_mut().for_each(|x| *x = x.cos()); } }";
+    std::fs::write(bench.path("calls.rs"), calls).unwrap();
     std::fs::write(bench.path("columns.f90"), fortran).unwrap();
     std::fs::write(bench.path("sum.rs"), rust).unwrap();
-    bench.shell("gfortran -g -O2 columns.f90 -o columns; rustc -g -O sum.rs");
-    for (program, rule, words) in
-        [("./columns", "strided-access", "first index"), ("./sum", "dependency-chain", "chunks_exact")]
-    {
+    bench.shell("gfortran -g -O2 columns.f90 -o columns; rustc -g -O sum.rs; rustc -g -O calls.rs");
+    for (program, rule, words) in [
+        ("./columns", "strided-access", "first index"),
+        ("./sum", "dependency-chain", "chunks_exact"),
+        ("./calls", "call-in-loop", "vector maths library"),
+    ] {
         let (run, _) = bench.profile(&format!("--rate 4000 {program}"));
         assert!(run.findings(rule)[0]["change"].as_str().unwrap().contains(words), "{}", run.0["findings"]);
     }

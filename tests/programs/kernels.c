@@ -113,6 +113,23 @@ KERNEL(sick_trips) {
 }
 KERNEL(well_trips) { for (int i = 0, m = three; i < n * m; i++) y[i] += x[i] * k; }
 
+/* Too long to be blamed for its trips, and too short for vectors. */
+KERNEL(fine_few_trips) {
+    for (int i = 0, m = three; i < n; i++)
+        for (int j = 0; j < m; j++) y[i * m + j] = cubic(cubic(cubic(cubic(x[i * m + j], k), 0), 0), 0);
+}
+
+/* Blocks of small integers, as quantised weights are. */
+KERNEL(quantised) {
+    const signed char *a = (signed char *)x, *b = (signed char *)y;
+    EACH {
+        int sum = 0;
+#pragma GCC unroll 16
+        for (int j = 0; j < 16; j++) sum += a[16 * i + j] * b[16 * i + j];
+        whole[i] = sum;
+    }
+}
+
 /* Four passes, over all of a large array or over one block after another. */
 static inline void passes(real k, long block) {
     if (!far) far = calloc(FAR, 1);

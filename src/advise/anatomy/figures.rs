@@ -56,6 +56,7 @@ fn mix(body: &Body) -> Mix {
         mix.stores += only_if(step.stores());
         mix.spill_loads += only_if(step.loads() && step.spills);
         mix.spill_stores += only_if(step.stores() && step.spills);
+        mix.integer_multiplies += only_if(step.kind() == Kind::IntegerMultiply);
         *match step.kind() {
             Kind::FloatAdd => &mut mix.float_adds,
             Kind::FloatMultiply => &mut mix.float_multiplies,

@@ -5,16 +5,15 @@ use crate::advise::anatomy::{Body, Dissection, Motion, Step};
 use crate::advise::finding::undisturbed_s;
 use crate::advise::model::{ChainKind, Limit};
 use crate::advise::pace::{self, Timing};
-use crate::advise::rules::is_unoptimised;
+use crate::advise::rules::{FEWEST_SAMPLES, is_unoptimised};
 use crate::advise::target::Target;
 use crate::advise::toolchain::{Language, Toolchain};
 use crate::advise::{Finding, LoopKey, cost};
 use crate::binary::{Kind, Operation};
 use crate::profile::{Function, Loop, Profile, Structure};
 
-/// A loop with less of the wall time, or with fewer samples, gets no advice. Those of its cheap callees count too.
+/// A loop with less of the wall time gets no advice. That of its cheap callees counts too.
 const LEAST_SHARE: f64 = 0.01;
-const FEWEST_SAMPLES: f64 = 10.0;
 
 /// A change that gives less is not worth making.
 pub const WORTHWHILE: f64 = 1.2;
@@ -133,6 +132,15 @@ impl<'a> Case<'a> {
             return Some((share, format!("{count} and, {samples}.")));
         }
         self.consists_of(accesses).then(|| (0.5, format!("{count}, which has only {} instructions.", body.steps.len())))
+    }
+
+    /// By its counts, it ends before it could twice do so many times its present work at once.
+    pub fn is_too_short_for(&self, widening: f64) -> bool {
+        let copies = f64::from(self.found.anatomy.unroll.unwrap_or(1));
+        let trips = self.row().metrics.trips;
+        trips.is_some_and(|trips| {
+            trips.entries.is_some_and(|entries| trips.iterations * copies < 2.0 * widening * entries)
+        })
     }
 
     pub fn limit(&self) -> Option<Limit> {

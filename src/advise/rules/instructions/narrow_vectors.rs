@@ -39,10 +39,11 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         }
         _ => return None,
     };
-    let (saves, caveat) = case.saving_by_vectors(f64::from(wanted / bits));
+    let widening = f64::from(wanted / bits);
+    let (saves, caveat) = case.saving_by_vectors(widening);
     // It has four units for NEON, and joins them in pairs for SVE.
     let is_split = case.profile.run.recording.host.machine.cpu_model.as_deref() == Some("Arm Neoverse V1");
-    (!is_split).then(|| Diagnosis {
+    (!is_split && !case.is_too_short_for(widening)).then(|| Diagnosis {
         message: format!("The loop's vectors have {bits} bits, and this CPU's have {offered}."),
         evidence: format!(
             "None of its {} vector instructions is wider, and all its streams have unit stride.{cause}{caveat}",

@@ -33,7 +33,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         true => " The compiler made a vector version too, which is skipped when arrays overlap or the loop is short.",
         false => "",
     };
-    (lanes >= 2.0).then(|| Diagnosis {
+    (lanes >= 2.0 && !case.is_too_short_for(lanes)).then(|| Diagnosis {
         message: format!("The loop works on one element at a time, where a vector holds {lanes:.0}."),
         evidence: format!(
             "It has {streams} of unit stride, and its instructions show no call and no result that a later iteration needs{}.{cause}{caveat}",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::unoptimised::stack_share;
 use super::{matters, of_the_run, parts_of};
 use crate::advise::toolchain::{Compiler, Toolchain};
-use crate::advise::{Finding, LoopAnalysis, LoopKey};
+use crate::advise::{Anatomy, ChainKind, Finding, LoopAnalysis, LoopKey};
 use crate::binary::{Arch, Gap, Lanes, Operations};
 use crate::profile::{Function, Part, Profile};
 use crate::store::{KeptModule, ModuleRecord};
@@ -23,6 +23,9 @@ const MOST_FUNCTIONS: usize = 200;
 
 /// Of a scalar loop's instructions, for FMA and wider vectors to matter.
 const LEAST_ARITHMETIC: f64 = 0.15;
+
+/// Fewer multiplications of integers may only form addresses.
+const FEWEST_PRODUCTS: f64 = 8.0;
 
 /// With each use of the stack, optimising removes about half as much again, in copies and address arithmetic.
 const SAVED_FOR_EACH_ACCESS: f64 = 1.5;
@@ -123,11 +126,9 @@ impl Module<'_> {
     fn for_older_cpus(&self, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Option<Finding> {
         let (profile, features) = (self.profile, &self.profile.run.recording.host.machine.cpu_features);
         let has = |feature: &str| features.iter().any(|own| own == feature);
-        let computes = |LoopAnalysis { anatomy, .. }: &LoopAnalysis| {
-            let (mix, is_vectorized) = (anatomy.mix, anatomy.lanes > Some(1));
-            is_vectorized || mix.float_adds + mix.float_multiplies >= LEAST_ARITHMETIC * mix.instructions.max(1.0)
-        };
-        let own = loops.iter().filter(|((function, _), own)| self.functions.contains(function) && computes(own));
+        let own = loops
+            .iter()
+            .filter(|((function, _), own)| self.functions.contains(function) && could_use_avx(&own.anatomy));
         let parts: Vec<Part> = own.map(|(&(function, index), _)| (function, Some(index))).collect();
         let is_packaged = self.is_packaged();
         let (finding, toolchain) =
@@ -154,6 +155,15 @@ impl Module<'_> {
             ..finding
         })
     }
+}
+
+fn could_use_avx(anatomy: &Anatomy) -> bool {
+    let (mix, least) = (anatomy.mix, LEAST_ARITHMETIC * anatomy.mix.instructions.max(1.0));
+    let floats = mix.float_adds + mix.float_multiplies;
+    // As in a quantised dot product. A hash multiplies as much, but each product waits for the last.
+    let sums_products = mix.integer_multiplies >= (least / 2.0).max(FEWEST_PRODUCTS)
+        && anatomy.chains.iter().all(|chain| chain.kind == ChainKind::Reduction);
+    anatomy.lanes > Some(1) || floats >= least || floats > 0.0 && anatomy.vector_bits.is_some() || sums_products
 }
 
 fn has_only_sse(function: &Function) -> bool {

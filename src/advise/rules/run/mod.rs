@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub use unoptimised::is_unoptimised;
 
+use super::FEWEST_SAMPLES;
 use crate::advise::finding::{Lines, undisturbed_s};
 use crate::advise::{Finding, LoopAnalysis, LoopKey};
 use crate::binary::SourceLine;
@@ -21,9 +22,6 @@ use crate::profile::{Frame, Part, Profile};
 
 /// A smaller gain, as a share of the wall time, is not worth a finding.
 const LEAST_GAIN: f64 = 0.02;
-
-/// Nor is code with fewer samples.
-const FEWEST_SAMPLES: f64 = 10.0;
 
 pub fn of_run(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<Finding> {
     let teams = team::all(profile);
