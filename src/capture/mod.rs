@@ -23,10 +23,7 @@ pub fn sampled_code(
     for site in &recording.sites {
         offsets.entry(site.module).or_default().insert(site.offset);
     }
-    let mut ticks = vec![0; recording.modules.len()];
-    for (site, own) in recording.sites.iter().zip(&recording.site_ticks) {
-        ticks[site.module as usize] += own.shown + own.hidden;
-    }
+    let ticks = recording.ticks_by_module();
     let all_ticks: u64 = ticks.iter().sum();
     let keep = |(number, offsets): (u32, BTreeSet<FileOffset>)| {
         let record = &recording.modules[number as usize];

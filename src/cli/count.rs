@@ -8,7 +8,8 @@ use console::Term;
 
 use super::arguments::{Analysis, CountArguments};
 use super::mpi::{self, Wrapping};
-use super::{loading, output, recorder};
+use super::published::Published;
+use super::{loading, output};
 use crate::advise::Advice;
 use crate::binary::{FunctionCode, Symbol};
 use crate::count::{self, Wanted};
@@ -118,7 +119,7 @@ impl Timed {
         }
         self.directory.write_counts(&counts)?;
         self.run.counts = Some(counts);
-        recorder::publish(&self.directory, &self.run, inspect)
+        Ok(Published::of(&self.directory, &self.run)?.show(inspect)?)
     }
 }
 
@@ -163,7 +164,8 @@ fn reason_to_pass_over(module: &ModuleRecord, function: &FunctionCode, rules: &R
 /// Counts of another program must not replace those that a run has.
 fn ensure_ran(counts: &Counts, recording: &Recording) -> anyhow::Result<()> {
     // Any program runs some of the C library, which therefore speaks only for one that lives there.
-    let hottest = counts.modules.keys().max_by_key(|&&module| recording.ticks_in(module));
+    let ticks = recording.ticks_by_module();
+    let hottest = counts.modules.keys().max_by_key(|&&module| ticks.get(module as usize));
     let is_libc = |module: u32| recording.modules.get(module as usize).is_some_and(|own| own.name() == "libc.so.6");
     let telling = counts.modules.iter().filter(|(module, _)| Some(*module) == hottest || !is_libc(**module));
     let mut functions = telling.flat_map(|(_, functions)| functions.values());

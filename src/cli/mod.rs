@@ -17,6 +17,7 @@ mod mpi;
 mod oneview;
 mod output;
 mod plan;
+mod published;
 mod recorder;
 mod report;
 mod roofline;

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use super::arguments::{Destination, Sampling};
 use super::mpi::Wrapping;
-use super::{output, roofline};
+use super::output;
+use super::published::Published;
 use crate::advise::Advice;
 use crate::capture;
 use crate::process::{Exit, Program, Signals};
-use crate::profile::{Profile, Rules};
+use crate::profile::Profile;
 use crate::record::{OpenFiles, Session};
-use crate::report::page;
-use crate::store::{Claim, Code, FORMAT, Manifest, Recording, Run, RunDirectory, Settings, StoreError};
+use crate::store::{Claim, Code, FORMAT, Manifest, Recording, RunDirectory, Settings, StoreError};
 
 pub struct Recorder<'a>(pub &'a Sampling);
 
@@ -125,33 +125,10 @@ impl Recorder<'_> {
         })?;
 
         progress.set_message("Writing the report");
-        let rules = Rules::new(&run.manifest.settings)?;
-        let analyse = || {
-            let mut profile = Profile::of(&run, &rules);
-            roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
-            let advice = Advice::of(&profile);
-            (page::run(&profile, &advice), profile, advice)
-        };
-        let (code_saved, (page, profile, advice)) =
-            rayon::join(|| directory.recorder(0).write_code(&run.code), analyse);
-        let page_saved = directory.write_page(&page?);
+        let (code_saved, published) =
+            rayon::join(|| directory.recorder(0).write_code(&run.code), || Published::of(directory, &run));
         drop(progress);
-
-        inspect(&profile, &advice, page_saved.is_ok().then(|| directory.page()).as_deref());
+        let page_saved = published?.show(inspect);
         Ok(code_saved.and(page_saved)?)
     }
-}
-
-/// Writes a stored run's page. `inspect` gets its profile and advice, and the page's path if there was room for it.
-pub fn publish(
-    directory: &RunDirectory,
-    run: &Run,
-    inspect: impl FnOnce(&Profile, &Advice, Option<&Path>),
-) -> anyhow::Result<()> {
-    let mut profile = Profile::of(run, &Rules::new(&run.manifest.settings)?);
-    roofline::add_peaks(directory, &mut profile).unwrap_or_else(|fault| output::complain(&fault));
-    let advice = Advice::of(&profile);
-    let page_saved = directory.write_page(&page::run(&profile, &advice)?);
-    inspect(&profile, &advice, page_saved.is_ok().then(|| directory.page()).as_deref());
-    Ok(page_saved?)
 }

@@ -125,6 +125,11 @@ impl<'run> Function<'run> {
         self.module.map(ModuleRecord::name)
     }
 
+    /// That of most of its time.
+    pub fn category(&self) -> &Category {
+        self.categories.first().map_or(&Category::Others, |(category, _)| category)
+    }
+
     pub fn nesting(&self) -> Nesting {
         Nesting::of(self.loops.iter().map(|found| &found.shape))
     }

@@ -6,7 +6,7 @@ use super::metrics::{max, percent};
 use super::places::Places;
 use super::ticks::Tick;
 use super::{Category, Function, Thread, is_launcher};
-use crate::binary::Level;
+use crate::binary::{Level, Name};
 
 /// A thread with less of the busiest one's CPU time is a helper, unless it is in an OpenMP team.
 const WORKER_SHARE: f64 = 0.05;
@@ -15,7 +15,8 @@ const WORKER_SHARE: f64 = 0.05;
 const OWN_CATEGORY_PCT: f64 = 1.0;
 
 pub fn describe_threads(threads: &mut [Thread], ticks: &[Tick], places: &Places) {
-    let is_outlined: Vec<bool> = places.functions.iter().map(|place| place.name.is_openmp_region()).collect();
+    let is_outlined: Vec<bool> =
+        places.functions.iter().map(|place| Name::is_openmp_region(&place.name.short)).collect();
     for tick in ticks {
         let (thread, cpu_s) = (&mut threads[tick.thread as usize], f64::from(tick.cpu_s));
         let (site, category) =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Context;
 use nix::errno::Errno;
@@ -74,7 +74,7 @@ impl Session {
         let mut host = Host { machine: Machine::describe(), environment, rate_hz: request.rate_hz, ..Host::default() };
         let Attached { sampler, past, refusal } = request.attach(target)?;
         sampler.describe(&mut host);
-        host.started_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        host.started_ns = super::calendar_ns();
         let origin_ns = monotonic_ns()?;
         Ok(Self { subject: release()?, sampler, past, refusal, host, origin_ns })
     }

@@ -91,9 +91,12 @@ impl Recording {
     }
 
     /// Over the whole run.
-    pub fn ticks_in(&self, module: u32) -> u64 {
-        let own = self.sites.iter().zip(&self.site_ticks).filter(|(site, _)| site.module == module);
-        own.map(|(_, ticks)| ticks.shown + ticks.hidden).sum()
+    pub fn ticks_by_module(&self) -> Vec<u64> {
+        let mut ticks = vec![0; self.modules.len()];
+        for (site, own) in self.sites.iter().zip(&self.site_ticks) {
+            ticks[site.module as usize] += own.shown + own.hidden;
+        }
+        ticks
     }
 
     /// What is shown, from the run's start, unless that is all of it.

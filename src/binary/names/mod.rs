@@ -24,8 +24,9 @@ impl Name {
         Self { full: text.clone(), short: text.clone(), base: text }
     }
 
-    pub fn is_openmp_region(&self) -> bool {
-        self.short.contains(&format!("[{}", suffix::REGION))
+    /// By its [`Self::short`] form.
+    pub fn is_openmp_region(short: &str) -> bool {
+        short.contains(&format!("[{}", suffix::REGION))
     }
 
     pub(super) fn of_function(symbol: &Symbol, entry: ElfAddress, debug: Option<&DebugInfo>) -> Option<Self> {

@@ -12,7 +12,8 @@ use super::command_line::{Launch, Part};
 use super::meeting;
 use super::rank::Orders;
 use crate::advise::Advice;
-use crate::cli::recorder::{self, Outcome, Recorder};
+use crate::cli::published::Published;
+use crate::cli::recorder::{Outcome, Recorder};
 use crate::cli::{loading, output, workers};
 use crate::machine;
 use crate::process::{Exit, Program, Signals, Suspended};
@@ -78,10 +79,9 @@ impl<'a> Wrapping<'a> {
         }
         workers::start();
         let reported = loading::load(claim.path(), &recorder.0.analysis).and_then(|(directory, run)| {
-            recorder::publish(&directory, &run, |profile, advice, page| {
-                drop(progress);
-                inspect(profile, advice, page);
-            })
+            let published = Published::of(&directory, &run)?;
+            drop(progress);
+            Ok(published.show(inspect)?)
         });
         Ok(Outcome { exit, faults: Vec::from_iter(reported.err()) })
     }

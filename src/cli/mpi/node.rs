@@ -12,7 +12,8 @@ use nix::unistd::Pid;
 
 use super::rank::{self, Orders};
 use super::{NodeArguments, meeting};
-use crate::cli::recorder::{self, Recorder};
+use crate::cli::published::Published;
+use crate::cli::recorder::Recorder;
 use crate::cli::{loading, output, workers};
 use crate::machine;
 use crate::process::{Membership, Program};
@@ -134,9 +135,9 @@ pub fn conclude(
 
     if !job.is_led && meeting::is_last(roll, size, began) {
         let reported = loading::load(roll.run(), &recorder.0.analysis).and_then(|(directory, run)| {
-            recorder::publish(&directory, &run, |profile, advice, page| {
+            Ok(Published::of(&directory, &run)?.show(|profile, advice, page| {
                 text = text::summary(profile, advice, page, output::terminal(None));
-            })
+            })?)
         });
         faults.extend(reported.err());
     }

@@ -112,8 +112,7 @@ impl Total {
 impl Function<'_> {
     /// Whether FLOPs may be missing for want of its figures: not so for the kernel, or for a parallel runtime.
     pub(super) fn may_compute(&self) -> bool {
-        let is_system = |category: &Category| category.is_runtime() || *category == Category::System;
-        !self.waiting && !self.categories.first().is_some_and(|(category, _)| is_system(category))
+        !self.waiting && !self.category().is_runtime() && *self.category() != Category::System
     }
 }
 

@@ -49,8 +49,7 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
         let mut stack = None;
         for function in profile.functions_of(&moment) {
             let frame = frames.entry(function).or_insert_with(|| {
-                let known = function.and_then(|index| profile.function(index).categories.first());
-                let category = known.map_or(&Category::Others, |(category, _)| category);
+                let category = function.map_or(&Category::Others, |index| profile.function(index).category());
                 let handle = categories
                     .entry(category)
                     .or_insert_with(|| out.add_category(&category.to_string(), colour(category)));

@@ -53,9 +53,9 @@ fn label(profile: &Profile, code: Option<Part>, in_page: &FxHashMap<usize, usize
     };
     let function = profile.function(index);
     let found = found.map(|found| &function.loops[found]);
-    let kind = match function.categories.first() {
+    let kind = match function.category() {
         _ if function.user_code => found.map_or("user", |_| "loop"),
-        Some((category, _)) if category.is_runtime() => "runtime",
+        category if category.is_runtime() => "runtime",
         _ => "system",
     };
     let name = found.map_or_else(|| function.short_name.clone(), |found| loop_title(found.id, &found.shape));

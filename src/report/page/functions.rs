@@ -135,7 +135,7 @@ impl<'a> Functions<'a> {
                 compiler: compilers
                     .iter()
                     .position(|compiler| Some(compiler.options) == function.compilation_options()),
-                category: function.categories.first().map(|(category, _)| category.to_string()).unwrap_or_default(),
+                category: function.category().to_string(),
                 waiting: function.waiting,
                 caveat: function.caveat.as_ref().map(|caveat| match caveat {
                     Caveat::NotCounted(reason) => format!("Not counted: {reason}"),

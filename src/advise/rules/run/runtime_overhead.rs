@@ -86,8 +86,8 @@ fn on_its_behalf_s(profile: &Profile) -> f64 {
     let of_frame = |frame: &Frame| {
         let own = profile.functions.get(frame.code?.0).filter(|own| own.structure.is_some() && frame.own_s > 0.0)?;
         let mut functions = stack(profile, frame).filter_map(|above| Some(profile.function(above.code?.0)));
-        let caller = functions.find(|function| function.user_code || function.categories[0].0.is_runtime())?;
-        let is_system = matches!(own.categories[0].0, Category::Io | Category::String | Category::Memory);
+        let caller = functions.find(|function| function.user_code || function.category().is_runtime())?;
+        let is_system = matches!(own.category(), Category::Io | Category::String | Category::Memory);
         (is_system && !own.waiting && !caller.user_code).then(|| frame.own_s * own.metrics.wall_s / own.metrics.cpu_s)
     };
     profile.calls.frames.iter().filter_map(of_frame).sum()

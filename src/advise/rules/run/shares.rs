@@ -5,11 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use super::team::Team;
+use super::team::{Team, computes};
 use super::{LEAST_GAIN, matters, parts_of, stack};
 use crate::advise::Finding;
 use crate::binary::Control;
-use crate::profile::{Category, Function, Part, Profile};
+use crate::profile::{Function, Part, Profile};
 
 /// Of a function's time, for one caller to get all of it.
 const MOST_CALLS: f64 = 0.8;
@@ -70,7 +70,6 @@ pub fn of<'a>(profile: &Profile, teams: &'a [Team]) -> Vec<Nest<'a>> {
     let callers = calling_loops(profile);
     let mut nests: BTreeMap<Part, Vec<Part>> = BTreeMap::new();
     for (number, function) in profile.functions.iter().enumerate().filter(|(_, function)| !function.waiting) {
-        let is_math = function.categories.first().is_some_and(|(category, _)| *category == Category::Math);
         for part in parts_of(profile, number) {
             let works = part.1.is_none_or(|index| !function.loops[index].shape.spins);
             if !works || profile.metrics(part).exclusive_wall_s < NEGLIGIBLE * profile.wall_s {
@@ -79,7 +78,7 @@ pub fn of<'a>(profile: &Profile, teams: &'a [Team]) -> Vec<Nest<'a>> {
             let home = match callers.get(&number) {
                 _ if function.user_code && part.1.is_some() => part,
                 Some(&caller) => caller,
-                None if function.user_code || is_math => (number, None),
+                None if computes(function) => (number, None),
                 None => continue,
             };
             nests.entry(outermost(profile, home)).or_default().push(part);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::binary::Name;
 use crate::profile::{Category, Function, Profile, Thread};
 
 /// Of the team's CPU time, for a function to show how many threads work side by side.
@@ -45,17 +46,18 @@ fn of(profile: &Profile, members: &[&Thread]) -> Option<Team> {
         let sharing = own().filter(|own| own.1 >= LEAST_PART * most_s).map(|own| &profile.threads[own.0 as usize]);
         if total_s >= LEAST_SHARE * cpu_s { most_at_once(sharing) } else { 0 }
     };
-    let computes = |function: &&Function| {
-        let is_math = function.categories.first().is_some_and(|(category, _)| *category == Category::Math);
-        (function.user_code || is_math) && !function.waiting
-    };
     let ranks = BTreeSet::from_iter(members.iter().filter_map(|thread| thread.record.rank)).len();
     let mut hosts: BTreeMap<&str, Vec<&Thread>> = BTreeMap::new();
     members.iter().for_each(|&thread| hosts.entry(&profile.host_of(thread).machine.host).or_default().push(thread));
-    let width = profile.functions.iter().filter(computes).map(side_by_side).fold(ranks, usize::max);
+    let width = profile.functions.iter().filter(|own| computes(own)).map(side_by_side).fold(ranks, usize::max);
     let width = width.min(hosts.values().map(|threads| usual_cpus(threads).len()).sum());
     let is_disturbed = members.iter().map(|thread| thread.preempted_s).sum::<f64>() > MOST_PREEMPTED * cpu_s;
     (width > 1).then_some(Team { threads, width, ranks, is_disturbed })
+}
+
+/// Whether it does the program's own work.
+pub fn computes(function: &Function) -> bool {
+    (function.user_code || *function.category() == Category::Math) && !function.waiting
 }
 
 pub fn uses_openmp(profile: &Profile) -> bool {
@@ -64,7 +66,7 @@ pub fn uses_openmp(profile: &Profile) -> bool {
 }
 
 pub fn is_parallel_region(function: &Function) -> bool {
-    function.short_name.contains("[omp ")
+    Name::is_openmp_region(&function.short_name)
 }
 
 /// Of one host's threads. A thread starts on any CPU before it is bound. So those that only one thread saw are left
