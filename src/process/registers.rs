@@ -42,7 +42,10 @@ const LAYOUT: Layout = match HOST {
 /// By a register's number in the encoding.
 const X86_GENERAL: [usize; 16] = [10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0];
 const X86_CALL_IN_PROGRESS: usize = 15;
+const X86_FLAGS: usize = 18;
 const X86_GS_BASE: usize = 22;
+/// The CPU sets it in the flags that it saves at a fault.
+const X86_RESUME_FLAG: u64 = 1 << 16;
 /// All its results for a call that may start again.
 const RESTARTS: std::ops::RangeInclusive<i64> = -516..=-512;
 
@@ -109,6 +112,11 @@ impl Registers {
 
     pub fn set_result(&mut self, result: i64) {
         self.0[LAYOUT.result] = result.cast_unsigned();
+    }
+
+    /// Whether the thread entered the kernel by a fault, and not by an interrupt. Only x86-64 tells.
+    pub fn is_at_fault(&self) -> Option<bool> {
+        (HOST == Arch::X86_64).then(|| self.0[X86_FLAGS] & X86_RESUME_FLAG != 0)
     }
 
     /// Of a system call, from 0.

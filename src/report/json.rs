@@ -59,6 +59,7 @@ struct RunJson<'a> {
     whole_s: f64,
     sampler: &'a str,
     rate_hz: u32,
+    reached_rate_hz: u32,
     samples: u64,
     lost_samples: u64,
     #[serde(flatten)]
@@ -172,6 +173,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         whole_s: recording.whole_ns as f64 / 1e9,
         sampler: &host.sampler,
         rate_hz: host.rate_hz,
+        reached_rate_hz: profile.rate_hz().round() as u32,
         samples: recording.samples,
         lost_samples: recording.lost,
         figures: Fields(

@@ -28,6 +28,7 @@ fn it_is_chosen_with_one_line_of_advice_and_agrees_with_the_threads_clocks() {
     assert_at(hottest_loop(run.function("heavy")), "shares.c", "heavy");
     assert_about(run.of("heavy", "max_time_s"), done.truth("heavy.thread0_s"));
     assert_about(run.of("heavy", "cpu_s"), done.truth("heavy.thread0_s") + done.truth("heavy.thread1_s"));
+    assert!(run.number("reached_rate_hz") < 20_000.0 && done.stderr.contains("by ptrace at"), "{done:?}");
     assert!(run.number("idle_s") > 0.25, "the program sleeps for 0.3 s");
 }
 
@@ -48,6 +49,15 @@ fn it_follows_forks_execs_libraries_short_threads_and_the_kernel() {
     assert_eq!(run.list("threads").len(), 301);
     assert_about(run.number("cpu_s"), done.truth("cpu_s"));
     assert!(profile(&bench, "./processes faults").0.of("[kernel]", "coverage_pct") > 80.0);
+}
+
+#[test]
+fn the_time_of_page_faults_is_not_taken_from_the_arithmetic_between_them() {
+    let (run, _) = profile(&bench_with("processes"), "./processes turns");
+    let callers = run.function("[kernel]")["callers"].as_array().unwrap().iter();
+    let from_spin_s: f64 =
+        callers.filter(|own| own["function"] == "spin").filter_map(|own| own["cpu_s"].as_f64()).sum();
+    assert!(run.of("[kernel]", "cpu_s") > 0.1 && from_spin_s < 0.03, "{}", run.function("[kernel]"));
 }
 
 #[test]

@@ -62,6 +62,21 @@ static void page_faults(void) {
     truth("cpu_s", thread_now());
 }
 
+/* Arithmetic and first touches of memory, in turns that are shorter than a tracer's rounds. */
+static void turns(void) {
+    while (thread_now() < 1) {
+        spin(0.0005);
+        volatile char *memory = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        for (int at = 0; at < 1 << 20; at += 4096) memory[at] = 1;
+        munmap((void *)memory, 1 << 20);
+    }
+}
+
+static void *yield(void *unused) {
+    while (thread_now() < 0.3) for (int i = 0; i < 100; i++) sched_yield();
+    return unused;
+}
+
 static void jit(void) {
 #ifdef __x86_64__
     static const unsigned char count_down[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
@@ -116,6 +131,8 @@ int main(int argc, char **argv) {
     if (IS("threads")) many_threads(atoi(argv[2]));
     if (IS("plugins")) plugins(argv + 2);
     if (IS("faults")) page_faults();
+    if (IS("turns")) turns();
+    if (IS("yields")) pthread_create(&thread, NULL, yield, NULL), yield(NULL), pthread_join(thread, NULL);
     if (IS("jit")) jit();
     if (IS("clock")) while (thread_now() < 0.3) for (int i = 0; i < 10000; i++) wall_now();
     if (IS("shutdown")) orderly_shutdown();

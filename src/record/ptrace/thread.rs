@@ -22,6 +22,7 @@ pub struct Round {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Found {
     InCode,
+    AtFault,
     AtYield,
     AtOtherCall,
 }
@@ -43,7 +44,6 @@ pub struct Thread {
     /// At its last sample.
     running: Option<u16>,
     sampled_cpu_ns: u64,
-    sampled_faults: u64,
     /// The part of the kernel's account of its own time that samples stand for.
     sampled_kernel_ns: u64,
     /// The sampled time that no stack stands for.
@@ -69,7 +69,6 @@ impl Thread {
             stops: 0,
             running: None,
             sampled_cpu_ns: accounts.cpu_ns,
-            sampled_faults: state.page_faults,
             sampled_kernel_ns: if is_new { 0 } else { state.kernel_ns },
             unstacked_ns: 0,
             state,
@@ -141,22 +140,22 @@ impl Thread {
     /// Weighs a stop at `address` by the CPU time since the last sample.
     ///
     /// A stop does not show whether the thread was working in the kernel. One at a system call may have been woken
-    /// there and waiting for a CPU, and one in user code may have come from a page fault. The kernel's own account of
+    /// there and waiting for a CPU, and so may one at a page fault. The kernel's own account of
     /// its time decides: it is coarse, but has no such bias.
     ///
     /// User time before a call is left to the next sample, unless the thread spins with `sched_yield` on a CPU that it
     /// mostly has to itself. Such a thread is found at that call round after round, and its wait would pass for work.
     pub fn sample(&mut self, round: Round, address: u64, found: Found, now_ns: u64) -> Option<Poll> {
         self.read_accounts();
-        let (now, before, is_at_call) = (self.accounts, self.reported, found != Found::InCode);
+        let (now, before) = (self.accounts, self.reported);
+        let is_at_call = matches!(found, Found::AtYield | Found::AtOtherCall);
         let is_spinning = found == Found::AtYield
             && now.cpu_ns.saturating_sub(before.cpu_ns) > now.preempted_ns.saturating_sub(before.preempted_ns);
         let most_ns = MOST_ROUNDS * round.interval_ns + now_ns.saturating_sub(round.time_ns);
         let cpu_ns = self.accounts.cpu_ns.saturating_sub(self.sampled_cpu_ns).min(most_ns.max(CLOCK_TICK_NS));
-        let has_faulted = std::mem::replace(&mut self.sampled_faults, self.state.page_faults) < self.state.page_faults;
         // The account is rounded down.
         let kernel_ns = self.state.kernel_ns + if is_at_call { CLOCK_TICK_NS / 2 } else { 0 };
-        let in_kernel = (is_at_call || has_faulted) && self.sampled_kernel_ns + cpu_ns / 2 < kernel_ns;
+        let in_kernel = found != Found::InCode && self.sampled_kernel_ns + cpu_ns / 2 < kernel_ns;
         if cpu_ns == 0 || (is_at_call && !in_kernel && !is_spinning) {
             return None;
         }

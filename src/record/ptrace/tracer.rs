@@ -191,8 +191,11 @@ impl Tracer {
     fn sample(&mut self, tracee: Tracee, registers: &Registers, round: Round) {
         let Some(thread) = self.threads.get_mut(&tracee) else { return };
         let (address, is_at_call) = (registers.program_counter(), process::is_at_system_call(tracee, registers));
-        let renamed = is_at_call.then(|| thread.read_state()).flatten();
+        let (faults, is_at_fault) = (thread.state.page_faults, registers.is_at_fault());
+        let renamed = (is_at_call || is_at_fault.is_none()).then(|| thread.read_state()).flatten();
         let found = match is_at_call {
+            // A fault is counted as it ends, so one that the stop had to wait for came after the look.
+            false if is_at_fault.unwrap_or(thread.state.page_faults > faults) => Found::AtFault,
             false => Found::InCode,
             true if registers.call_in_progress().0 == libc::SYS_sched_yield => Found::AtYield,
             true => Found::AtOtherCall,
