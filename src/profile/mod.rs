@@ -55,7 +55,7 @@ impl<'run> Profile<'run> {
         wall::share_out(&mut ticks);
         let active_s = active::estimate(&ticks, &places);
         let stolen = accounts::remove_stolen_time(&mut ticks, &mut threads, run.recording.ending);
-        accounts::reconcile(&mut threads, &run.recording);
+        accounts::reconcile(&mut ticks, &mut threads, &places, &run.recording);
 
         let wall_s = run.recording.end_ns as f64 * 1e-9;
         summary::describe_threads(&mut threads, &ticks, &places);

@@ -75,8 +75,8 @@ impl fmt::Display for Warning {
             }
             Self::Unsampled { pct, rate_hz } => write!(
                 f,
-                "{pct:.0} % of the CPU time has no sample, as in threads that end within a sampling period, and is \
-                 shown as [unsampled]. Try --rate {}.",
+                "{pct:.0} % of the CPU time has no sample, as in context switches and in threads that end within a \
+                 sampling period, and is shown as [unsampled]. Try --rate {}.",
                 rate_hz.saturating_mul(10).min(crate::store::MOST_RATE_HZ)
             ),
             Self::HiddenKernel { pct } => write!(

@@ -132,3 +132,11 @@ fn the_program_inherits_nothing_of_ours() {
     let under = |prefix: &str| bench.shell(&format!("trap '' HUP PIPE; ulimit -Sn 100; {prefix} {show}")).stdout;
     assert_eq!(under("\"$LOOPSCOPE\" run --"), under(""));
 }
+
+#[test]
+fn the_switches_of_threads_that_yield_to_each_other_are_waiting() {
+    let bench = Bench::with_processes();
+    let (run, _) = bench.profile("-- taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') ./processes yields");
+    let waiting_s: f64 = run.list("threads").iter().map(|thread| thread["waiting_s"].as_f64().unwrap()).sum();
+    assert!(waiting_s > 0.8 * run.number("cpu_s"), "{} {}", run.0["threads"], run.0["categories"]);
+}
