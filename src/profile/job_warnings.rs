@@ -33,6 +33,9 @@ impl fmt::Display for JobWarning {
                         Ok(signal) => write!(f, "{was} killed by {signal}."),
                         Err(_) => write!(f, "{was} killed by signal {number}."),
                     },
+                    Some(RankEnd { exit_code: Some(0), .. }) => {
+                        write!(f, "exited with status 0 before the others were stopped, perhaps without MPI_Finalize.")
+                    }
                     Some(end) => write!(f, "exited with status {}.", end.shell_status()),
                     None => write!(
                         f,
@@ -93,7 +96,12 @@ pub fn of(profile: &Profile) -> Vec<JobWarning> {
 /// Those that failed by themselves come first: they are the cause of the others.
 fn ended(ranks: &[Rank]) -> Vec<JobWarning> {
     let mut alike: BTreeMap<_, (Vec<u32>, BTreeSet<String>)> = BTreeMap::new();
-    for rank in ranks.iter().filter(|rank| rank.end.is_none_or(|end| end.shell_status() != 0)) {
+    let has_failed = |end: RankEnd| end.shell_status() != 0;
+    let mut failures = ranks.iter().filter_map(|rank| rank.end).filter(|&end| has_failed(end)).peekable();
+    let is_unexplained = failures.peek().is_some() && failures.all(|end| end.was_stopped);
+    for rank in
+        ranks.iter().filter(|rank| rank.end.is_none_or(|end| has_failed(end) || is_unexplained && !end.was_stopped))
+    {
         let (numbers, hosts) = alike.entry((rank.end.is_none_or(|end| end.was_stopped), rank.end)).or_default();
         numbers.push(rank.rank);
         hosts.insert(rank.host.clone());

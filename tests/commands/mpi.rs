@@ -117,6 +117,14 @@ fn a_job_ends_as_the_rank_that_failed_and_not_as_one_that_was_stopped() {
 }
 
 #[test]
+fn a_rank_that_leaves_with_status_0_is_named_if_the_others_are_stopped() {
+    let (bench, rank) = (without_mpi(), "[ $OMPI_COMM_WORLD_RANK = 1 ] && exit 0; kill $PPID; exec sleep 20");
+    bench.try_shell(&format!("\"$LOOPSCOPE\" run -o run -- ./mpirun -n 2 sh -c '{rank}'"));
+    let run = bench.report("run");
+    assert!(run.warns("Rank 1 on") && run.warns("perhaps without MPI_Finalize"), "{}", run.0["warnings"]);
+}
+
+#[test]
 fn a_study_of_ranks_is_named_after_its_program() {
     let bench = without_mpi();
     bench.shell("\"$LOOPSCOPE\" scale --ranks 1,2 -- ./mpirun -n {ranks} ./ranks 5");
