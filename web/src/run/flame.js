@@ -20,6 +20,8 @@ import { hideTooltip, showTooltip } from "#tooltip";
 const ROW_PX = 20;
 /** Of the width. A narrower box shows once its caller is chosen. */
 const LEAST_DRAWN = 0.001;
+/** The same below so many rows, where slivers would only push the rest of the page down. */
+const [SHALLOW_ROWS, LEAST_DRAWN_DEEP] = [12, 0.02];
 /** @type {CallLabel} */
 const EVERYTHING = { name: "All threads", kind: "all", func: null, loop: null };
 
@@ -55,6 +57,8 @@ export function flame(calls, stored, onChoose) {
   function choose(chosen) {
     /** @type {HTMLElement[]} */
     const drawn = [];
+    /** @type {Box[]} */
+    const above = [];
     let rows = 0;
     /** @type {(box: Box, row: number, left: number, width: number) => void} */
     const draw = (box, row, left, width) => {
@@ -70,12 +74,12 @@ export function flame(calls, stored, onChoose) {
     const descend = (box, row, left) => {
       draw(box, row, left, box.total / chosen.total);
       let next = left;
-      for (const child of box.children.filter(({ total }) => total >= LEAST_DRAWN * chosen.total)) {
+      const least = row - above.length < SHALLOW_ROWS ? LEAST_DRAWN : LEAST_DRAWN_DEEP;
+      for (const child of box.children.filter(({ total }) => total >= least * chosen.total)) {
         descend(child, row + 1, next);
         next += child.total / chosen.total;
       }
     };
-    const above = [];
     for (let box = chosen.parent; box; box = box.parent) above.unshift(box);
     above.forEach((box, row) => draw(box, row, 0, 1));
     descend(chosen, above.length, 0);

@@ -6,11 +6,11 @@ import { sum } from "#lists";
 import { topFindings } from "#run/findings";
 import { hotLoops } from "#run/hot-loops";
 import { codeHref, traits } from "#run/model";
-import { timeline } from "#run/timeline";
+import { busyRows, timeline } from "#run/timeline";
 import { href } from "#shell";
 import { bar, figureStrip, panel, plainTable, swatch, symbol, tag, warnings } from "#widgets";
 
-/** @import { Category, RunPage } from "../../data.js" */
+/** @import { Category } from "../../data.js" */
 /** @import { Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
@@ -19,8 +19,6 @@ const MOST_FUNCTIONS = 20;
 const MOST_CATEGORIES = 6;
 /** Of the wall time. */
 const LEAST_IDLE = 0.02;
-/** Of the CPU time. */
-const LEAST_HELP = 0.05;
 
 /**
  * @param {Run} run
@@ -86,14 +84,4 @@ function categories(all) {
   const more = el("a", { href: href("run") }, `${rest.length} more`);
   if (rest.length > 0) items.push(item(more, sum(rest, ({ pct }) => pct)));
   return panel({ title: "Categories", kind: "categories", aside: "Share of CPU time" }, el("ul", {}, items));
-}
-
-/**
- * The timeline's rows, less those of helper threads if together they did next to nothing.
- * @param {RunPage} page
- */
-function busyRows({ threads, timeline: { rows } }) {
-  const helping = sum(threads, (thread) => (thread.worker ? 0 : thread.time_s));
-  if (helping > LEAST_HELP * sum(threads, (thread) => thread.time_s)) return rows;
-  return rows.filter(({ thread }) => threads[thread ?? -1]?.worker ?? true);
 }

@@ -5,7 +5,7 @@ import { counted, DASH, seconds, share } from "#format";
 import { groupBy, largest, peak, sum } from "#lists";
 import { codeHref } from "#run/model";
 import { rankBalance } from "#run/thread-times";
-import { timeline } from "#run/timeline";
+import { busyRows, timeline } from "#run/timeline";
 import { numberColumn, textColumn } from "#table/columns";
 import { TreeTable } from "#table/tree-table";
 import { swatch, tag } from "#widgets";
@@ -65,7 +65,7 @@ export function threadsView(run) {
     "div",
     "view fills threads",
     el("h1", "unseen", "Threads"),
-    timeline(run, run.page.timeline.rows, 180),
+    timeline(run, run.page.job ? busyRows(run.page) : run.page.timeline.rows, 180),
     rankBalance(run),
     el("div", "table-frame", table.element),
     el(
@@ -151,13 +151,22 @@ function cpuList(threads) {
 }
 
 /**
+ * Its workers, if it has any: an MPI library's helpers sleep all the time.
+ * @param {Group} group
+ */
+function telling({ threads }) {
+  return threads.some((thread) => thread.worker) ? threads.filter((thread) => thread.worker) : threads;
+}
+
+/**
  * @param {Run} run
  * @returns {TableColumn<Group>}
  */
 function statesColumn(run) {
   const longest = peak(run.page.threads, (thread) => sum(STATES, (state) => state.time(thread)));
   /** @param {Group} group */
-  function cell({ threads }) {
+  function cell(group) {
+    const threads = telling(group);
     const means = STATES.map((state) => ({ ...state, mean: sum(threads, state.time) / threads.length }));
     const parts = means.map(({ colour, mean }) => {
       const part = el("span");
@@ -167,8 +176,9 @@ function statesColumn(run) {
     const text = means.map(({ label, mean }) => `${label} ${seconds(mean)}`).join(", ");
     return el("span", { class: "states", role: "img", "aria-label": text, title: text }, parts);
   }
-  const definition = "A thread's life by state. A process or node has its threads' mean. Sorts by time working.";
-  const value = (/** @type {Group} */ { threads }) => sum(threads, (t) => STATES[0]?.time(t) ?? 0) / threads.length;
+  const definition = "A thread's life by state. A process or node has its workers' mean. Sorts by time working.";
+  /** @type {(group: Group) => number} */
+  const value = (group) => sum(telling(group), (t) => STATES[0]?.time(t) ?? 0) / telling(group).length;
   return { key: "states", label: "Where its time went", definition, width: 160, numeric: true, value, cell };
 }
 

@@ -10,11 +10,23 @@ import { href } from "#shell";
 import { hideTooltip, showTooltip } from "#tooltip";
 import { note, panel, swatch } from "#widgets";
 
-/** @import { TimelineRow } from "../../data.js" */
+/** @import { RunPage, TimelineRow } from "../../data.js" */
 /** @import { Lane } from "#run/lanes" */
 /** @import { Run } from "#run/model" */
 
 const OFF_CPU = "Off the CPU";
+/** Of the CPU time. */
+const LEAST_HELP = 0.05;
+
+/**
+ * The timeline's rows, less those of helper threads if together they did next to nothing.
+ * @param {RunPage} page
+ */
+export function busyRows({ threads, timeline: { rows } }) {
+  const helping = sum(threads, (thread) => (thread.worker ? 0 : thread.time_s));
+  if (helping > LEAST_HELP * sum(threads, (thread) => thread.time_s)) return rows;
+  return rows.filter(({ thread }) => threads[thread ?? -1]?.worker ?? true);
+}
 
 /**
  * @param {Run} run
