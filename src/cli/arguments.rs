@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -151,7 +151,7 @@ pub struct Analysis {
     /// Put the modules that match a regular expression in a category, as in Solver=libpetsc
     #[arg(long, value_name = "NAME=PATTERN", value_parser = category)]
     pub category: Vec<(String, String)>,
-    /// Leave out the run's start, in seconds or as in 500ms or 2m. It is recorded all the same
+    /// Leave out the run's start, also as --delay: in seconds or as in 500ms or 2m. It is recorded all the same
     #[arg(long, visible_alias = "delay", value_name = "TIME", value_parser = seconds)]
     pub from: Option<f64>,
     /// Leave out what came after this time from the run's start
@@ -173,10 +173,10 @@ pub struct ReportArguments {
     #[command(flatten)]
     pub analysis: Analysis,
     /// oneview, all, or the JSON names of columns with commas between them
-    #[arg(long, value_name = "LIST", value_parser = columns, help_heading = "Text format")]
+    #[arg(long, value_name = "LIST", value_parser = columns, value_hint = ValueHint::Other, help_heading = "Text format")]
     pub columns: Option<Columns>,
     /// The column to rank by [default: wall_s, or coverage_pct for ONE View's columns]
-    #[arg(long, value_name = "COLUMN", value_parser = column, help_heading = "Text format")]
+    #[arg(long, value_name = "COLUMN", value_parser = column, value_hint = ValueHint::Other, help_heading = "Text format")]
     pub sort: Option<&'static Column>,
     /// How many functions and threads to show
     #[arg(long, value_name = "N", default_value_t = 20, help_heading = "Text format")]
@@ -242,6 +242,13 @@ impl DebugFiles {
 }
 
 impl Analysis {
+    /// Before a program runs for nothing.
+    pub fn check(&self) -> anyhow::Result<()> {
+        let is_empty = self.to.is_some_and(|to| to <= self.from.unwrap_or(0.0));
+        anyhow::ensure!(!is_empty, "the time range holds nothing: --to must be later than --from");
+        Ok(())
+    }
+
     /// These options, on top of those that a run was stored with.
     pub fn settings(&self, stored: &Settings) -> Settings {
         Settings {

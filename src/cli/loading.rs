@@ -28,8 +28,9 @@ pub fn load(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, R
     let is_asked = analysis.from.is_some() || analysis.to.is_some();
     ensure!(
         !(is_asked && run.misses_its_range()),
-        "the time range holds nothing of the run, which lasted {:.3} s",
-        run.recording.whole_ns as f64 * 1e-9
+        "the time range holds nothing of the run, which lasted {:.3} s and is shown from {} s",
+        run.recording.whole_ns as f64 * 1e-9,
+        from_s.unwrap_or(0.0)
     );
     if finished_here.into_inner() && !is_asked {
         // A run in somebody else's folder still opens: it is only finished again each time.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::{Args, CommandFactory};
+use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::arguments::Arguments;
@@ -22,8 +22,11 @@ pub struct ManArguments {
 }
 
 pub fn completions(arguments: &CompletionsArguments) -> anyhow::Result<()> {
-    let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut Arguments::command(), "loopscope", &mut script);
+    let (all, mut script) = (Arguments::command(), Vec::new());
+    // The generator would offer the hidden commands too.
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut command = Command::new("loopscope").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    clap_complete::generate(arguments.shell, &mut command, "loopscope", &mut script);
     output::deliver(&script, None)
 }
 

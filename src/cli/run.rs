@@ -18,6 +18,7 @@ use crate::report::text;
 
 /// Returns the timed run's exit status, even if its profile could not be kept.
 pub fn run(arguments: &RunArguments) -> anyhow::Result<u8> {
+    arguments.sampling.analysis.check()?;
     if let Some(pid) = arguments.pid {
         return super::attach::attach(arguments, pid);
     }

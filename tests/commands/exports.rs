@@ -46,6 +46,15 @@ fn folded_stacks_and_the_firefox_timeline_agree_with_the_flat_profile() {
 }
 
 #[test]
+fn the_firefox_timeline_keeps_the_time_without_samples() {
+    let bench = Bench::with_processes();
+    let (run, _) = bench.profile("--rate 2 -- ./processes spin 0.4");
+    assert!(run.of("[unsampled]", "cpu_s") > 0.3 || run.0["sampler"] == "ptrace");
+    let firefox = bench.shell("\"$LOOPSCOPE\" report run --format firefox").stdout;
+    assert_eq!(serde_json::from_str::<Value>(&firefox).unwrap()["threads"][0]["samples"]["length"], 1);
+}
+
+#[test]
 #[ignore = "needs python3-openpyxl and protobuf-compiler"]
 fn other_readers_open_the_workbooks_and_the_pprof_file() {
     let (bench, run) = profiled("--stack-rate 1000");
@@ -88,6 +97,7 @@ fn a_shell_completes_an_option_and_each_command_has_a_man_page() {
     let complete = ". ./script; COMP_WORDS=(loopscope run --stack-r); COMP_CWORD=2; _loopscope loopscope --stack-r run";
     let done = bench.shell(&format!("\"$LOOPSCOPE\" completions bash >script; bash -c '{complete}; echo $COMPREPLY'"));
     assert_eq!(done.stdout, "--stack-rate\n");
+    assert!(!bench.shell("cat script").stdout.contains("wrap-rank"));
     assert!(bench.shell("\"$LOOPSCOPE\" man").stdout.contains(".TH loopscope 1"));
     assert!(bench.shell("\"$LOOPSCOPE\" man -o man1; cat man1/loopscope-run.1").stdout.contains(r"stack\-rate"));
 }

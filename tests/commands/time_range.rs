@@ -22,6 +22,7 @@ fn a_range_outside_the_run_is_refused() {
     let report = |flags: &str| bench.try_shell(&format!("\"$LOOPSCOPE\" report '{STORED}/1-x86-64' {flags}"));
     report("--from 100").assert_refused(1, "holds nothing of the run, which lasted");
     report("--from 0.2 --to 0.1").assert_refused(1, "holds nothing of the run");
+    bench.try_shell("\"$LOOPSCOPE\" run --from 2 --to 1 -- true").assert_refused(125, "--to must be later");
     report("--to=-1").assert_refused(2, "expected seconds");
     report("--from nan").assert_refused(2, "expected seconds");
 }

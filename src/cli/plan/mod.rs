@@ -33,6 +33,7 @@ pub struct Plan<'a> {
 impl Plan<'_> {
     /// Runs it and shows the comparison, or only lists it. Returns the exit status.
     pub fn carry_out(&self, dry_run: bool) -> anyhow::Result<u8> {
+        self.sampling.analysis.check()?;
         if dry_run {
             return self.list().map(|()| 0);
         }

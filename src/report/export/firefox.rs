@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fxprof_processed_profile::{self as fx, CategoryColor, Frame, FrameFlags, FrameInfo, Timestamp};
 
-use crate::profile::{Category, Profile};
+use crate::profile::{Category, Profile, Thread};
 
 /// A longer run gets a longer interval, or a browser could not open it.
 const MOST_SAMPLES: f64 = 1e6;
@@ -39,15 +39,20 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
     }
 
     let (mut categories, mut frames) = (BTreeMap::new(), BTreeMap::new());
-    for moment in profile.moments() {
-        let (thread, cpu_s, owed) = &mut threads[moment.thread];
-        (*cpu_s, *owed) = (*cpu_s + moment.cpu_s, *owed + moment.cpu_s / interval_s);
+    let sampled = profile.moments().map(|own| (own.thread, own.time_us, own.cpu_s, Some(own)));
+    // Time without samples has no moment, and stands at its thread's end.
+    let end_us = |thread: &Thread| (thread.life_s(profile.wall_s).end * 1e6) as u64;
+    let rest = profile.threads.iter().enumerate().map(|(index, own)| (index, end_us(own), own.unsampled_s, None));
+    let unsampled = profile.functions.iter().position(|function| *function.category() == Category::Unsampled);
+    for (index, time_us, spent_s, moment) in sampled.chain(rest) {
+        let (thread, cpu_s, owed) = &mut threads[index];
+        (*cpu_s, *owed) = (*cpu_s + spent_s, *owed + spent_s / interval_s);
         let weight = f64::round(*owed);
         if weight < 1.0 {
             continue;
         }
         let mut stack = None;
-        for function in profile.functions_of(&moment) {
+        for function in moment.map_or_else(|| vec![unsampled], |moment| profile.functions_of(&moment)) {
             let frame = frames.entry(function).or_insert_with(|| {
                 let category = function.map_or(&Category::Others, |index| profile.function(index).category());
                 let handle = categories
@@ -59,7 +64,7 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
             let frame = out.intern_frame(*thread, frame.clone());
             stack = Some(out.intern_stack(*thread, stack, frame));
         }
-        let time = Timestamp::from_nanos_since_reference(moment.time_us.saturating_mul(1000));
+        let time = Timestamp::from_nanos_since_reference(time_us.saturating_mul(1000));
         out.add_sample(*thread, time, stack, fx::CpuDelta::from_millis(*cpu_s * 1e3), weight as i32);
         (*cpu_s, *owed) = (0.0, *owed - weight);
     }
