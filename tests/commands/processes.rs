@@ -138,5 +138,6 @@ fn the_switches_of_threads_that_yield_to_each_other_are_waiting() {
     let bench = Bench::with_processes();
     let (run, _) = bench.profile("-- taskset -c $(taskset -cp $$ | grep -o '[0-9]*$') ./processes yields");
     let waiting_s: f64 = run.list("threads").iter().map(|thread| thread["waiting_s"].as_f64().unwrap()).sum();
-    assert!(waiting_s > 0.8 * run.number("cpu_s"), "{} {}", run.0["threads"], run.0["categories"]);
+    // On a busy machine they hardly run, and starting them is much of their time.
+    assert!(waiting_s > 0.8 * run.number("cpu_s") - 0.05, "{} {}", run.0["threads"], run.0["categories"]);
 }

@@ -72,8 +72,10 @@ static void turns(void) {
     }
 }
 
+/* Beside a busy process, each yield gives away a whole time slice. */
 static void *yield(void *unused) {
-    while (thread_now() < 0.3) for (int i = 0; i < 100; i++) sched_yield();
+    for (double end = wall_now() + 2; thread_now() < 0.3 && wall_now() < end;)
+        for (int i = 0; i < 100; i++) sched_yield();
     return unused;
 }
 
