@@ -18,22 +18,34 @@ pub enum Format {
     Firefox,
 }
 
+/// Text in a file with one of these endings would look like a broken file.
+const FOREIGN_ENDINGS: [&str; 12] =
+    ["svg", "png", "pdf", "xls", "ods", "tsv", "xml", "yaml", "yml", "gz", "zip", "zst"];
+
 impl Format {
     /// The one that was asked for, or else the one that the file's name ends in.
     pub fn choose(asked: Option<Self>, file: Option<&Path>) -> anyhow::Result<Self> {
-        let by_name = || {
-            let name = file?.file_name()?.to_string_lossy().to_ascii_lowercase();
-            let endings = [(".firefox.json", Self::Firefox), (".pb.gz", Self::Pprof)];
-            let long = endings.into_iter().find_map(|(ending, format)| name.ends_with(ending).then_some(format));
-            long.or_else(|| Self::from_str(file?.extension()?.to_str()?, true).ok())
-        };
-        let format = asked.or_else(by_name).unwrap_or(Self::Text);
+        let format = asked.map_or_else(|| file.map_or(Ok(Self::Text), Self::by_name), Ok)?;
         let is_shown = file.is_none() && std::io::stdout().is_terminal();
         ensure!(
             !(is_shown && matches!(format, Self::Xlsx | Self::Pprof)),
             "this format is not text: give a file to -o"
         );
         Ok(format)
+    }
+
+    fn by_name(file: &Path) -> anyhow::Result<Self> {
+        let name = file.to_string_lossy().to_ascii_lowercase();
+        let others = [(".firefox.json", Self::Firefox), (".pb.gz", Self::Pprof), (".htm", Self::Html)];
+        if let Some((_, format)) = others.into_iter().find(|(ending, _)| name.ends_with(ending)) {
+            return Ok(format);
+        }
+        let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+        ensure!(
+            !FOREIGN_ENDINGS.contains(&ending),
+            "loopscope writes no .{ending} files: choose one of the formats that --help lists for --format"
+        );
+        Ok(Self::from_str(ending, true).unwrap_or(Self::Text))
     }
 }
 
@@ -45,9 +57,16 @@ mod tests {
     fn the_longest_ending_decides_unless_a_format_is_named() {
         let chosen = |name: &str| Format::choose(None, Some(Path::new(name))).unwrap();
         assert_eq!(
-            ["a.json", "a.firefox.json", "a.pb.gz", "a.XLSX", "a.gz", "csv"].map(chosen),
-            [Format::Json, Format::Firefox, Format::Pprof, Format::Xlsx, Format::Text, Format::Text]
+            ["a.json", "a.firefox.json", "a.pb.gz", "a.XLSX", "a.txt", "csv", "a.htm"].map(chosen),
+            [Format::Json, Format::Firefox, Format::Pprof, Format::Xlsx, Format::Text, Format::Text, Format::Html]
         );
         assert_eq!(Format::choose(Some(Format::Csv), Some(Path::new("a.json"))).unwrap(), Format::Csv);
+    }
+
+    #[test]
+    fn the_ending_of_a_format_that_is_not_written_is_refused() {
+        let refusal = Format::choose(None, Some(Path::new("flame.SVG"))).unwrap_err().to_string();
+        assert!(refusal.contains("no .svg files") && refusal.contains("--format"), "{refusal}");
+        assert_eq!(Format::choose(Some(Format::Pprof), Some(Path::new("a.gz"))).unwrap(), Format::Pprof);
     }
 }
