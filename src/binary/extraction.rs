@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::elf::{Extent, Layout};
+use super::elf::{Extent, Layout, Span};
 use super::function::CallTarget;
 use super::{Control, DebugInfo, ElfAddress, FunctionCode, Graph, Image, MachineCode, Recovery, Symbol, got_slot};
 
 pub struct Extraction<'a> {
     layout: &'a Layout<'a>,
     recovery: Recovery<'a>,
-    c_library_start: Option<u64>,
+    system_libraries: Vec<Span>,
 }
 
 impl<'a> Extraction<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
-        Self { layout, recovery: Recovery::new(layout), c_library_start: layout.c_library_start() }
+        Self { layout, recovery: Recovery::new(layout), system_libraries: layout.system_libraries() }
     }
 
     /// Also returns the first address of each cold part.
@@ -31,7 +31,7 @@ impl<'a> Extraction<'a> {
         }
         let callees = self.callees(&extent, &code, &graph);
         let cold = extent.cold.iter().map(|span| span.start).collect();
-        let in_c_library = self.c_library_start.is_some_and(|start| start <= entry.0);
+        let in_c_library = self.system_libraries.iter().any(|span| span.contains(&entry.0));
         let symbol = layout.symbol(entry.0);
         (FunctionCode { arch: layout.arch(), symbol, code, callees, debug, in_c_library }, graph, cold)
     }

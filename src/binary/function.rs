@@ -47,7 +47,7 @@ pub struct FunctionCode {
     pub code: MachineCode,
     pub callees: Vec<CallTarget>,
     pub debug: Option<DebugInfo>,
-    /// It lies where a static executable has its C library.
+    /// It lies where an executable has a C or Fortran library that was linked into it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_c_library: bool,
 }

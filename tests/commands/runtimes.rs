@@ -1,6 +1,6 @@
 //! OpenMP runtimes, other languages and interpreters.
 
-use crate::support::{Bench, assert_at, hottest_loop};
+use crate::support::{Bench, Run, assert_at, hottest_loop};
 
 #[test]
 #[ignore = "needs g++, clang-19 and libomp"]
@@ -57,13 +57,31 @@ fn a_statically_linked_c_library_is_not_the_users_code() {
     std::fs::write(bench.path("sort.c"), source).unwrap();
     bench.shell("cc -O2 -static sort.c -o sort");
     let (run, _) = bench.profile("-- ./sort");
-    let users = run.list("functions").iter().filter(|function| function["categories"]["Exe"].as_f64() > Some(0.0));
-    let users: Vec<_> = users.map(|function| function["name"].as_str().unwrap()).collect();
+    let users = users_functions(&run);
     assert!(
-        users.contains(&"order")
-            && users.iter().all(|name| ["order", "main", "_start"].contains(name) || name.contains("plt")),
+        users.contains(&"order") && users.iter().all(|name| ["order", "main", "_start"].contains(name)),
         "{users:?}"
     );
     assert!(run.0["categories"]["System"].as_f64().unwrap() > 20.0);
     assert!(!bench.shell("$LOOPSCOPE loops sort").stdout.contains("decoder"));
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_statically_linked_fortran_library_is_not_the_users_code() {
+    let bench = Bench::new();
+    let source = "program digits\ncharacter(30) text\nx = 0\ndo i = 1, 200000\nwrite (text, '(f20.6)') x\n\
+        do j = 1, 200\nx = 0.5 * x + j\nend do\nend do\nprint *, text\nend";
+    std::fs::write(bench.path("digits.f90"), source).unwrap();
+    for linked in ["-static", "-static-libgfortran"] {
+        bench.shell(&format!("gfortran -O2 {linked} digits.f90 -o digits"));
+        let (run, _) = bench.profile("--replace -- ./digits");
+        let users = users_functions(&run);
+        assert!(users.len() <= 2 && users.iter().any(|name| name.to_lowercase().contains("main")), "{users:?}");
+    }
+}
+
+fn users_functions(run: &Run) -> Vec<&str> {
+    let users = run.list("functions").iter().filter(|function| function["categories"]["Exe"].as_f64() > Some(0.0));
+    users.map(|function| function["name"].as_str().unwrap()).filter(|name| !name.contains("plt")).collect()
 }

@@ -108,13 +108,25 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Where a statically linked C library begins. Linkers keep the order of their inputs, and it is the last, unless
-    /// the user's code was compiled at link time: then `main` comes after it too.
-    pub fn c_library_start(&self) -> Option<u64> {
+    /// Where the C and Fortran libraries lie, if they are linked in.
+    pub fn system_libraries(&self) -> Vec<Span> {
+        self.c_library().into_iter().chain(self.fortran_library()).collect()
+    }
+
+    /// Linkers keep the order of their inputs, and it is the last, unless the user's code was compiled at link time:
+    /// then `main` comes after it too.
+    fn c_library(&self) -> Option<Span> {
         let imports_nothing = self.dynamic.symbols.count <= 1;
         let mut symbols = self.symbols.ranges.iter().filter(|_| imports_nothing);
         symbols.find(|symbol| symbol.name() == b"main")?;
-        Some(symbols.find(|symbol| symbol.name().starts_with(b"__libc_start_"))?.span.start)
+        Some(symbols.find(|symbol| symbol.name().starts_with(b"__libc_start_"))?.span.start..u64::MAX)
+    }
+
+    /// An archive's members lie together, but for their cold parts.
+    fn fortran_library(&self) -> Option<Span> {
+        let is_its = |name: &[u8]| name.starts_with(b"_gfortran") && !name.contains(&b'.');
+        let mut own = self.symbols.ranges.iter().filter(|symbol| is_its(symbol.name()));
+        Some(own.next()?.span.start..own.next_back()?.span.end)
     }
 
     pub fn is_code(&self, address: u64) -> bool {
