@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
 
 use super::analysis_json::AnalysisJson;
 use super::calls::{self, CallerRecord, MpiCallRecord};
@@ -292,7 +291,6 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
         kind: &'static str,
         architecture: String,
         warnings: &'a [String],
-        functions: Vec<Box<RawValue>>,
     }
     let functions = Vec::from_iter(inventory.numbered()).into_par_iter().zip(&inventory.anatomies).map(
         |((function, ids), anatomies)| {
@@ -306,7 +304,7 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
                     anatomies[index].as_ref().map(AnalysisJson::from),
                 )
             };
-            to_raw_value(&FunctionJson {
+            serde_json::to_vec(&FunctionJson {
                 name: &function.name,
                 module: Some(inventory.module.clone()),
                 address: Some(function.address.0),
@@ -322,16 +320,13 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
             })
         },
     );
-    let functions: Vec<Box<RawValue>> = functions.collect::<Result<_, _>>()?;
-    // Growing the text of a large library, or indenting it, would take as long as making it.
-    let mut text = Vec::with_capacity(4096 + functions.iter().map(|own| own.get().len() + 1).sum::<usize>());
+    let functions: Vec<Vec<u8>> = functions.collect::<Result<_, _>>()?;
     let (architecture, warnings) = (inventory.arch.to_string(), &inventory.warnings);
-    serde_json::to_writer(
-        &mut text,
-        &InventoryJson { schema: SCHEMA, kind: "loops", architecture, warnings, functions },
-    )?;
-    text.push(b'\n');
-    Ok(text)
+    let head = serde_json::to_vec(&InventoryJson { schema: SCHEMA, kind: "loops", architecture, warnings })?;
+    // The pieces are joined as they are: checking or indenting a large library's would take as long as making them.
+    let pieces = functions.iter().flat_map(|function| [b",", &function[..]]).skip(1);
+    let start: [&[u8]; 2] = [&head[..head.len() - 1], b",\"functions\":["];
+    Ok(Vec::from_iter(start.into_iter().chain(pieces).chain([&b"]}\n"[..]])).concat())
 }
 
 fn to_text(document: &impl Serialize) -> serde_json::Result<String> {

@@ -1,6 +1,7 @@
 //! A loop's own instructions in the order in which they run, each with how often it does.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::motion::Motion;
 use crate::binary::{Graph, Kind, Lanes, Operation, Operations, Slot};
@@ -17,7 +18,7 @@ pub struct Usage<'a> {
 pub struct Step {
     /// An index into the function's instructions.
     pub at: usize,
-    pub operation: Operation,
+    pub operation: Rc<Operation>,
     /// Its executions in an iteration.
     pub weight: f64,
     /// Its share of the loop's own samples.

@@ -27,21 +27,21 @@ const MEMORY: u128 = 1 << Operation::MEMORY;
 /// Longest first.
 pub fn find(body: &Body, traced: &Traced) -> Vec<Cycle> {
     let links = links(body, traced);
-    let (mut carried, mut written) = (0, 0);
+    let (mut carried, mut written, mut stepping) = (0, 0, 0);
     for link in &links {
         carried |= (link.reads | link.addresses) & !written;
         written |= link.writes;
+        let is_regular = traced.results[link.step] < Motion::Irregular;
+        stepping = if is_regular { stepping | link.writes } else { stepping & !link.writes };
     }
-    let only_steps = |cycle: &Cycle| {
-        let last = cycle.steps[cycle.steps.len() - 1];
-        let counts_lanes = body.steps[last].is_packed()
+    let counts_lanes = |cycle: &Cycle| {
+        body.steps[cycle.steps[cycle.steps.len() - 1]].is_packed()
             && cycle.chain.kind == ChainKind::Recurrence
-            && cycle.steps.iter().all(|&step| matches!(body.steps[step].kind(), Kind::Copy | Kind::VectorLogic));
-        traced.results[last] < Motion::Irregular || counts_lanes
+            && cycle.steps.iter().all(|&step| matches!(body.steps[step].kind(), Kind::Copy | Kind::VectorLogic))
     };
-    let starts = slots(carried & written & !(1 << Operation::FLAGS));
+    let starts = slots(carried & written & !stepping & !(1 << Operation::FLAGS));
     let mut all: Vec<Cycle> =
-        starts.filter_map(|slot| follow(body, &links, slot.into())).filter(|own| !only_steps(own)).collect();
+        starts.filter_map(|slot| follow(body, &links, slot.into())).filter(|own| !counts_lanes(own)).collect();
     all.sort_by(|a, b| b.chain.cycles.total_cmp(&a.chain.cycles));
     let mut taken = vec![false; body.steps.len()];
     all.retain(|cycle| cycle.steps.iter().filter(|&&step| std::mem::replace(&mut taken[step], true)).count() == 0);
@@ -82,7 +82,7 @@ fn follow(body: &Body, links: &[Link], start: usize) -> Option<Cycle> {
     let mut ready: [Ready; 128] = [(0.0, None); 128];
     let mut tainted: u128 = 1 << start;
     // Each with the one before it, and the slots by which it was reached.
-    let mut reached: Vec<(&Link, Option<usize>, u128)> = Vec::new();
+    let mut reached: Vec<(&Link, Option<usize>, u128)> = Vec::with_capacity(links.len());
     for link in links {
         let inputs = (link.reads | link.addresses) & tainted;
         tainted &= !link.writes;

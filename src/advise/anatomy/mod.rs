@@ -107,7 +107,7 @@ pub fn dissect(
             }
         }
         let is_whole_vector = |step: &Step| {
-            let Operation { access, element, lanes, .. } = step.operation;
+            let Operation { access, element, lanes, .. } = *step.operation;
             lanes == Lanes::Many && access.is_some_and(|access| access.bytes > element.max(8))
         };
         let units = || flows.iter().filter(|flow| flow.stream.stride == Stride::Unit);

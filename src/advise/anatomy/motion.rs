@@ -26,7 +26,7 @@ type Symbol = u32;
 /// Symbols with their factors, sorted, and a constant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sum {
-    pub terms: [(Symbol, i64); TERMS],
+    pub terms: [(Symbol, i32); TERMS],
     pub constant: i64,
 }
 
@@ -123,20 +123,19 @@ struct Seen {
 
 impl Sum {
     fn used(&self) -> impl Iterator<Item = (Symbol, i64)> + use<> {
-        self.terms.into_iter().take_while(|term| term.1 != 0)
+        self.terms.into_iter().take_while(|term| term.1 != 0).map(|(symbol, factor)| (symbol, factor.into()))
     }
 
-    /// `None` with too many terms.
+    /// `None` with too many terms, or a factor too large for a stride.
     fn plus(mut self, other: &Self, factor: i64) -> Option<Self> {
         self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
         for (symbol, own) in other.used() {
             let same = self.terms.iter().position(|term| term.0 == symbol && term.1 != 0);
             let term = &mut self.terms[same.or(self.terms.iter().position(|term| term.1 == 0))?];
-            *term = Some((symbol, term.1.wrapping_add(own.wrapping_mul(factor))))
-                .filter(|new| new.1 != 0)
-                .unwrap_or_default();
+            let total = i32::try_from(own.wrapping_mul(factor).wrapping_add(term.1.into())).ok()?;
+            *term = if total == 0 { (0, 0) } else { (symbol, total) };
         }
-        if self.terms[1..].iter().any(|term| term.1 != 0) {
+        if !self.terms.is_sorted_by_key(|term| (term.1 == 0, term.0)) {
             self.terms.sort_unstable_by_key(|term| (term.1 == 0, term.0));
         }
         Some(self)
@@ -265,10 +264,13 @@ impl Values {
     /// Each symbol's motion. A few rounds let a step reach the registers that are copied from others.
     fn settle(&self, end: &State) -> Vec<Motion> {
         let mut motions = vec![Motion::Irregular; self.all.len()];
+        motions[..Operation::SLOTS].fill(Motion::Fixed);
+        let written: Vec<usize> = (0..Operation::SLOTS).filter(|&slot| end.slots[slot] as usize != slot).collect();
+        written.iter().for_each(|&slot| motions[slot] = Motion::Irregular);
         let reloads = end.cells.iter().any(|(address, _)| self.loads.contains_key(address));
         for round in 0..4 {
             let mut changed = false;
-            for symbol in 0..self.all.len() {
+            for symbol in written.iter().copied().chain(IRREGULAR as usize..self.all.len()) {
                 // Only registers at the header, and loads of what is stored, depend on later symbols.
                 if symbol == IRREGULAR as usize {
                     changed |= round == 0;

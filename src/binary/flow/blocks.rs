@@ -33,7 +33,7 @@ impl Blocks {
         let mut start = 0;
         for end in (1..=instructions.len()).filter(|&end| leads[end]) {
             block_at[start..end].fill(list.len());
-            let successors = if falls[end - 1] { vec![list.len() + 1] } else { Vec::new() };
+            let successors = falls[end - 1].then_some(list.len() + 1).into_iter().collect();
             list.push(Block { instructions: start..end, successors, innermost: None });
             start = end;
         }

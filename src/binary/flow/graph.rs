@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Blocks;
@@ -25,7 +27,7 @@ pub struct Graph {
 pub struct Block {
     pub instructions: Range<usize>,
     /// Sorted. None after a return, a tail call, a trap or a call that never returns.
-    pub successors: Vec<usize>,
+    pub successors: SmallVec<[usize; 2]>,
     pub innermost: Option<usize>,
 }
 

@@ -1,6 +1,7 @@
 //! Follows an indirect jump's target backwards, through reaching definitions, to the table that it was read from.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
@@ -52,7 +53,7 @@ pub struct EffectCache<'a> {
     code: &'a MachineCode,
     pub instructions: &'a [Instruction],
     effects: Effects,
-    known: Vec<Option<Box<Effect>>>,
+    known: Vec<Option<Rc<Effect>>>,
 }
 
 impl<'a> EffectCache<'a> {
@@ -62,8 +63,7 @@ impl<'a> EffectCache<'a> {
 
     pub fn at(&mut self, index: usize) -> &Effect {
         let instruction = &self.instructions[index];
-        self.known[index]
-            .get_or_insert_with(|| Box::new(self.effects.of(instruction.address, self.code.bytes_of(instruction))))
+        self.known[index].get_or_insert_with(|| self.effects.of(instruction.address, self.code.bytes_of(instruction)))
     }
 
     /// A slot of the stack frame keeps its identity while pushes for a call move the stack pointer and move it back.

@@ -55,7 +55,7 @@ fn steps(effects: &mut Effects, code: &MachineCode, graph: &Graph, nest: &Loop) 
         let Some(innermost) = block.innermost else { continue };
         steps.extend(graph.instructions[block.instructions.clone()].iter().map(|instruction| {
             let Effect { reads, writes, addresses, work, loads, stores, on_stack, role, .. } =
-                effects.of(instruction.address, code.bytes_of(instruction));
+                *effects.of(instruction.address, code.bytes_of(instruction));
             let (moves_data, pauses) = ((loads || stores) && !on_stack, role == Role::Pause);
             let (uses_data, feeds_address) = (false, false);
             Step { innermost, reads, writes, addresses, work, moves_data, stores, pauses, uses_data, feeds_address }

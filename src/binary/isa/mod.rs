@@ -7,6 +7,7 @@ mod x86;
 
 use std::fmt;
 use std::ops::Range;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -117,10 +118,10 @@ impl Effects {
         }
     }
 
-    pub fn of(&mut self, address: ElfAddress, bytes: &[u8]) -> Effect {
+    pub fn of(&mut self, address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
         match self {
             Self::X86(factory) => x86::effect(factory, address, bytes),
-            Self::Aarch64 => aarch64::effect(address, bytes),
+            Self::Aarch64 => Rc::new(aarch64::effect(address, bytes)),
         }
     }
 

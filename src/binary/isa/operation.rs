@@ -1,5 +1,7 @@
 //! What an instruction computes, from which registers and on how many lanes, in terms that both instruction sets share.
 
+use std::rc::Rc;
+
 use super::{Arch, aarch64, x86};
 use crate::binary::{Control, Instruction};
 
@@ -154,21 +156,21 @@ impl Operations {
         Self { x86: (arch == Arch::X86_64).then(iced_x86::InstructionInfoFactory::new), sve_bytes }
     }
 
-    pub fn of(&mut self, instruction: &Instruction, bytes: &[u8]) -> Operation {
+    pub fn of(&mut self, instruction: &Instruction, bytes: &[u8]) -> Rc<Operation> {
         let operation = match &mut self.x86 {
             Some(factory) => x86::operation(factory, instruction.address, bytes),
-            None => aarch64::operation(instruction.address, bytes, self.sve_bytes).unwrap_or_default(),
+            None => Rc::new(aarch64::operation(instruction.address, bytes, self.sve_bytes).unwrap_or_default()),
         };
-        match instruction.control {
-            Control::Next => operation,
+        Rc::new(match instruction.control {
+            Control::Next => return operation,
             Control::Unknown | Control::Trap => Operation::default(),
             // A compiler that sees the callee keeps values in any register that it spares, so only results are written.
             Control::Call(_) => {
                 let writes = 1 | 1 << Operation::VECTORS | 1 << Operation::FLAGS;
                 Operation { kind: Kind::Call, writes, ..Operation::default() }
             }
-            _ => Operation { kind: Kind::Branch, writes: 0, result: None, ..operation },
-        }
+            _ => Operation { kind: Kind::Branch, writes: 0, result: None, ..*operation },
+        })
     }
 
     pub fn frame_pointer(&self) -> Slot {

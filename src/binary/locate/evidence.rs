@@ -61,7 +61,7 @@ impl<'a> Evidence<'a> {
         let mut effects = self.effects.borrow_mut();
         let effect = effects.of(instruction.address, self.view.function.code.bytes_of(instruction));
         let is_local = effect.on_stack || effect.addresses == 1 << effects.frame_pointer();
-        Effect { stores: effect.stores && !is_local, ..effect }
+        Effect { stores: effect.stores && !is_local, ..*effect }
     }
 
     /// Whether an instruction does what no loop's test does: it stores data or works on floating-point lanes.

@@ -12,7 +12,7 @@ use crate::binary::{addresses_formed, jump_targets, plt_stubs};
 fn blocks(successors: &[Vec<usize>]) -> Vec<Block> {
     let block = |(index, next): (usize, &Vec<usize>)| Block {
         instructions: index..index + 1,
-        successors: next.clone(),
+        successors: next[..].into(),
         innermost: None,
     };
     successors.iter().enumerate().map(block).collect()

@@ -1,6 +1,7 @@
 //! The effect of an x86-64 instruction.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use iced_x86::{
     ConditionCode, FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic as M, OpAccess,
@@ -14,7 +15,7 @@ use crate::binary::isa::effect::{Effect, Place, Register, Role, STACK_POINTER, S
 pub const FRAME_POINTER: Register = 5;
 const RAX: Register = 0;
 
-pub fn effect(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Effect {
+pub fn effect(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
     thread_local!(static KNOWN: RefCell<Memo<Effect>> = RefCell::new(Memo::new()));
     KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |decoded| describe(factory, decoded)))
 }

@@ -1,32 +1,34 @@
 //! What was last found out about an encoding. Numerical code repeats a few thousand of them without end.
 
-use iced_x86::{FlowControl, Instruction};
+use std::rc::Rc;
+
+use iced_x86::Instruction;
 
 use crate::binary::ElfAddress;
 
-const PLACE_BITS: u32 = 12;
+const PLACE_BITS: u32 = 13;
 
-pub struct Memo<T>(Vec<Option<(u128, T)>>);
+/// Descriptions are large, so they are shared: the table then fits a cache, and nothing is copied.
+pub struct Memo<T>(Vec<Option<(u128, Rc<T>)>>);
 
-impl<T: Copy> Memo<T> {
+impl<T> Memo<T> {
     pub fn new() -> Self {
         Self(vec![None; 1 << PLACE_BITS])
     }
 
-    /// `bytes` are those of one instruction.
-    pub fn recall(&mut self, address: ElfAddress, bytes: &[u8], describe: impl FnOnce(&Instruction) -> T) -> T {
+    /// `bytes` are those of one instruction. Its description may use its address only for a memory operand.
+    pub fn recall(&mut self, address: ElfAddress, bytes: &[u8], describe: impl FnOnce(&Instruction) -> T) -> Rc<T> {
         // An instruction has 15 bytes at most, so the leading 1 stays, and tells the length.
         let key = bytes.iter().fold(1, |key: u128, &byte| key << 8 | u128::from(byte));
         let hash = (key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let place = &mut self.0[(hash >> (64 - PLACE_BITS)) as usize];
         if let Some((_, known)) = place.as_ref().filter(|(own, _)| *own == key) {
-            return *known;
+            return Rc::clone(known);
         }
         let decoded = super::decoder(address, bytes).decode();
-        let found = describe(&decoded);
-        let is_same_anywhere = !decoded.is_ip_rel_memory_operand() && decoded.flow_control() == FlowControl::Next;
-        if is_same_anywhere && bytes.len() < 16 {
-            *place = Some((key, found));
+        let found = Rc::new(describe(&decoded));
+        if !decoded.is_ip_rel_memory_operand() && bytes.len() < 16 {
+            *place = Some((key, Rc::clone(&found)));
         }
         found
     }
@@ -39,10 +41,10 @@ mod tests {
     #[test]
     fn only_what_is_the_same_at_any_address_is_remembered() {
         let mut memo = Memo::new();
-        let mut twice = |bytes: &[u8]| [0x10, 0x20].map(|at| memo.recall(ElfAddress(at), bytes, Instruction::ip));
-        // add %rax, %rbx; lea 0(%rip), %rax; jmp .
+        let mut twice = |bytes: &[u8]| [0x10, 0x20].map(|at| *memo.recall(ElfAddress(at), bytes, Instruction::ip));
+        // add %rax, %rbx; lea 0(%rip), %rax; jmp *0(%rip)
         assert_eq!(twice(&[0x48, 0x01, 0xc3]), [0x10, 0x10]);
         assert_eq!(twice(&[0x48, 0x8d, 0x05, 0, 0, 0, 0]), [0x10, 0x20]);
-        assert_eq!(twice(&[0xeb, 0xfe]), [0x10, 0x20]);
+        assert_eq!(twice(&[0xff, 0x25, 0, 0, 0, 0]), [0x10, 0x20]);
     }
 }

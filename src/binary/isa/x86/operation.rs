@@ -1,6 +1,7 @@
 //! The operation of an x86-64 instruction. A vector instruction's mnemonic names its kind and its element.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::OnceLock;
 
 use iced_x86::{
@@ -16,7 +17,7 @@ use crate::binary::isa::{Effect, Work};
 
 const X87_BYTES: u32 = 10;
 
-pub fn operation(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Operation {
+pub fn operation(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Rc<Operation> {
     thread_local!(static KNOWN: RefCell<Memo<Operation>> = RefCell::new(Memo::new()));
     KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |decoded| describe(factory, decoded)))
 }
