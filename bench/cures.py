@@ -57,6 +57,7 @@ PAIRS = [
     kernels("conversions", "convert", 800_000),
     kernels("call-in-loop", "call", 60_000),
     kernels("register-spills", "spills", 25_000),
+    kernels("atomic-updates", "atomics", 25_000),
     kernels("short-trip-count", "trips", 60_000, DOUBLES, "--count"),
     kernels("memory-bound", "memory", 8, NATIVE, "--count"),
     rebuilt("compiler-flags", PROGRAMS / "wave.c", "-O0", "301 400 ftz"),

@@ -44,13 +44,13 @@ pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Findin
     let (keys, dissections): (Vec<LoopKey>, Vec<_>) = hot.iter().filter_map(dissected).unzip();
     let Some((first, _)) = dissections.first() else { return Default::default() };
     let target = Target::of(first.arch, profile.run);
-    let peak = profile.peaks.as_ref().map(|peaks| peaks.instructions.as_str());
-    let bounds = mca::bounds(&dissections, &profile.run.recording.host.machine, &target, peak);
+    let bounds = mca::bounds(&dissections, &profile.run.recording.host.machine, &target);
 
     let (mut loops, mut findings) = (BTreeMap::new(), Vec::new());
     for (at, (&key, &(structure, found))) in keys.iter().zip(&dissections).enumerate() {
         let (function, mut bound) = (&profile.functions[key.0], bounds.loops.get(at).cloned().flatten());
-        let timing = pace::of(profile, (function, key.1), found, bound.as_ref(), bounds.peak_flops);
+        let timing = pace::of(profile, (function, key.1), found, bound.as_ref());
+        bound.take_if(|_| timing.is_some_and(|timing| timing.refutes_bound));
         if let Some((bound, timing)) = bound.as_mut().zip(timing) {
             bound.what_if = bound.what_if.at_most(timing.headroom());
         }

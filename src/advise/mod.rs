@@ -13,12 +13,15 @@ mod pace;
 mod rules;
 mod target;
 mod toolchain;
+mod traffic;
 
 use std::collections::BTreeMap;
 
 pub use finding::{Finding, LoopKey};
 pub use loops::{anatomy_of, without_a_run};
 pub use mca::{NoBounds, find as llvm_mca};
+#[cfg(test)]
+pub use model::Chain;
 pub use model::{Anatomy, Bound, ChainKind, Limit, LoopAnalysis, Pace, Role, Stride, WhatIf};
 
 use crate::profile::{Loop, Profile};

@@ -14,7 +14,8 @@ fn short_if_any<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::
 #[derive(Clone, Debug)]
 pub struct LoopAnalysis {
     pub anatomy: Anatomy,
-    /// `None` without `llvm-mca` or a model of the CPU, and for a loop with calls or loops on its usual path.
+    /// `None` without `llvm-mca` or a model of the CPU, for a loop with calls or loops on its usual path, and for
+    /// one that was measured to be faster.
     pub bound: Option<Bound>,
     /// `None` without counts.
     pub pace: Option<Pace>,
@@ -165,10 +166,10 @@ pub struct Pace {
     /// Of one thread.
     #[serde(serialize_with = "short")]
     pub iteration_ns: f64,
-    /// At the clock rate that the measured peak implies.
+    /// At the clock that was measured with the peaks.
     #[serde(serialize_with = "short_if_any")]
     pub cycles: Option<f64>,
-    /// What its streams move, over all threads.
+    /// What its streams move at least, over all threads.
     #[serde(serialize_with = "short")]
     pub stream_gb_s: f64,
     /// `None` if neither explains its time.

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Comparison, Row, Verdict};
-use crate::advise::{self, Anatomy, Stride};
+use crate::advise::{self, Anatomy, ChainKind, Stride};
 
 /// Those that changed most.
 const MOST_LOOPS: usize = 30;
@@ -58,6 +58,7 @@ fn between(before: &Anatomy, now: &Anatomy) -> Vec<String> {
     let unrolling = before.unroll.zip(now.unroll).filter(|(old, new)| old != new);
     let changes = [
         differ(|own| own.lanes.map(|lanes| if lanes == 1 { "scalar".to_owned() } else { format!("{lanes} lanes") })),
+        stays_in_order(before, now).then(|| "its sum still in order".to_owned()),
         presence(|own| own.fma_pct, SOME_PCT, "FMA lost", "FMA gained"),
         differ(|own| Some(worst_stride(own)?.to_owned())),
         presence(|own| Some(own.mix.calls), SOME, "no more calls", "a new call"),
@@ -67,6 +68,16 @@ fn between(before: &Anatomy, now: &Anatomy) -> Vec<String> {
         unrolling.map(|(old, new)| format!("unroll factor {old} to {new}")),
     ];
     changes.into_iter().flatten().collect()
+}
+
+/// Compilers vectorise the products of a dot product, and still add them one by one.
+fn stays_in_order(before: &Anatomy, now: &Anatomy) -> bool {
+    let cycles_an_element = |own: &Anatomy| {
+        let sum = own.chains.first().filter(|chain| chain.kind == ChainKind::Reduction)?;
+        Some(sum.cycles / f64::from(own.lanes? * own.unroll?))
+    };
+    now.lanes > before.lanes
+        && cycles_an_element(before).zip(cycles_an_element(now)).is_some_and(|(old, new)| new > 0.6 * old)
 }
 
 /// Where variables live on the stack, the addresses' steps are not to be seen.
@@ -80,4 +91,22 @@ fn worst_stride(own: &Anatomy) -> Option<&'static str> {
         (Stride::Unit, "unit stride"),
     ];
     all.into_iter().find(|&(stride, _)| has(stride) && !is_hidden).map(|(_, words)| words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::advise::Chain;
+
+    #[test]
+    fn lanes_whose_sum_is_still_one_chain_are_not_sold_as_vectors() {
+        let dot = |lanes, cycles| Anatomy {
+            lanes: Some(lanes),
+            unroll: Some(1),
+            chains: vec![Chain { kind: ChainKind::Reduction, cycles, through_memory: false }],
+            ..Anatomy::default()
+        };
+        assert_eq!(between(&dot(1, 3.0), &dot(8, 24.0)), ["scalar to 8 lanes", "its sum still in order"]);
+        assert_eq!(between(&dot(1, 3.0), &dot(8, 4.0)), ["scalar to 8 lanes"]);
+    }
 }

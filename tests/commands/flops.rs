@@ -28,6 +28,7 @@ fn a_counted_run_has_exact_work_a_place_under_the_roofs_and_its_subnormals() {
     assert!(inner["partial"] == false && inner["estimated"] == false && number(inner, "roof_pct") > 0.0, "{inner}");
     assert!((run.number("flops") / (11.0 * UPDATES) - 1.0).abs() < 1e-3 && run.number("counted_pct") > 50.0);
     assert!(done.stderr.contains("GFLOP/s") && run.0["floating_point"]["flush_to_zero"] == false, "{done:?}");
+    assert!(run.0["hosts"][0]["peaks"]["ghz"].as_f64().is_some_and(|ghz| (0.2..7.0).contains(&ghz)));
     assert!(run.0["hosts"][0]["peaks"]["measured"][0]["cores"] == 1 && bench.path("run/hosts/0/peaks.json").exists());
     if cfg!(target_arch = "x86_64") {
         assert!(run.warns("Subnormal operands occurred in loop"), "{}", run.0["warnings"]);

@@ -6,7 +6,7 @@ use crate::pairs::COMPILERS;
 use crate::support::{Bench, Run, hottest_loop};
 
 /// Each rule with a kernel that has `sick_` and `well_` versions.
-const PAIRS: [(&str, &str); 9] = [
+const PAIRS: [(&str, &str); 10] = [
     ("strided-access", "columns"),
     ("strided-access", "fields"),
     ("indirect-access", "gather"),
@@ -16,8 +16,10 @@ const PAIRS: [(&str, &str); 9] = [
     ("conversions", "convert"),
     ("call-in-loop", "call"),
     ("register-spills", "spills"),
+    ("atomic-updates", "atomics"),
 ];
-const WITHOUT_A_CURE: [(&str, &str); 2] = [("indirect-access", "sick_list"), ("dependency-chain", "sick_filter")];
+const WITHOUT_A_CURE: [(&str, &str); 3] =
+    [("indirect-access", "sick_list"), ("dependency-chain", "sick_filter"), ("dependency-chain", "sick_alternating")];
 const FINE: [&str; 5] = ["fine_search", "fine_rare_call", "fine_hash", "fine_widen", "fine_pairs"];
 
 /// These two depend on the flags, and so may be said of any kernel.
@@ -28,13 +30,13 @@ fn all_kernels() -> String {
     [pairs.join(" "), WITHOUT_A_CURE.map(|own| own.1).join(" "), FINE.join(" ")].join(" ")
 }
 
-fn build(compiler: &str, flags: &str, name: &str) -> String {
+pub fn build(compiler: &str, flags: &str, name: &str) -> String {
     format!("{compiler} -g {flags} -rdynamic $PROGRAMS/kernels.c -o {name} -lm -ldl\n")
 }
 
 impl Run {
     /// The rules said of a function's loops.
-    fn said_of(&self, function: &str) -> Vec<&str> {
+    pub fn said_of(&self, function: &str) -> Vec<&str> {
         self.function(function);
         let own = self
             .list("findings")
@@ -43,8 +45,14 @@ impl Run {
         own.map(|own| own["rule"].as_str().unwrap()).collect()
     }
 
+    /// What a rule says to change in a function, or nothing.
+    pub fn change(&self, rule: &str, function: &str) -> &str {
+        let own = self.findings(rule).into_iter().find(|own| own["function"] == function);
+        own.map_or("", |own| own["change"].as_str().unwrap())
+    }
+
     #[track_caller]
-    fn assert_says(&self, rule: &str, function: &str, is_said: bool) {
+    pub fn assert_says(&self, rule: &str, function: &str, is_said: bool) {
         let analysis = &hottest_loop(self.function(function))["analysis"];
         assert_eq!(
             self.said_of(function).contains(&rule),
@@ -68,18 +76,23 @@ impl Run {
             let said = self.said_of(function);
             assert!(said.iter().all(|rule| OF_THE_BUILD.contains(rule)), "{function}, {}: {said:?}", self.0["command"]);
         }
+        assert_eq!(self.said_of("sick_atomics"), ["atomic-updates"]);
+        assert!(self.change("dependency-chain", "sick_alternating").contains("independent sequences"));
         FINE[..3].iter().for_each(|function| self.assert_says("not-vectorized", function, false));
     }
 }
 
-/// Roofs that were measured beside other tests say nothing, so these put memory's at the pace of `sick_memory`.
-fn assert_memory_pair(bench: &Bench, folder: &str) {
-    let analysis = |run: &Run| hottest_loop(run.function("sick_memory"))["analysis"].clone();
-    let gb_s = analysis(&bench.report(folder))["pace"]["stream_gb_s"].as_f64().unwrap();
+/// Roofs that were measured beside other tests say nothing, so this puts memory's at the pace of a kernel.
+fn with_memory_at_the_pace_of(kernel: &str, bench: &Bench, folder: &str) -> Run {
+    let gb_s = hottest_loop(bench.report(folder).function(kernel))["analysis"]["pace"]["stream_gb_s"].as_f64().unwrap();
     let path = bench.path(format!("{folder}/hosts/0/peaks.json"));
     let mut peaks: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     for roofs in peaks["measured"].as_array_mut().unwrap() {
         roofs["bandwidths"] = json!([{"cache": 1, "gb_s": 20.0 * gb_s}, {"cache": null, "gb_s": gb_s}]);
+    }
+    // At this clock no load on the machine makes a loop look stalled.
+    if kernel.starts_with("fine") {
+        peaks["ghz"] = json!(1.0);
     }
     std::fs::write(path, peaks.to_string()).unwrap();
     // An emulator names no cache.
@@ -87,12 +100,14 @@ fn assert_memory_pair(bench: &Bench, folder: &str) {
     let host = std::fs::read_to_string(&path).unwrap();
     let caches = r#""caches": [{"level": 1, "bytes": 65536, "shared_by": 1}]"#;
     std::fs::write(path, host.replace(r#""caches": []"#, caches)).unwrap();
-    let run = bench.report(folder);
+    bench.report(folder)
+}
+
+fn assert_memory_pair(bench: &Bench, folder: &str) {
+    let run = with_memory_at_the_pace_of("sick_memory", bench, folder);
     run.assert_kernel_pair("memory-bound", "memory");
-    assert_eq!(
-        (run.said_of("sick_memory"), &analysis(&run)["pace"]["limit"]),
-        (vec!["memory-bound"], &json!("memory"))
-    );
+    assert_eq!(run.said_of("sick_memory"), ["memory-bound"]);
+    assert_eq!(hottest_loop(run.function("sick_memory"))["analysis"]["pace"]["limit"], "memory");
 }
 
 #[test]
@@ -171,35 +186,6 @@ fn a_call_is_weighed_with_the_time_of_its_callee() {
 }
 
 #[test]
-fn advice_fits_what_the_source_and_the_flags_have_already() {
-    let bench = Bench::new();
-    bench.shell(&build("cc", "-O2", "kernels"));
-    let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_sum sick_ignored_simd sick_rounding fine_records");
-    let change = |rule, function: &str| {
-        let own = run.findings(rule).into_iter().find(|own| own["function"] == function);
-        own.map_or("", |own| own["change"].as_str().unwrap())
-    };
-    assert!(change("dependency-chain", "sick_sum").contains("put `#pragma omp simd reduction(+:…)`"));
-    assert!(change("dependency-chain", "sick_ignored_simd").contains("-fopenmp-simd, without which"));
-    assert_eq!(change("call-in-loop", "sick_rounding").contains("-ffast-math"), cfg!(target_arch = "x86_64"));
-    run.assert_says("not-vectorized", "fine_records", false);
-}
-
-#[test]
-#[ignore = "needs clang"]
-fn the_flag_that_is_advised_takes_the_division_out_of_the_loop() {
-    let bench = Bench::new();
-    for compiler in COMPILERS {
-        bench.shell(&build(compiler, "-O3", "kernels"));
-        let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_divide");
-        let mut words = run.findings("expensive-math")[0]["change"].as_str().unwrap().split([' ', '.']);
-        let flag = words.find(|word| word.starts_with("-f")).unwrap();
-        bench.shell(&build(compiler, &format!("-O3 {flag}"), "kernels"));
-        bench.profile("--rate 4000 ./kernels 0.1 sick_divide").0.assert_says("expensive-math", "sick_divide", false);
-    }
-}
-
-#[test]
 fn a_stride_is_seen_behind_whole_loads_and_shuffles() {
     let bench = Bench::new();
     for narrower in if cfg!(target_arch = "x86_64") { &["", "-mno-avx512f"][..] } else { &[""] } {
@@ -208,6 +194,15 @@ fn a_stride_is_seen_behind_whole_loads_and_shuffles() {
         run.assert_kernel_pair("strided-access", "every_eighth");
         run.assert_says("strided-access", "fine_pairs", false);
     }
+}
+
+#[test]
+fn rows_that_are_passed_again_and_again_are_not_blamed_on_memory() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O2", "kernels"));
+    bench.profile("--rate 4000 --count ./kernels -200 fine_elimination");
+    let run = with_memory_at_the_pace_of("fine_elimination", &bench, "run");
+    assert_eq!(run.said_of("fine_elimination"), ["not-vectorized"]);
 }
 
 #[test]
@@ -238,30 +233,6 @@ fn sums_of_integer_products_have_a_use_for_a_newer_cpu_and_a_hash_has_none() {
     for (kernel, has_use) in [("quantised", is_x86_feature_detected!("avx2")), ("fine_hash", false)] {
         let (run, _) = bench.profile(&format!("--rate 4000 ./kernels 0.1 {kernel}"));
         assert_eq!(run.findings("compiler-flags").len(), usize::from(has_use), "{}", run.0["findings"]);
-    }
-}
-
-#[test]
-#[ignore = "needs gfortran"]
-fn fortran_and_rust_get_their_own_words() {
-    let bench = Bench::new();
-    let fortran = "real(8) :: a(400, 400) = 0; integer :: r, i, j, n\nn = 400 + command_argument_count()
-                   do r = 1, 500\ndo i = 1, n\ndo j = 1, n\na(i, j) = a(i, j) + r\nend do\nend do\nend do\nprint *, a(n, n)\nend";
-    let rust = "fn main() { let x = vec![1f64; 2000];
-                for _ in 0..50000 { std::hint::black_box(std::hint::black_box(&x).iter().sum::<f64>()); } }";
-    let calls = "fn main() { let mut x = vec![1f64; 2000];
-                 for _ in 0..10000 { std::hint::black_box(&mut x).iter_mut().for_each(|x| *x = x.cos()); } }";
-    std::fs::write(bench.path("calls.rs"), calls).unwrap();
-    std::fs::write(bench.path("columns.f90"), fortran).unwrap();
-    std::fs::write(bench.path("sum.rs"), rust).unwrap();
-    bench.shell("gfortran -g -O2 columns.f90 -o columns; rustc -g -O sum.rs; rustc -g -O calls.rs");
-    for (program, rule, words) in [
-        ("./columns", "strided-access", "first index"),
-        ("./sum", "dependency-chain", "chunks_exact"),
-        ("./calls", "call-in-loop", "vector maths library"),
-    ] {
-        let (run, _) = bench.profile(&format!("--rate 4000 {program}"));
-        assert!(run.findings(rule)[0]["change"].as_str().unwrap().contains(words), "{}", run.0["findings"]);
     }
 }
 

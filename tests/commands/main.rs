@@ -20,6 +20,7 @@ mod oneview;
 mod pairs;
 mod processes;
 mod ptrace;
+mod remedies;
 mod run_advice;
 mod runtimes;
 mod scale;

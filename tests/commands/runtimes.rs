@@ -75,7 +75,7 @@ fn a_statically_linked_fortran_library_is_not_the_users_code() {
     std::fs::write(bench.path("digits.f90"), source).unwrap();
     for linked in ["-static", "-static-libgfortran"] {
         bench.shell(&format!("gfortran -O2 {linked} digits.f90 -o digits"));
-        let (run, _) = bench.profile("--replace -- ./digits");
+        let (run, _) = bench.profile("-- ./digits");
         let users = users_functions(&run);
         assert!(users.len() <= 2 && users.iter().any(|name| name.to_lowercase().contains("main")), "{users:?}");
     }

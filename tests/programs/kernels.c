@@ -71,6 +71,38 @@ KERNEL(sick_ignored_simd) {
 }
 KERNEL(sick_filter) { for (int i = 1; i < n; i++) y[i] = y[i - 1] / 2 + x[i] * k; }
 
+/* Recurrences that look like sums, or like no chain at all. */
+KERNEL(sick_alternating) {
+    real s = 0;
+    EACH s = x[i] - s;
+    sink = s;
+}
+KERNEL(sick_compensated) {
+    real s = 0, lost = 0;
+    EACH {
+        real term = x[i] - lost, next = s + term;
+        lost = next - s - term, s = next;
+    }
+    sink = s;
+}
+KERNEL(sick_two_back) { for (int i = 2; i < n; i++) y[i] = (y[i - 2] * 0.5f + k) * 0.25f + k; }
+KERNEL(sick_tridiagonal) { for (int i = 1; i < n; i++) y[i] = k / (x[i] + 4 - k * y[i - 1]); }
+
+KERNEL(sick_atomics) { EACH __atomic_fetch_add(whole, order[i] & 1, __ATOMIC_RELAXED); }
+KERNEL(well_atomics) {
+    int own = 0;
+    EACH own += order[i] & 1;
+    __atomic_fetch_add(whole, own, __ATOMIC_RELAXED);
+}
+KERNEL(sick_retries) {
+    EACH {
+        real old = sink, next;
+        do next = old + x[i];
+        while (!__atomic_compare_exchange(&sink, &old, &next, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    }
+}
+
+KERNEL(sick_root) { EACH singles[1][i] = singles[0][i] / sqrtf(k + 1); }
 KERNEL(sick_divide) { EACH y[i] = x[i] / k; }
 KERNEL(well_divide) {
     real inverse = 1 / k;
@@ -86,6 +118,7 @@ __attribute__((noinline)) real outlined(real x, real k) { return cubic(x, k); }
 KERNEL(sick_call) { EACH y[i] = outlined(x[i], k); }
 KERNEL(well_call) { EACH y[i] = cubic(x[i], k); }
 KERNEL(sick_maths) { EACH y[i] = exp(x[i]); }
+KERNEL(sick_remainder) { EACH y[i] = fmod(x[i], k); }
 KERNEL(sick_rounding) { EACH y[i] = round(x[i] * k); }
 
 /* 72 sums, where no CPU has more than 32 vector registers. */
@@ -141,6 +174,13 @@ static inline void passes(real k, long block) {
 }
 KERNEL(sick_memory) { passes(k, FAR / sizeof *far); }
 KERNEL(well_memory) { passes(k, 2 * N); }
+
+/* It passes far more than a cache holds, but over the same few rows. */
+KERNEL(fine_elimination) {
+    for (int p = 0, s = side / 5; p < s; p++)
+        for (int r = p + 1; r < s; r++)
+            for (int c = p + 1; c < s; c++) grid[r * s + c] -= k * grid[p * s + c];
+}
 
 /* A short loop that waits for its data, beside which its start is nothing. */
 KERNEL(fine_stalled_trips) {

@@ -11,6 +11,8 @@ use crate::binary::{Kind, Operation};
 pub struct Cycle {
     pub chain: Chain,
     pub steps: Vec<usize>,
+    /// After so many it is back where it began: 2 for `a[i] = f(a[i - 2])` in registers.
+    pub iterations: u32,
 }
 
 /// A step of the path. Places in memory that one iteration stores and the next loads have the slots after the last.
@@ -21,6 +23,7 @@ struct Link {
     writes: u128,
 }
 
+const MOST_ITERATIONS: u32 = 8;
 const REAL: u128 = (1 << Operation::SLOTS) - 1;
 const MEMORY: u128 = 1 << Operation::MEMORY;
 
@@ -41,7 +44,7 @@ pub fn find(body: &Body, traced: &Traced) -> Vec<Cycle> {
     };
     let starts = slots(carried & written & !stepping & !(1 << Operation::FLAGS));
     let mut all: Vec<Cycle> =
-        starts.filter_map(|slot| follow(body, &links, slot.into())).filter(|own| !counts_lanes(own)).collect();
+        starts.filter_map(|slot| follow(body, &links, slot.into(), carried)).filter(|own| !counts_lanes(own)).collect();
     all.sort_by(|a, b| b.chain.cycles.total_cmp(&a.chain.cycles));
     let mut taken = vec![false; body.steps.len()];
     all.retain(|cycle| cycle.steps.iter().filter(|&&step| std::mem::replace(&mut taken[step], true)).count() == 0);
@@ -75,43 +78,57 @@ fn links(body: &Body, traced: &Traced) -> Vec<Link> {
     links
 }
 
-/// The longest way from a slot's value at the header to its value at the back edge.
-fn follow(body: &Body, links: &[Link], start: usize) -> Option<Cycle> {
+/// The longest way from a slot's value at the header to its value at the back edge, in as few iterations as there is
+/// one. Only the `carried` slots take a value into the next.
+fn follow(body: &Body, links: &[Link], start: usize, carried: u128) -> Option<Cycle> {
     /// When a value is ready, and the index of what produced it among those reached.
-    type Ready = (f64, Option<usize>);
+    type Ready = (f64, Option<u32>);
     let mut ready: [Ready; 128] = [(0.0, None); 128];
     let mut tainted: u128 = 1 << start;
     // Each with the one before it, and the slots by which it was reached.
-    let mut reached: Vec<(&Link, Option<usize>, u128)> = Vec::with_capacity(links.len());
-    for link in links {
-        let inputs = (link.reads | link.addresses) & tainted;
-        tainted &= !link.writes;
-        let Some((cycles, before)) =
-            slots(inputs).map(|slot| ready[usize::from(slot)]).max_by(|a, b| a.0.total_cmp(&b.0))
-        else {
-            continue;
-        };
-        let waits_for_load = inputs & (link.addresses | !REAL) != 0;
-        let own =
-            cost::latency(&body.steps[link.step].operation) + if waits_for_load { cost::LOAD_LATENCY } else { 0.0 };
-        slots(link.writes).for_each(|slot| ready[usize::from(slot)] = (cycles + own, Some(reached.len())));
-        tainted |= link.writes;
-        reached.push((link, before, inputs));
+    let mut reached: Vec<(&Link, Option<u32>, u128)> = Vec::with_capacity(links.len());
+    let mut iterations = 0;
+    loop {
+        let at_header = tainted;
+        for link in links {
+            let inputs = (link.reads | link.addresses) & tainted;
+            tainted &= !link.writes;
+            let Some((cycles, before)) =
+                slots(inputs).map(|slot| ready[usize::from(slot)]).max_by(|a, b| a.0.total_cmp(&b.0))
+            else {
+                continue;
+            };
+            let waits_for_load = inputs & (link.addresses | !REAL) != 0;
+            let own =
+                cost::latency(&body.steps[link.step].operation) + if waits_for_load { cost::LOAD_LATENCY } else { 0.0 };
+            slots(link.writes).for_each(|slot| ready[usize::from(slot)] = (cycles + own, Some(reached.len() as u32)));
+            tainted |= link.writes;
+            reached.push((link, before, inputs));
+        }
+        (tainted, iterations) = (tainted & carried, iterations + 1);
+        if tainted & 1 << start != 0 {
+            break;
+        }
+        if tainted == 0 || tainted == at_header || iterations == MOST_ITERATIONS {
+            return None;
+        }
     }
-    let (cycles, last) = Some(ready[start]).filter(|(cycles, _)| tainted & 1 << start != 0 && *cycles > 0.0)?;
-    let mut chain: Vec<_> = std::iter::successors(last, |&at| reached[at].1).map(|at| reached[at]).collect();
+    let (cycles, last) = Some(ready[start]).filter(|(cycles, _)| *cycles > 0.0)?;
+    let mut chain: Vec<_> =
+        std::iter::successors(last, |&at| reached[at as usize].1).map(|at| reached[at as usize]).collect();
     chain.reverse();
 
     let operation = |link: &Link| &body.steps[link.step].operation;
+    let is_key = |link: &Link, inputs: u128| {
+        operation(link)
+            .key_operand
+            .is_some_and(|key| inputs == 1 << key || key == Operation::MEMORY && inputs & REAL == 0)
+    };
     let family = |&(link, _, inputs): &(&Link, _, u128)| match operation(link).kind {
         Kind::Copy | Kind::ChangePrecision => None,
-        Kind::Fma
-            if operation(link)
-                .key_operand
-                .is_some_and(|addend| inputs == 1 << addend || addend == Operation::MEMORY && inputs & REAL == 0) =>
-        {
-            Some(Kind::FloatAdd)
-        }
+        // `s = x - s` is no sum.
+        _ if operation(link).negates_key && is_key(link, inputs) => Some(Kind::Special),
+        Kind::Fma if is_key(link, inputs) => Some(Kind::FloatAdd),
         Kind::Integer if operation(link).result.is_none_or(|(_, sum)| sum.used().any(|term| term.1 != 1)) => {
             Some(Kind::Special)
         }
@@ -137,9 +154,9 @@ fn follow(body: &Body, links: &[Link], start: usize) -> Option<Cycle> {
     let through_memory = chain.iter().any(|(_, _, inputs)| inputs & !REAL != 0);
     let kind = match () {
         () if chain.iter().any(|(link, _, inputs)| inputs & link.addresses != 0) => ChainKind::PointerChase,
-        () if reduces && is_private => ChainKind::Reduction,
+        () if reduces && is_private && iterations == 1 => ChainKind::Reduction,
         () => ChainKind::Recurrence,
     };
     let steps: Vec<usize> = chain.iter().map(|(link, ..)| link.step).collect();
-    Some(Cycle { chain: Chain { kind, cycles, through_memory }, steps })
+    Some(Cycle { chain: Chain { kind, cycles: cycles / f64::from(iterations), through_memory }, steps, iterations })
 }

@@ -16,9 +16,9 @@ pub use motion::Motion;
 pub use streams::Flow;
 
 use super::cost;
-use super::model::{Anatomy, Stride};
+use super::model::{Anatomy, ChainKind, Stride};
 use super::target::Target;
-use crate::binary::{Arch, Lanes, Operation, Operations, Slot};
+use crate::binary::{Arch, Kind, Lanes, Operation, Operations, Slot};
 use crate::profile::{LoopShape, Structure};
 
 /// A frame pointer is set up within so many instructions of a function's entry.
@@ -66,7 +66,11 @@ impl Dissection {
                 let computing = running().filter(|step| step.kind().is_float_arithmetic());
                 let moving = running().filter(|step| !step.stays).filter_map(|step| step.operation.access);
                 let pieces = moving.map(|access| access.bytes >> u8::from(access.second.is_some()));
-                computing.map(|step| step.operation.bytes).chain(pieces).max()
+                // A sum of small integers needs lanes as wide as itself.
+                let sums = self.cycles.iter().filter(|cycle| cycle.chain.kind == ChainKind::Reduction);
+                let summing = sums.flat_map(|cycle| &cycle.steps).map(|&step| &self.body.steps[step]);
+                let summing = summing.filter(|step| step.kind() == Kind::Integer);
+                computing.chain(summing).map(|step| step.operation.bytes).chain(pieces).max()
             }
         };
         (target.widest(&self.body) / f64::from(now.unwrap_or(8).max(1))).max(1.0)

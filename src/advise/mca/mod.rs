@@ -21,15 +21,10 @@ use crate::profile::Structure;
 const BUDGET: usize = 40_000;
 const LONGEST_PATH: usize = 1500;
 
-/// Independent multiply-adds, whose rate gives the clock from the measured peak.
-const PROBES: usize = 12;
-
 #[derive(Default)]
 pub struct Bounds {
     /// For each loop.
     pub loops: Vec<Option<Bound>>,
-    /// What the peak's kernel does in a cycle. Another CPU's model may be off by half, and gives none.
-    pub peak_flops: Option<f64>,
     pub missing: Option<NoBounds>,
 }
 
@@ -41,8 +36,8 @@ pub enum NoBounds {
     Failed(PathBuf, String),
 }
 
-/// One call for all loops. `peak` names the instructions that the machine's peak was measured with.
-pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &Target, peak: Option<&str>) -> Bounds {
+/// One call for all loops.
+pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &Target) -> Bounds {
     let missing = |cause| Bounds { missing: Some(cause), ..Bounds::default() };
     let Some(program) = find() else { return missing(NoBounds::NoProgram) };
     let mut regions: Vec<Vec<String>> = Vec::new();
@@ -51,12 +46,10 @@ pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &T
         let is_modelled = |step: &usize| !matches!(found.body.steps[*step].kind(), Kind::Call | Kind::Special);
         let path = &found.body.path;
         let fits = found.body.is_simple && path.len() <= LONGEST_PATH && path.iter().all(is_modelled);
-        let chain = found.cycles.first().filter(|cycle| fits && !cycle.chain.through_memory);
+        let chain = found.cycles.first().filter(|cycle| fits && !cycle.chain.through_memory && cycle.iterations == 1);
         regions.extend([if fits { text(path) } else { Vec::new() }, chain.map_or(Vec::new(), |own| text(&own.steps))]);
     }
     let instructions: usize = regions.iter().map(Vec::len).sum();
-    let probe = peak.and_then(|peak| probe(peak, target));
-    regions.extend(probe.as_ref().map(|(lines, _)| lines.clone()));
     let iterations = (BUDGET / instructions.max(1)).clamp(2, 100);
     let models = models::of(target.arch, machine);
     if instructions == 0 {
@@ -79,10 +72,7 @@ pub fn bounds(loops: &[(&Structure, &Dissection)], machine: &Machine, target: &T
         let (cycles, limit, what_if) = judge(found, pair[0].as_ref()?, &chains, target);
         Some(Bound { cpu: model.to_owned(), stand_in, cycles, limit, what_if })
     };
-    let peak_flops = probe
-        .filter(|_| !stand_in)
-        .and_then(|(_, flops)| Some(flops * PROBES as f64 / results.last()?.as_ref()?.busiest(|_| 1.0).0));
-    Bounds { loops: loops.iter().zip(results.chunks_exact(2)).map(bound).collect(), peak_flops, missing: None }
+    Bounds { loops: loops.iter().zip(results.chunks_exact(2)).map(bound).collect(), missing: None }
 }
 
 /// Where a branch leads does not matter to it, and an address may be out of the assembler's range.
@@ -101,18 +91,6 @@ fn line(structure: &Structure, step: &Step) -> String {
     } else {
         text
     }
-}
-
-/// Its lines, and the FLOPs of each.
-fn probe(peak: &str, target: &Target) -> Option<(Vec<String>, f64)> {
-    let (pattern, flops) = match peak {
-        "AVX2" => ("vfmadd231pd %ymm14, %ymm15, %ymm_", 8),
-        "AVX-512" => ("vfmadd231pd %zmm14, %zmm15, %zmm_", 16),
-        "NEON" => ("fmla v_.2d, v14.2d, v15.2d", 4),
-        "SVE" => ("fmla z_.d, p0/m, z14.d, z15.d", target.sve_bytes() / 4),
-        _ => return None,
-    };
-    Some(((0..PROBES).map(|number| pattern.replace('_', &number.to_string())).collect(), flops.into()))
 }
 
 /// The what-ifs scale each instruction's use of the units, so they need no more simulation.

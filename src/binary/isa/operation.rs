@@ -86,8 +86,10 @@ pub struct Operation {
     pub access: Option<Access>,
     /// The slot that it writes and its value, for copies and for what forms addresses.
     pub result: Option<(Slot, Linear)>,
-    /// The divisor, or what a fused multiply-add adds to.
+    /// The divisor, what is subtracted, or what a fused multiply-add adds to.
     pub key_operand: Option<Slot>,
+    pub negates_key: bool,
+    pub atomic: bool,
     /// It is SSE, or NEON, and so cannot be wider than 128 bits.
     pub fixed_width: bool,
     pub scalable: bool,

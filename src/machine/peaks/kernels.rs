@@ -44,6 +44,31 @@ impl Kernels {
     }
 }
 
+/// Additions of which each waits for the last. Returns their number, which is that of the cycles on any core.
+pub fn tick() -> usize {
+    const LENGTH: usize = 64;
+    // They add a register, since some cores fold the addition of a constant away.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it changes only the registers that are declared.
+    unsafe {
+        asm!(
+            "2:", ".rept {length}", "add {sum}, {rounds}", ".endr", "dec {rounds}", "jnz 2b",
+            length = const LENGTH, sum = inout(reg) 0usize => _, rounds = inout(reg) COMPUTE_ROUNDS => _,
+            options(nostack, nomem),
+        );
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: it changes only the registers that are declared.
+    unsafe {
+        asm!(
+            "2:", ".rept {length}", "add {sum}, {sum}, {rounds}", ".endr", "subs {rounds}, {rounds}, #1", "b.ne 2b",
+            length = const LENGTH, sum = inout(reg) 0usize => _, rounds = inout(reg) COMPUTE_ROUNDS => _,
+            options(nostack, nomem),
+        );
+    }
+    LENGTH * COMPUTE_ROUNDS
+}
+
 /// Returns the bytes of one half, times the passes.
 fn sweep(kernel: Sweep, buffer: &mut [u8], passes: usize) -> usize {
     let half = buffer.len() / STRIDE * STRIDE / 2;

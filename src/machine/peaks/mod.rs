@@ -16,6 +16,8 @@ pub struct Peaks {
     pub instructions: String,
     /// Other work took CPUs from the kernels, so the peaks are less certain.
     pub disturbed: bool,
+    /// The clock of one busy core.
+    pub ghz: Option<f64>,
     /// By rising number of cores, from one to all that were allowed.
     pub measured: Vec<Roofs>,
 }

@@ -9,7 +9,7 @@ use nix::sched::{CpuSet, sched_setaffinity};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::Pid;
 
-use super::kernels::{Kernels, STRIDE};
+use super::kernels::{self, Kernels, STRIDE};
 use super::plan::Team;
 use super::{Bandwidth, Peaks, Roofs};
 
@@ -25,6 +25,7 @@ const LEAST_ON_CPU: f64 = 0.9;
 
 #[derive(Clone, Copy)]
 enum Task {
+    Clock,
     Compute,
     /// Which of the two moves more bytes depends on the CPU and on the level.
     Load(usize),
@@ -54,10 +55,11 @@ pub fn measure(teams: &[Team]) -> io::Result<Peaks> {
             peaks.disturbed |= !together;
             rate * 1e-9
         };
-        let double_gflops = best(0..1);
+        let (ghz, double_gflops) = (best(0..1), best(1..2));
         let levels = team.working_sets.iter().enumerate();
         let bandwidths =
-            levels.map(|(at, &(cache, _))| Bandwidth { cache, gb_s: best(2 * at + 1..2 * at + 3) }).collect();
+            levels.map(|(at, &(cache, _))| Bandwidth { cache, gb_s: best(2 * at + 2..2 * at + 4) }).collect();
+        peaks.ghz = peaks.ghz.or((team.cpus.len() == 1).then_some(ghz));
         peaks.measured.push(Roofs { cores: team.cpus.len(), double_gflops, bandwidths });
     }
     Ok(peaks)
@@ -65,7 +67,10 @@ pub fn measure(teams: &[Team]) -> io::Result<Peaks> {
 
 fn tasks(team: &Team) -> Vec<Task> {
     let sizes = team.working_sets.iter().map(|&(_, bytes)| (bytes as usize).max(1).next_multiple_of(STRIDE));
-    [Task::Compute].into_iter().chain(sizes.flat_map(|bytes| [Task::Load(bytes), Task::Update(bytes)])).collect()
+    [Task::Clock, Task::Compute]
+        .into_iter()
+        .chain(sizes.flat_map(|bytes| [Task::Load(bytes), Task::Update(bytes)]))
+        .collect()
 }
 
 /// Whether the team's threads ran together, and the sum of their rates. Those are by CPU time, so that other work
@@ -128,6 +133,7 @@ fn strive(kernels: Kernels, task: Task, buffer: &mut [u8], position: &mut usize)
     let (start, cpu_before, mut amount) = (Instant::now(), cpu_now(), 0);
     while start.elapsed() < TRIAL {
         amount += match task {
+            Task::Clock => kernels::tick(),
             Task::Compute => kernels.compute(),
             Task::Load(bytes) => {
                 let (range, passes) = piece(bytes);

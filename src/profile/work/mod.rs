@@ -14,7 +14,7 @@ use super::metrics::percent;
 use super::places::Places;
 use super::rows::Rows;
 use super::{Category, Function, Thread};
-use crate::binary::{InstructionWork, Scales};
+use crate::binary::{InstructionWork, Scales, Symbol};
 use crate::profile::Structure;
 use crate::store::Run;
 
@@ -110,9 +110,10 @@ impl Total {
 }
 
 impl Function<'_> {
-    /// Whether FLOPs may be missing for want of its figures: not so for the kernel, or for a parallel runtime.
+    /// Whether FLOPs may be missing for want of its figures: not so for the kernel, a parallel runtime or a stub.
     pub(super) fn may_compute(&self) -> bool {
-        !self.waiting && !self.category().is_runtime() && *self.category() != Category::System
+        let is_stub = self.structure.as_ref().is_some_and(|own| matches!(own.code.symbol, Symbol::PltStub(_)));
+        !is_stub && !self.waiting && !self.category().is_runtime() && *self.category() != Category::System
     }
 }
 

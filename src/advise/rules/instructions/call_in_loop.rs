@@ -30,13 +30,10 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             .to_owned(),
             Some(if case.vectors_would_follow() { saves } else { saves / 2.0 }),
         ),
-        Callee::Maths(name) if callees::is_among(BUILT_IN, name) => (
+        Callee::Maths(name) if without_call(case, name).is_some() => (
             format!("The loop calls {name}, which a few instructions could do in its place."),
             format!("{often}. The time in {name} is not part of the loop's."),
-            match toolchain.for_this_cpu(case.target.arch) {
-                native if toolchain.language == Language::Rust => format!("Build with {native}."),
-                native => format!("Build with -O3 {native} -ffast-math, if no value is infinite or NaN. The rounding may change."),
-            },
+            without_call(case, name)?,
             (is_short && calls.wall_s > 0.0).then_some(saves),
         ),
         Callee::Maths(name) => (
@@ -58,6 +55,20 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         ),
     };
     Some(Diagnosis { message, evidence, change, saves, steps: calls.steps })
+}
+
+/// For a function that needs no library.
+fn without_call(case: &Case, name: &str) -> Option<String> {
+    let toolchain = case.toolchain();
+    let native = toolchain.for_this_cpu(case.target.arch);
+    let by_flags = callees::is_among(BUILT_IN, name) || toolchain.compiler == Compiler::Gcc && name.contains("lround");
+    match toolchain.language {
+        _ if !by_flags => callees::change_for_helper(name).map(str::to_owned),
+        Language::Rust => Some(format!("Build with {native}.")),
+        _ => Some(format!(
+            "Build with -O3 {native} -ffast-math, if no value is infinite or NaN. The rounding may change."
+        )),
+    }
 }
 
 fn vector_maths(case: &Case) -> String {

@@ -20,6 +20,21 @@ const MATHS: &str = "exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos tan s
 /// Those that take an instruction or a few, once the flags allow it.
 pub const BUILT_IN: &str = "fmin fmax floor ceil trunc round rint nearbyint lrint fma";
 
+/// Those that need another change, each with that change.
+const HELPERS: [(&str, &str); 5] = [
+    (
+        "lround llround",
+        "Round with `lrint` and build with -fno-math-errno, or add a half and truncate. Halves may round the other way.",
+    ),
+    (
+        "fmod remainder",
+        "Compute x - y * floor(x / y), or subtract y under an `if` where once is enough. The rounding may change.",
+    ),
+    ("__powidf2 __powisf2", "Make the exponent a constant, or keep a running product."),
+    ("__divdc3 __divsc3 __muldc3 __mulsc3", "Build with -fcx-limited-range, if no value is huge, infinite or NaN."),
+    ("__extendhfsf2 __truncsfhf2", "Build with -march=native, so that one instruction converts half precision."),
+];
+
 pub enum Callee<'a> {
     /// With its instructions.
     Small(&'a Function<'a>, usize),
@@ -83,7 +98,11 @@ fn maths_name(target: &CallTarget) -> Option<&str> {
 }
 
 fn is_maths(name: &str) -> bool {
-    is_among(MATHS, name) || is_among(BUILT_IN, name)
+    is_among(MATHS, name) || is_among(BUILT_IN, name) || change_for_helper(name).is_some()
+}
+
+pub fn change_for_helper(name: &str) -> Option<&'static str> {
+    HELPERS.into_iter().find(|(names, _)| is_among(names, name)).map(|(_, change)| change)
 }
 
 /// In either precision.
@@ -148,7 +167,8 @@ fn without_stacks(case: &Case, steps: &[usize], callees: &[Callee]) -> f64 {
         Callee::Maths(name) => {
             let has_word =
                 |function: &Function, is_meant: &dyn Fn(&str) -> bool| function.name.split('_').any(is_meant);
-            let named_s = wall_s_of(case, |own| is_libm(own) && has_word(own, &|word| word == *name));
+            let named_s =
+                wall_s_of(case, |own| own.name == *name || is_libm(own) && has_word(own, &|word| word == *name));
             let nameless_s = wall_s_of(case, |own| is_libm(own) && !has_word(own, &is_maths));
             let own_share = share(step, &|other| maths_name(other) == Some(name));
             (named_s * own_share + nameless_s * share(step, &|other| maths_name(other).is_some()))

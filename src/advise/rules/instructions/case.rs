@@ -4,11 +4,11 @@ use super::callees;
 use crate::advise::anatomy::{Body, Dissection, Motion, Step};
 use crate::advise::finding::undisturbed_s;
 use crate::advise::model::{ChainKind, Limit};
-use crate::advise::pace::{self, Timing};
+use crate::advise::pace::Timing;
 use crate::advise::rules::{FEWEST_SAMPLES, is_unoptimised};
 use crate::advise::target::Target;
 use crate::advise::toolchain::{Language, Toolchain};
-use crate::advise::{Finding, LoopKey, cost};
+use crate::advise::{Finding, LoopKey, cost, traffic};
 use crate::binary::{Kind, Operation};
 use crate::profile::{Function, Loop, Profile, Structure};
 
@@ -75,7 +75,7 @@ impl<'a> Case<'a> {
             && row.metrics.samples as f64 * stake_s / own_s >= FEWEST_SAMPLES;
         let is_users = function.user_code && !function.waiting && self.toolchain().language != Language::Assembly;
         let leads = self.family().all(|(index, _)| function.loops[index].metrics.cpu_s <= row.metrics.cpu_s);
-        is_hot && is_users && leads && !row.shape.spins && self.body().is_simple && !is_unoptimised(function)
+        is_hot && is_users && leads && !row.shape.spins && !is_unoptimised(function)
     }
 
     /// All versions of its source loop, with their indices.
@@ -96,6 +96,10 @@ impl<'a> Case<'a> {
     pub fn usual(&self, is_meant: impl Fn(&Step) -> bool) -> Vec<usize> {
         let steps = &self.body().steps;
         (0..steps.len()).filter(|&at| steps[at].weight >= 0.3 && is_meant(&steps[at])).collect()
+    }
+
+    pub fn callee_name(&self, step: &Step) -> Option<String> {
+        self.structure.code.callee_name(&self.structure.graph.instructions[step.at])
     }
 
     pub fn calls(&self) -> bool {
@@ -164,7 +168,7 @@ impl<'a> Case<'a> {
     /// half of it would remain were all the data in memory.
     pub fn saving_by_vectors(&self, speed_up: f64) -> (Option<f64>, &'static str) {
         let bytes_a_cycle = MEMORY_BYTES[usize::from(self.row().metrics.threads > 4)];
-        let room = self.found.typical_cycles() * bytes_a_cycle / pace::streamed_bytes(self.found);
+        let room = self.found.typical_cycles() * bytes_a_cycle / traffic::most_bytes(self.found);
         let has_roof = self.timing.is_some_and(|timing| timing.roof.is_some() || timing.pace.limit.is_some());
         match self.saving(speed_up) {
             None => (

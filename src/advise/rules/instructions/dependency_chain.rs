@@ -25,8 +25,9 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         return None;
     }
     let evidence = format!(
-        "A chain of {}{} takes about {:.0} cycles an iteration, and all the work would fit in {rest:.1}.",
+        "A chain of {}{}{} takes about {:.0} cycles an iteration, and all the work would fit in {rest:.1}.",
         so_many(links().count() as f64, "floating-point instruction"),
+        if links().any(|step| step.kind().divides()) { ", with a division or root," } else { "" },
         if cycle.chain.through_memory { " and a trip through memory" } else { "" },
         cycle.chain.cycles
     );

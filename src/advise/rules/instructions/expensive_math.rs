@@ -12,8 +12,7 @@ const SHORT: usize = 16;
 
 pub fn judge(case: &Case) -> Option<Diagnosis> {
     let (found, body) = (case.found, case.body());
-    let by_invariant =
-        |step: &Step| step.kind().divides() && step.kind() != Kind::SquareRoot && step.operand == Motion::Fixed;
+    let by_invariant = |step: &Step| step.kind().divides() && step.operand == Motion::Fixed;
     let speed_up = |goes: &dyn Fn(&Step) -> bool| {
         let latency = |&step: &usize| {
             if goes(&body.steps[step]) { cost::latency(&body.steps[step].operation) - 4.0 } else { 0.0 }
@@ -26,6 +25,11 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     }
     let avoidable = speed_up(&by_invariant);
     let is_avoidable = avoidable >= WORTHWHILE && !case.usual(by_invariant).is_empty();
+    // Then it is the chain that limits the loop, and the divider is mostly idle.
+    let is_chained = found.longest_chain() > cost::throughput(body, |_| 1.0);
+    if is_chained && !is_avoidable && super::dependency_chain::judge(case).is_some() {
+        return None;
+    }
     let steps = if is_avoidable { case.usual(by_invariant) } else { case.usual(|step| step.kind().divides()) };
     // The model knows nothing of cache misses and mispredictions, so the samples must agree.
     let (share, expected) = (case.share_near(&steps), (3 * steps.len()) as f64 / body.count(|_| true));
@@ -47,12 +51,14 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         [(Kind::FloatDivide, "division"), (Kind::IntegerDivide, "integer division"), (Kind::SquareRoot, "square root")];
     let listed: Vec<String> =
         kinds.iter().filter(|own| count(own.0) > 0.0).map(|&(kind, noun)| so_many(count(kind), noun)).collect();
-    let evidence = format!(
-        "An iteration has {}. The divider needs about {:.0} cycles for it, and the other units {:.1}.",
-        listed.join(" and "),
-        body.sum(|step| cost::divider_cycles(&step.operation)),
-        cost::throughput(body, |step| f64::from(!step.kind().divides()))
-    );
+    let others = cost::throughput(body, |step| f64::from(!step.kind().divides()));
+    let needs = match is_chained {
+        true => format!("The chain into the next iteration takes about {:.0} cycles", found.longest_chain()),
+        false => {
+            format!("The divider needs about {:.0} cycles for it", body.sum(|own| cost::divider_cycles(&own.operation)))
+        }
+    };
+    let evidence = format!("An iteration has {}. {needs}, and the other units {others:.1}.", listed.join(" and "));
     // gcc's -freciprocal-math does not move a division out of a loop.
     let by_flag = match case.toolchain().compiler {
         Compiler::Rustc => "",
@@ -61,7 +67,9 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     };
     let reciprocal =
         format!("Compute the reciprocal before the loop and multiply by it{by_flag}. The last bit may change.");
+    let repeats_root = is_avoidable && count(Kind::SquareRoot) > 0.0;
     let change = match (is_avoidable, count(Kind::IntegerDivide) > 0.0) {
+        _ if repeats_root => "Take the root before the loop. If the loop divides by it, multiply by its reciprocal.",
         (true, true) => "Make the divisor a constant or a power of two, or keep a running quotient and remainder.",
         (true, false) => &reciprocal,
         (false, true) => "Keep a running quotient and remainder, or use 32-bit integers.",
@@ -70,6 +78,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         }
     };
     let message = match is_avoidable {
+        true if repeats_root => "The loop takes the square root of a value that does not change in it.",
         true => "The loop divides by a value that does not change in it.",
         false => "Divisions and square roots limit the loop.",
     };

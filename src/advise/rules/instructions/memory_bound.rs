@@ -16,7 +16,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     Some(Diagnosis {
         message: format!("The bandwidth of {level} limits the loop, so faster arithmetic or wider vectors would gain nothing."),
         evidence: format!(
-            "Its streams move {:.1} GB/s, where the roof is {:.1} GB/s, and it takes {:.1} times as long as the core needs.",
+            "Its streams move at least {:.1} GB/s, where the roof is {:.1} GB/s, and it takes {:.1} times as long as the core needs.",
             timing.pace.stream_gb_s, roof.gb_s, timing.slowness
         ),
         change: "Move fewer bytes: merge it with the loops that use the same arrays, work in blocks that fit a cache, or use a smaller type.".to_owned(),

@@ -1,5 +1,6 @@
 //! The rules that judge one hot loop by its instructions.
 
+mod atomic_updates;
 mod call_in_loop;
 mod callees;
 mod case;
@@ -37,6 +38,13 @@ const RULES: [(&str, Rule); 11] = [
 ];
 
 pub fn of_loop(case: &Case) -> Vec<Finding> {
-    let rules = if case.deserves_advice() { &RULES[..] } else { &[] };
+    if !case.deserves_advice() {
+        return Vec::new();
+    }
+    // Beside these nothing else matters. Their loop may hold another, which tries again.
+    if let Some(diagnosis) = atomic_updates::judge(case) {
+        return vec![case.finding("atomic-updates", diagnosis)];
+    }
+    let rules = if case.body().is_simple { &RULES[..] } else { &[] };
     rules.iter().filter_map(|(name, rule)| Some(case.finding(name, rule(case)?))).collect()
 }

@@ -2,6 +2,7 @@
 
 use super::case::{Case, Diagnosis};
 use crate::advise::model::{ChainKind, Limit, Stride};
+use crate::advise::toolchain::Language;
 use crate::binary::Arch;
 
 /// Wider vectors than this often lower the clock or are split in two, and compilers avoid them by choice.
@@ -23,15 +24,19 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     }
     let is_old = steps.iter().all(|&step| case.body().steps[step].operation.fixed_width);
     let preference = toolchain.flags().find(|flag| *flag == "-mprefer-vector-width=128");
+    let native = toolchain.for_this_cpu(case.target.arch);
     let (cause, change) = match (case.target.arch, preference) {
         (_, Some(flag)) => ("", format!("Build without {flag}.")),
         (Arch::X86_64, None) if is_old => (
             " They are SSE instructions.",
-            format!("Build with {}, or port its intrinsics to AVX2.", toolchain.for_this_cpu(Arch::X86_64)),
+            match toolchain.language {
+                Language::Fortran => format!("Build with {native}."),
+                _ => format!("Build with {native}. If it is written in intrinsics, port them to AVX2."),
+            },
         ),
         (Arch::Aarch64, None) if is_old && bits == 128 => (
             " They are NEON instructions, and the CPU has SVE.",
-            format!("Build with {}, so that the compiler may use SVE.", toolchain.for_this_cpu(Arch::Aarch64)),
+            format!("Build with {native}, so that the compiler may use SVE."),
         ),
         // Without a scalar version it may just be a pair of values, as x and y, that share a register.
         _ if case.family().count() > 1 && case.target.arch == Arch::X86_64 => {

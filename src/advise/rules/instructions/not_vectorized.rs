@@ -10,15 +10,17 @@ use crate::binary::Kind;
 /// Through one copy of the body.
 const MOST_PATHS: u64 = 4;
 
+/// Ways out of a loop, beyond what its own condition needs.
+const MANY_CHECKS: usize = 4;
+
 pub fn judge(case: &Case) -> Option<Diagnosis> {
     let (found, body) = (case.found, case.body());
     let skipped = case.family().any(|(_, own)| own.is_vectorized);
-    if found.is_vectorized
-        || !could_be(case)
-        || case.limit() == Some(Limit::Memory)
-        || super::short_trip_count::applies(case)
-    {
+    if found.is_vectorized || case.limit() == Some(Limit::Memory) || super::short_trip_count::applies(case) {
         return None;
+    }
+    if !could_be(case) {
+        return bounds_checks(case);
     }
     let mut links = found.cycles.iter().flat_map(|cycle| &cycle.steps).map(|&step| body.steps[step].kind());
     let reduces = links.find(|kind| kind.is_float_arithmetic());
@@ -45,6 +47,29 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         },
         saves,
         steps: case.usual(|step| step.is_data() || step.operation.access.is_some() && !step.stays),
+    })
+}
+
+/// Behind Rust's checks and inclusive ranges an index has no step that can be seen, so no gain is given.
+fn bounds_checks(case: &Case) -> Option<Diagnosis> {
+    let (found, body) = (case.found, case.body());
+    let steps = case.usual(|step| step.exits && step.operand < Motion::FromSmallData);
+    let computes = |step: &Step| step.kind().is_float_arithmetic();
+    let is_held_by_them = case.toolchain().language == Language::Rust
+        && steps.len() >= MANY_CHECKS
+        && body.count(computes) > 0.0
+        && !case.calls()
+        && found.moving().any(|flow| flow.motion == Motion::Irregular)
+        && found
+            .moving()
+            .all(|flow| (flow.motion == Motion::Irregular || flow.stream.stride == Stride::Unit) && !flow.feeds_back)
+        && !found.cycles.iter().flat_map(|cycle| &cycle.steps).any(|&step| computes(&body.steps[step]));
+    is_held_by_them.then(|| Diagnosis {
+        message: "The loop works on one element at a time, and checks its indices as it goes.".to_owned(),
+        evidence: format!("An iteration has {} tests that can leave the loop, which rules vectors out.", steps.len()),
+        change: "Take the rows as slices before the loop, and iterate over them with `zip` and `windows`, or over `a..b` in place of `a..=b`.".to_owned(),
+        saves: None,
+        steps,
     })
 }
 
@@ -86,10 +111,18 @@ fn change(case: &Case, reduces: Option<Kind>) -> String {
     let switched_off = toolchain
         .flags()
         .find(|flag| matches!(*flag, "-fno-tree-vectorize" | "-fno-vectorize" | "-fno-tree-loop-vectorize"));
-    let has = |kind| case.body().steps.iter().any(|step| step.kind() == kind);
     // The path of a rare call may have its own copy of the loop's one test.
     let checks = case.usual(|step| step.exits).len() > 1;
-    let callee = |step: &Step| case.structure.code.callee_name(&case.structure.graph.instructions[step.at]);
+    let calls = |start: &str| {
+        case.body().steps.iter().filter_map(|step| case.callee_name(step)).any(|name| name.starts_with(start))
+    };
+    // A store of a byte may change anything, so the bounds and pointers of containers are read again.
+    let reloads = case
+        .body()
+        .steps
+        .iter()
+        .any(|step| step.loads() && step.stays && !step.spills && step.operation.element == 8 && !step.is_data())
+        && case.body().steps.iter().any(|step| step.stores() && !step.stays && step.operation.bytes == 1);
     let native = toolchain.for_this_cpu(case.target.arch);
     let known = [
         switched_off.map(|flag| format!("Build without {flag}.")),
@@ -97,14 +130,9 @@ fn change(case: &Case, reduces: Option<Kind>) -> String {
             .optimisation()
             .filter(is_too_low)
             .map(|level| format!("Build with -O3 {native} in place of -O{level}.")),
-        (has(Kind::SquareRoot) && has(Kind::Call))
-            .then(|| "Build with -fno-math-errno, so that a square root needs no call.".to_owned()),
-        case.body()
-            .steps
-            .iter()
-            .filter_map(callee)
-            .any(|name| name.starts_with("__mul"))
-            .then(|| "Build with -fcx-limited-range, so that a complex product needs no call.".to_owned()),
+        calls("sqrt").then(|| "Build with -fno-math-errno, so that a square root needs no call.".to_owned()),
+        calls("__mul").then(|| "Build with -fcx-limited-range, so that a complex product needs no call.".to_owned()),
+        reloads.then(|| "Copy the pointers and the size to local variables before the loop, since a store of a byte could change them.".to_owned()),
         checks.then(|| "Move the checks that can leave the loop to before it.".to_owned()),
         reduces.map(remedies::reduction).map(|(noun, clause)| {
             format!("To let the {noun} be taken in another order, {}.", case.simd_directive(clause))

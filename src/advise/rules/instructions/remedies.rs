@@ -21,9 +21,13 @@ impl Case<'_> {
         let sentinel = if toolchain.language == Language::Fortran { "!$omp" } else { "#pragma omp" };
         let flag = if toolchain.compiler == Compiler::Intel { "-qopenmp-simd" } else { "-fopenmp-simd" };
         let has_flag = toolchain.flags().any(|own| own.starts_with(flag.trim_end_matches("-simd")));
+        let place = match self.is_array_expression() {
+            true => format!("write it as a `do` loop after `{sentinel} simd{clauses}`"),
+            false => format!("put `{sentinel} simd{clauses}` before the loop"),
+        };
         match (self.simd_line(), has_flag) {
-            (None, false) => format!("put `{sentinel} simd{clauses}` before the loop and build with {flag}"),
-            (None, true) => format!("put `{sentinel} simd{clauses}` before the loop"),
+            (None, false) => format!("{place} and build with {flag}"),
+            (None, true) => place,
             (Some(line), _) if !clauses.is_empty() && !line.contains("reduction") => {
                 format!("add `{}` to its `omp simd`", clauses.trim_start())
             }
@@ -32,15 +36,27 @@ impl Case<'_> {
         }
     }
 
-    /// Compilers count a directive as a loop's first line, or not at all.
     fn simd_line(&self) -> Option<String> {
+        self.opening_lines()?.into_iter().find(|line| {
+            line.starts_with(['#', '!']) && line.contains("omp ") && line.contains(" simd") && !line.contains(" end ")
+        })
+    }
+
+    /// Fortran's directives need a `do` statement, which may have a name or a label before it.
+    fn is_array_expression(&self) -> bool {
+        let opens =
+            |line: &String| line.starts_with("!$") || line.split([' ', '\t', ':', ';']).any(|word| word == "do");
+        self.toolchain().language == Language::Fortran
+            && self.opening_lines().is_some_and(|lines| !lines.last().is_some_and(opens))
+    }
+
+    /// Its first line and the one before, in lower case: compilers count a directive as a loop's first line, or not at all.
+    fn opening_lines(&self) -> Option<Vec<String>> {
         let at = self.row().shape.source.as_ref()?;
         let Source::Text(source) = self.profile.run.code.sources.get(&*at.file)? else { return None };
         let text = source.text();
         let near = text.lines().take(at.first_line as usize).skip((at.first_line as usize).saturating_sub(2));
-        near.map(|line| line.trim_start().to_lowercase()).find(|line| {
-            line.starts_with(['#', '!']) && line.contains("omp ") && line.contains(" simd") && !line.contains(" end ")
-        })
+        Some(near.map(|line| line.trim_start().to_lowercase()).collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::case::{Case, Diagnosis};
 use crate::advise::anatomy::{Flow, Motion};
-use crate::advise::model::{Limit, Stride};
+use crate::advise::model::Stride;
 use crate::advise::toolchain::{Compiler, Language};
 use crate::binary::Kind;
 
@@ -50,8 +50,10 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         swap.to_lowercase()
     );
     let if_one = match case.toolchain().language {
-        Language::Fortran => format!("{swap} If the stride is always 1, declare the array `contiguous`."),
-        _ => format!("{swap} If the stride is always 1, make that a constant."),
+        Language::Fortran => {
+            format!("If the stride is always 1, declare the array `contiguous`. If not: {}", swap.to_lowercase())
+        }
+        _ => format!("If the stride is always 1, make that a constant. If not: {}", swap.to_lowercase()),
     };
     let variable = "The loop steps through memory by a stride that is set at run time, as down a column of a matrix.";
     let (message, change, wasted) = match strongest {
@@ -98,7 +100,7 @@ fn sign(case: &Case, flow: &Flow) -> Option<Sign> {
         // Rows may also be reached through pointers.
         Motion::ByUnknown | Motion::FromData if flow.is_column() => Some(Sign::Column),
         Motion::ByUnknown => match case.timing {
-            Some(timing) => (timing.slowness >= 2.0 && case.limit() != Some(Limit::Core)).then_some(Sign::Slow),
+            Some(timing) => (timing.slowness >= if is_for_any_stride(case) { 3.0 } else { 2.0 }).then_some(Sign::Slow),
             None => (!is_for_any_stride(case)).then_some(Sign::Variable),
         },
         _ => None,

@@ -27,8 +27,8 @@ const MULTIPLIES: &str = "mul madd msub mneg mla mls mad msb smul umul smadd uma
 const ACCUMULATORS: &str = "fmla fmls fnmla fnmls fcmla bfdot bfm fmmla mla mls smla umla smls umls sdot udot usdot \
                             sudot smmla ummla usmmla movk bfi bfxil bsl bit bif inc dec ssra usra sadalp uadalp saba \
                             uaba sli sri tbx";
-const SPECIAL: &str = ".inst ldx ldax ldar stx stlx stlr cas swp ldadd stadd ldset ldclr ldeor dmb dsb isb yield wfe \
-                       svc mrs msr dc";
+const ATOMIC: &str = "ldx ldax stx stlx cas swp ldadd stadd ldset ldclr ldeor";
+const SPECIAL: &str = ".inst ldar stlr dmb dsb isb yield wfe svc mrs msr dc";
 
 fn starts(name: &str, list: &str) -> bool {
     list.split(' ').any(|start| name.starts_with(start))
@@ -47,8 +47,9 @@ pub fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Option<Op
     let (operands, place) = parse(rest, sve_bytes);
     let registers: Vec<Register> = operands.iter().filter_map(Operand::register).collect();
     let mut operation = widths(&registers);
-    if starts(name, SPECIAL) || rest.contains("za") {
-        return Some(Operation { writes: registers.first().map_or(0, Register::bit), ..Operation::default() });
+    if starts(name, ATOMIC) || starts(name, SPECIAL) || rest.contains("za") {
+        let (writes, atomic) = (registers.first().map_or(0, Register::bit), starts(name, ATOMIC));
+        return Some(Operation { writes, atomic, ..Operation::default() });
     }
     if starts(name, "ld st") {
         let traffic = Scales::new(Arch::Aarch64, Some(sve_bytes)).weigh(bytes).traffic?;
@@ -74,9 +75,9 @@ pub fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Option<Op
     }
     operation.kind = kind(name, &registers, operation.lanes);
     operation.ordered = name == "fadda";
-    let adds_to_result = operation.kind == Kind::Fma && starts(name, ACCUMULATORS);
-    operation.key_operand =
-        (if adds_to_result { registers.first() } else { registers.last() }).and_then(|own| own.slot);
+    let key_is_first = operation.kind == Kind::Fma && starts(name, ACCUMULATORS) || name.ends_with("subr");
+    operation.key_operand = (if key_is_first { registers.first() } else { registers.last() }).and_then(|own| own.slot);
+    operation.negates_key = starts(name, "fsub sub fabd") || operation.kind == Kind::Fma && name.starts_with("fnm");
     // A gather's addresses are formed lane by lane.
     let forms_lanes = operation.scalable && registers.iter().all(|register| register.letter != 'p');
     if operation.lanes == Lanes::None || forms_lanes || operation.kind == Kind::Copy && !accumulates {

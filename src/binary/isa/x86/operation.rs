@@ -23,16 +23,17 @@ pub fn operation(factory: &mut InstructionInfoFactory, address: ElfAddress, byte
 }
 
 fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Operation {
-    let (named, element, addend) = by_name(decoded.mnemonic());
+    let Named { kind: named, element, addend, negates_key } = by_name(decoded.mnemonic());
     if named == Kind::Idle || decoded.is_stack_instruction() {
         return Operation { kind: Kind::Idle, ..Operation::default() };
     }
     let mut operation = operands(factory, decoded);
+    operation.atomic = decoded.has_lock_prefix() || decoded.mnemonic() == M::Xchg && operation.access.is_some();
     if decoded.has_lock_prefix() || decoded.is_string_instruction() || named == Kind::Special {
         return operation;
     }
     if registers(decoded).any(R::is_vector_register) {
-        (operation.kind, operation.element) = (named, element);
+        (operation.kind, operation.element, operation.negates_key) = (named, element, negates_key);
         describe_vector(decoded, &mut operation);
         operation.key_operand = operand(decoded, addend.unwrap_or(decoded.op_count() - 1));
     } else if registers(decoded).any(R::is_k) {
@@ -189,8 +190,15 @@ fn describe_integer(decoded: &Instruction, operation: &mut Operation) {
     operation.key_operand = operand(decoded, last);
 }
 
-/// The kind and the element, were it a vector or x87 instruction, and which operand a fused multiply-add adds to.
-type Named = (Kind, u32, Option<u32>);
+/// What a mnemonic says, were it that of a vector or x87 instruction.
+#[derive(Clone, Copy, Default)]
+struct Named {
+    kind: Kind,
+    element: u32,
+    /// Which operand a fused multiply-add adds to.
+    addend: Option<u32>,
+    negates_key: bool,
+}
 
 fn by_name(mnemonic: M) -> Named {
     static KNOWN: OnceLock<Vec<Named>> = OnceLock::new();
@@ -209,6 +217,7 @@ fn classify(mnemonic: &str) -> Named {
         Some("pd" | "sd") => Some(8),
         _ => None,
     };
+    let of_size = |kind, element| Named { kind, element, ..Named::default() };
     let is_x87 = mnemonic.starts_with('f');
     let kind = match name {
         _ if starts("nop reservednop prefetch endbr zeroupper fxch") => Kind::Idle,
@@ -219,8 +228,8 @@ fn classify(mnemonic: &str) -> Named {
         _ if is_x87 && starts("fdiv") => Kind::FloatDivide,
         "fsqrt" => Kind::SquareRoot,
         _ if is_x87 => Kind::FloatOther,
-        "cvtss2sd" | "cvtsd2ss" | "cvtps2pd" | "cvtpd2ps" => return (Kind::ChangePrecision, 8, None),
-        _ if starts("cvt") => return (Kind::Convert, if has("pd sd") { 8 } else { 4 }, None),
+        "cvtss2sd" | "cvtsd2ss" | "cvtps2pd" | "cvtpd2ps" => return of_size(Kind::ChangePrecision, 8),
+        _ if starts("cvt") => return of_size(Kind::Convert, if has("pd sd") { 8 } else { 4 }),
         _ if has("shuf perm unpck insert extract pinsr pextr pack align broadcast dup compress expand") => {
             Kind::Shuffle
         }
@@ -243,6 +252,6 @@ fn classify(mnemonic: &str) -> Named {
         Kind::Copy | Kind::VectorLogic if name.ends_with("ps") => 0,
         _ => float.or(integer.filter(|_| name.starts_with('p')).map(|log| 1 << log)).unwrap_or(0),
     };
-    let addend = ["231", "132", "213"].iter().position(|order| name.contains(order));
-    (kind, element, addend.map(|index| index as u32))
+    let addend = ["231 dpbf16", "132", "213"].into_iter().position(has).map(|index| index as u32);
+    Named { kind, element, addend, negates_key: has("sub") }
 }
