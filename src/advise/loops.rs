@@ -1,4 +1,4 @@
-//! The analysis of a run's hot loops, and of a binary's loops without a run.
+//! The analysis of a run's hot loops.
 
 use std::collections::BTreeMap;
 
@@ -8,24 +8,13 @@ use super::model::{Anatomy, LoopAnalysis, WhatIf};
 use super::rules::{self, Case};
 use super::target::Target;
 use super::{Finding, LoopKey, mca, pace};
-use crate::profile::{Function, LoopShape, Profile, Structure};
+use crate::profile::{Function, LoopShape, Profile};
 use crate::store::FunctionCounts;
 
 const MOST_LOOPS: usize = 50;
 
 /// Of the wall time, for a loop less its nested loops.
 const LEAST_SHARE: f64 = 0.001;
-
-/// For each of a function's loops, if it is innermost.
-pub fn without_a_run(structure: &Structure, shapes: &[LoopShape]) -> Vec<Option<Anatomy>> {
-    if shapes.is_empty() {
-        return Vec::new();
-    }
-    let is_innermost = |index: usize| shapes.get(index + 1).is_none_or(|next| next.parent != Some(index));
-    let loops =
-        anatomy::dissect(structure, &Vec::from_iter(shapes), &Target::unknown(structure.arch), None, is_innermost);
-    loops.into_iter().map(|found| Some(found?.anatomy)).collect()
-}
 
 pub fn of_run(profile: &Profile) -> (BTreeMap<LoopKey, LoopAnalysis>, Vec<Finding>, Option<mca::NoBounds>) {
     let mut hot = profile.hot_loops();
@@ -103,7 +92,7 @@ fn dissect(profile: &Profile, function: &Function, is_hot: impl Fn(usize) -> boo
         executions: executions.as_ref().map(|own| own as _),
     };
     let is_wanted = |index: usize| parents.contains(&shapes[index].parent);
-    anatomy::dissect(structure, &shapes, &Target::of(structure.arch, run), Some(usage), is_wanted)
+    anatomy::dissect(structure, &shapes, Target::of(structure.arch, run), usage, is_wanted)
 }
 
 impl WhatIf {

@@ -17,8 +17,9 @@ mod traffic;
 
 use std::collections::BTreeMap;
 
+pub use anatomy::Survey;
 pub use finding::{Finding, LoopKey};
-pub use loops::{anatomy_of, without_a_run};
+pub use loops::anatomy_of;
 pub use mca::{NoBounds, find as llvm_mca};
 #[cfg(test)]
 pub use model::Chain;

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 
 use super::arguments::{LoopsArguments, LoopsFormat};
 use super::output;
-use crate::advise;
+use crate::advise::Survey;
 use crate::binary::{Module, Name};
 use crate::profile::{Outline, Structure, Warning};
 use crate::report::{Inventory, csv, json, text};
@@ -25,7 +25,7 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
 
     let progress = output::progress("Reading the binary");
     let name: String = path.file_name().unwrap_or_default().to_string_lossy().into();
-    let pattern = arguments.function.as_ref();
+    let (pattern, survey) = (arguments.function.as_ref(), Survey::default());
     let (functions, gaps) = module.extract_all(
         &|function: &Name| {
             pattern.is_none_or(|pattern| pattern.is_match(&function.full) || pattern.is_match(&function.short))
@@ -33,7 +33,7 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
         &|done, all| progress.set_message(format!("Finding loops: function {done} of {all}")),
         |code, graph| {
             let (structure, loops) = Structure::new(module.arch(), &code, graph);
-            let anatomies = advise::without_a_run(&structure, &loops);
+            let anatomies = survey.of(&structure, &loops);
             (Outline::of(&name, &structure, loops), anatomies)
         },
     );
@@ -56,6 +56,6 @@ pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
     };
     drop(progress);
     // The process ends now, which frees its millions of pieces at once.
-    std::mem::forget(inventory);
+    std::mem::forget((inventory, survey));
     output::deliver(&bytes, file)
 }

@@ -6,6 +6,7 @@ mod constants;
 mod figures;
 mod motion;
 mod streams;
+mod survey;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ pub use body::{Body, Step, Usage};
 pub use chains::Cycle;
 pub use motion::Motion;
 pub use streams::Flow;
+pub use survey::Survey;
 
 use super::cost;
 use super::model::{Anatomy, ChainKind, Stride};
@@ -36,8 +38,6 @@ pub struct Dissection {
     pub cycles: Vec<Cycle>,
     /// It takes several consecutive elements at once.
     pub is_vectorized: bool,
-    /// The bytes by which its slowest stream moves in an iteration.
-    pub advance: Option<u64>,
     /// The main loop, if it is not that itself.
     pub main: Option<usize>,
 }
@@ -81,20 +81,45 @@ impl Dissection {
 pub fn dissect(
     structure: &Structure,
     shapes: &[&LoopShape],
-    target: &Target,
-    usage: Option<Usage>,
+    target: Target,
+    usage: Usage,
     is_wanted: impl Fn(usize) -> bool,
 ) -> Vec<Option<Dissection>> {
-    let mut operations = Operations::new(structure.arch, target.sve_bytes());
-    let frame = frame_pointer(structure, &mut operations);
-    let constants = constants::Constants::new(structure);
-    let mut nests = BTreeMap::new();
-    let mut one = |index: usize| {
-        let mut body = Body::of(structure, index, &mut operations, frame, usage);
+    let mut dissector = Dissector::new(structure, shapes, target, Some(usage));
+    let mut loops = Vec::from_iter((0..shapes.len()).map(|index| is_wanted(index).then(|| dissector.dissect(index))));
+    let versions = Vec::from_iter(loops.iter().map(|found| found.as_ref().map(versions::Version::of)));
+    for (index, role, main) in versions::roles(&structure.graph, shapes, &versions) {
+        loops[index].iter_mut().for_each(|found| (found.anatomy.role, found.main) = (role, Some(main)));
+    }
+    loops
+}
+
+/// What the loops of one function share.
+struct Dissector<'a> {
+    structure: &'a Structure<'a>,
+    shapes: &'a [&'a LoopShape],
+    target: Target,
+    usage: Option<Usage<'a>>,
+    operations: Operations,
+    frame: Option<Slot>,
+    constants: constants::Constants<'a>,
+    nests: BTreeMap<usize, (Body, motion::Traced)>,
+}
+
+impl<'a> Dissector<'a> {
+    fn new(structure: &'a Structure, shapes: &'a [&'a LoopShape], target: Target, usage: Option<Usage<'a>>) -> Self {
+        let mut operations = Operations::new(structure.arch, target.sve_bytes());
+        let (frame, constants) = (frame_pointer(structure, &mut operations), constants::Constants::new(structure));
+        Self { structure, shapes, target, usage, operations, frame, constants, nests: BTreeMap::new() }
+    }
+
+    fn dissect(&mut self, index: usize) -> Dissection {
+        let Self { structure, shapes, target, usage, frame, ref mut operations, ref constants, ref mut nests } = *self;
+        let mut body = Body::of(structure, index, operations, frame, usage);
         let (mut flows, mut cycles) = (Vec::new(), Vec::new());
         if body.is_simple {
             let mut constant =
-                |slot| (structure.arch == Arch::Aarch64).then(|| constants.entering(index, slot, &mut operations))?;
+                |slot| (structure.arch == Arch::Aarch64).then(|| constants.entering(index, slot, operations))?;
             let traced = motion::trace(&mut body, &mut constant);
             flows = streams::find(&mut body, &traced);
             cycles = chains::find(&body, &traced);
@@ -103,7 +128,7 @@ pub fn dissect(
                 |&outer: &usize| !shapes[outer].irreducible && shapes[outer].instructions <= LARGEST_NEST;
             for outer in around.take_while(|outer| usage.is_some() && can_be_traced(outer)) {
                 let (nest, traced) = nests.entry(outer).or_insert_with(|| {
-                    let mut nest = Body::of_blocks(structure, outer, &mut operations, frame, true);
+                    let mut nest = Body::of_blocks(structure, outer, operations, frame, true);
                     let traced = motion::trace(&mut nest, &mut |_| None);
                     (nest, traced)
                 });
@@ -117,21 +142,10 @@ pub fn dissect(
         let units = || flows.iter().filter(|flow| flow.stream.stride == Stride::Unit);
         let is_vectorized = units().flat_map(|flow| &flow.steps).any(|&step| is_whole_vector(&body.steps[step]))
             || body.count(|step| step.is_data() && step.is_packed()) > 0.7 * body.count(Step::is_data);
-        let advance = flows
-            .iter()
-            .filter_map(|flow| flow.stream.step_bytes)
-            .map(i64::unsigned_abs)
-            .filter(|&step| step > 0)
-            .min();
-        let mut found =
-            Dissection { anatomy: Anatomy::default(), body, flows, cycles, is_vectorized, advance, main: None };
-        found.anatomy = figures::of(&found, structure, target);
+        let mut found = Dissection { anatomy: Anatomy::default(), body, flows, cycles, is_vectorized, main: None };
+        found.anatomy = figures::of(&found, structure, &target);
         found
-    };
-    let mut loops: Vec<Option<Dissection>> =
-        (0..shapes.len()).map(|index| is_wanted(index).then(|| one(index))).collect();
-    versions::assign(&structure.graph, shapes, &mut loops);
-    loops
+    }
 }
 
 pub fn frame_pointer(structure: &Structure, operations: &mut Operations) -> Option<Slot> {

@@ -1,7 +1,5 @@
 //! Which of the machine loops that a compiler made of one source loop is the main one.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashSet;
 
 use super::Dissection;
@@ -12,23 +10,42 @@ use crate::profile::LoopShape;
 /// Blocks to look at between two versions, which follow each other closely.
 const FARTHEST: usize = 64;
 
-/// Gives each loop its role and its main loop. `loops` has one for each shape, or `None` for those left out.
-pub fn assign(graph: &Graph, shapes: &[&LoopShape], loops: &mut [Option<Dissection>]) {
-    let advance = |index: usize| loops[index].as_ref().and_then(|found| found.advance);
-    let arithmetic = |index: usize| {
-        let steps = loops[index].iter().flat_map(|found| &found.body.steps);
-        steps
-            .map(|step| step.kind())
-            .filter(|kind| (Kind::FloatMultiply..=Kind::SquareRoot).contains(kind))
-            .collect::<BTreeSet<_>>()
-    };
-    let streams = |index: usize| loops[index].as_ref().map(|found| found.moving().count());
+/// What tells whether two loops are made of one, and which is the faster.
+#[derive(Clone, Copy)]
+pub struct Version {
+    /// The bytes by which its slowest stream moves in an iteration.
+    advance: Option<u64>,
+    streams: usize,
+    /// The kinds that it has, one bit each.
+    arithmetic: u32,
+    is_vectorized: bool,
+}
+
+impl Version {
+    pub fn of(found: &Dissection) -> Self {
+        let steps = found.flows.iter().filter_map(|flow| flow.stream.step_bytes).map(i64::unsigned_abs);
+        let kinds = found.body.steps.iter().map(|step| step.kind());
+        let telling = kinds.filter(|kind| (Kind::FloatMultiply..=Kind::SquareRoot).contains(kind));
+        Self {
+            advance: steps.filter(|&step| step > 0).min(),
+            streams: found.moving().count(),
+            arithmetic: telling.fold(0, |all, kind| all | 1 << kind as u32),
+            is_vectorized: found.is_vectorized,
+        }
+    }
+}
+
+/// Each loop that is not a main one, with its role and its main loop. `loops` has one for each shape, or `None` for
+/// those left out.
+pub fn roles(graph: &Graph, shapes: &[&LoopShape], loops: &[Option<Version>]) -> Vec<(usize, Role, usize)> {
+    let advance = |index: usize| loops[index]?.advance;
+    let work = |index: usize| loops[index].map(|own| (own.streams, own.arithmetic));
     let following: Vec<Vec<usize>> =
         (0..loops.len()).map(|index| advance(index).map_or(Vec::new(), |_| next_loops(graph, index))).collect();
     let follows = |first: usize, second: usize| following[first].contains(&second);
     let is_version = |a: usize, b: usize| match (&shapes[a].source, &shapes[b].source) {
         (Some(a), Some(b)) => (a.exit_line, &a.file, &a.owner) == (b.exit_line, &b.file, &b.owner),
-        _ => (follows(a, b) || follows(b, a)) && streams(a) == streams(b) && arithmetic(a) == arithmetic(b),
+        _ => (follows(a, b) || follows(b, a)) && work(a) == work(b),
     };
     let role = |index: usize| {
         let own = advance(index)?;
@@ -38,14 +55,11 @@ pub fn assign(graph: &Graph, shapes: &[&LoopShape], loops: &mut [Option<Dissecti
             () if follows(main, index) => Some((Role::Remainder, main)),
             () if follows(index, main) => Some((Role::Peel, main)),
             // A scalar loop that is unrolled further is just another copy.
-            () => Some((Role::Fallback, main)).filter(|_| loops[main].as_ref().is_some_and(|main| main.is_vectorized)),
+            () => Some((Role::Fallback, main)).filter(|_| loops[main].is_some_and(|main| main.is_vectorized)),
         });
         roles.max_by_key(|&(role, main)| (role != Role::Fallback, advance(main)))
     };
-    let roles: Vec<Option<(Role, usize)>> = (0..loops.len()).map(role).collect();
-    for (found, (role, main)) in loops.iter_mut().zip(roles).filter_map(|(found, role)| found.as_mut().zip(role)) {
-        (found.anatomy.role, found.main) = (role, Some(main));
-    }
+    (0..loops.len()).filter_map(|index| role(index).map(|(role, main)| (index, role, main))).collect()
 }
 
 /// The sibling loops that can run soon after this one, in the same iteration of their parent.

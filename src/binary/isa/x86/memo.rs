@@ -6,7 +6,7 @@ use iced_x86::Instruction;
 
 use crate::binary::ElfAddress;
 
-const PLACE_BITS: u32 = 13;
+const PLACE_BITS: u32 = 12;
 
 /// Descriptions are large, so they are shared: the table then fits a cache, and nothing is copied.
 pub struct Memo<T>(Vec<Option<(u128, Rc<T>)>>);
