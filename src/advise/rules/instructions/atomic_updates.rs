@@ -1,7 +1,7 @@
 //! A loop whose time goes to atomic updates of memory.
 
+use super::callees::{self, Callee};
 use super::case::{Case, Diagnosis};
-use crate::advise::anatomy::Step;
 use crate::advise::toolchain::Language;
 use crate::binary::Kind;
 
@@ -12,16 +12,11 @@ const LEAST_SHARE: f64 = 0.35;
 const SAVED: f64 = 0.85;
 
 pub fn judge(case: &Case) -> Option<Diagnosis> {
-    // On AArch64, compilers leave the choice of instruction to a function of their library.
-    let is_outlined = |step: &Step| {
-        step.kind() == Kind::Call && case.callee_name(step).is_some_and(|name| name.starts_with("__aarch64_"))
-    };
-    let steps = case.usual(|step| step.operation.atomic || is_outlined(step));
-    let (own, share) = (&case.row().metrics, case.share_near(&steps));
-    let called = match steps.iter().any(|&step| is_outlined(&case.body().steps[step])) {
-        true => own.with_callees.map_or(0.0, |with| (with.cpu_s / own.cpu_s - 1.0).max(0.0)),
-        false => 0.0,
-    };
+    let mut steps = case.usual(|step| step.operation.atomic || step.kind() == Kind::Call);
+    steps.retain(|&step| case.body().steps[step].operation.atomic || callees::calls_atomic(case, step));
+    let share = case.share_near(&steps);
+    let calls = callees::of(case).filter(|calls| calls.callees.iter().all(|own| matches!(own, Callee::Atomic(_))));
+    let called = calls.map_or(0.0, |calls| calls.wall_s / case.row().metrics.exclusive_wall_s);
     let weight = (share + called) / (1.0 + called);
     let by_directive = match case.toolchain().language {
         Language::Rust => "",

@@ -18,6 +18,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     let is_short = length <= 2.0 * SMALL as f64 * weight;
     let maths = calls.callees.iter().find(|callee| matches!(callee, Callee::Maths(_)));
     let (message, evidence, change, saves) = match maths.or(calls.callees.first())? {
+        Callee::Atomic(_) => return None,
         Callee::Small(..) if !is_short => return None,
         Callee::Small(callee, length) => (
             format!("The loop calls the small function {}, which costs about as much as its work and rules out vectors.", callee.short_name),

@@ -11,7 +11,7 @@ pub const SMALL: usize = 40;
 
 /// Without call stacks, callees are given at most so many times the loop's own time: others may call them too.
 const MOST_FOR_SMALL: f64 = 20.0;
-const MOST_FOR_MATHS: f64 = 100.0;
+const MOST_FOR_SLOW: f64 = 100.0;
 
 /// Those that vector libraries have.
 const MATHS: &str = "exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos tan sincos asin acos atan atan2 sinh cosh tanh \
@@ -39,6 +39,7 @@ pub enum Callee<'a> {
     /// With its instructions.
     Small(&'a Function<'a>, usize),
     Maths(&'a str),
+    Atomic(&'a str),
     Indirect,
 }
 
@@ -74,6 +75,9 @@ fn callee<'a>(case: &Case<'a>, step: usize) -> Option<Callee<'a>> {
     if let Some(name) = maths_name(target) {
         return Some(Callee::Maths(name));
     }
+    if let Some(name) = atomic_name(target) {
+        return Some(Callee::Atomic(name));
+    }
     let name = target.name()?;
     let is_at = |function: &&Function| {
         function.structure.as_ref().is_some_and(|structure| structure.code.code.entry == target.address)
@@ -95,6 +99,17 @@ fn target<'a>(case: &Case<'a>, step: usize) -> Option<&'a CallTarget> {
 fn maths_name(target: &CallTarget) -> Option<&str> {
     let (Symbol::Plain(name) | Symbol::PltStub(Some(name))) = &target.symbol else { return None };
     is_maths(name).then_some(name.as_str())
+}
+
+pub fn calls_atomic(case: &Case, step: usize) -> bool {
+    target(case, step).and_then(atomic_name).is_some()
+}
+
+/// On AArch64, compilers leave the choice of an atomic instruction to a function as `__aarch64_ldadd4_relax`.
+fn atomic_name(target: &CallTarget) -> Option<&str> {
+    let Symbol::Plain(name) = &target.symbol else { return None };
+    let operation = name.strip_prefix("__aarch64_")?;
+    ["ld", "cas", "swp"].iter().any(|start| operation.starts_with(start)).then_some(name.as_str())
 }
 
 fn is_maths(name: &str) -> bool {
@@ -172,7 +187,11 @@ fn without_stacks(case: &Case, steps: &[usize], callees: &[Callee]) -> f64 {
             let nameless_s = wall_s_of(case, |own| is_libm(own) && !has_word(own, &is_maths));
             let own_share = share(step, &|other| maths_name(other) == Some(name));
             (named_s * own_share + nameless_s * share(step, &|other| maths_name(other).is_some()))
-                .min(MOST_FOR_MATHS * own_s)
+                .min(MOST_FOR_SLOW * own_s)
+        }
+        Callee::Atomic(name) => {
+            let own_share = share(step, &|other| atomic_name(other) == Some(name));
+            (wall_s_of(case, |own| own.name == *name) * own_share).min(MOST_FOR_SLOW * own_s)
         }
         Callee::Indirect => 0.0,
     };
