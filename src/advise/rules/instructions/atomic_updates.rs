@@ -22,18 +22,34 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         Language::Rust => "",
         _ => " With OpenMP, use a `reduction` clause in place of `omp atomic`.",
     };
-    (weight >= LEAST_SHARE).then(|| Diagnosis {
+    let (evidence, saves) = if weight >= LEAST_SHARE {
+        let percent = 100.0 * weight;
+        (
+            format!("The atomic operations and the instructions just after take {percent:.0} % of its time."),
+            Some(SAVED * (share + called)),
+        )
+    } else if case.consists_of(&steps)
+        && case.usual(|step| step.kind() == Kind::Call).iter().all(|at| steps.contains(at))
+    {
+        let length = case.body().steps.len();
+        (
+            format!(
+                "Each iteration has only {length} instructions, and an atomic one costs as much as dozens of plain ones."
+            ),
+            None,
+        )
+    } else {
+        return None;
+    };
+    Some(Diagnosis {
         message:
             "The loop updates memory atomically, which is slow alone and slower when threads share the cache line."
                 .to_owned(),
-        evidence: format!(
-            "The atomic operations and the instructions just after take {:.0} % of its time.",
-            100.0 * weight
-        ),
+        evidence,
         change: format!(
             "Let each thread update a copy of its own, and combine the copies after the loop.{by_directive}"
         ),
-        saves: Some(SAVED * (share + called)),
+        saves,
         steps,
     })
 }

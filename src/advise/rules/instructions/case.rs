@@ -120,7 +120,7 @@ impl<'a> Case<'a> {
     }
 
     /// In a loop that is little more than these steps, where the samples fall says nothing: all of it runs at once.
-    fn consists_of(&self, steps: &[usize]) -> bool {
+    pub fn consists_of(&self, steps: &[usize]) -> bool {
         let divides = self.body().count(|step| step.kind().divides()) > 0.0;
         self.found.anatomy.paths == 1 && !divides && self.body().steps.len() <= 12 * steps.len()
     }
