@@ -246,6 +246,8 @@ mod tests {
     fn an_executable_is_the_users_but_for_what_was_linked_in() {
         for (function, has_own_source, expected) in [
             ("gomp_team_barrier_wait_end", false, "OMP"),
+            ("flt128_printf_fp", false, "IO"),
+            ("__multf3", false, "Math"),
             ("PMPI_Allreduce", true, "MPI"),
             ("__memcpy_avx_unaligned", false, "String"),
             ("__exp_fma", false, "Math"),

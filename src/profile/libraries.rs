@@ -84,14 +84,16 @@ const C_FUNCTIONS: [(Category, Role, &str); 8] = [
          fgetc fputc getc putc putchar puts getline getdelim fseek printf fprintf sprintf snprintf vfprintf* \
          vsnprintf* printf_* vfscanf* fscanf sscanf isoc99_* IO_* mpn_* gfortran_st_* gfortran_transfer_* gfortrani_* \
          std::basic_filebuf* std::basic_streambuf* std::basic_ostream* std::basic_istream* std::ostream* \
-         std::istream* std::num_put* std::num_get* std::__ostream_insert",
+         std::istream* std::num_put* std::num_get* std::__ostream_insert flt128_ais flt128_va flt128_printf_* \
+         quadmath_printf_* quadmath_snprintf quadmath_mpn_*",
     ),
     (
         Category::Math,
         Role::Work,
         "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 expm1 log log2 log10 log1p pow sqrt cbrt erf \
          erfc hypot fmod sincos sinf cosf tanf asinf acosf atanf atan2f sinhf coshf tanhf expf exp2f expm1f logf log2f \
-         log10f log1pf powf sqrtf cbrtf erff hypotf fmodf sincosf ieee754_* svml_* gfortran_matmul_* matmul_r*",
+         log10f log1pf powf sqrtf cbrtf erff hypotf fmodf sincosf ieee754_* svml_* gfortran_matmul_* matmul_r* \
+         addtf3 subtf3 multf3 divtf3",
     ),
 ];
 
