@@ -12,8 +12,9 @@ const LEAST_SHARE: f64 = 0.35;
 const SAVED: f64 = 0.85;
 
 pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let mut steps = case.usual(|step| step.operation.atomic || step.kind() == Kind::Call);
-    steps.retain(|&step| case.body().steps[step].operation.atomic || callees::calls_atomic(case, step));
+    let is_atomic = |&step: &usize| case.body().steps[step].operation.atomic || callees::calls_atomic(case, step);
+    let (steps, other_calls): (Vec<_>, Vec<_>) =
+        case.usual(|step| step.operation.atomic || step.kind() == Kind::Call).into_iter().partition(is_atomic);
     let share = case.share_near(&steps);
     let calls = callees::of(case).filter(|calls| calls.callees.iter().all(|own| matches!(own, Callee::Atomic(_))));
     let called = calls.map_or(0.0, |calls| calls.wall_s / case.row().metrics.exclusive_wall_s);
@@ -28,9 +29,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             format!("The atomic operations and the instructions just after take {percent:.0} % of its time."),
             Some(SAVED * (share + called)),
         )
-    } else if case.consists_of(&steps)
-        && case.usual(|step| step.kind() == Kind::Call).iter().all(|at| steps.contains(at))
-    {
+    } else if case.consists_of(&steps) && other_calls.is_empty() {
         let length = case.body().steps.len();
         (
             format!(
