@@ -1,16 +1,20 @@
 //! loopscope: a loop-level performance analyser. `docs/architecture.md` follows one command through the layers.
 
 mod advise;
+mod anatomy;
 mod binary;
 mod capture;
 mod cli;
 mod compare;
 mod count;
+mod experiment;
 mod machine;
 mod process;
 mod profile;
 mod record;
 mod report;
+mod secrets;
+mod session;
 #[cfg(test)]
 mod simulation;
 mod store;

@@ -30,6 +30,7 @@ impl Workshop {
 
     fn run(&self, arguments: &[&str]) -> Output {
         let mut command = Command::new(env!("CARGO_BIN_EXE_loopscope"));
+        command.env_remove("DEBUGINFOD_URLS");
         command.args(["loops", "--format", "json"]).args(arguments).current_dir(&self.0).output().unwrap()
     }
 

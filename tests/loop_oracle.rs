@@ -24,8 +24,13 @@ fn gather(node: &Value, parent: Option<u64>, parents: &mut Parents) {
 }
 
 fn recovered(library: &Path) -> Parents {
-    let json =
-        output(Command::new(env!("CARGO_BIN_EXE_loopscope")).arg("loops").arg(library).args(["--format", "json"]));
+    let json = output(
+        Command::new(env!("CARGO_BIN_EXE_loopscope"))
+            .env_remove("DEBUGINFOD_URLS")
+            .arg("loops")
+            .arg(library)
+            .args(["--format", "json"]),
+    );
     let document: Value = serde_json::from_slice(&json).expect("JSON");
     let mut parents = Parents::new();
     for function in document["functions"].as_array().expect("a list of functions") {

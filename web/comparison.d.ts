@@ -1,110 +1,131 @@
-// The data that `src/report/comparison/page` embeds in the HTML file, under the rules of `data.d.ts`.
+// Generated from src/report/comparison/page. To write it again:
+// LOOPSCOPE_WRITE_TYPES=1 cargo test --bin loopscope page_types
 
-import type { Column, Listing, Mark, SourceFile, Values } from "./data.js";
+import type { Excerpt, Instruction, Listing, Mark, Rounded, SourceFile, Unit } from "./data.js";
 
-export interface ComparisonPage {
-  kind: "comparison";
-  name: string;
-  /** Null unless the workers differ, or were meant to. */
-  scaling: "strong" | "weak" | null;
-  /** Whether rows rank by the time lost to scaling, and not by their change. */
-  by_loss: boolean;
-  /** Whether the table opens on the symbols. */
-  by_symbol: boolean;
-  warnings: string[];
-  /** The first is the reference. Every list "by side" has this order. */
-  sides: Side[];
-  metrics: Metric[];
-  causes: { key: string; label: string; definition: string }[];
-  /** Largest first, with figures by side. */
-  categories: { name: string; waiting: boolean; pct: number[]; cpu_s: number[] }[];
-  settings: Setting[];
-  /** Source functions and source loops. */
-  source: Rows;
-  symbols: Rows;
-  /** By side. */
-  code: { functions: Record<number, MachineFunction>; files: SourceFile[] }[];
-}
+export type CategoryBySide = { name: string, waiting: boolean, pct: Array<number>, cpu_s: Array<number>, };
 
-export type Metric = Omit<Column, "leads" | "estimate">;
+export type Cause = { key: string, label: string, definition: string, };
 
-/** With repeats, every figure is a median. */
-export interface Side {
-  name: string;
-  workers: number;
-  repeats: number;
-  wall_s: number;
-  spread: [min_s: number, max_s: number];
-  gflops: [rate: number, mark: Mark] | null;
-  change: Change | null;
-  speedup: number | null;
-  /** Null where efficiency is withheld. */
-  ideal_speedup: number | null;
-  efficiency: number | null;
-  lost_s: number | null;
-  /** Seconds for each of `causes`. They add up to `lost_s`. */
-  loss: number[] | null;
-}
+/**
+ * Seconds, per cent, the noise in seconds, the verdict, and the code that work moved to or from.
+ */
+export type Change = [Rounded, Rounded | null, Rounded, "faster" | "slower" | "noise" | "unmatched" | "moved", string | null];
 
-export type Verdict = "faster" | "slower" | "noise" | "unmatched" | "moved";
+export type Code = {
+/**
+ * By their index in the side's typical run.
+ */
+functions: { [key in number]: MachineFunction }, files: Array<SourceFile>, };
 
-export type Change = [seconds: number, pct: number | null, noise_s: number, verdict: Verdict, moved_with: string | null];
+export type ComparisonPage = { kind: "comparison", name: string,
+/**
+ * Null unless the workers differ, or were meant to.
+ */
+scaling: "strong" | "weak" | null,
+/**
+ * Whether rows rank by the time lost to scaling, and not by their change.
+ */
+by_loss: boolean,
+/**
+ * Whether the table opens on the symbols.
+ */
+by_symbol: boolean, warnings: Array<string>,
+/**
+ * The first is the reference. Every list "by side" has this order.
+ */
+sides: Array<Side>, metrics: Array<Metric>, causes: Array<Cause>,
+/**
+ * Largest first.
+ */
+categories: Array<CategoryBySide>, settings: Array<Setting>,
+/**
+ * Source functions and source loops.
+ */
+source: Rows, symbols: Rows,
+/**
+ * By side.
+ */
+code: Array<Code>, };
 
-export type Changes = [inclusive: Change, exclusive: Change];
+export type MachineFunction = { name: string, options: string | null,
+/**
+ * The id, the id of the loop around it, and a label. Parents come first.
+ */
+loops: Array<[number, number | null, string]>, listing: Listing, };
 
-export interface Setting {
-  group: string;
-  name: string;
-  /** By side. */
-  values: (string | null)[];
-}
+export type Metric = { key: string, label: string, definition: string, unit: Unit, oneview: string | null, of_work: boolean, };
 
-export interface Rows {
-  /** Those with the most seconds at stake first. */
-  rows: PageRow[];
-  omitted: number;
-}
+export type PageCell = {
+/**
+ * One for each of `metrics`.
+ */
+values: Array<Rounded | null>, mark?: Mark,
+/**
+ * The shortest and the longest wall time of the repeats.
+ */
+spread: [Rounded, Rounded],
+/**
+ * Against ideal scaling: with the loops inside it, and without.
+ */
+losses: [Change, Change] | null,
+/**
+ * Hottest first: a key of the side's `code.functions` if the page holds its listing, a machine loop's id, a label
+ * and the wall time.
+ */
+parts: Array<[number, number | null, string, Rounded]>, omitted_parts: number,
+/**
+ * For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost".
+ */
+code_changes?: Array<string>, };
 
-export interface PageRow {
-  /** For a loop, those of its function. */
-  name: string;
-  full_name: string;
-  module: string | null;
-  place: string;
-  loop: boolean;
-  /** For a loop, the index of the loop around it or of its function. */
-  parent: number | null;
-  /** Whether it holds several source loops that some build made into one. */
-  group: boolean;
-  waiting: boolean;
-  /** By side. Null where no sampled code matches. */
-  cells: (Cell | null)[];
-  /** By side, against the reference. */
-  changes: (Changes | null)[];
-}
+export type PageRow = {
+/**
+ * For a loop, those of its function.
+ */
+name: string, full_name: string, module: string | null, place: string, loop: boolean,
+/**
+ * For a loop, the index of the loop around it or of its function.
+ */
+parent: number | null,
+/**
+ * Whether it holds several source loops that some build made into one.
+ */
+group: boolean, waiting: boolean,
+/**
+ * By side. Null where no sampled code matches.
+ */
+cells: Array<PageCell | null>,
+/**
+ * By side, against the reference: with the loops inside it, and without.
+ */
+changes: Array<[Change, Change] | null>, };
 
-export interface Cell {
-  /** One for each of `metrics`. */
-  values: Values;
-  mark?: Mark;
-  /** Of the wall time, over the repeats. */
-  spread: [min_s: number, max_s: number];
-  /** Against ideal scaling. */
-  losses: Changes | null;
-  /** Hottest first. */
-  parts: Part[];
-  omitted_parts: number;
-  /** For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost". */
-  code_changes?: string[];
-}
+export type Rows = {
+/**
+ * Those with the most seconds at stake first.
+ */
+rows: Array<PageRow>, omitted: number, };
 
-/** `func` is a key of its side's `code.functions`, if the page holds its listing. */
-export type Part = [func: number, loop: number | null, label: string, wall_s: number];
+export type Setting = { group: string, name: string,
+/**
+ * For each side. Null where it is not set or not known.
+ */
+values: Array<string | null>, };
 
-export interface MachineFunction {
-  name: string;
-  options: string | null;
-  /** Parents first. */
-  loops: [id: number, parent: number | null, label: string][];
-  listing: Listing;
-}
+/**
+ * With repeats, every figure is a median.
+ */
+export type Side = { name: string, workers: number, repeats: number, wall_s: number,
+/**
+ * The shortest and the longest wall time.
+ */
+spread: [number, number], gflops: [number, Mark] | null, change: Change | null, speedup: number | null,
+/**
+ * Null where efficiency is withheld.
+ */
+ideal_speedup: number | null, efficiency: number | null, lost_s: number | null,
+/**
+ * Seconds for each of `causes`. They add up to `lost_s`.
+ */
+loss: Array<number> | null, };

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::profile::{Part, Profile};
-
-/// Indices into [`Profile::functions`] and into that function's loops, as [`Profile::hot_loops`] gives them.
-pub type LoopKey = (usize, usize);
+use crate::anatomy::LoopKey;
+use crate::profile::{Profile, RowId};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finding {
-    /// As `not-vectorized`.
+    /// As `not-vectorized`. The table of rules fills it in.
     pub rule: &'static str,
     /// An index into the profile's functions. `None` for the whole run.
     pub function: Option<usize>,
@@ -28,7 +26,7 @@ pub struct Finding {
     /// Those to mark, as sorted indices into the instructions of the function's graph.
     pub instructions: Vec<usize>,
     /// The code whose own time the gain comes out of, if that is more than its loop.
-    pub covers: Vec<Part>,
+    pub covers: Vec<RowId>,
     /// The module's name, if what it finds is that the module has no debug information.
     pub without_lines: Option<String>,
 }
@@ -42,10 +40,10 @@ pub struct Lines {
 
 impl Finding {
     /// With its place filled in, and nothing said yet.
-    pub fn at_loop(rule: &'static str, profile: &Profile, (function, index): LoopKey) -> Self {
+    pub fn at_loop(profile: &Profile, (function, index): LoopKey) -> Self {
         let source = profile.functions[function].loops[index].shape.source.as_ref();
         let lines = source.map(|at| Lines { file: at.file.clone(), first: at.first_line, last: at.last_line });
-        Self { rule, function: Some(function), in_loop: Some(index), lines, ..Self::default() }
+        Self { function: Some(function), in_loop: Some(index), lines, ..Self::default() }
     }
 
     pub fn loop_key(&self) -> Option<LoopKey> {
@@ -59,12 +57,6 @@ impl Finding {
     }
 }
 
-/// The wall time that the rules take shares of. It leaves out what other programs' load added.
-pub fn undisturbed_s(profile: &Profile) -> f64 {
-    let longest_wait_s = profile.threads.iter().map(|thread| thread.preempted_s).fold(0.0, f64::max);
-    profile.wall_s - profile.idle_s.min(longest_wait_s)
-}
-
 /// Sorts them. Of several changes to the same code, each gains its share of the time that the larger ones leave.
 pub fn rank(findings: &mut [Finding], profile: &Profile) {
     let sort = |findings: &mut [Finding]| {
@@ -74,15 +66,15 @@ pub fn rank(findings: &mut [Finding], profile: &Profile) {
         });
     };
     sort(findings);
-    let mut shares_left: BTreeMap<Part, f64> = BTreeMap::new();
+    let mut shares_left: BTreeMap<RowId, f64> = BTreeMap::new();
     for finding in findings.iter_mut() {
-        let own = finding.loop_key().filter(|_| finding.covers.is_empty());
-        let parts = || finding.covers.iter().copied().chain(own.map(|(function, index)| (function, Some(index))));
+        let its_loop = finding.loop_key().filter(|_| finding.covers.is_empty());
+        let parts = || finding.covers.iter().copied().chain(its_loop.map(|(function, index)| (function, Some(index))));
         let stake_s: f64 = parts().map(|part| profile.metrics(part).exclusive_wall_s).sum();
         if let Some(gain_s) = finding.gain_s.filter(|_| stake_s > 0.0) {
             // With the time of a loop's callees it can be more than 1.
             let share = gain_s / stake_s;
-            let take = |part: Part| {
+            let take = |part: RowId| {
                 let left = shares_left.entry(part).or_insert(1.0);
                 profile.metrics(part).exclusive_wall_s * share * std::mem::replace(left, *left * (1.0 - share).max(0.0))
             };

@@ -1,30 +1,21 @@
 //! Why each hot loop is slow, what to change, and what that would gain. Knows nothing of formats.
 //!
-//! `docs/findings.md` lists the rules and defines the loop metrics.
+//! `docs/findings.md` lists the rules.
 
-mod anatomy;
-mod cost;
+mod architectures;
 mod finding;
-mod loops;
-mod mca;
-mod model;
 mod outlook;
-mod pace;
 mod rules;
-mod target;
 mod toolchain;
-mod traffic;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-pub use anatomy::Survey;
-pub use finding::{Finding, LoopKey};
-pub use loops::anatomy_of;
-pub use mca::{NoBounds, find as llvm_mca};
+pub use finding::Finding;
 #[cfg(test)]
-pub use model::Chain;
-pub use model::{Anatomy, Bound, ChainKind, Limit, LoopAnalysis, Pace, Role, Stride, WhatIf};
+pub use rules::loop_rules;
 
+use crate::anatomy::{HotLoops, LoopAnalysis, LoopKey, NoBounds, llvm_mca};
 use crate::profile::{Loop, Profile};
 
 #[derive(Debug, Default)]
@@ -41,11 +32,18 @@ pub struct Advice {
 impl Advice {
     /// It may call `llvm-mca`, so a command does this once for a profile.
     pub fn of(profile: &Profile) -> Self {
-        let (loops, mut findings, no_bounds) = loops::of_run(profile);
+        Self::with_llvm_mca(profile, llvm_mca().as_deref())
+    }
+
+    /// Without that program, no loop has a bound.
+    pub fn with_llvm_mca(profile: &Profile, llvm_mca: Option<&Path>) -> Self {
+        let hot = HotLoops::of(profile, llvm_mca);
+        let mut findings = rules::of_loops(profile, &hot);
+        let loops: BTreeMap<_, _> = hot.loops.into_iter().map(|measured| (measured.key, measured.analysis)).collect();
         findings.extend(rules::of_run(profile, &loops));
         finding::rank(&mut findings, profile);
         let keys = loops.keys().map(|&key| (profile.functions[key.0].loops[key.1].id, key)).collect();
-        Self { loops, findings, no_bounds, keys }
+        Self { loops, findings, no_bounds: hot.no_bounds, keys }
     }
 
     pub fn analysis(&self, found: &Loop) -> Option<&LoopAnalysis> {

@@ -1,12 +1,13 @@
 //! What the loops' figures and the findings' gains come to for the whole program.
 
-use super::{Advice, Finding, LoopAnalysis, WhatIf};
+use super::{Advice, Finding};
+use crate::anatomy::{LoopAnalysis, WhatIf};
 use crate::profile::Profile;
 
 /// Of a scenario's gain, for the count of the loops that give it.
 const MOST_OF_THE_GAIN: f64 = 0.8;
 
-/// No estimate is trusted to leave less of a run.
+/// No estimate is trusted to leave less of the time in which a run is busy.
 const LEAST_LEFT: f64 = 0.01;
 
 /// A what-if speed-up of the whole program.
@@ -31,38 +32,40 @@ impl Advice {
         let mut stages: Vec<Stage> = Vec::new();
         for finding in &self.findings {
             let Some(gain_s) = finding.gain_s else { continue };
-            let place = |own: &Finding| own.function.map(|function| (function, own.in_loop));
+            let place = |finding: &Finding| finding.function.map(|function| (function, finding.in_loop));
             match stages.iter_mut().find(|stage| place(finding).is_some() && place(stage.finding) == place(finding)) {
                 Some(stage) => stage.gain_s += gain_s,
                 None => stages.push(Stage { finding, gain_s, speedup: 1.0 }),
             }
         }
         stages.sort_by(|a, b| b.gain_s.total_cmp(&a.gain_s));
-        let mut left = 1.0;
+        let mut gain_s = 0.0;
         for stage in &mut stages {
-            left -= stage.gain_s / profile.wall_s;
-            stage.speedup = 1.0 / left.max(LEAST_LEFT);
+            gain_s += stage.gain_s;
+            stage.speedup = speedup(profile, profile.wall_s, gain_s);
         }
         stages
     }
 
     /// `None` if no loop has a bound.
     pub fn prospect(&self, profile: &Profile, scenario: fn(&WhatIf) -> Option<f64>) -> Option<Prospect> {
-        let saved = |(coverage, analysis): (f64, &LoopAnalysis)| {
-            Some(coverage * (1.0 - 1.0 / scenario(&analysis.bound.as_ref()?.what_if).unwrap_or(1.0)))
+        let saved_s = |(&(function, index), analysis): (_, &LoopAnalysis)| {
+            let speedup = scenario(&analysis.bound.as_ref()?.what_if).unwrap_or(1.0);
+            Some(profile.metrics((function, Some(index))).exclusive_wall_s * (1.0 - 1.0 / speedup))
         };
-        let mut savings: Vec<f64> = self.with_coverage(profile).filter_map(saved).collect();
+        let mut savings: Vec<f64> = self.loops.iter().filter_map(saved_s).collect();
         savings.sort_by(|a, b| b.total_cmp(a));
         let total: f64 = savings.iter().sum();
         let before = savings.iter().scan(0.0, |sum, saving| Some(std::mem::replace(sum, *sum + saving)));
         let loops = before.take_while(|&sum| sum < MOST_OF_THE_GAIN * total).count();
-        (!savings.is_empty()).then(|| Prospect { speedup: 1.0 / (1.0 - total).max(LEAST_LEFT), loops })
+        (!savings.is_empty()).then(|| Prospect { speedup: speedup(profile, profile.undisturbed_s(), total), loops })
     }
 
     /// Over the hot loops that have streams, by their coverage.
     pub fn array_efficiency_pct(&self, profile: &Profile) -> Option<f64> {
-        let known =
-            self.with_coverage(profile).filter_map(|(share, own)| Some((share, own.anatomy.array_efficiency_pct?)));
+        let known = self
+            .with_coverage(profile)
+            .filter_map(|(share, analysis)| Some((share, analysis.anatomy.array_efficiency_pct?)));
         let (coverage, sum) = known.fold((0.0, 0.0), |(all, sum), (share, pct)| (all + share, sum + share * pct));
         (coverage > 0.0).then(|| sum / coverage)
     }
@@ -72,4 +75,9 @@ impl Advice {
         let coverage = |(function, index)| profile.metrics((function, Some(index))).exclusive_coverage_pct / 100.0;
         self.loops.iter().map(move |(&key, analysis)| (coverage(key), analysis))
     }
+}
+
+/// No gain comes out of idle time.
+fn speedup(profile: &Profile, whole_s: f64, gain_s: f64) -> f64 {
+    whole_s / (whole_s - gain_s.min((1.0 - LEAST_LEFT) * (profile.wall_s - profile.idle_s)))
 }

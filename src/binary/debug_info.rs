@@ -9,7 +9,7 @@ use super::{ElfAddress, SourceLine, SourcePath};
 
 /// A file, by its index, and a line in it, never 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Place(pub u32, pub u32);
+pub struct FileLine(pub u32, pub u32);
 
 /// A row of the line table, stored as a tuple. The last row at an address holds until the next; the others there
 /// mark statements that have no instruction of their own.
@@ -17,12 +17,12 @@ pub struct Place(pub u32, pub u32);
 #[serde(from = "RowTuple", into = "RowTuple")]
 pub struct Row {
     pub address: ElfAddress,
-    pub place: Option<Place>,
+    pub place: Option<FileLine>,
     pub column: u32,
     pub begins_statement: bool,
 }
 
-type RowTuple = (ElfAddress, Option<Place>, u32, bool);
+type RowTuple = (ElfAddress, Option<FileLine>, u32, bool);
 
 impl From<RowTuple> for Row {
     fn from((address, place, column, begins_statement): RowTuple) -> Self {
@@ -41,7 +41,7 @@ impl From<Row> for RowTuple {
 pub struct Routine {
     /// The mangled name where there is one, or else the qualified name in the source.
     pub name: Option<Arc<str>>,
-    pub declared: Option<Place>,
+    pub declared: Option<FileLine>,
     /// For an OpenMP region, the routine in whose text it stands.
     pub outlined_from: Option<u32>,
 }
@@ -52,7 +52,7 @@ pub struct Scope {
     /// Always an earlier scope.
     pub parent: Option<u32>,
     pub routine: u32,
-    pub called_at: Option<Place>,
+    pub called_at: Option<FileLine>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -68,9 +68,29 @@ pub struct DebugInfo {
     /// A `DW_LANG_*` code.
     pub(super) language: Option<u16>,
     pub(super) options: Option<Arc<str>>,
+    /// For Rust, the folder of the root of the crate that was compiled. Other crates' generic code is compiled with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) crate_folder: Option<Arc<str>>,
+    /// For a library's function that evaluates an expression template, if only one line leads to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) caller: Option<Caller>,
+}
+
+/// The line of the user's that calls a function, by itself or through other functions of the same library.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Caller {
+    /// The qualified name in the source.
+    pub function: String,
+    pub declared: Option<FileLine>,
+    pub at: FileLine,
 }
 
 impl DebugInfo {
+    /// The compiler and its flags.
+    pub fn options_mut(&mut self) -> Option<&mut Arc<str>> {
+        self.options.as_mut()
+    }
+
     pub(super) fn row_at(&self, address: ElfAddress) -> Option<&Row> {
         self.rows[..self.rows.partition_point(|row| row.address <= address)].last()
     }
@@ -96,12 +116,16 @@ impl DebugInfo {
         Some(routine.outlined_from.and_then(|source| self.routines.get(source as usize)).unwrap_or(routine))
     }
 
-    pub(super) fn source_line(&self, Place(file, line): Place) -> Option<SourceLine> {
+    pub(super) fn source_line(&self, FileLine(file, line): FileLine) -> Option<SourceLine> {
         Some(SourceLine { file: self.files.get(file as usize)?.display(), line })
     }
 
     pub(super) fn is_from_gcc(&self) -> bool {
         self.options.as_deref().is_some_and(|options| options.starts_with("GNU "))
+    }
+
+    pub(super) fn is_rust(&self) -> bool {
+        self.language == Some(gimli::DW_LANG_Rust.0)
     }
 
     pub(super) fn is_fortran(&self) -> bool {

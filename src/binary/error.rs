@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Language;
+
 /// Why a file has no code to analyse. The text follows the file's name and a colon.
 #[derive(Debug, thiserror::Error)]
 pub enum BinaryError {
@@ -41,6 +43,11 @@ pub enum BinaryError {
 pub enum Gap {
     #[error("it has no debug information, so its loops have no source lines; build it with -g")]
     NoDebugInfo,
+    /// The same for a language whose compiler has no `-g`.
+    #[error("it has no debug information, so its loops have no source lines; {}", .0.how_to_get_lines())]
+    NoDebugInfoIn(Language),
+    #[error("debuginfod gave no debug file for it ({0}); check DEBUGINFOD_URLS, or unset it")]
+    NotDownloaded(String),
     #[error("it is stripped, so some functions go by their address; use a build that keeps its symbols")]
     NoSymbols,
     #[error(
@@ -59,4 +66,15 @@ pub enum Gap {
     MissingSupplement(String),
     #[error("part of it is corrupt and was skipped ({0}); rebuild or reinstall it")]
     Corrupt(String),
+}
+
+impl Gap {
+    /// If it is that the module has no debug information: the language, as far as the remedy depends on it.
+    pub fn without_debug_info(&self) -> Option<Language> {
+        match self {
+            Self::NoDebugInfo => Some(Language::Unknown),
+            Self::NoDebugInfoIn(language) => Some(*language),
+            _ => None,
+        }
+    }
 }

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::dwarf::Reader;
 use super::elf::{Extent, Layout, Span};
 use super::function::CallTarget;
-use super::{Control, DebugInfo, ElfAddress, FunctionCode, Graph, Image, MachineCode, Recovery, Symbol, got_slot};
+use super::{
+    Control, DebugInfo, ElfAddress, FunctionCode, Graph, Image, MachineCode, Name, Recovery, Symbol, got_slot,
+};
 
 pub struct Extraction<'a> {
     layout: &'a Layout<'a>,
@@ -18,7 +21,12 @@ impl<'a> Extraction<'a> {
     }
 
     /// Also returns the first address of each cold part.
-    pub fn function(&self, extent: &Extent, debug: Option<DebugInfo>) -> (FunctionCode, Graph, Vec<u64>) {
+    pub fn function(
+        &self,
+        extent: &Extent,
+        debug: Option<DebugInfo>,
+        reader: Option<&Reader>,
+    ) -> (FunctionCode, Graph, Vec<u64>) {
         let layout = self.layout;
         let entry = ElfAddress(extent.body.start);
         let recover =
@@ -33,7 +41,22 @@ impl<'a> Extraction<'a> {
         let cold = extent.cold.iter().map(|span| span.start).collect();
         let in_c_library = self.system_libraries.iter().any(|span| span.contains(&entry.0));
         let symbol = layout.symbol(entry.0);
-        (FunctionCode { arch: layout.arch(), symbol, code, callees, debug, in_c_library }, graph, cold)
+        let module_compiler = layout.compiler_at(entry.0).filter(|_| debug.is_none() && !in_c_library);
+        let mut function = FunctionCode {
+            arch: layout.arch(),
+            symbol,
+            code,
+            callees,
+            debug,
+            in_c_library,
+            module_compiler,
+            folded: None,
+        };
+        if !in_c_library {
+            let reader = reader.filter(|_| function.debug.is_some());
+            function.fold_with(without_aliases(&function.symbol, layout.folded_into(entry.0), reader));
+        }
+        (function, graph, cold)
     }
 
     fn callees(&self, extent: &Extent, code: &MachineCode, graph: &Graph) -> Vec<CallTarget> {
@@ -58,5 +81,21 @@ impl<'a> Extraction<'a> {
             CallTarget { symbol, address, calls }
         });
         named.filter(|callee| callee.symbol != Symbol::None).collect()
+    }
+}
+
+/// The symbol table shows a C alias as it shows a folded function, but DWARF defines only the function.
+fn without_aliases(own: &Symbol, others: Vec<String>, reader: Option<&Reader>) -> Vec<String> {
+    let (Symbol::Plain(own), Some(reader), false) = (own, reader, others.is_empty()) else { return others };
+    let is_function = |raw: &String| {
+        let name = Name::of_source(raw).full;
+        name.starts_with('_') || !raw.starts_with(&name) || reader.defines(&name) != Some(false)
+    };
+    let functions = Vec::from_iter(others.iter().filter(|raw| is_function(raw)).cloned());
+    match functions.len() + usize::from(is_function(own)) {
+        // The unit has only a line table.
+        0 => others,
+        1 => Vec::new(),
+        _ => functions,
     }
 }

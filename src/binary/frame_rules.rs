@@ -1,13 +1,13 @@
-//! From `.eh_frame`: how to get from a frame to its caller's, given the stack pointer and the frame pointer.
+//! From `.eh_frame` or Go's table: how to get from a frame to its caller's, given the stack pointer and the frame pointer.
 
 use std::fs::File;
 
-use gimli::{AArch64, BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, LittleEndian};
-use gimli::{Reader, Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, X86_64};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, LittleEndian};
+use gimli::{Reader, Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection};
 use object::elf;
 
-use super::elf::ElfFile;
-use super::{Arch, FileOffset};
+use super::FileOffset;
+use super::elf::{ElfFile, GoFrame, GoTable};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -46,6 +46,7 @@ pub struct FrameRules {
     file: ElfFile,
     /// Each entry's first address and place in the section, sorted. Only for a file without a search table.
     index: Vec<(u64, usize)>,
+    go: Option<GoTable>,
 }
 
 impl FrameRules {
@@ -70,21 +71,22 @@ impl FrameRules {
             }
             index.sort_unstable();
         }
-        Self { file, index }
+        Self { go: GoTable::find(&file), file, index }
     }
 
     /// `None` for code without an entry, or with one that needs another register. Nothing is guessed.
     pub fn at(&self, offset: FileOffset) -> Option<FrameRule> {
         let address = self.file.segments.iter().find_map(|segment| segment.address_of(offset))?.0;
+        if let Some(frame) = self.go.and_then(|table| table.frame_at(&self.file, address)) {
+            return self.of_go(frame);
+        }
         let (start, place) = self.find(address)?;
         let (section, bases) = section(start, self.file.bytes_at(start)?);
         let entry = section.fde_from_offset(&bases, EhFrameOffset(place), EhFrame::cie_from_offset).ok()?;
         let mut context = UnwindContext::new();
         let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
-        let (stack_pointer, frame_pointer) = match self.file.arch {
-            Arch::X86_64 => (X86_64::RSP, X86_64::RBP),
-            Arch::Aarch64 => (AArch64::SP, AArch64::X29),
-        };
+        let properties = self.file.arch.properties();
+        let (stack_pointer, frame_pointer) = (properties.dwarf_stack_pointer, properties.dwarf_frame_pointer);
         let slot = |register: Register, offset: i64| {
             let bases = [(stack_pointer, Base::StackPointer), (frame_pointer, Base::FramePointer)];
             Some((bases.into_iter().find(|(known, _)| *known == register)?.1, i32::try_from(offset).ok()?))
@@ -126,6 +128,17 @@ impl FrameRules {
             frame_pointer: saved(frame_pointer)?,
             interrupted: entry.is_signal_trampoline(),
         })
+    }
+
+    fn of_go(&self, frame: GoFrame) -> Option<FrameRule> {
+        let GoFrame::Depth(depth) = frame else { return Some(FrameRule::Outermost) };
+        let (size, return_address) = if self.file.arch.properties().has_link_register {
+            (depth, (depth != 0).then_some((Base::StackPointer, 0)))
+        } else {
+            (depth.checked_add(8)?, Some((Base::Frame, -8)))
+        };
+        let frame = (Base::StackPointer, size);
+        Some(FrameRule::Step { frame, frame_is_stored: false, return_address, frame_pointer: None, interrupted: false })
     }
 
     /// The section's address, and the place in it of the last entry that begins at or before `address`.

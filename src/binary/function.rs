@@ -1,10 +1,14 @@
 //! One function as a run stores it, and the questions that it can answer without its file.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arch, DebugInfo, ElfAddress, Instruction, MachineCode, Name, Part, SourceLine, SourcePath};
+use super::{Arch, CodePart, DebugInfo, ElfAddress, Instruction, MachineCode, Name, SourceLine, SourcePath};
+
+/// Hundreds of instances of a template can be folded into one.
+const MOST_FOLDED_NAMES: usize = 2;
 
 /// What the file calls a function. Names are raw: mangled, with their clone suffixes, without a version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +54,21 @@ pub struct FunctionCode {
     /// It lies where an executable has a C or Fortran library that was linked into it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_c_library: bool,
+    /// Without debug information: the compiler that its file names, unless that is gcc.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module_compiler: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folded: Option<Folded>,
+}
+
+/// The other functions that have the same code, of which the linker or the compiler kept one copy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Folded {
+    /// The raw names of the first few.
+    pub names: Vec<String>,
+    pub count: usize,
+    /// All are instances of one template, and so have the same source lines.
+    pub share_source: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +88,35 @@ impl CallTarget {
 impl FunctionCode {
     /// None if neither a symbol nor DWARF names it.
     pub fn name(&self) -> Option<Name> {
-        Name::of_function(&self.symbol, self.code.entry, self.debug.as_ref())
+        let own = match &self.symbol {
+            // What follows a dot is part of the name, even if it reads like a clone's suffix.
+            Symbol::Plain(raw) if self.producer().starts_with("Go") => Name::plain(raw.clone()),
+            symbol => Name::of_function(symbol, self.code.entry, self.debug.as_ref())?,
+        };
+        Some(match &self.folded {
+            Some(folded) => own.folded_with(&folded.names, folded.count),
+            None => own,
+        })
+    }
+
+    /// Nothing says which of them ran, so it keeps its lines only if they are those of all.
+    pub(super) fn fold_with(&mut self, mut names: Vec<String>) {
+        let Symbol::Plain(raw) = &self.symbol else { return };
+        if names.is_empty() {
+            return;
+        }
+        let own = Name::of_source(raw);
+        let is_other_source = |raw: &String| {
+            let other = Name::of_source(raw);
+            other.base != own.base || !own.is_generic() || !other.is_generic()
+        };
+        names.sort_by_cached_key(|raw| !is_other_source(raw));
+        let (count, share_source) = (names.len(), !is_other_source(&names[0]));
+        if let Some(debug) = self.debug.as_mut().filter(|_| !share_source) {
+            (debug.rows, debug.routines, debug.scopes, debug.spans) = Default::default();
+        }
+        names.truncate(MOST_FOLDED_NAMES);
+        self.folded = Some(Folded { names, count, share_source });
     }
 
     /// Where the source function is declared, for its clones and OpenMP regions too. With only a line table, the
@@ -81,7 +128,7 @@ impl FunctionCode {
     }
 
     pub fn holds_any(&self, addresses: &BTreeSet<ElfAddress>) -> bool {
-        let next = |part: &Part| Some(addresses.range(part.address..).next()?.0 - part.address.0);
+        let next = |part: &CodePart| Some(addresses.range(part.address..).next()?.0 - part.address.0);
         self.code.parts.iter().any(|part| next(part).is_some_and(|within| within < part.bytes.len() as u64))
     }
 

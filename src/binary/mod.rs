@@ -10,6 +10,8 @@ mod flow;
 mod frame_rules;
 mod function;
 mod isa;
+mod language;
+mod libraries;
 mod loadable;
 mod locate;
 mod module;
@@ -17,24 +19,25 @@ mod names;
 mod source_path;
 #[cfg(test)]
 mod tests;
-mod work;
 
 pub use address::{ElfAddress, FileOffset};
 pub use debug_info::DebugInfo;
-pub use elf::DebugSearch;
+pub use elf::{DebugSearch, Debuginfod};
 pub use error::{BinaryError, Gap};
 pub use flow::{
-    Callee, Graph, Image, LandingPad, Level, MachineCode, Part, Recovery, disassemble, got_slot, loop_traits,
+    Callee, CodePart, Graph, Image, LandingPad, Level, MachineCode, Recovery, disassemble, got_slot, loop_traits,
+    spinning_blocks,
 };
 pub use frame_rules::{Base, FrameRule, FrameRules, StackPlace};
 pub use function::{CallTarget, Frame, FunctionCode, Symbol};
 pub use isa::{
-    Arch, Control, Instruction, Kind, Lanes, Linear, Operation, Operations, Slot, addresses_formed, jump_targets,
-    plt_stubs,
+    Arch, Arithmetic, Control, Instruction, InstructionWork, Kind, Lanes, Linear, Operation, Operations, Precision,
+    Slot,
 };
+pub use language::Language;
+pub use libraries::{Library, is_listed};
 pub use loadable::Loadable;
 pub use locate::LoopSource;
 pub use module::{Detail, Module, ModuleCode, build_id};
 pub use names::Name;
 pub use source_path::{SourceLine, SourcePath};
-pub use work::{Arithmetic, InstructionWork, Precision, Scales};

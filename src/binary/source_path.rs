@@ -88,6 +88,11 @@ impl SourcePath {
     }
 }
 
+/// A C or C++ source file, as opposed to a header.
+pub(super) fn is_compiled_by_itself(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, end)| ["c", "cc", "cpp", "cxx", "c++", "C", "cu", "hip"].contains(&end))
+}
+
 /// A crate that cargo fetched.
 pub(super) fn is_package(path: &str) -> bool {
     path.contains("/registry/src/") || path.contains("/git/checkouts/")

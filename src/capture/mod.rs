@@ -1,5 +1,6 @@
 //! Copies the sampled code and its source out of their files, so that a run stands alone.
 
+mod loop_ids;
 mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::binary::{self, DebugSearch, Detail, FileOffset, Module};
 use crate::store::{FileStamp, KeptModule, ModuleKind, ModuleRecord, Recording};
 
+pub use loop_ids::loops_before;
 pub use sources::{SourceMap, add_sources};
 
 /// The code of every sampled module. `open` has the files that were held since they were mapped, by module.

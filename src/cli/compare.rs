@@ -1,23 +1,19 @@
-//! `loopscope compare`, and the reports of every study of several runs.
+//! `loopscope compare`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
 use clap::Args;
-use rayon::prelude::*;
 use regex_lite::Regex;
 
-use super::arguments::Analysis;
+use super::arguments::AnalysisArguments;
 use super::format::Format;
-use super::{loading, output, sets};
-use crate::compare::{self, Comparison, Ruling, Variant};
-use crate::profile::{Profile, Rules};
-use crate::report::comparison::{self, Metric, Report, View};
-use crate::report::text::Terminal;
-use crate::report::{export, printable};
-use crate::store::Run;
-
-pub const MOST_COLUMNS: usize = 20;
+use super::output;
+use super::progress::PROGRESS;
+use crate::compare::{self, Ruling};
+use crate::report::comparison::{self, Metric, View};
+use crate::report::printable;
+use crate::session::{Study, sets};
 
 /// Apart from an error's 1 and a wrong argument's 2.
 const TOO_SLOW: u8 = 3;
@@ -43,7 +39,7 @@ pub struct CompareArguments {
     #[arg(long)]
     by_symbol: bool,
     #[command(flatten)]
-    analysis: Analysis,
+    analysis: AnalysisArguments,
     /// Show this column of each run, by its JSON name, not the change in time
     #[arg(long, value_name = "COLUMN", value_parser = Metric::find, help_heading = "Text format")]
     column: Option<Metric>,
@@ -58,27 +54,6 @@ pub struct CompareArguments {
     all: bool,
 }
 
-/// One column of a comparison.
-pub struct Entry {
-    /// `None` to go by the run's own name, or by its folder.
-    pub name: Option<String>,
-    /// Run directories.
-    pub repeats: Vec<PathBuf>,
-    /// The threads times the ranks that the plan asked for.
-    pub asked_workers: Option<usize>,
-}
-
-pub struct Study {
-    pub name: String,
-    /// The first is the reference.
-    pub entries: Vec<Entry>,
-    pub weak: bool,
-    /// Shown as warnings.
-    pub notes: Vec<String>,
-    /// The runs that were planned and are not among the entries. The gate judges no study that has any.
-    pub gaps: Vec<String>,
-}
-
 fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|pct: &f64| pct.is_finite() && *pct >= 0.0).ok_or("expected a percentage of 0 or more, as in 5")
@@ -86,7 +61,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
     let file = arguments.output.as_deref();
-    let mut study = sets::gather(&arguments.directories)?;
+    let mut study = Study::of_folders(&arguments.directories, PROGRESS)?;
     study.weak |= arguments.weak;
     let gaps = if arguments.fail_if_slower.is_some() { study.gaps.as_slice() } else { &[] };
     let tell_gaps = || gaps.iter().for_each(|gap| output::tell(&format!("ERROR: {}\n", printable(gap))));
@@ -104,8 +79,8 @@ pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
         function: arguments.function.clone(),
         top: if arguments.all { usize::MAX } else { arguments.top },
     };
-    let (bytes, rulings) = with_report(&study, &arguments.analysis, |report| {
-        let bytes = format(report, wanted, &view, output::terminal_for(file))?;
+    let (bytes, rulings) = study.compare(&arguments.analysis.clone().into(), PROGRESS, |report| {
+        let bytes = wanted.render_comparison(report, &view, output::terminal_for(file))?;
         let judge = |limit_pct| {
             let rulings = compare::gate(report.comparison, limit_pct);
             rulings
@@ -122,85 +97,4 @@ pub fn compare(arguments: &CompareArguments) -> anyhow::Result<u8> {
     rulings.iter().for_each(|(_, line)| output::tell(&format!("{}\n", printable(line))));
     let has = |wanted: Ruling| rulings.iter().any(|(ruling, _)| *ruling == wanted);
     Ok(if has(Ruling::TooSlow) { TOO_SLOW } else { u8::from(has(Ruling::EndedDifferently)) })
-}
-
-/// One report for each of `formats`. The runs are read once.
-pub fn render(study: &Study, formats: &[Format], terminal: Terminal) -> anyhow::Result<Vec<Vec<u8>>> {
-    with_report(study, &Analysis::default(), |report| {
-        formats.iter().map(|&wanted| format(report, wanted, &View::default(), terminal)).collect()
-    })
-}
-
-pub fn format(report: &Report, format: Format, view: &View, terminal: Terminal) -> anyhow::Result<Vec<u8>> {
-    Ok(match format {
-        Format::Text => comparison::text(report, view, terminal)?.into(),
-        Format::Json => comparison::json(report, view)?,
-        Format::Csv => comparison::csv(report, view)?,
-        Format::Html => comparison::page(report, view)?.into(),
-        Format::Xlsx => export::xlsx::comparison(report, view)?,
-        Format::Folded | Format::Pprof | Format::Firefox => {
-            bail!("this format holds one run: give `loopscope report` the folder of one, in a set runs/VARIANT/N")
-        }
-    })
-}
-
-pub fn with_report<T>(
-    study: &Study,
-    analysis: &Analysis,
-    read: impl FnOnce(&Report) -> anyhow::Result<T>,
-) -> anyhow::Result<T> {
-    let entries = &study.entries;
-    ensure!(
-        entries.len() <= MOST_COLUMNS,
-        "{} runs are too many to compare: the most is {MOST_COLUMNS}",
-        entries.len()
-    );
-    ensure!(!entries.is_empty() && entries.iter().all(|entry| !entry.repeats.is_empty()), "there is no run to show");
-    let progress = output::progress("Reading the runs");
-    let paths: Vec<&PathBuf> = entries.iter().flat_map(|entry| &entry.repeats).collect();
-    // Gathered first, so that the error is that of the first bad folder and not of the quickest.
-    let runs: Vec<anyhow::Result<Run>> = paths.par_iter().map(|path| Ok(loading::load(path, analysis)?.1)).collect();
-    let runs: Vec<Run> = runs.into_iter().collect::<Result<_, _>>()?;
-    let profiles = runs.par_iter().zip(&paths).map(|(run, path)| {
-        let rules = Rules::new(&analysis.settings(&run.manifest.settings));
-        Ok(Profile::of(run, &rules.with_context(|| format!("{} is damaged", path.display()))?))
-    });
-    let profiles: Vec<Profile> = profiles.collect::<anyhow::Result<_>>()?;
-
-    progress.set_message("Comparing the runs");
-    let mut rest = profiles.as_slice();
-    let repeats: Vec<&[Profile]> = entries.iter().filter_map(|entry| rest.split_off(..entry.repeats.len())).collect();
-    let names = names(entries, repeats.iter().map(|repeats| repeats[0].run.manifest.name.as_str()));
-    let variant =
-        |((entry, name), repeats): ((&Entry, String), _)| Variant { name, repeats, asked_workers: entry.asked_workers };
-    let comparison = Comparison::of(entries.iter().zip(names).zip(repeats).map(variant).collect(), study.weak);
-    let result = read(&Report { name: &study.name, notes: &study.notes, comparison: &comparison });
-    // The process is about to end, and freeing millions of small pieces takes a fifth of its time.
-    std::mem::forget(comparison);
-    std::mem::forget(profiles);
-    std::mem::forget(runs);
-    result
-}
-
-/// The first of these that tells all apart: the runs' own names, their folders' names, their paths, or numbers.
-fn names<'a>(entries: &[Entry], own_names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let own_names: Vec<&str> = own_names.collect();
-    let ways: [fn(usize, &str, &Path) -> String; 4] = [
-        |_, own, _| own.to_owned(),
-        |_, _, path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into(),
-        |_, _, path| path.to_string_lossy().into(),
-        |number, own, _| format!("{own} ({number})"),
-    ];
-    let mut names = Vec::new();
-    for (rank, way) in ways.iter().enumerate() {
-        let name = |(number, (entry, own)): (usize, (&Entry, &&str))| match &entry.name {
-            Some(given) if rank + 1 < ways.len() => given.clone(),
-            given => way(number, given.as_deref().unwrap_or(own), &entry.repeats[0]),
-        };
-        names = (1..).zip(entries.iter().zip(&own_names)).map(name).collect();
-        if names.iter().enumerate().all(|(index, name)| !names[..index].contains(name)) {
-            break;
-        }
-    }
-    names
 }

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 
-use super::arguments::{Analysis, DEFAULT_RATE_HZ, Destination, RunArguments, Sampling};
 use super::{output, run};
+use crate::process::Program;
+use crate::session::{Destination, RunOptions};
 
 const SOURCE: &str = include_str!("../../examples/demo.c");
 
@@ -24,14 +25,9 @@ pub fn demo(destination: Destination) -> anyhow::Result<u8> {
         "cc could not build the example"
     );
 
-    let command = vec![scratch.path().join("demo").into()];
-    let sampling = Sampling {
-        rate: DEFAULT_RATE_HZ,
-        stack_rate: None,
-        count: false,
-        no_estimate: false,
-        sampler: None,
-        analysis: Analysis::default(),
-    };
-    run::run(&RunArguments { destination, name: None, repeat: None, pid: None, duration: None, sampling, command })
+    run::profile(
+        Program::of(&[scratch.path().join("demo")]),
+        &RunOptions { destination, ..RunOptions::default() },
+        false,
+    )
 }

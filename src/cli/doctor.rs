@@ -7,13 +7,13 @@ use console::Term;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use nix::unistd::{Pid, Uid};
 
-use super::arguments::DEFAULT_RATE_HZ;
 use super::output;
 use crate::machine::{self, Machine};
 use crate::process::{Signals, ThreadFiles};
 use crate::record::{Method, Request};
 use crate::report::printable;
-use crate::store::Host;
+use crate::session::DEFAULT_RATE_HZ;
+use crate::store::{Host, INSTRUCTIONS};
 
 const NAME_WIDTH: usize = 20;
 
@@ -80,7 +80,7 @@ fn of_perf(host: &Host) -> [(&'static str, Verdict); 3] {
     let stacks = host.no_stacks.clone().map_or(Ok("callers, and the flame graph".to_owned()), Err);
     [
         ("Kernel samples", verdict(host.kernel_sampled, "time in the kernel, by the code that entered it", kernel)),
-        ("Instruction counter", verdict(host.instruction_period.is_some(), "estimated FLOPs", counter)),
+        ("Instruction counter", verdict(host.events.contains_key(INSTRUCTIONS), "estimated FLOPs", counter)),
         ("Call stacks", stacks),
     ]
 }
@@ -101,7 +101,7 @@ fn tools() -> [(&'static str, Verdict); 2] {
         let status = Command::new(program).arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status();
         status.is_ok_and(|status| status.success())
     };
-    let mca = crate::advise::llvm_mca().filter(|program| runs(program));
+    let mca = crate::anatomy::llvm_mca().filter(|program| runs(program));
     let no_mca = "findings lack the cycles that a loop needs on this CPU. On Debian: apt install llvm";
     [
         (

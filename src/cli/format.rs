@@ -3,8 +3,12 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use clap::ValueEnum;
+
+use crate::report::comparison::{self, Report, View};
+use crate::report::export;
+use crate::report::text::Terminal;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
@@ -32,6 +36,19 @@ impl Format {
             "this format is not text: give a file to -o"
         );
         Ok(format)
+    }
+
+    pub fn render_comparison(self, report: &Report, view: &View, terminal: Terminal) -> anyhow::Result<Vec<u8>> {
+        Ok(match self {
+            Self::Text => comparison::text(report, view, terminal)?.into(),
+            Self::Json => comparison::json(report, view)?,
+            Self::Csv => comparison::csv(report, view)?,
+            Self::Html => comparison::page(report, view)?.into(),
+            Self::Xlsx => export::xlsx::comparison(report, view)?,
+            Self::Folded | Self::Pprof | Self::Firefox => {
+                bail!("this format holds one run: give `loopscope report` the folder of one, in a set runs/VARIANT/N")
+            }
+        })
     }
 
     fn by_name(file: &Path) -> anyhow::Result<Self> {

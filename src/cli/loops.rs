@@ -1,61 +1,51 @@
 //! `loopscope loops`.
 
-use std::fs::File;
-use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use clap::{Args, ValueEnum};
+use regex_lite::Regex;
 
-use super::arguments::{LoopsArguments, LoopsFormat};
+use super::arguments::DebugArguments;
 use super::output;
-use crate::advise::Survey;
-use crate::binary::{Module, Name};
-use crate::profile::{Outline, Structure, Warning};
-use crate::report::{Inventory, csv, json, text};
+use super::progress::PROGRESS;
+use crate::report::{csv, json, text};
+use crate::session::{DebugFiles, inventory};
 
-pub fn loops(arguments: &LoopsArguments) -> anyhow::Result<()> {
+#[derive(Args)]
+pub struct LoopsArguments {
+    /// An executable or a shared library
+    binary: PathBuf,
+    /// Only the functions that match this regular expression
+    #[arg(long, value_name = "PATTERN", value_parser = Regex::new)]
+    function: Option<Regex>,
+    #[arg(long, value_name = "F", default_value = "text")]
+    format: LoopsFormat,
+    /// Write to a file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    debug_files: DebugArguments,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LoopsFormat {
+    Text,
+    Json,
+    Csv,
+}
+
+pub fn loops(arguments: LoopsArguments) -> anyhow::Result<()> {
     let (path, file) = (arguments.binary.as_path(), arguments.output.as_deref());
-    let cannot_read = || format!("cannot read {}", path.display());
-    let metadata = path.metadata().with_context(cannot_read)?;
-    // Opening a named pipe would wait for ever.
-    ensure!(metadata.is_file(), "{} is not a file: give an executable or a shared library", path.display());
-    let is_the_binary = |output: std::fs::Metadata| (output.dev(), output.ino()) == (metadata.dev(), metadata.ino());
-    ensure!(!file.is_some_and(|file| file.metadata().is_ok_and(is_the_binary)), "-o names the binary itself");
-    let module = Module::open(&File::open(path).with_context(cannot_read)?, path, &arguments.debug_files.search())
-        .with_context(cannot_read)?;
-
-    let progress = output::progress("Reading the binary");
-    let name: String = path.file_name().unwrap_or_default().to_string_lossy().into();
-    let (pattern, survey) = (arguments.function.as_ref(), Survey::default());
-    let (functions, gaps) = module.extract_all(
-        &|function: &Name| {
-            pattern.is_none_or(|pattern| pattern.is_match(&function.full) || pattern.is_match(&function.short))
-        },
-        &|done, all| progress.set_message(format!("Finding loops: function {done} of {all}")),
-        |code, graph| {
-            let (structure, loops) = Structure::new(module.arch(), &code, graph);
-            let anatomies = survey.of(&structure, &loops);
-            (Outline::of(&name, &structure, loops), anatomies)
-        },
-    );
-    let (functions, anatomies): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
-    if let Some(pattern) = pattern {
-        ensure!(!functions.is_empty(), "no function of {name} matches {pattern}");
-    }
-    let mut warnings: Vec<String> = gaps.iter().map(ToString::to_string).collect();
-    let undecoded = functions.iter().filter(|function| function.unknown_instructions > 0);
-    let undecoded: Vec<String> = undecoded.map(|function| function.short_name.clone()).collect();
-    if !undecoded.is_empty() {
-        warnings.push(Warning::UnknownInstructions(undecoded).to_string());
-    }
-
-    let inventory = Inventory { module: name, arch: module.arch(), functions, anatomies, warnings };
+    let module = inventory::open(path, file, &DebugFiles::from(arguments.debug_files).search())?;
+    let busy = PROGRESS.busy("Reading the binary");
+    let inventory = inventory::list(&module, path, arguments.function.as_ref(), PROGRESS)?;
     let bytes = match arguments.format {
         LoopsFormat::Text => text::inventory(&inventory, output::terminal_for(file)).into(),
         LoopsFormat::Json => json::inventory(&inventory)?,
         LoopsFormat::Csv => csv::inventory(&inventory)?,
     };
-    drop(progress);
+    drop(busy);
     // The process ends now, which frees its millions of pieces at once.
-    std::mem::forget((inventory, survey));
+    std::mem::forget(inventory);
     output::deliver(&bytes, file)
 }

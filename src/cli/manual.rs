@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::arguments::Arguments;
 use super::output;
 
 #[derive(Args)]
@@ -21,22 +20,21 @@ pub struct ManArguments {
     output: Option<PathBuf>,
 }
 
-pub fn completions(arguments: &CompletionsArguments) -> anyhow::Result<()> {
-    let (all, mut script) = (Arguments::command(), Vec::new());
+pub fn completions(arguments: &CompletionsArguments, command_line: Command) -> anyhow::Result<()> {
+    let mut script = Vec::new();
     // The generator would offer the hidden commands too.
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    let shown = command_line.get_subcommands().filter(|command| !command.is_hide_set());
     let mut command = Command::new("loopscope").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
     clap_complete::generate(arguments.shell, &mut command, "loopscope", &mut script);
     output::deliver(&script, None)
 }
 
-pub fn man(arguments: &ManArguments) -> anyhow::Result<()> {
+pub fn man(arguments: &ManArguments, command_line: Command) -> anyhow::Result<()> {
     if let Some(folder) = &arguments.output {
-        let written =
-            std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Arguments::command(), folder));
+        let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command_line, folder));
         return written.with_context(|| format!("cannot write into {}", folder.display()));
     }
     let mut page = Vec::new();
-    clap_mangen::Man::new(Arguments::command()).render(&mut page)?;
+    clap_mangen::Man::new(command_line).render(&mut page)?;
     output::deliver(&page, None)
 }

@@ -1,12 +1,10 @@
-//! Standard output, standard error and progress. A closed pipe or terminal is nobody's fault, and never a panic.
+//! Standard output and standard error. A closed pipe or terminal is nobody's fault, and never a panic.
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Context;
 use console::Term;
-use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::report::printable;
 use crate::report::text::Terminal;
@@ -33,7 +31,7 @@ pub fn terminal_for(file: Option<&Path>) -> Terminal {
 
 pub fn deliver(bytes: &[u8], file: Option<&Path>) -> anyhow::Result<()> {
     if let Some(path) = file {
-        return std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()));
+        return super::whole_file::write(path, bytes).with_context(|| format!("cannot write {}", path.display()));
     }
     match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -60,13 +58,4 @@ pub fn complain(error: &anyhow::Error) {
 
 pub fn complaint(error: &anyhow::Error) -> String {
     format!("loopscope: {}\n", printable(&format!("{error:#}")))
-}
-
-/// Shows on a terminal only, and vanishes when dropped.
-pub fn progress(message: &'static str) -> ProgressBar {
-    let spinner = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
-    if !spinner.is_hidden() {
-        spinner.enable_steady_tick(Duration::from_millis(100));
-    }
-    spinner
 }

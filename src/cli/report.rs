@@ -1,54 +1,103 @@
 //! `loopscope report`.
 
-use std::cell::LazyCell;
+use std::path::PathBuf;
 
 use anyhow::ensure;
+use clap::{Args, ValueHint};
 
-use super::arguments::{Columns, ReportArguments};
-use super::compare::{self, Study};
+use super::arguments::AnalysisArguments;
 use super::format::Format;
-use super::{loading, output, sets};
+use super::output;
+use super::progress::PROGRESS;
 use crate::advise::Advice;
-use crate::profile::{Profile, Rules};
+use crate::profile::Profile;
 use crate::report::columns::{self, COLUMNS, Column};
 use crate::report::comparison::{Report, View};
 use crate::report::text::Selection;
-use crate::report::{csv, export, json, page, text};
+use crate::report::{csv, export, json, text};
+use crate::session::{self, StoredRun, Study, sets};
 use crate::store::SetDirectory;
+
+#[derive(Args)]
+pub struct ReportArguments {
+    /// The folder that `loopscope run`, `scale` or `experiment` wrote
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    /// [default: by the extension of FILE, else text]
+    #[arg(long, value_name = "F")]
+    format: Option<Format>,
+    /// Write to a file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    analysis: AnalysisArguments,
+    /// oneview, all, or the JSON names of columns with commas between them
+    #[arg(long, value_name = "LIST", value_parser = columns, value_hint = ValueHint::Other, help_heading = "Text format")]
+    columns: Option<Columns>,
+    /// The column to rank by [default: wall_s, or coverage_pct for ONE View's columns]
+    #[arg(long, value_name = "COLUMN", value_parser = column, value_hint = ValueHint::Other, help_heading = "Text format")]
+    sort: Option<&'static Column>,
+    /// How many functions and threads to show
+    #[arg(long, value_name = "N", default_value_t = 20, help_heading = "Text format")]
+    top: usize,
+    /// Show every function and thread, and loops without samples too
+    #[arg(long, conflicts_with = "top", help_heading = "Text format")]
+    all: bool,
+}
+
+#[derive(Clone)]
+enum Columns {
+    OneView,
+    All,
+    Chosen(Vec<&'static Column>),
+}
+
+fn column(key: &str) -> Result<&'static Column, String> {
+    let known = || COLUMNS.iter().map(|column| column.key).collect::<Vec<_>>().join(", ");
+    Column::find(key.trim()).ok_or_else(|| format!("no column {key:?}; there are {}", known()))
+}
+
+fn columns(text: &str) -> Result<Columns, String> {
+    match text {
+        "oneview" => Ok(Columns::OneView),
+        "all" => Ok(Columns::All),
+        _ => text.split(',').map(column).collect::<Result<_, _>>().map(Columns::Chosen),
+    }
+}
 
 pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     let file = arguments.output.as_deref();
     let format = Format::choose(arguments.format, file)?;
-    let mut path = arguments.directory.clone();
+    let mut path = session::locate(&arguments.directory, PROGRESS);
     ensure!(!file.is_some_and(|file| sets::needs(&path, file)), "that file is a part of the run: give another to -o");
     if SetDirectory::is_at(&path) {
         let (directory, manifest) = SetDirectory::open(&path)?;
         match sets::only_run(&directory, &manifest) {
             Some(run) => path = run,
-            None => return comparison(&sets::study(&directory, &manifest)?, arguments, format),
+            None => return comparison(&Study::of_set(&directory, &manifest)?, arguments, format),
         }
     }
-    let (_, run) = {
-        let _progress = output::progress("Reading the run");
-        loading::load(&path, &arguments.analysis)?
+    let stored = {
+        let _busy = PROGRESS.busy("Reading the run");
+        StoredRun::open_with(&path, &arguments.analysis.clone().into())?
     };
 
-    let progress = output::progress("Writing the report");
-    let profile = Profile::of(&run, &Rules::new(&arguments.analysis.settings(&run.manifest.settings))?);
-    let advice = LazyCell::new(|| Advice::of(&profile));
+    let busy = PROGRESS.busy("Writing the report");
+    let results = stored.results();
+    let (profile, advice) = (&results.profile, || results.advice());
     let bytes = match format {
         Format::Text => {
-            text::full(&profile, &advice, &selection(arguments, &profile, &advice), output::terminal_for(file)).into()
+            text::full(profile, advice(), &selection(arguments, profile, advice()), output::terminal_for(file)).into()
         }
-        Format::Json => json::run(&profile, &advice)?.into(),
-        Format::Csv => csv::run(&profile, &advice)?,
-        Format::Html => page::run(&profile, &advice)?.into(),
-        Format::Xlsx => export::xlsx::run(&profile, &advice)?,
-        Format::Folded => export::folded(&profile).into(),
-        Format::Pprof => export::pprof(&profile)?,
-        Format::Firefox => export::firefox(&profile)?,
+        Format::Json => json::run(profile, advice())?.into(),
+        Format::Csv => csv::run(profile, advice())?,
+        Format::Html => results.page()?.into(),
+        Format::Xlsx => export::xlsx::run(profile, advice())?,
+        Format::Folded => export::folded(profile).into(),
+        Format::Pprof => export::pprof(profile)?,
+        Format::Firefox => export::firefox(profile)?,
     };
-    drop(progress);
+    drop(busy);
     output::deliver(&bytes, file)
 }
 
@@ -59,8 +108,8 @@ fn comparison(study: &Study, arguments: &ReportArguments, format: Format) -> any
     );
     let file = arguments.output.as_deref();
     let view = View { top: if arguments.all { usize::MAX } else { arguments.top }, ..View::default() };
-    let show = |report: &Report| compare::format(report, format, &view, output::terminal_for(file));
-    output::deliver(&compare::with_report(study, &arguments.analysis, show)?, file)
+    let show = |report: &Report| format.render_comparison(report, &view, output::terminal_for(file));
+    output::deliver(&study.compare(&arguments.analysis.clone().into(), PROGRESS, show)?, file)
 }
 
 fn selection(arguments: &ReportArguments, profile: &Profile, advice: &Advice) -> Selection {

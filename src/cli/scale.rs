@@ -1,16 +1,13 @@
 //! `loopscope scale`.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 
-use anyhow::{Context, bail, ensure};
 use clap::Args;
 
-use super::arguments::{Destination, Sampling, count_up_to, repeats};
-use super::plan::{Counts, Launcher, Plan, Variant};
-use crate::process::Program;
-
-const DEFAULT_LAUNCHER: &str = "mpirun -n {ranks}";
+use super::arguments::{DestinationArguments, SamplingArguments, count_up_to, repeats};
+use super::plan;
+use crate::experiment::{Parallelism, Scaling};
+use crate::session::RunOptions;
 
 #[derive(Args)]
 pub struct ScaleArguments {
@@ -39,59 +36,32 @@ pub struct ScaleArguments {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
-    destination: Destination,
+    destination: DestinationArguments,
     #[command(flatten)]
-    sampling: Sampling,
+    sampling: SamplingArguments,
     /// The program and its arguments, after --
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
 }
 
 fn count(text: &str) -> Result<usize, String> {
-    count_up_to(Counts::MOST, text)
+    count_up_to(Parallelism::MOST, text)
 }
 
-pub fn scale(arguments: &ScaleArguments) -> anyhow::Result<u8> {
-    let command = launched(arguments)?;
-    for (flag, list, tag) in
-        [("--threads", &arguments.threads, Counts::THREADS), ("--ranks", &arguments.ranks, Counts::RANKS)]
-    {
-        ensure!(!list.is_empty() || !mentions(&command, tag), "the command has {tag}, but there is no {flag}");
-        let distinct = BTreeSet::from_iter(list).len() == list.len();
-        ensure!(distinct, "{flag} lists a count twice; to run each several times, give --repeat");
-    }
-    let variant = |counts: Counts| {
-        let program = Program::of(&Vec::from_iter(command.iter().map(|word| counts.fill(word))));
-        Variant { binds: !arguments.no_bind, ..Variant::scaled(counts.label(), program, counts) }
-    };
-    let plan = Plan {
-        name: arguments.name.clone().unwrap_or_else(|| super::mpi::name_of(&Program::of(&arguments.command))),
-        variants: Counts::grid(&arguments.ranks, &arguments.threads).into_iter().map(variant).collect(),
-        repeats: arguments.repeat,
-        weak: arguments.weak,
-        resumes: false,
-        destination: &arguments.destination,
-        sampling: &arguments.sampling,
-    };
-    plan.carry_out(arguments.dry_run)
-}
-
-/// The command, behind a launcher if it needs one.
-fn launched(arguments: &ScaleArguments) -> anyhow::Result<Vec<OsString>> {
-    let program = Program::of(&arguments.command);
-    let plain = Variant::scaled(String::new(), program, Counts::default());
-    // `{ranks}` as an argument of the program itself may be its problem size, or go to a script that starts the ranks.
-    let starts_ranks = Launcher::find(&plain.words()).is_some() || mentions(&arguments.command, Counts::RANKS);
-    let default = (!arguments.ranks.is_empty() && !starts_ranks).then_some(DEFAULT_LAUNCHER);
-    let launcher = arguments.launcher.as_deref().or(default).unwrap_or_default();
-    let launcher = shlex::split(launcher).context("--launcher has a quote that is not closed")?;
-    let command: Vec<OsString> = launcher.into_iter().map(OsString::from).chain(arguments.command.clone()).collect();
-    if !arguments.ranks.is_empty() && !mentions(&command, Counts::RANKS) {
-        bail!("the launcher is not told how many ranks to start: write {{ranks}} there, as in `{DEFAULT_LAUNCHER}`");
-    }
-    Ok(command)
-}
-
-fn mentions(command: &[OsString], tag: &str) -> bool {
-    command.iter().any(|word| word.to_string_lossy().contains(tag))
+pub fn scale(arguments: ScaleArguments) -> anyhow::Result<u8> {
+    let ScaleArguments {
+        threads,
+        ranks,
+        launcher,
+        weak,
+        no_bind,
+        repeat,
+        dry_run,
+        name,
+        destination,
+        sampling,
+        command,
+    } = arguments;
+    let scaling = Scaling { command, threads, ranks, launcher, weak, binds: !no_bind, repeats: repeat };
+    plan::run(&scaling.plan(RunOptions { name, destination: destination.into(), sampling: sampling.into() })?, dry_run)
 }

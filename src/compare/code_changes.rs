@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Comparison, Row, Verdict};
-use crate::advise::{self, Anatomy, ChainKind, Stride};
+use crate::anatomy::{self, Anatomy, ChainKind, Stride};
 
 /// Those that changed most.
 const MOST_LOOPS: usize = 30;
@@ -28,7 +28,7 @@ pub fn describe(comparison: &mut Comparison) {
         let own_s = |part| profile.metrics(part).exclusive_wall_s;
         let &(function, index) =
             row.cells[side].as_ref()?.parts.iter().max_by(|&&a, &&b| own_s(a).total_cmp(&own_s(b)))?;
-        advise::anatomy_of(profile, (function, index?))
+        anatomy::anatomy_of(profile, (function, index?))
     };
     let of_row = |&index: &usize| {
         let (row, before) = (&rows[index], anatomy(&rows[index], 0));
@@ -64,7 +64,7 @@ fn between(before: &Anatomy, now: &Anatomy) -> Vec<String> {
         presence(|own| Some(own.mix.calls), SOME, "no more calls", "a new call"),
         presence(|own| Some(own.mix.divisions), SOME, "no more divisions", "a new division"),
         presence(|own| Some(own.mix.conversions), SOME, "no more conversions", "new conversions"),
-        presence(|own| Some(own.mix.spill_loads + own.mix.spill_stores), 4.0 * SOME, "no more spills", "new spills"),
+        presence(|own| Some(own.mix.spills()), 4.0 * SOME, "no more spills", "new spills"),
         unrolling.map(|(old, new)| format!("unroll factor {old} to {new}")),
     ];
     changes.into_iter().flatten().collect()
@@ -96,7 +96,7 @@ fn worst_stride(own: &Anatomy) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::advise::Chain;
+    use crate::anatomy::Chain;
 
     #[test]
     fn lanes_whose_sum_is_still_one_chain_are_not_sold_as_vectors() {

@@ -1,10 +1,11 @@
 //! Runs side by side: matching by source, statistics over repeats, and scaling. Knows nothing of formats.
 //!
-//! `docs/comparing.md` gives the rules.
+//! `docs/internals/matching.md` gives the rules.
 
 mod code_changes;
 mod gate;
 mod matching;
+mod medians;
 mod model;
 mod moves;
 mod rows;
@@ -15,6 +16,7 @@ mod trips;
 mod warnings;
 
 pub use gate::{Ruling, gate};
+pub use medians::{RunWork, category_times};
 pub use model::{Cell, Change, Comparison, Place, Row, Side, Variant, Verdict};
 pub use scaling::{Efficiency, Loss};
 pub use statistics::Spread;

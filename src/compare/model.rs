@@ -1,10 +1,14 @@
 //! A comparison, as the reports read it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scaling::{Efficiency, Loss};
 use super::statistics::{Measure, Spread};
-use crate::profile::{LoopShape, Merged, Metrics, Part, Profile};
+use crate::profile::{LoopShape, Merged, Metrics, Profile, RowId};
+
+/// A difference in code with less of the CPU time does not make another build.
+const NOTABLE_PCT: f64 = 1.0;
 
 /// One way to build and run the program.
 pub struct Variant<'a> {
@@ -75,7 +79,7 @@ pub struct Place {
 pub struct Cell {
     pub repeats: Vec<Merged>,
     /// The machine functions and loops of the side's typical run, hottest first.
-    pub parts: Vec<Part>,
+    pub parts: Vec<RowId>,
     /// For a loop: its hottest machine loop, with the vectorised share of all of them by their time.
     pub shape: Option<Box<LoopShape>>,
     pub efficiency: Option<Efficiency>,
@@ -112,8 +116,12 @@ impl Comparison<'_> {
         self.sides.iter().any(|side| counts(side) != counts(&self.sides[0]))
     }
 
+    /// Not so where the builds differ too: the code that one of them made much faster would come last.
     pub fn ranks_by_loss(&self) -> bool {
-        self.is_scaling() && self.sides[1..].iter().any(|side| side.ideal_speedup.is_some())
+        let (reference, others) = (&self.sides[0], &self.sides[1..]);
+        self.is_scaling()
+            && others.iter().any(|side| side.ideal_speedup.is_some())
+            && others.iter().all(|side| !side.is_other_build(reference))
     }
 
     /// By the seconds lost to scaling, or else by the seconds gained or lost; for a single side, by time.
@@ -122,8 +130,8 @@ impl Comparison<'_> {
         let stake = |row: &Row| {
             let sides = 1..self.sides.len();
             let stakes = sides.filter_map(|side| match by_loss {
-                true => row.loss(side).map(|loss| loss.seconds),
-                false => row.change(side).map(|change| change.seconds.abs()),
+                true if self.sides[side].workers != self.sides[0].workers => row.loss(side).map(|loss| loss.seconds),
+                _ => row.change(side).map(|change| change.seconds.abs()),
             });
             stakes.reduce(f64::max).unwrap_or(0.0)
         };
@@ -134,10 +142,49 @@ impl Comparison<'_> {
     }
 }
 
+/// Medians over repeats.
+struct Threading {
+    threads: usize,
+    workers: usize,
+    /// The processes in which another thread than the main one works.
+    pools: usize,
+    /// The workers that are more than the main thread of such a process.
+    beside_main: usize,
+}
+
+impl Threading {
+    fn of(repeats: &[Profile]) -> Self {
+        let median = |count: fn(&Profile) -> usize| {
+            Spread::of(repeats.iter().map(|profile| count(profile) as f64)).median.round() as usize
+        };
+        fn pools(profile: &Profile) -> BTreeSet<u32> {
+            let records = profile.threads.iter().filter(|thread| thread.worker).map(|thread| thread.record);
+            records.filter(|own| own.tid != own.pid).map(|own| own.pid).collect()
+        }
+        let beside_main = |profile: &Profile| {
+            let pools = pools(profile);
+            let others = profile.threads.iter().filter(|thread| thread.worker && !pools.contains(&thread.record.tid));
+            BTreeSet::from_iter(others.map(|thread| thread.chain)).len()
+        };
+        Self {
+            threads: median(|profile| profile.threads.len()),
+            workers: median(|profile| profile.workers()),
+            pools: median(|profile| pools(profile).len()),
+            beside_main: median(beside_main),
+        }
+    }
+
+    /// A main thread that works beside its pool may have enough to do to be a worker in one build only.
+    fn is_like(&self, other: &Self) -> bool {
+        (self.threads, self.pools, self.beside_main) == (other.threads, other.pools, other.beside_main)
+    }
+}
+
 impl<'a> Side<'a> {
     pub(super) fn all(variants: Vec<Variant<'a>>, weak: bool) -> Vec<Self> {
         let mut sides: Vec<Self> = Vec::new();
-        for Variant { name, repeats, asked_workers } in variants {
+        let all: Vec<Threading> = variants.iter().map(|variant| Threading::of(variant.repeats)).collect();
+        for (Variant { name, repeats, asked_workers }, own) in variants.into_iter().zip(&all) {
             let mut order: Vec<usize> = (0..repeats.len()).collect();
             order.sort_by(|&a, &b| repeats[a].wall_s.total_cmp(&repeats[b].wall_s));
             let mut side = Self {
@@ -145,7 +192,10 @@ impl<'a> Side<'a> {
                 repeats,
                 first_run: sides.last().map_or(0, |last| last.first_run + last.repeats.len()),
                 middle: [order[(order.len() - 1) / 2], order[order.len() / 2]],
-                workers: Spread::of(repeats.iter().map(|profile| profile.workers() as f64)).median.round() as usize,
+                workers: all
+                    .iter()
+                    .filter(|other| other.is_like(own))
+                    .fold(own.workers, |least, other| least.min(other.workers)),
                 asked_workers,
                 ideal_speedup: None,
                 wall_s: Spread::of(repeats.iter().map(|profile| profile.wall_s)),
@@ -168,6 +218,16 @@ impl<'a> Side<'a> {
 
     pub(super) fn typical_run(&self) -> usize {
         self.first_run + self.middle[0]
+    }
+
+    /// Whether some of its user code is in a file that the other did not load.
+    pub(super) fn is_other_build(&self, other: &Self) -> bool {
+        let hot =
+            self.typical().functions.iter().filter(|own| own.user_code && own.metrics.coverage_pct >= NOTABLE_PCT);
+        hot.filter_map(|function| function.module).any(|own| {
+            let mut others = other.typical().run.recording.modules.iter();
+            !others.any(|other| own.build_id == other.build_id && (own.build_id.is_some() || own.stamp == other.stamp))
+        })
     }
 
     pub(super) fn ran_as_asked(&self) -> bool {

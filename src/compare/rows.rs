@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::matching::{Matched, Matching};
 use super::{Cell, Change, Efficiency, Place, Row, Side, Verdict, trips};
-use crate::profile::{LoopShape, Merged, Part};
+use crate::profile::{LoopShape, Merged, RowId};
 
 /// Only what has time in some run gets a row.
 pub struct Table {
@@ -30,7 +30,7 @@ impl Table {
 pub struct Column {
     pub figures: Vec<Merged>,
     /// Hottest first.
-    pub parts: Vec<Vec<Part>>,
+    pub parts: Vec<Vec<RowId>>,
 }
 
 pub fn build(matching: &Matching, sides: &[Side]) -> Table {
@@ -66,7 +66,7 @@ pub fn build(matching: &Matching, sides: &[Side]) -> Table {
 }
 
 fn column(run: &Matched, table: &Table, count: usize) -> Column {
-    let mut parts: Vec<Vec<Part>> = vec![Vec::new(); count];
+    let mut parts: Vec<Vec<RowId>> = vec![Vec::new(); count];
     for part in run.parts() {
         let function = run.function_of(part);
         // A function's parts are its machine functions, and its outermost loops in other machine functions.
@@ -75,7 +75,7 @@ fn column(run: &Matched, table: &Table, count: usize) -> Column {
         rows.into_iter().flatten().filter_map(|row| table.index(row)).for_each(|index| parts[index].push(part));
     }
     for parts in &mut parts {
-        let heat = |part: Part| (run.profile.metrics(part).wall_s, run.profile.metrics(part).cpu_s);
+        let heat = |part: RowId| (run.profile.metrics(part).wall_s, run.profile.metrics(part).cpu_s);
         parts.sort_by(|&a, &b| heat(b).0.total_cmp(&heat(a).0).then(heat(b).1.total_cmp(&heat(a).1)));
     }
     // A remainder loop does its work even if no sample lands in it.
@@ -94,11 +94,11 @@ fn column(run: &Matched, table: &Table, count: usize) -> Column {
 
 /// A row without cells, from the runs that have it.
 fn describe<'m>(
-    having: impl Iterator<Item = (&'m Matched<'m>, &'m [Part])> + Clone,
+    having: impl Iterator<Item = (&'m Matched<'m>, &'m [RowId])> + Clone,
     table: &Table,
     index: usize,
 ) -> Option<Row> {
-    let claim = |run: &'m Matched, (function, found): Part| {
+    let claim = |run: &'m Matched, (function, found): RowId| {
         let owner = found.filter(|_| !run.by_symbol[function]).map(|found| run.loops[function][found].owner as usize);
         &run.claims[owner.unwrap_or(function)]
     };
@@ -127,11 +127,11 @@ fn describe<'m>(
     }
 
     let source_loop =
-        |run: &Matched, (function, found): Part| found.map(|found| run.loops[function][found].source_loop);
-    let ran = |run: &'m Matched, parts: &'m [Part]| {
+        |run: &Matched, (function, found): RowId| found.map(|found| run.loops[function][found].source_loop);
+    let ran = |run: &'m Matched, parts: &'m [RowId]| {
         parts.iter().copied().filter(move |&part| run.profile.metrics(part).cpu_s > 0.0)
     };
-    let shape = |(function, found): Part| Some(&run.profile.functions[function].loops[found?].shape);
+    let shape = |(function, found): RowId| Some(&run.profile.functions[function].loops[found?].shape);
     let members = ran(run, parts).filter(|&other| source_loop(run, other) != source_loop(run, part));
     let sources = std::iter::once(part).chain(members).filter_map(|part| shape(part)?.source.as_ref());
     for source in sources {
@@ -161,7 +161,7 @@ fn break_cycles(rows: &mut [Row]) {
     }
 }
 
-fn shape(run: &Matched, parts: &[Part]) -> Option<Box<LoopShape>> {
+fn shape(run: &Matched, parts: &[RowId]) -> Option<Box<LoopShape>> {
     let loops = parts.iter().filter_map(|&(function, found)| Some(&run.profile.functions[function].loops[found?]));
     let mut shape = Box::new(loops.clone().next()?.shape.clone());
     let weighted = loops.filter_map(|found| Some((found.shape.vectorized_pct?, found.metrics.cpu_s)));

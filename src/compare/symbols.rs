@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::matching::identities;
 use super::rows::{Column, fill};
 use super::{Place, Row, Side};
-use crate::profile::{Part, Profile};
+use crate::profile::{Profile, RowId};
 
 pub fn rows(sides: &[Side]) -> Vec<Row> {
     let profiles: Vec<&Profile> = sides.iter().flat_map(|side| side.repeats).collect();
@@ -33,11 +33,11 @@ pub fn rows(sides: &[Side]) -> Vec<Row> {
     }
     let count = rows.len();
     let column = |(profile, indices): (&&Profile, &Vec<u32>)| {
-        let mut parts: Vec<Vec<Part>> = vec![Vec::new(); count];
+        let mut parts: Vec<Vec<RowId>> = vec![Vec::new(); count];
         indices.iter().enumerate().for_each(|(function, &index)| parts[index as usize].push((function, None)));
         // One more union takes the exclusive time of all loops.
         let unions =
-            |(function, found): Part| found.map(|_| count as u32).into_iter().chain([indices[function]]).collect();
+            |(function, found): RowId| found.map(|_| count as u32).into_iter().chain([indices[function]]).collect();
         Column { figures: profile.merge(count + 1, unions), parts }
     };
     let columns: Vec<Column> = profiles.par_iter().zip(&indices).map(column).collect();

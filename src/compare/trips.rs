@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::matching::Matched;
-use crate::profile::{Part, Trips};
+use crate::profile::{RowId, Trips};
 
 /// By machine loop, those directly inside it. `None` has the outermost ones.
-type Nest = BTreeMap<Option<Part>, Vec<Part>>;
+type Nest = BTreeMap<Option<RowId>, Vec<RowId>>;
 
-pub fn of_loop(run: &Matched, parts: &[Part]) -> Option<Trips> {
+pub fn of_loop(run: &Matched, parts: &[RowId]) -> Option<Trips> {
     let mut nest: Nest = parts.iter().map(|&part| (Some(part), Vec::new())).collect();
     for &part in parts.iter().filter(|&&part| run.profile.metrics(part).trips.is_some()) {
         let outer = run.around(part).find(|&outer| nest.contains_key(&Some(outer)));
@@ -19,8 +19,8 @@ pub fn of_loop(run: &Matched, parts: &[Part]) -> Option<Trips> {
 
 /// Loops side by side add up. A compiler also makes a nest of one loop, with a head for each way back: if every pass
 /// through the outer head goes on to the inner one, that sees each iteration once. Otherwise no head does.
-fn sum(parts: &[Part], nest: &Nest, trips: &dyn Fn(Part) -> Option<Trips>) -> Option<Trips> {
-    let whole = |&part: &Part| {
+fn sum(parts: &[RowId], nest: &Nest, trips: &dyn Fn(RowId) -> Option<Trips>) -> Option<Trips> {
+    let whole = |&part: &RowId| {
         let own = trips(part)?;
         let Some(inside) = nest.get(&Some(part)).filter(|inside| !inside.is_empty()) else { return Some(own) };
         let inner = sum(inside, nest, trips)?;
@@ -38,7 +38,7 @@ mod tests {
         let [outer, inner, remainder] = [0, 1, 2].map(|index| (0, Some(index)));
         let with_inner = |iterations, entries| {
             let all = [(100.0, 10.0), (iterations, entries), (5.0, 2.0)];
-            let trips = |(_, index): Part| Some(Trips { iterations: all[index?].0, entries: Some(all[index?].1) });
+            let trips = |(_, index): RowId| Some(Trips { iterations: all[index?].0, entries: Some(all[index?].1) });
             sum(&[outer, remainder], &[(Some(outer), vec![inner])].into(), &trips)
         };
         assert_eq!(with_inner(400.0, 100.0), Some(Trips { iterations: 405.0, entries: Some(12.0) }));

@@ -125,7 +125,7 @@ impl<'run> Library<'run> {
         Some(self.parts.first_key_value()?.0.0..self.parts.last_key_value()?.1.0.0)
     }
 
-    /// The subject whose original, with the padding that its doors may use, holds an address.
+    /// The subject whose original, with the padding that its trampolines may use, holds an address.
     pub fn subject_at(&self, address: ElfAddress) -> Option<usize> {
         let (_, &(end, subject)) = self.parts.range(..=address).next_back()?;
         (address < end).then_some(subject)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::rewrite::{self, Isa};
-use crate::binary::{Control, ElfAddress, Graph, Loadable, MachineCode, Part};
+use crate::binary::{CodePart, Control, ElfAddress, Graph, Loadable, MachineCode};
 use crate::process::{HOST, Region, Tracee};
 
 /// Below this the kernel maps nothing.
@@ -38,10 +38,10 @@ impl Mapped {
 
     /// The bytes that a jump replaces, in the empty function that the loader calls when it has mapped or unmapped
     /// libraries and has not yet run their constructors. At their address in the process.
-    pub fn notifier(&self, isa: &dyn Isa) -> Option<Part> {
+    pub fn notifier(&self, isa: &dyn Isa) -> Option<CodePart> {
         let entry = self.file.function("_dl_debug_state")?;
         let bytes = self.file.bytes_at(entry);
-        let part = Part { address: entry, bytes: bytes[..bytes.len().min(32)].to_vec() };
+        let part = CodePart { address: entry, bytes: bytes[..bytes.len().min(32)].to_vec() };
         let graph = Graph::build(HOST, &MachineCode { entry, parts: vec![part], ..MachineCode::default() });
         let last = graph.instructions.iter().find(|instruction| instruction.control != Control::Next)?;
         let room =
@@ -53,7 +53,7 @@ impl Mapped {
         };
         let replaced =
             bytes.get(..room).filter(|_| last.control == Control::Return)?.get(guard..guard + isa.jump_length())?;
-        Some(Part { address: ElfAddress(entry.0.wrapping_add(self.bias) + guard as u64), bytes: replaced.to_vec() })
+        Some(CodePart { address: ElfAddress(entry.0.wrapping_add(self.bias) + guard as u64), bytes: replaced.to_vec() })
     }
 }
 

@@ -20,8 +20,6 @@ const NOTIFIER_AT: u64 = 32;
 pub struct Space {
     pub memory: File,
     page: u64,
-    /// What the loader's notifier was before it led to our page.
-    notifier: Option<Patch>,
     /// The code of a dynamic loader that has yet to map the program's libraries.
     pub loader: Range<u64>,
     /// The mapped code that has been looked at.
@@ -39,13 +37,14 @@ pub struct Installation {
     pub copies: Range<u64>,
     /// By subject, whether its original leads to its copy.
     is_patched: Rc<[bool]>,
-    /// One patch, at its address in the process. It is gone once the library is unloaded, even if loaded again since.
-    witness: Patch,
+    /// One patch of each patched subject, at its address in the process. All are gone once the library is unloaded,
+    /// even if loaded again since. A program that moves code onto huge pages may have restored only some.
+    witnesses: Rc<[Patch]>,
 }
 
-/// An address in a subject's copy or its original.
+/// An instrumented function, and where its original and its copy are in this process.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Installed {
     pub library: usize,
     pub subject: usize,
     pub bias: u64,
@@ -58,8 +57,7 @@ impl Space {
     pub fn new(tracee: Tracee) -> io::Result<Self> {
         let (isa, memory, start) = (isa(HOST), tracee.memory()?, tracee.registers()?.program_counter());
         let (seen, installations, free_slabs) = Default::default();
-        let mut space =
-            Self { memory, page: start, notifier: None, loader: 0..0, seen, installations, free_slabs, slabs: 0 };
+        let mut space = Self { memory, page: start, loader: 0..0, seen, installations, free_slabs, slabs: 0 };
         let regions = tracee.regions()?;
         let first = regions.iter().find(|region| region.addresses.contains(&start)).ok_or(io::ErrorKind::NotFound)?;
 
@@ -77,7 +75,6 @@ impl Space {
             && let Some(jump) = isa.jump_between(notifier.address.0, space.page + NOTIFIER_AT)
         {
             space.write(notifier.address.0, &jump)?;
-            space.notifier = Some(notifier);
             // A static program, or musl, whose loader is its C library, would never be seen to leave the loader.
             if mapped.file.function("__libc_start_main").is_none() {
                 space.loader = first.addresses.clone();
@@ -91,7 +88,6 @@ impl Space {
         Ok(Self {
             memory: child.memory()?,
             page: self.page,
-            notifier: self.notifier.clone(),
             loader: self.loader.clone(),
             seen: self.seen.clone(),
             installations: self.installations.clone(),
@@ -108,16 +104,16 @@ impl Space {
         (self.page..self.page + GRAIN).contains(&address)
     }
 
-    pub fn in_copy(&self, address: u64, libraries: &Libraries) -> Option<Place> {
+    pub fn in_copy(&self, address: u64, libraries: &Libraries) -> Option<Installed> {
         let installation = self.installations.iter().find(|found| found.copies.contains(&address))?;
         let subjects = &libraries.list[installation.library].subjects;
         let after = subjects.partition_point(|subject| installation.copies.start + subject.offset <= address);
-        installation.place(after.checked_sub(1)?, libraries)
+        installation.installed(after.checked_sub(1)?, libraries)
     }
 
-    pub fn in_original(&self, address: u64, libraries: &Libraries) -> Option<Place> {
+    pub fn in_original(&self, address: u64, libraries: &Libraries) -> Option<Installed> {
         self.installations.iter().find_map(|found| {
-            found.place(
+            found.installed(
                 libraries.list[found.library].subject_at(ElfAddress(address.wrapping_sub(found.bias)))?,
                 libraries,
             )
@@ -147,11 +143,13 @@ impl Space {
     /// Installs the libraries that are new, which no thread has run yet, and forgets those that are gone.
     pub fn update(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
         for installation in std::mem::take(&mut self.installations) {
-            let Installation { witness, copies, .. } = &installation;
-            if self.read(witness.address.0, witness.bytes.len()).is_ok_and(|found| found == witness.bytes) {
+            let Installation { witnesses, copies, .. } = &installation;
+            let is_there =
+                |patch: &Patch| self.read(patch.address.0, patch.bytes.len()).is_ok_and(|found| found == patch.bytes);
+            if witnesses.iter().any(is_there) {
                 self.installations.push(installation);
             } else {
-                self.seen.retain(|region| !region.addresses.contains(&witness.address.0));
+                self.seen.retain(|region| !region.addresses.contains(&witnesses[0].address.0));
                 self.call(tracee, libc::SYS_munmap, &[copies.start, copies.end - copies.start])?;
             }
         }
@@ -178,7 +176,7 @@ impl Space {
             library.subjects.iter_mut().for_each(|subject| subject.failure = failure);
             return Ok(());
         };
-        let (mut is_patched, mut witness) = (Vec::new(), None);
+        let (mut is_patched, mut witnesses) = (Vec::new(), Vec::new());
         for subject in &mut library.subjects {
             let is_intact = subject.rewritten.originals().iter().all(|part| {
                 self.read(part.address.0.wrapping_add(bias), part.bytes.len()).is_ok_and(|found| found == part.bytes)
@@ -188,38 +186,33 @@ impl Space {
             match linked {
                 Ok((copy, patches)) if is_intact => {
                     self.write(start + subject.offset, &copy)?;
+                    let mut witness = None;
                     for Patch { address, bytes } in patches {
                         self.write(address.0.wrapping_add(bias), &bytes)?;
                         witness.get_or_insert(Patch { address: ElfAddress(address.0.wrapping_add(bias)), bytes });
                     }
+                    witnesses.extend(witness);
                 }
                 Ok(_) => subject.failure = Some("its code in memory is not what its file holds"),
                 Err(reason) => subject.failure = Some(reason),
             }
         }
         let (copies, is_patched) = (start..start + size, is_patched.into());
-        self.installations.extend(witness.map(|witness| Installation {
-            library: index,
-            bias,
-            copies,
-            is_patched,
-            witness,
-        }));
+        if !witnesses.is_empty() {
+            self.installations.push(Installation {
+                library: index,
+                bias,
+                copies,
+                is_patched,
+                witnesses: witnesses.into(),
+            });
+        }
         Ok(())
     }
 
-    /// Puts the original code back in a process that outlives the program. No thread may be in a copy or a door.
-    pub fn uninstall(&mut self, libraries: &mut Libraries) -> io::Result<()> {
-        self.installations.iter().for_each(|installation| libraries.list[installation.library].survivors += 1);
-        for installation in std::mem::take(&mut self.installations) {
-            let subjects = libraries.list[installation.library].subjects.iter().zip(&*installation.is_patched);
-            for part in
-                subjects.filter(|(_, is_patched)| **is_patched).flat_map(|(subject, _)| subject.rewritten.originals())
-            {
-                self.write(part.address.0.wrapping_add(installation.bias), &part.bytes)?;
-            }
-        }
-        self.notifier.take().map_or(Ok(()), |notifier| self.write(notifier.address.0, &notifier.bytes))
+    /// For a process that outlives the program. Its other threads then find nothing to count.
+    pub fn count_as_survivor(&mut self, libraries: &mut Libraries) {
+        self.installations.drain(..).for_each(|installation| libraries.list[installation.library].survivors += 1);
     }
 
     /// Executable memory within a jump's reach of `code`.
@@ -251,8 +244,8 @@ impl Space {
 }
 
 impl Installation {
-    fn place(&self, subject: usize, libraries: &Libraries) -> Option<Place> {
+    fn installed(&self, subject: usize, libraries: &Libraries) -> Option<Installed> {
         let copy = self.copies.start + libraries.list[self.library].subjects[subject].offset;
-        self.is_patched[subject].then_some(Place { library: self.library, subject, bias: self.bias, copy })
+        self.is_patched[subject].then_some(Installed { library: self.library, subject, bias: self.bias, copy })
     }
 }

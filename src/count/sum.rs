@@ -9,6 +9,7 @@ use crate::store::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 /// Both must come from the same wanted functions.
 pub fn sum(mut total: Counts, rank: Counts) -> Counts {
     total.wall_ns = total.wall_ns.max(rank.wall_ns);
+    total.cpu_ns += rank.cpu_ns;
     let other_vectors = (total.sve_bytes != rank.sve_bytes).then_some(Doubt::OtherVectors);
     for doubt in rank.doubts.into_iter().chain(other_vectors) {
         if !total.doubts.contains(&doubt) {

@@ -43,7 +43,8 @@ fn count(folder: &Path, script: &str, modules: &[(ModuleRecord, Vec<FunctionCode
         output: Some(Arc::new(File::create(folder.join("printed")).unwrap().into())),
         ..Program::of(&["sh", "-ec", script])
     };
-    let (counts, exit) = super::count(&program, wanted.collect(), &mut Signals::hold().unwrap()).unwrap();
+    let member = super::undo::Member::join(folder, 1).unwrap();
+    let (counts, exit) = super::count(&program, wanted.collect(), &[], &member, &mut Signals::hold().unwrap()).unwrap();
     assert!(exit.status.success() && counts.doubts.is_empty(), "{script}: {exit:?} {:?}", counts.doubts);
     (counts, std::fs::read_to_string(folder.join("printed")).unwrap())
 }

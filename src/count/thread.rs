@@ -5,15 +5,17 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
-use super::float::{Status, Trap};
+use super::float::{self, Search, Status};
+use super::host::{CounterBase, TRACING};
 use super::library::Libraries;
 use super::rewrite::Step;
 use super::slabs::Slab;
 use super::space::Space;
 use super::transfer::Transfer;
-use crate::binary::Arch;
-use crate::process::{self, HOST, RegisterSet, Restarter, Tracee};
+use crate::process::{self, ABI, RegisterSet, Restarter, ThreadFiles, Tracee};
 use crate::store::FloatingPoint;
+
+const USES_CONTROL_BLOCK: bool = matches!(TRACING.counter_base, CounterBase::ThreadControlBlock);
 
 pub struct Thread {
     pub tracee: Tracee,
@@ -27,10 +29,10 @@ pub struct Thread {
     call: Option<i64>,
     /// The loader is mapping the program's libraries, and will run their ifunc resolvers before it tells of them.
     pub is_loading: bool,
-    pub trap: Trap,
-    restarter: Restarter,
-    /// Its user and system time when last looked at.
-    ticks: (u64, u64),
+    pub has_leak_sanitizer: bool,
+    pub restarter: Restarter,
+    /// When it was last looked at.
+    user_ns: u64,
 }
 
 /// What a new thread or process has from the thread that made it.
@@ -39,7 +41,7 @@ pub struct Birth {
     space: Rc<RefCell<Space>>,
     slab: Slab,
     interruptions: Vec<u64>,
-    trap: Trap,
+    has_leak_sanitizer: bool,
 }
 
 impl Thread {
@@ -49,13 +51,25 @@ impl Thread {
         let slab = space.take_slab(tracee, libraries.capacity)?;
         space.update(tracee, libraries)?;
         let is_loading = !space.loader.is_empty();
-        let thread = Self { is_loading, ..Self::new(tracee, Rc::new(RefCell::new(space)), slab) };
+        let has_leak_sanitizer = tracee.has_leak_sanitizer();
+        let thread = Self { is_loading, has_leak_sanitizer, ..Self::new(tracee, Rc::new(RefCell::new(space)), slab) };
         thread.bind().map(|_| thread)
     }
 
     fn new(tracee: Tracee, space: Rc<RefCell<Space>>, slab: Slab) -> Self {
-        let (interruptions, call, is_loading, trap, restarter, ticks) = Default::default();
-        Self { tracee, space, slab, owns_slab: true, interruptions, call, is_loading, trap, restarter, ticks }
+        let (interruptions, call, is_loading, has_leak_sanitizer, restarter, user_ns) = Default::default();
+        Self {
+            tracee,
+            space,
+            slab,
+            owns_slab: true,
+            interruptions,
+            call,
+            is_loading,
+            has_leak_sanitizer,
+            restarter,
+            user_ns,
+        }
     }
 
     /// For one that is stopped in the call that makes another.
@@ -63,23 +77,25 @@ impl Thread {
         let flags = match self.tracee.registers()?.call_in_progress() {
             (libc::SYS_clone, flags) => flags,
             (libc::SYS_clone3, arguments) => self.read_word(arguments)?,
-            #[cfg(target_arch = "x86_64")]
-            (libc::SYS_vfork, _) => (libc::CLONE_VM | libc::CLONE_VFORK) as u64,
+            (number, _) if Some(number) == ABI.calls.vfork => (libc::CLONE_VM | libc::CLONE_VFORK) as u64,
             _ => 0,
         };
         let (space, slab, interruptions) = (Rc::clone(&self.space), self.slab.clone(), self.interruptions.clone());
-        Ok(Birth { flags, space, slab, interruptions, trap: self.trap })
+        Ok(Birth { flags, space, slab, interruptions, has_leak_sanitizer: self.has_leak_sanitizer })
     }
 
     /// For one that is stopped before its first instruction.
     pub fn born(tracee: Tracee, birth: Birth, libraries: &Libraries) -> io::Result<Self> {
         let has = |flag: i32| birth.flags & flag as u64 != 0;
         let (shares_memory, has_own_storage) = (has(libc::CLONE_VM), has(libc::CLONE_SETTLS));
-        if shares_memory && !has_own_storage && (has(libc::CLONE_VFORK) || HOST == Arch::Aarch64) {
-            if !has(libc::CLONE_VFORK) && birth.space.borrow().has_copies() {
+        if shares_memory && !has_own_storage && (has(libc::CLONE_VFORK) || USES_CONTROL_BLOCK) {
+            // Its parent waits for it too.
+            let is_leak_check = birth.has_leak_sanitizer && !has(libc::CLONE_THREAD | libc::CLONE_VFORK);
+            if !has(libc::CLONE_VFORK) && !is_leak_check && birth.space.borrow().has_copies() {
                 return Err(io::Error::other("it makes a thread with no thread-local storage of its own"));
             }
-            return Ok(Self { owns_slab: false, ..Self::new(tracee, birth.space, birth.slab) });
+            let thread = Self::new(tracee, birth.space, birth.slab);
+            return Ok(Self { owns_slab: false, has_leak_sanitizer: is_leak_check, ..thread });
         }
         let (space, interruptions) = if shares_memory {
             (birth.space, Vec::new())
@@ -87,18 +103,26 @@ impl Thread {
             (Rc::new(RefCell::new(birth.space.borrow().copy_for(tracee)?)), birth.interruptions)
         };
         let slab = space.borrow_mut().take_slab(tracee, libraries.capacity)?;
-        let thread = Self { interruptions, trap: birth.trap, ..Self::new(tracee, space, slab) };
+        let thread =
+            Self { interruptions, has_leak_sanitizer: birth.has_leak_sanitizer, ..Self::new(tracee, space, slab) };
         thread.bind().map(|_| thread)
     }
 
     /// Tells the thread where its counters are. Returns whether it did not know.
     fn bind(&self) -> io::Result<bool> {
-        let address = self.slab.address;
-        if HOST == Arch::X86_64 {
-            let mut registers = self.tracee.registers()?;
-            let was_unbound = std::mem::replace(registers.gs_base(), address) != address;
-            return self.tracee.set_registers(&registers).map(|()| was_unbound);
+        match TRACING.counter_base {
+            CounterBase::Segment => self.bind_by_segment(self.slab.address),
+            CounterBase::ThreadControlBlock => self.bind_by_control_block(self.slab.address),
         }
+    }
+
+    fn bind_by_segment(&self, address: u64) -> io::Result<bool> {
+        let mut registers = self.tracee.registers()?;
+        let was_unbound = std::mem::replace(registers.gs_base(), address) != address;
+        self.tracee.set_registers(&registers).map(|()| was_unbound)
+    }
+
+    fn bind_by_control_block(&self, address: u64) -> io::Result<bool> {
         let mut pointer = [0];
         self.tracee.read(RegisterSet::ThreadPointer, &mut pointer)?;
         if pointer == [0] {
@@ -116,15 +140,18 @@ impl Thread {
     }
 
     pub fn watches_calls(&self) -> bool {
-        self.is_loading || !self.interruptions.is_empty() || self.trap.is_watching()
+        self.is_loading || !self.interruptions.is_empty() || self.has_leak_sanitizer || self.restarter.watches_calls()
     }
 
-    pub fn at_system_call(&mut self, libraries: &mut Libraries) -> io::Result<()> {
+    /// Returns whether it is at the call's start.
+    pub fn at_system_call(&mut self, libraries: &mut Libraries) -> io::Result<bool> {
         let begun = self.tracee.call_begun()?;
         let ended = std::mem::replace(&mut self.call, begun).filter(|_| begun.is_none());
+        let registers = self.tracee.registers()?;
+        let here = self.restarter.program_registers().unwrap_or(registers).program_counter();
+        let is_entering = self.restarter.at_system_call(self.tracee, registers)?;
         if self.is_loading {
             let mut space = self.space.borrow_mut();
-            let here = self.tracee.registers()?.program_counter();
             self.is_loading = space.loader.contains(&here) || space.is_in_notifier(here);
             // The loader closes a file once all of it is mapped.
             if ended == Some(libc::SYS_close) {
@@ -139,40 +166,32 @@ impl Thread {
                 transfer.enter(libraries)?;
             }
         }
-        if ended.is_some() { self.trap.after_call(self.tracee) } else { Ok(()) }
+        Ok(is_entering)
     }
 
-    /// Returns whether the signal is the program's own. `was_trapping` says that subnormal operands raised one.
-    pub fn at_signal(&mut self, signal: i32, was_trapping: bool, libraries: &mut Libraries) -> io::Result<bool> {
+    /// Returns whether the signal is the program's own.
+    pub fn at_signal(&mut self, signal: i32, libraries: &mut Libraries) -> io::Result<bool> {
         let code = self.tracee.signal_code()?;
         let here = self.tracee.registers()?.program_counter();
         if signal == libc::SIGSTOP && code == libc::SI_TKILL && self.space.borrow().is_in_notifier(here) {
             self.space.borrow_mut().update(self.tracee, libraries)?;
             return self.bind().map(|_| false);
         }
+        self.restarter.signalled(self.tracee, signal)?;
         let space = self.space.borrow();
         let mut transfer = Transfer::new(self.tracee, &space, &self.slab)?;
         match signal {
             _ if code <= 0 => {}
-            libc::SIGFPE if was_trapping => {
-                if let Some(place) = space.in_copy(here, libraries)
-                    && let subject = &mut libraries.list[place.library].subjects[place.subject]
-                    && let Some(Step::Original(index)) = subject.rewritten.steps_from((here - place.copy) as u32).next()
-                {
-                    *subject.subnormals.entry(subject.rewritten.address_of(index as usize)).or_default() += 1;
-                }
-                return Ok(false);
-            }
-            // A way in that has no door. `int3` has run by now, and `brk` has not.
+            // A way in that has no trampoline. `int3` has run by now, and `brk` has not.
             libc::SIGTRAP => {
-                transfer.registers.jump(here.wrapping_sub((HOST == Arch::X86_64).into()));
+                transfer.registers.jump(here.wrapping_sub(TRACING.past_trap));
                 if transfer.enter(libraries)? {
                     return Ok(false);
                 }
                 transfer.registers.jump(here);
             }
             // The C library has made a thread control block, with no system call that would tell of it.
-            libc::SIGSEGV if HOST == Arch::Aarch64 && space.in_copy(here, libraries).is_some() && self.bind()? => {
+            libc::SIGSEGV if USES_CONTROL_BLOCK && space.in_copy(here, libraries).is_some() && self.bind()? => {
                 if transfer.leave(libraries)? {
                     transfer.enter(libraries)?;
                 }
@@ -186,29 +205,44 @@ impl Thread {
             self.interruptions.retain(|&stack| stack != transfer.registers.stack_pointer());
             self.interruptions.extend(has_left.then(|| transfer.registers.stack_pointer()));
         }
-        self.restarter.signalled(self.tracee, signal).map(|()| true)
+        Ok(true)
     }
 
-    /// For one that was interrupted.
-    pub fn at_pause(&mut self, seen: &mut FloatingPoint, libraries: &Libraries) -> io::Result<()> {
-        let status = Status::of(self.tracee)?;
+    /// For one that was interrupted. Returns whether it has stopped again since, with an event that is yet to be taken.
+    pub fn at_pause(
+        &mut self,
+        seen: &mut FloatingPoint,
+        search: &mut Search,
+        libraries: &mut Libraries,
+    ) -> io::Result<bool> {
+        let (status, registers, space) = (Status::of(self.tracee)?, self.tracee.registers()?, self.space.borrow());
         status.add_to(seen);
-        let registers = self.tracee.registers()?;
-        if self.space.borrow().in_copy(registers.program_counter(), libraries).is_some() {
-            return self.trap.start(self.tracee, status);
+        self.restarter.paused(self.tracee, registers)?;
+        if space.in_copy(registers.program_counter(), libraries).is_none() {
+            return Ok(false);
         }
-        self.restarter.paused(self.tracee, registers)
+        let found = search.run(self.tracee, &space.memory, status)?;
+        if let float::Found::Subnormal(address) = found
+            && let Some(installed) = space.in_copy(address, libraries)
+            && let subject = &mut libraries.list[installed.library].subjects[installed.subject]
+            && let Some(Step::Original(index)) = subject.rewritten.steps_from((address - installed.copy) as u32).next()
+        {
+            *subject.subnormals.entry(subject.rewritten.address_of(index as usize)).or_default() += 1;
+        }
+        Ok(found == float::Found::OtherEvent)
     }
 
-    /// Whether it runs now, and has been in user code alone since the last look. An interruption can cut a read or a
-    /// write short, so no other thread gets one.
-    pub fn is_computing(&mut self) -> bool {
-        let stat = std::fs::read(self.tracee.proc(&format!("task/{}/stat", self.tracee.0))).unwrap_or_default();
-        let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<&str> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
-        let ticks = |index: usize| fields.get(index).and_then(|field| field.parse().ok()).unwrap_or(0);
-        let (user, system) = std::mem::replace(&mut self.ticks, (ticks(11), ticks(12)));
-        fields.first() == Some(&"R") && self.ticks.0 > user && self.ticks.1 == system
+    /// Notes whether it sleeps, and, where subnormals can be searched for, interrupts it if it has computed since.
+    pub fn look(&mut self) {
+        let files = ThreadFiles::new(self.tracee.0, false);
+        let Some(state) = files.state() else { return };
+        let turns = state.is_asleep.then(|| files.exact_accounts()).flatten().map_or(0, |accounts| accounts.turns);
+        self.restarter.look(self.tracee, &state, turns);
+        let has_computed = std::mem::replace(&mut self.user_ns, state.user_ns) < state.user_ns;
+        if TRACING.float.subnormal_operand.is_some() && state.is_runnable && has_computed {
+            // If it is gone, an event says so.
+            let _ = self.restarter.interrupt(self.tracee);
+        }
     }
 
     /// For one that will run no copy again. Returns whether it still knew where its counters are.
@@ -216,7 +250,9 @@ impl Thread {
         let space = self.space.borrow();
         let mut transfer = Transfer::new(self.tracee, &space, &self.slab)?;
         transfer.leave(libraries)?;
-        Ok(HOST != Arch::X86_64 || *transfer.registers.gs_base() == self.slab.address || !space.has_copies())
+        Ok(TRACING.counter_base != CounterBase::Segment
+            || *transfer.registers.gs_base() == self.slab.address
+            || !space.has_copies())
     }
 
     pub fn retire(self, libraries: &mut Libraries) -> io::Result<()> {

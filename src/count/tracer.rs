@@ -1,6 +1,6 @@
 //! Follows every thread and process of the program until it ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Bound;
 use std::os::fd::AsFd;
@@ -12,15 +12,17 @@ use anyhow::{Context, bail};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
-use super::float::{self, Status};
+use super::float::{self, Search, Status};
+use super::leak_check::{LeakChecks, Request};
 use super::library::Libraries;
 use super::thread::{Birth, Thread};
-use crate::binary::Arch;
-use crate::process::{Event, Exit, HOST, Signals, Tracee};
+use super::undo::Watch;
+use crate::process::{self, Event, Exit, Signals, Tracee};
 use crate::store::{Counts, Doubt};
 
-/// How often, on average, some threads' floating-point status is looked at, and of how many.
+/// How often, on average, some threads are looked at, and how many.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 const LOOK_AT: usize = 4;
 /// How long the processes that outlive the program get to stop. One that waits for a disk may take longer.
@@ -32,13 +34,16 @@ const FAULTS: [i32; 7] =
 pub struct Tracer<'run> {
     root: Tracee,
     libraries: Libraries<'run>,
+    files: Watch<'run>,
     tasks: BTreeMap<Tracee, Task>,
     counts: Counts,
     exit: Option<ExitStatus>,
     /// Whether the program's own code has started.
     has_begun: bool,
-    /// Once the program has ended: the threads that are held, each with the signal that it is to get.
-    held: Option<BTreeMap<Tracee, i32>>,
+    search: Search,
+    leak_checks: LeakChecks,
+    /// Once the program has ended: the threads that outlive it and have stopped.
+    held: Option<BTreeSet<Tracee>>,
 }
 
 /// A new thread's first stop and its parent's news of it come in either order.
@@ -53,9 +58,10 @@ enum Task {
 }
 
 impl<'run> Tracer<'run> {
-    pub fn new(root: Tracee, libraries: Libraries<'run>) -> Self {
+    pub fn new(root: Tracee, libraries: Libraries<'run>, files: Watch<'run>) -> Self {
         let tasks = [(root, Task::Plain)].into();
-        Self { root, libraries, tasks, counts: Counts::default(), exit: None, has_begun: false, held: None }
+        let (counts, exit, has_begun, leak_checks, held) = Default::default();
+        Self { root, libraries, files, tasks, counts, exit, has_begun, search: Search::new(), leak_checks, held }
     }
 
     pub fn run(mut self, signals: &mut Signals) -> anyhow::Result<(Counts, Exit)> {
@@ -67,6 +73,7 @@ impl<'run> Tracer<'run> {
         if let Some(signal) = status.signal() {
             self.doubt(Doubt::Killed(signal));
         }
+        self.counts.doubts.extend(self.files.rereads.doubt());
         self.libraries.add_to(&mut self.counts);
         Ok((self.counts, Exit { status, cpu_time: Duration::ZERO }))
     }
@@ -80,9 +87,7 @@ impl<'run> Tracer<'run> {
             }
             let is_due = Instant::now() >= next_look;
             if is_due {
-                if HOST == Arch::X86_64 {
-                    looked_at = self.look_after(looked_at);
-                }
+                looked_at = self.look_after(looked_at);
                 looks = looks.wrapping_add(1);
                 next_look = Instant::now() + pause_after(looks);
             }
@@ -93,20 +98,17 @@ impl<'run> Tracer<'run> {
                 signals.relay(self.root.0);
             }
         };
-        self.release(signals).context("cannot let go of the processes that outlive the program")?;
+        self.end_survivors(signals).context("cannot end the processes that outlive the program")?;
         Ok(status)
     }
 
-    /// Interrupts the next few threads that compute, and returns the last that it looked at.
+    /// Looks at the next few threads, and returns the last of them.
     fn look_after(&mut self, last: Tracee) -> Tracee {
         let later = self.tasks.range((Bound::Excluded(last), Bound::Unbounded)).chain(self.tasks.range(..=last));
         let chosen: Vec<Tracee> = later.map(|(&tracee, _)| tracee).take(LOOK_AT).collect();
         for tracee in &chosen {
-            if let Some(Task::Counted(thread)) = self.tasks.get_mut(tracee)
-                && thread.is_computing()
-            {
-                // If it is gone, an event says so.
-                let _ = tracee.interrupt();
+            if let Some(Task::Counted(thread)) = self.tasks.get_mut(tracee) {
+                thread.look();
             }
         }
         chosen.last().copied().unwrap_or(last)
@@ -117,6 +119,15 @@ impl<'run> Tracer<'run> {
         let Some((tracee, event)) = Tracee::next_event().context("cannot wait for the program")? else {
             return Ok(false);
         };
+        if event == Event::Filtered
+            && let Err(cause) = self.files.at_call(tracee)
+            // One that was killed meanwhile does not make its call.
+            && tracee.filtered_call().is_ok()
+        {
+            return Err(
+                cause.context("the counting run was stopped before a change to a file that could not be undone")
+            );
+        }
         match self.handle(tracee, event) {
             Err(cause) if !is_gone(&cause) => bail!("cannot instrument process {}: {cause}", tracee.0),
             _ => {}
@@ -149,27 +160,53 @@ impl<'run> Tracer<'run> {
                 }
             }
             (Event::Cloned, _) => self.cloned(tracee)?,
-            (_, Some(Task::Counted(thread))) => {
-                let was_trapping = match event {
-                    // It can come between an exception and its signal, which must still find the trap set.
-                    Event::Paused => false,
-                    Event::SystemCall => thread.trap.lift(tracee)?,
-                    _ => thread.trap.clear(tracee)?,
-                };
-                match event {
-                    Event::SystemCall => thread.at_system_call(&mut self.libraries)?,
-                    Event::Paused => thread.at_pause(&mut self.counts.floating_point, &self.libraries)?,
-                    Event::Signal(_) if !thread.at_signal(signal, was_trapping, &mut self.libraries)? => signal = 0,
-                    _ => {}
+            (Event::SystemCall, Some(Task::Counted(thread))) => {
+                let is_entering = thread.at_system_call(&mut self.libraries)?;
+                if thread.has_leak_sanitizer && self.serve_leak_check(tracee, is_entering)? {
+                    return Ok(());
                 }
+            }
+            (Event::Filtered, Some(Task::Counted(thread))) => thread.restarter.filtered(tracee)?,
+            (Event::Paused, Some(Task::Counted(thread))) => {
+                if thread.at_pause(&mut self.counts.floating_point, &mut self.search, &mut self.libraries)? {
+                    return Ok(());
+                }
+            }
+            (Event::Suspended, Some(Task::Counted(thread))) => thread.restarter.paused(tracee, tracee.registers()?)?,
+            (Event::Signal(_), Some(Task::Counted(thread))) => {
+                signal = if thread.at_signal(signal, &mut self.libraries)? { signal } else { 0 };
             }
             (_, Some(_)) => {}
         }
         if let Some(held) = &mut self.held {
-            held.insert(tracee, signal);
+            held.insert(tracee);
             return Ok(());
         }
+        if let Some(checker) = self.leak_checks.hold(tracee, signal)? {
+            return self.resume(checker, 0);
+        }
         if event == Event::Suspended { tracee.listen() } else { self.resume(tracee, signal) }
+    }
+
+    /// Returns whether the checker must wait for a thread to stop.
+    fn serve_leak_check(&mut self, checker: Tracee, is_entering: bool) -> io::Result<bool> {
+        if is_entering {
+            return self.leak_checks.before_call(checker).map(|()| false);
+        }
+        match self.leak_checks.after_call(checker)? {
+            Request::Attach(tracee) => {
+                if let Some(Task::Counted(thread)) = self.tasks.get_mut(&tracee)
+                    && tracee != checker
+                    && thread.restarter.wake(tracee).is_ok()
+                {
+                    self.leak_checks.attach(checker, tracee);
+                    return Ok(true);
+                }
+            }
+            Request::Detach(tracee, signal) => self.resume(tracee, signal).or_else(unless_gone)?,
+            Request::None => {}
+        }
+        Ok(false)
     }
 
     fn resume(&self, tracee: Tracee, signal: i32) -> io::Result<()> {
@@ -206,6 +243,13 @@ impl<'run> Tracer<'run> {
                 thread.retire(&mut self.libraries)?;
             }
         }
+        if tracee.lacks_privileges(Pid::this()) {
+            let path = tracee.proc("exe").read_link()?;
+            return Err(io::Error::other(format!(
+                "{} would run without its set-uid rights or capabilities",
+                path.display()
+            )));
+        }
         tracee.follow()?;
         tracee.run_to_system_call()?;
         let is_readable = tracee.registers().and_then(|_| tracee.memory());
@@ -219,7 +263,9 @@ impl<'run> Tracer<'run> {
     }
 
     fn ending(&mut self, tracee: Tracee) -> io::Result<()> {
-        self.held.iter_mut().for_each(|held| _ = held.remove(&tracee));
+        self.forget_stop(tracee);
+        self.counts.cpu_ns +=
+            process::ThreadFiles::new(tracee.0, false).accounts().map_or(0, |accounts| accounts.cpu_ns);
         if matches!(self.tasks.get(&tracee), Some(Task::Counted(_))) {
             self.take_out(tracee)?;
         }
@@ -234,7 +280,6 @@ impl<'run> Tracer<'run> {
     /// For a stopped thread that will run no copy again.
     fn take_out(&mut self, tracee: Tracee) -> io::Result<()> {
         let Some(Task::Counted(thread)) = self.tasks.get_mut(&tracee) else { return Ok(()) };
-        thread.trap.clear(tracee)?;
         if thread.space.borrow().has_copies() {
             Status::of(tracee)?.add_to(&mut self.counts.floating_point);
             self.counts.sve_bytes = self.counts.sve_bytes.max(float::sve_bytes(tracee));
@@ -246,7 +291,7 @@ impl<'run> Tracer<'run> {
     }
 
     fn ended(&mut self, tracee: Tracee, status: ExitStatus) -> io::Result<()> {
-        self.held.iter_mut().for_each(|held| _ = held.remove(&tracee));
+        self.forget_stop(tracee);
         if tracee == self.root {
             self.exit.get_or_insert(status);
         }
@@ -265,39 +310,55 @@ impl<'run> Tracer<'run> {
         thread.retire(&mut self.libraries)
     }
 
+    /// For one that was killed while it was held.
+    fn forget_stop(&mut self, tracee: Tracee) {
+        self.held.iter_mut().for_each(|held| _ = held.remove(&tracee));
+        for (waiting, signal) in self.leak_checks.forget(tracee) {
+            // If it is gone, an event says so.
+            let _ = self.resume(waiting, signal);
+        }
+    }
+
     fn doubt(&mut self, doubt: Doubt) {
         if !self.counts.doubts.contains(&doubt) {
             self.counts.doubts.push(doubt);
         }
     }
 
-    /// Gives the processes that are left their own code back, and lets them go on.
-    fn release(&mut self, signals: &mut Signals) -> anyhow::Result<()> {
-        self.held = Some(BTreeMap::new());
-        self.tasks.keys().for_each(|tracee| _ = tracee.interrupt());
-        let started = Instant::now();
-        while started.elapsed() < PATIENCE {
-            let is_held = |tracee| self.held.as_ref().is_some_and(|held| held.contains_key(tracee));
-            if self.tasks.iter().all(|(tracee, task)| is_held(tracee) || matches!(task, Task::Ending(_))) {
-                break;
+    /// They would change files once those are put back.
+    fn end_survivors(&mut self, signals: &mut Signals) -> anyhow::Result<()> {
+        for tracee in self.stop_all(signals)? {
+            self.take_out(tracee).or_else(unless_gone)?;
+        }
+        for task in self.tasks.values_mut() {
+            match std::mem::replace(task, Task::Plain) {
+                Task::Counted(thread) => {
+                    thread.space.borrow_mut().count_as_survivor(&mut self.libraries);
+                    thread.retire(&mut self.libraries)?;
+                }
+                Task::Ending(Some(thread)) => thread.retire(&mut self.libraries)?,
+                _ => {}
             }
+        }
+        self.kill_all(signals);
+        Ok(())
+    }
+
+    /// Returns those that have stopped in time.
+    fn stop_all(&mut self, signals: &mut Signals) -> anyhow::Result<BTreeSet<Tracee>> {
+        self.tasks.keys().for_each(|tracee| _ = tracee.interrupt());
+        self.held = Some(BTreeSet::new());
+        let started = Instant::now();
+        while let Some(held) = &self.held
+            && self.tasks.iter().any(|(tracee, task)| !held.contains(tracee) && !matches!(task, Task::Ending(_)))
+            && started.elapsed() < PATIENCE
+        {
             if !self.handle_next()? {
                 sleep(signals, LOOK_EVERY)?;
-                signals.stop_request();
+                let _ = signals.stop_request();
             }
         }
-        let held = self.held.take().unwrap_or_default();
-        held.keys().try_for_each(|&tracee| self.take_out(tracee).or_else(unless_gone))?;
-        for task in std::mem::take(&mut self.tasks).into_values() {
-            let is_alive = matches!(task, Task::Counted(_));
-            let (Task::Counted(thread) | Task::Ending(Some(thread))) = task else { continue };
-            if is_alive {
-                // This fails only if the process has just died.
-                let _ = thread.space.borrow_mut().uninstall(&mut self.libraries);
-            }
-            thread.retire(&mut self.libraries)?;
-        }
-        Ok(held.into_iter().try_for_each(|(tracee, signal)| tracee.detach(signal).or_else(unless_gone))?)
+        Ok(self.held.take().unwrap_or_default())
     }
 
     /// Half-instrumented code must not run.

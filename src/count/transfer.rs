@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use super::library::Libraries;
 use super::rewrite::{Rewritten, Slot, Step, Target};
 use super::slabs::Slab;
-use super::space::{Place, Space};
+use super::space::{Installed, Space};
 use crate::binary::ElfAddress;
 use crate::process::{Registers, Tracee};
 
@@ -29,25 +29,25 @@ impl<'a> Transfer<'a> {
         Ok(Self { tracee, space, slab, registers: tracee.registers()?, slots: BTreeMap::new() })
     }
 
-    /// Takes the thread out of a copy or a door. Returns whether it is now at an instruction that only
+    /// Takes the thread out of a copy or a trampoline. Returns whether it is now at an instruction that only
     /// [`Self::enter`] can go on from.
     pub fn leave(&mut self, libraries: &mut Libraries) -> io::Result<bool> {
         let here = self.registers.program_counter();
-        if let Some(place) = self.space.in_original(here, libraries) {
-            let rewritten = &libraries.list[place.library].subjects[place.subject].rewritten;
-            let door = rewritten.door_before(ElfAddress(here.wrapping_sub(place.bias)));
-            self.registers.jump(door.map_or(here, |door| door.0.wrapping_add(place.bias)));
+        if let Some(installed) = self.space.in_original(here, libraries) {
+            let rewritten = &libraries.list[installed.library].subjects[installed.subject].rewritten;
+            let trampoline = rewritten.trampoline_before(ElfAddress(here.wrapping_sub(installed.bias)));
+            self.registers.jump(trampoline.map_or(here, |trampoline| trampoline.0.wrapping_add(installed.bias)));
             return self.commit().map(|()| false);
         }
-        let Some(place) = self.space.in_copy(here, libraries) else { return Ok(false) };
-        let subject = &mut libraries.list[place.library].subjects[place.subject];
-        let Some(instruction) = self.finish_steps(&subject.rewritten, place)? else {
+        let Some(installed) = self.space.in_copy(here, libraries) else { return Ok(false) };
+        let subject = &mut libraries.list[installed.library].subjects[installed.subject];
+        let Some(instruction) = self.finish_steps(&subject.rewritten, installed)? else {
             return self.commit().map(|()| false);
         };
         for loan in subject.rewritten.loans_at(instruction) {
             self.exchange(loan.register, loan.counter, loan.saved)?;
         }
-        self.registers.jump(subject.rewritten.address_of(instruction).0.wrapping_add(place.bias));
+        self.registers.jump(subject.rewritten.address_of(instruction).0.wrapping_add(installed.bias));
         self.commit()?;
         *subject.departures.entry(instruction).or_default() += 1;
         Ok(true)
@@ -56,9 +56,9 @@ impl<'a> Transfer<'a> {
     /// Sends the thread on in the copy of the instruction that it is at. Returns whether there is one.
     pub fn enter(&mut self, libraries: &mut Libraries) -> io::Result<bool> {
         let here = self.registers.program_counter();
-        let Some(place) = self.space.in_original(here, libraries) else { return Ok(false) };
-        let subject = &mut libraries.list[place.library].subjects[place.subject];
-        let instruction = subject.rewritten.instruction_at(ElfAddress(here.wrapping_sub(place.bias)));
+        let Some(installed) = self.space.in_original(here, libraries) else { return Ok(false) };
+        let subject = &mut libraries.list[installed.library].subjects[installed.subject];
+        let instruction = subject.rewritten.instruction_at(ElfAddress(here.wrapping_sub(installed.bias)));
         let Some((instruction, offset)) =
             instruction.and_then(|index| Some((index, subject.rewritten.offset_of(index)?)))
         else {
@@ -67,15 +67,15 @@ impl<'a> Transfer<'a> {
         for loan in subject.rewritten.loans_at(instruction) {
             self.exchange(loan.register, loan.saved, loan.counter)?;
         }
-        self.registers.jump(place.copy + u64::from(offset));
+        self.registers.jump(installed.copy + u64::from(offset));
         self.commit()?;
         *subject.departures.entry(instruction).or_default() -= 1;
         Ok(true)
     }
 
     /// Does what the copy would do before its next original instruction. `None` if it leaves the function first.
-    fn finish_steps(&mut self, rewritten: &Rewritten, place: Place) -> io::Result<Option<usize>> {
-        let mut steps = rewritten.steps_from((self.registers.program_counter() - place.copy) as u32);
+    fn finish_steps(&mut self, rewritten: &Rewritten, installed: Installed) -> io::Result<Option<usize>> {
+        let mut steps = rewritten.steps_from((self.registers.program_counter() - installed.copy) as u32);
         loop {
             match steps.next().ok_or(io::ErrorKind::InvalidData)? {
                 Step::Original(instruction) => return Ok(Some(instruction as usize)),
@@ -85,7 +85,7 @@ impl<'a> Transfer<'a> {
                 }
                 Step::Jump(Target::Offset(offset)) => steps = rewritten.steps_from(offset),
                 Step::Jump(Target::Original(address)) => {
-                    self.registers.jump(address.0.wrapping_add(place.bias));
+                    self.registers.jump(address.0.wrapping_add(installed.bias));
                     return Ok(None);
                 }
                 Step::Jump(Target::Label(_)) => return Err(io::ErrorKind::InvalidData.into()),

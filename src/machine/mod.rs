@@ -6,7 +6,7 @@ mod processor;
 
 use std::path::Path;
 
-use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::{Pid, SysconfVar, sysconf};
 use serde::{Deserialize, Serialize};
 
@@ -120,6 +120,17 @@ pub fn ptrace_scope() -> Option<i32> {
 /// The number that perf events know a PMU by.
 pub fn pmu_type(name: &str) -> Option<u32> {
     read_number(format!("/sys/bus/event_source/devices/{name}/type"))
+}
+
+/// Those of the `cpus` that a thread of ours can be pinned to. A batch system's cpuset forbids the others.
+pub fn permitted_cpus(cpus: impl IntoIterator<Item = u32>) -> std::io::Result<Vec<u32>> {
+    let mut wanted = CpuSet::new();
+    cpus.into_iter().try_for_each(|cpu| wanted.set(cpu as usize))?;
+    let own = sched_getaffinity(Pid::from_raw(0))?;
+    // The kernel keeps what it permits of a mask, and refuses it if that is nothing.
+    let permitted = sched_setaffinity(Pid::from_raw(0), &wanted).map(|()| affinity()).unwrap_or_default();
+    sched_setaffinity(Pid::from_raw(0), &own)?;
+    Ok(permitted)
 }
 
 fn affinity() -> Vec<u32> {

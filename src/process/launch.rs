@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
 use std::sync::OnceLock;
@@ -10,9 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::errno::Errno;
+use nix::fcntl::{OFlag, open};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::sys::stat::Mode;
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork};
 
@@ -29,14 +31,20 @@ static INHERITANCE: OnceLock<Inheritance> = OnceLock::new();
 
 static IGNORED_BROKEN_PIPES: AtomicBool = AtomicBool::new(false);
 
-/// The loader calls it before Rust's runtime makes SIGPIPE ignored, after which nothing shows how it was.
+/// The loader calls it before Rust's runtime makes SIGPIPE ignored and opens `/dev/null` on closed standard streams,
+/// after which nothing shows how they were. Those that are opened here instead close again at an exec.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn note_broken_pipes() {
+    extern "C" fn keep_inheritance() {
         IGNORED_BROKEN_PIPES.store(ignore(Signal::SIGPIPE, true).unwrap_or(false), Ordering::Relaxed);
+        while let Ok(lowest) = open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty())
+            && lowest.as_raw_fd() <= libc::STDERR_FILENO
+        {
+            std::mem::forget(lowest);
+        }
     }
-    note_broken_pipes
+    keep_inheritance
 };
 
 impl Inheritance {
@@ -99,6 +107,9 @@ impl Suspended {
         let as_inherited = || ignore(Signal::SIGPIPE, IGNORED_BROKEN_PIPES.load(Ordering::Relaxed)).map(drop);
         // SAFETY: it makes one system call. It must come this late, since `exec` itself resets SIGPIPE.
         unsafe { command.pre_exec(as_inherited) };
+        let own = program.clone();
+        // SAFETY: it only makes system calls.
+        unsafe { command.pre_exec(move || confine(&own)) };
         let (mut wait_for_go, go) = io::pipe()?;
         let (exec_error, mut report_error) = io::pipe()?;
         // SAFETY: the child only reads, writes, allocates and execs. It allocates from its thread's own heap, while our
@@ -138,6 +149,18 @@ impl Suspended {
         self.go = None;
         Ok(Running { pid: self.pid })
     }
+}
+
+/// In the child, just before its `exec`.
+fn confine(program: &Program) -> io::Result<()> {
+    for (number, replacement) in &program.descriptors {
+        // SAFETY: the number is that of an inherited descriptor, which nothing in this process owns.
+        Errno::result(unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(replacement), *number) })?;
+    }
+    if program.dumps_no_core {
+        setrlimit(Resource::RLIMIT_CORE, 0, getrlimit(Resource::RLIMIT_CORE)?.1)?;
+    }
+    program.filter.as_ref().map_or(Ok(()), super::Filter::install)
 }
 
 impl Drop for Suspended {

@@ -19,8 +19,14 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    fn offset_of(&self, address: ProcessAddress) -> FileOffset {
+    pub fn offset_of(&self, address: ProcessAddress) -> FileOffset {
         FileOffset(self.offset.0.wrapping_add(address.0 - self.start.0))
+    }
+
+    /// The part of it that has the addresses of `other`.
+    pub fn within(&self, other: &Self) -> Self {
+        let start = self.start.max(other.start);
+        Self { start, end: self.end.min(other.end), offset: self.offset_of(start), module: self.module }
     }
 }
 
@@ -49,9 +55,9 @@ impl AddressSpace {
         self.by_start.insert(new.start, new);
     }
 
-    pub fn resolve(&self, address: ProcessAddress) -> Option<(u32, FileOffset)> {
+    pub fn at(&self, address: ProcessAddress) -> Option<Mapping> {
         let (_, mapping) = self.by_start.range(..=address).next_back()?;
-        (address < mapping.end).then(|| (mapping.module, mapping.offset_of(address)))
+        (address < mapping.end).then_some(*mapping)
     }
 }
 
@@ -81,7 +87,9 @@ mod tests {
         let mut space = AddressSpace::default();
         space.insert(mapping(0x1000, 0x5000, 0x100, 1));
         space.insert(mapping(0x2000, 0x3000, 0, 2));
-        let at = |address| space.resolve(ProcessAddress(address));
+        let at = |address| {
+            space.at(ProcessAddress(address)).map(|found| (found.module, found.offset_of(ProcessAddress(address))))
+        };
         assert_eq!(at(0xfff), None);
         assert_eq!(at(0x1fff), Some((1, FileOffset(0x10ff))));
         assert_eq!(at(0x2000), Some((2, FileOffset(0))));

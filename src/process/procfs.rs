@@ -14,7 +14,11 @@ pub struct ThreadState {
     pub name: Box<str>,
     /// On a CPU, or waiting for one.
     pub is_runnable: bool,
+    /// In a wait that a signal would end.
+    pub is_asleep: bool,
     pub has_ended: bool,
+    /// Of its process.
+    pub threads: u64,
     pub page_faults: u64,
     pub user_ns: u64,
     pub kernel_ns: u64,
@@ -37,6 +41,8 @@ impl ThreadState {
         Some(Self {
             name: String::from_utf8_lossy(line.get(open + 1..close)?).into(),
             is_runnable: *fields.first()? == "R",
+            is_asleep: fields[0] == "S",
+            threads: field(20)?,
             has_ended: matches!(fields[0], "Z" | "X"),
             page_faults: field(10)? + field(12)?,
             user_ns: field(14)? * CLOCK_TICK_NS,
@@ -138,7 +144,7 @@ pub fn family_of(process: Pid) -> Vec<Pid> {
 
 /// In a PID namespace without a `/proc` of its own, the numbers there are those of other processes.
 pub fn proc_is_ours() -> bool {
-    fs::read_link("/proc/self").is_ok_and(|own| own.as_os_str() == Pid::this().to_string().as_str())
+    fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == Pid::this().to_string().as_str())
 }
 
 #[cfg(test)]

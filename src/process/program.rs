@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use nix::unistd::{AccessFlags, access};
 
-use super::LaunchError;
+use super::{Filter, LaunchError};
 
 /// Changes to this process's environment. `None` removes a variable.
 pub type Environment = BTreeMap<String, Option<String>>;
@@ -26,6 +26,10 @@ pub struct Program {
     pub directory: Option<PathBuf>,
     pub input: Option<Arc<OwnedFd>>,
     pub output: Option<Arc<OwnedFd>>,
+    /// By number, what it gets in place of descriptors that it would inherit.
+    pub descriptors: Vec<(RawFd, Arc<OwnedFd>)>,
+    pub filter: Option<Filter>,
+    pub dumps_no_core: bool,
 }
 
 impl Program {
@@ -85,8 +89,8 @@ impl Program {
 
     /// The C library hands a file that the kernel will not run to the shell, which would then be profiled.
     pub(super) fn check_architecture(&self) -> Result<(), LaunchError> {
-        use object::elf::{ELFMAG, EM_386, EM_AARCH64, EM_ARM, EM_X86_64};
-        let native = if cfg!(target_arch = "aarch64") { [EM_AARCH64, EM_ARM] } else { [EM_X86_64, EM_386] };
+        use object::elf::ELFMAG;
+        let native = super::ABI.elf_machines;
         let mut header = [0; 20];
         let file = self.candidates().find(|path| is_executable(path)).and_then(|path| std::fs::File::open(path).ok());
         let is_elf =

@@ -5,7 +5,7 @@ use std::fs;
 
 /// The variables of a rank's number, the job's size and the job's identity. The first that a process has counts: the
 /// daemons of `mpirun` may themselves be Slurm's tasks, and pass that on to their ranks.
-const FAMILIES: [(&str, &str, &str); 7] = [
+const FAMILIES: [(&str, &str, &str); 9] = [
     (
         "OMPI_COMM_WORLD_RANK",
         "OMPI_COMM_WORLD_SIZE",
@@ -16,6 +16,8 @@ const FAMILIES: [(&str, &str, &str); 7] = [
     ("PMIX_RANK", "SLURM_STEP_NUM_TASKS", "PMIX_NAMESPACE"),
     ("PALS_RANKID", "PMI_SIZE", "PALS_APID"),
     ("PMI_ID", "PMI_SIZE", ""),
+    ("ALPS_APP_PE", "PMI_SIZE", "ALPS_APP_ID"),
+    ("FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_JOB_ID"),
     (SLURM_RANK, "SLURM_STEP_NUM_TASKS", ""),
 ];
 

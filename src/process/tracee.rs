@@ -9,7 +9,7 @@ use libc::c_int;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
-use super::{Exit, Registers};
+use super::{Exit, FilteredCall, Registers};
 
 const GET_SIGNAL_MASK: u32 = 0x420a;
 const SET_SIGNAL_MASK: u32 = 0x420b;
@@ -19,7 +19,8 @@ const SECCOMP_STOP: c_int = libc::SIGTRAP | libc::PTRACE_EVENT_SECCOMP << 8;
 /// `PTRACE_SYSCALL_INFO_SECCOMP`.
 const SECCOMP_CALL: u8 = 3;
 /// The program must not go on without us: its code is no longer what its files hold.
-const BEFORE_EXEC: c_int = libc::PTRACE_O_EXITKILL | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD;
+const BEFORE_EXEC: c_int =
+    libc::PTRACE_O_EXITKILL | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACESECCOMP;
 
 /// Those of the calling thread alone, which is the only one that may make requests of them.
 const OWN_TRACEES: c_int = libc::WEXITED | libc::__WALL | libc::__WNOTHREAD;
@@ -43,6 +44,8 @@ pub enum Event {
     Suspended,
     /// At the start or the end of a system call.
     SystemCall,
+    /// Before a system call that a [`super::Filter`] stops at.
+    Filtered,
     /// This is about to be delivered.
     Signal(c_int),
 }
@@ -54,6 +57,7 @@ impl Event {
             (libc::CLD_KILLED | libc::CLD_DUMPED, ..) => Self::Ended(ExitStatus::from_raw(status)),
             (_, libc::PTRACE_EVENT_EXIT, _) => Self::Ending,
             (_, libc::PTRACE_EVENT_CLONE | libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK, _) => Self::Cloned,
+            (_, libc::PTRACE_EVENT_SECCOMP, _) => Self::Filtered,
             (_, libc::PTRACE_EVENT_EXEC, _) => Self::Executed,
             (_, libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Self::Paused,
             (_, libc::PTRACE_EVENT_STOP, _) => Self::Suspended,
@@ -121,7 +125,7 @@ impl Tracee {
     /// Traces it with all that it starts, without stopping it. It goes on if the tracer ends.
     pub fn watch(self) -> io::Result<()> {
         let children = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
-        self.ask(libc::PTRACE_SEIZE, children | libc::PTRACE_O_TRACEEXEC)
+        self.ask(libc::PTRACE_SEIZE, children | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD)
     }
 
     /// For a child that is yet to `exec`.
@@ -167,6 +171,11 @@ impl Tracee {
     pub fn call_begun(self) -> io::Result<Option<i64>> {
         let info = self.fetch::<4>(GET_SYSCALL_INFO, 32)?;
         Ok((info[0] as u8 == 1).then_some(info[3].cast_signed()))
+    }
+
+    /// At [`Event::Filtered`].
+    pub fn filtered_call(self) -> io::Result<FilteredCall> {
+        self.fetch(GET_SYSCALL_INFO, 88).map(FilteredCall::of)
     }
 
     /// Of the call that has just ended, whose result has replaced it on AArch64. The kernel keeps a copy, and gives that

@@ -4,22 +4,22 @@
 
 use rustc_hash::FxHashMap;
 
-use super::company::{Company, own_part, witnesses};
+use super::concurrency::{Concurrency, nearest_samples, share_of_instant};
 use super::places::{Hierarchy, Node};
 use super::ticks::Tick;
 
 /// For each row. `ticks` is sorted by time.
 pub fn estimate(ticks: &[Tick], places: &impl Hierarchy) -> Vec<f64> {
-    let mut evidence = vec![Company::default(); places.rows()];
+    let mut evidence = vec![Concurrency::default(); places.rows()];
     let mut previous: FxHashMap<u32, Node> = FxHashMap::default();
     let holds = |node: Node, inner: Node| places.enclosing(inner).any(|around| around == node);
     for (index, tick) in ticks.iter().enumerate() {
-        let (witness, before) = (witnesses(ticks, index).next(), previous.insert(tick.thread, tick.node));
+        let (nearest, before) = (nearest_samples(ticks, index).next(), previous.insert(tick.thread, tick.node));
         for node in places.enclosing(tick.node) {
             let evidence = &mut evidence[node as usize];
             evidence.visit(before.is_some_and(|before| holds(node, before)));
-            if let Some(witness) = witness {
-                evidence.observe(tick, witness, holds(node, witness.node));
+            if let Some(nearest) = nearest {
+                evidence.observe(tick, nearest, holds(node, nearest.node));
             }
         }
     }
@@ -27,7 +27,7 @@ pub fn estimate(ticks: &[Tick], places: &impl Hierarchy) -> Vec<f64> {
     let mut active_s = vec![0.0; chances.len()];
     for tick in ticks {
         for node in places.enclosing(tick.node) {
-            active_s[node as usize] += f64::from(tick.cpu_s) * own_part(chances[node as usize], tick.running);
+            active_s[node as usize] += f64::from(tick.cpu_s) * share_of_instant(chances[node as usize], tick.running);
         }
     }
     active_s

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use regex_lite::Regex;
 
-use super::libraries::{self, Library};
-use crate::binary::{FunctionCode, Name};
+use super::libraries;
+use crate::binary::{FunctionCode, Library, Name};
 use crate::store::{ModuleKind, ModuleRecord, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -141,7 +141,7 @@ impl Rules {
         let custom = self.categories.iter().find(|(_, pattern)| pattern.is_match(&name)).map(|(category, _)| category);
         ModuleRules {
             kind: module.kind,
-            library: libraries::by_name(&name),
+            library: Library::of(&name),
             name: name.into(),
             custom,
             waiting: &self.waiting,
@@ -186,15 +186,27 @@ impl ModuleRules<'_> {
     fn built_in_kind(&self, function: &str, origin: Origin) -> Kind {
         let of_libc = || libraries::c_function(function).map(|(category, role)| Kind::of_system(category, role));
         let linked_in = || libraries::runtime_function(function).map(Kind::known);
-        match (self.kind, &self.library) {
+        match (self.kind, self.library) {
             (ModuleKind::Kernel, _) => Kind::of_system(Category::System, Role::HiddenKernel),
             (ModuleKind::Vdso, _) => Kind::of_system(Category::System, Role::Service),
             (ModuleKind::Anonymous | ModuleKind::Unknown, _) => Kind::known(Category::Others),
-            (_, Some(Library::Whole(category))) => Kind::known(category.clone()),
-            (_, Some(Library::ByFunction)) => of_libc().unwrap_or(Kind::known(Category::System)),
-            (ModuleKind::Library, None) => linked_in().unwrap_or(Kind::user(Category::UserLibrary(self.name.clone()))),
+            (_, Some(Library::OpenMp)) => Kind::known(Category::Omp),
+            (_, Some(Library::Mpi)) => Kind::known(Category::Mpi),
+            (_, Some(Library::Tbb)) => Kind::known(Category::Tbb),
+            (_, Some(Library::Libm | Library::Libmvec | Library::Math)) => Kind::known(Category::Math),
+            (_, Some(Library::Allocator)) => Kind::known(Category::Memory),
+            (_, Some(Library::Io)) => Kind::known(Category::Io),
+            (_, Some(Library::Loader | Library::Hwloc | Library::System)) => Kind::known(Category::System),
+            // Its system calls have names even when it is stripped.
+            (_, Some(Library::Pthread)) if function.is_empty() => Kind::known(Category::Pthread),
+            (_, Some(Library::C | Library::Pthread | Library::Language)) => {
+                of_libc().unwrap_or(Kind::known(Category::System))
+            }
+            (ModuleKind::Library, None | Some(Library::Gpu | Library::OpenCl)) => {
+                linked_in().unwrap_or(Kind::user(Category::UserLibrary(self.name.clone())))
+            }
             // The user may call a function `log` or `read`, but then it is no part of a statically linked C library.
-            (ModuleKind::Executable, None) => linked_in()
+            (ModuleKind::Executable, _) => linked_in()
                 .or_else(|| of_libc().filter(|_| origin != Origin::OwnSource))
                 .or((origin == Origin::CLibrary).then(|| Kind::known(Category::System)))
                 .unwrap_or(Kind::user(Category::Exe)),
@@ -233,6 +245,12 @@ mod tests {
             ("libc.so.6", "_int_malloc", "Memory"),
             ("libc.so.6", "__GI___libc_write", "IO"),
             ("libc.so.6", "___pthread_mutex_lock", "Pthread"),
+            ("libpthread-2.28.so", "__libc_read", "IO"),
+            ("libpthread-2.28.so", "write", "IO"),
+            ("libpthread-2.28.so", "__pthread_enable_asynccancel", "System"),
+            ("libpthread-2.28.so", "__lll_lock_wait", "Pthread"),
+            ("libpthread-2.28.so", "", "Pthread"),
+            ("libefa.so.1.3.50.0", "", "MPI"),
             ("libc.so.6", "qsort_r", "System"),
             ("libstdc++.so.6.0.30", "operator new", "Memory"),
             ("libgfortran.so.5", "_gfortran_transfer_real", "IO"),

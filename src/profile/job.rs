@@ -32,9 +32,10 @@ pub struct RankLoad<'run> {
 }
 
 impl Load {
-    fn add(&mut self, thread: &Thread) {
+    /// `chains` are those that it has already.
+    fn add(&mut self, thread: &Thread, chains: &mut BTreeSet<u32>) {
         self.threads += 1;
-        self.workers += usize::from(thread.worker);
+        self.workers += usize::from(thread.worker && chains.insert(thread.chain));
         self.time_s += thread.time_s;
         self.waiting_s += thread.waiting_s;
         self.preempted_s += thread.preempted_s;
@@ -52,14 +53,14 @@ impl<'run> Profile<'run> {
 
     /// One for each host name, in the order of their first recorders.
     pub fn nodes(&self) -> Vec<NodeLoad<'run>> {
-        let (mut nodes, mut indices) = (Vec::new(), BTreeMap::new());
+        let (mut nodes, mut indices, mut chains) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
         for recorder in &self.run.recording.recorders {
             let index = *indices.entry(&recorder.host.machine.host).or_insert_with(|| {
                 nodes.push(NodeLoad { host: &recorder.host, ranks: BTreeSet::new(), load: Load::default() });
                 nodes.len() - 1
             });
             for thread in &self.threads[recorder.threads.clone()] {
-                nodes[index].load.add(thread);
+                nodes[index].load.add(thread, &mut chains);
                 nodes[index].ranks.extend(thread.record.rank);
             }
         }
@@ -68,13 +69,13 @@ impl<'run> Profile<'run> {
 
     /// Those that were sampled, in order. Empty for a run that is no job.
     pub fn ranks(&self) -> Vec<RankLoad<'run>> {
-        let mut ranks = BTreeMap::new();
+        let (mut ranks, mut chains) = (BTreeMap::new(), BTreeSet::new());
         for (rank, thread) in self.threads.iter().filter_map(|thread| Some((thread.record.rank?, thread))) {
             let first = || {
-                let end = self.run.recording.rank(rank).and_then(|own| own.end);
+                let end = self.run.recording.rank(rank).and_then(|stored| stored.end);
                 RankLoad { rank, host: &self.host_of(thread).machine.host, end, load: Load::default() }
             };
-            ranks.entry(rank).or_insert_with(first).load.add(thread);
+            ranks.entry(rank).or_insert_with(first).load.add(thread, &mut chains);
         }
         ranks.into_values().collect()
     }

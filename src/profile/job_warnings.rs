@@ -28,7 +28,7 @@ impl fmt::Display for JobWarning {
                 let (noun, was) = if ranks.len() == 1 { ("Rank", "was") } else { ("Ranks", "were") };
                 write!(f, "{noun} {} on {} ", list(format_cpu_list(ranks).split(',')), list(hosts.iter()))?;
                 match end {
-                    Some(end) if end.was_stopped => write!(f, "{was} told to stop, as by the launcher."),
+                    Some(end) if end.was_stopped => write!(f, "{was} told to stop, probably by the launcher."),
                     Some(RankEnd { signal: Some(number), .. }) => match nix::sys::signal::Signal::try_from(*number) {
                         Ok(signal) => write!(f, "{was} killed by {signal}."),
                         Err(_) => write!(f, "{was} killed by signal {number}."),
@@ -39,8 +39,8 @@ impl fmt::Display for JobWarning {
                     Some(end) => write!(f, "exited with status {}.", end.shell_status()),
                     None => write!(
                         f,
-                        "left no exit status: still running, or killed outright, as a launcher does after a failure \
-                         or MPI_Abort."
+                        "left no exit status and {was} either still running or killed. A launcher kills ranks after a \
+                         failure or MPI_Abort."
                     ),
                 }
             }
@@ -51,18 +51,18 @@ impl fmt::Display for JobWarning {
                     false => format!("{first}-{last}"),
                 };
                 let ranks = list(stretches.iter().map(stretch));
-                write!(f, "No figure includes {count} of the job's {size} ranks, which were not sampled: {ranks}.")
+                write!(f, "The figures leave out {count} of the job's {size} ranks, which were not sampled: {ranks}.")
             }
             Self::Hidden(launcher) => write!(
                 f,
-                "{launcher} ran where loopscope could not wrap its ranks. Only those that were its children on this \
-                 node are sampled, and its own processes are in the figures. Make it the first word of the command, \
-                 or put `loopscope run -o DIR --` before its program."
+                "{launcher} ran where loopscope could not wrap its ranks. Only the ranks that it started on this node \
+                 are sampled, and the figures include the launcher itself. Make it the first word of the command, or \
+                 put `loopscope run -o DIR --` before its program."
             ),
             Self::UnalignedClocks(hosts) => write!(
                 f,
-                "The clock of {} could not be measured against the first host's, by UDP, and is taken as it is. If it \
-                 is off, so are wall times and the timeline.",
+                "The clock of {} could not be compared with the first host's over UDP, so it is not corrected. If the \
+                 clocks differ, wall times and the timeline are wrong.",
                 list(hosts.iter())
             ),
         }

@@ -1,44 +1,8 @@
-//! The runtimes and system libraries that we know, by their names and their functions' names.
-//!
-//! Each list holds words. One that ends in `*` is a prefix, and any other must match whole.
+//! What the known libraries' functions do, and the processes that belong to MPI.
 
 use super::Category;
 use super::category::Role;
-
-pub enum Library {
-    Whole(Category),
-    /// The C, C++ and Fortran libraries, which hold some of everything.
-    ByFunction,
-}
-
-const LIBRARIES: [(Category, &str); 8] = [
-    (Category::Omp, "libgomp libomp libiomp5 libnvomp libarcher libcraymp libfjomp libxlsmp"),
-    (
-        Category::Mpi,
-        "libmpi libmpi_* libmpich* libmpifort* libmpicxx libmpl libopen-pal libopen-rte libprrte mca_* libmca_* \
-         libucp libuct libuct_* libucs libucm libucc libucc_* libfabric libpsm2 libpsm_infinipath libpsm3* libpmix \
-         libpmi libpmi2 libhcoll libibverbs libmlx5 libxpmem libshm-fi libmlx-fi libtcp-fi librxm-fi libverbs-*",
-    ),
-    (Category::Tbb, "libtbb libtbb_debug libtbbbind*"),
-    (Category::Pthread, "libpthread"),
-    (
-        Category::Math,
-        "libm libmvec libimf libsvml libamath libalm libamdlibm libsleef* libquadmath libpgmath libblas libcblas \
-         liblapack* libscalapack* libopenblas* libscipy_openblas* libflexiblas* libblis* libflame libatlas libmkl_* \
-         libarmpl* libnvpl_* libfftw3* libsci_*",
-    ),
-    (Category::Memory, "libjemalloc libtcmalloc* libmimalloc* libtbbmalloc* libmemkind"),
-    (Category::Io, "libhdf5* libnetcdf* libpnetcdf libaio liburing liblustreapi"),
-    (
-        Category::System,
-        "ld ld-linux* ld-musl* libdl librt libutil libresolv libnss_* libgcc_s libatomic libunwind libnuma libhwloc \
-         libevent* libselinux",
-    ),
-];
-
-const MIXED_LIBRARIES: &str = "libc libc.musl* libstdc++ libc++ libc++abi libgfortran libifcore* libintlc libirc";
-
-const GPU_RUNTIMES: &str = "libcuda libcudart libamdhip64 libhsa-runtime64 libze_loader libomptarget";
+use crate::binary::{Library, is_listed};
 
 /// The processes that start MPI ranks. The kernel cuts a process's name at 15 bytes.
 const LAUNCHERS: &str = "mpirun mpirun.* mpiexec mpiexec.* orterun orted prterun prte prted hydra_* srun";
@@ -50,15 +14,23 @@ const RUNTIME_FUNCTIONS: [(Category, &str); 3] = [
     (Category::Tbb, "tbb::detail::r1::*"),
 ];
 
+const YIELDS: &str = "sched_yield pthread_yield thrd_yield";
+
 const C_FUNCTIONS: [(Category, Role, &str); 8] = [
-    (Category::System, Role::Yield, "sched_yield pthread_yield thrd_yield"),
-    (Category::System, Role::Service, "syscall clock_gettime gettimeofday time clock times getrusage sched_getcpu"),
+    (Category::System, Role::Yield, YIELDS),
+    (
+        Category::System,
+        Role::Service,
+        "syscall clock_gettime gettimeofday time clock times getrusage sched_getcpu \
+         pthread_enable_asynccancel pthread_disable_asynccancel",
+    ),
     (Category::Io, Role::Service, "poll ppoll select pselect epoll_wait epoll_pwait"),
     (
         Category::Pthread,
         Role::Wait,
-        "pthread_* lll_* futex_abstimed_* futex_lock_pi* condvar_* sem_wait sem_post sem_timedwait sem_trywait \
-         new_sem_* mtx_lock mtx_unlock cnd_wait cnd_signal start_thread create_thread std::condition_variable::*",
+        "pthread_* lll_* futex_abstimed_* futex_lock_pi* do_futex_wait L_lock_* L_unlock_* condvar_* sem_wait sem_post \
+         sem_timedwait sem_trywait new_sem_* mtx_lock mtx_unlock cnd_wait cnd_signal start_thread create_thread \
+         std::condition_variable::*",
     ),
     (
         Category::Memory,
@@ -101,38 +73,25 @@ const C_FUNCTIONS: [(Category, Role, &str); 8] = [
 const VARIANTS: &str = "avx* evex* sse* ssse3 erms fma* generic sve* simd asimd advsimd a64fx mops zva64 nomte \
     thunderx* falkor kunpeng emag oryon1 chk nocancel unlocked finite";
 
-fn lists(list: &str, name: &str) -> bool {
-    list.split_ascii_whitespace()
-        .any(|word| word.strip_suffix('*').map_or(word == name, |prefix| name.starts_with(prefix)))
-}
-
-/// Tries `libgomp-a34b3233.so.1` as `libgomp-a34b3233` and as `libgomp`: wheels add a hash, and old glibc its version.
-fn lists_library(list: &str, file_name: &str) -> bool {
-    let Some((stem, _)) = file_name.split_once(".so") else { return false };
-    let tagged = stem.rsplit_once('-').filter(|(_, tag)| tag.chars().all(|c| c.is_ascii_hexdigit() || c == '.'));
-    lists(list, stem) || tagged.is_some_and(|(bare, _)| lists(list, bare))
-}
-
-pub fn by_name(file_name: &str) -> Option<Library> {
-    let whole = LIBRARIES.into_iter().find(|(_, list)| lists_library(list, file_name));
-    let whole = whole.map(|(category, _)| Library::Whole(category));
-    whole.or(lists_library(MIXED_LIBRARIES, file_name).then_some(Library::ByFunction))
-}
-
 /// hwloc, and with it every MPI program, loads OpenCL only to list the devices.
 pub fn gpu_runtime(loaded: &[String]) -> Option<&String> {
-    let has_hwloc = loaded.iter().any(|name| lists_library("libhwloc", name));
-    loaded.iter().find(|name| lists_library(GPU_RUNTIMES, name) || (!has_hwloc && lists_library("libOpenCL", name)))
+    let has_hwloc = loaded.iter().any(|name| Library::of(name) == Some(Library::Hwloc));
+    let computes = |library| library == Library::Gpu || (library == Library::OpenCl && !has_hwloc);
+    loaded.iter().find(|name| Library::of(name).is_some_and(computes))
 }
 
 pub fn is_launcher(process: &str) -> bool {
-    lists(LAUNCHERS, process)
+    is_listed(LAUNCHERS, process)
+}
+
+pub fn is_yield(function: &str) -> bool {
+    is_listed(YIELDS, function.trim_start_matches('_'))
 }
 
 pub fn runtime_function(name: &str) -> Option<Category> {
     // Asked of every function of the user's, most of which this settles.
     name.find(['_', ':'])?;
-    RUNTIME_FUNCTIONS.into_iter().find(|(_, list)| lists(list, name)).map(|(category, _)| category)
+    RUNTIME_FUNCTIONS.into_iter().find(|(_, list)| is_listed(list, name)).map(|(category, _)| category)
 }
 
 pub fn c_function(name: &str) -> Option<(Category, Role)> {
@@ -140,8 +99,8 @@ pub fn c_function(name: &str) -> Option<(Category, Role)> {
         name.strip_prefix(prefix).unwrap_or(name).trim_start_matches('_')
     });
     let name = name.replace(' ', "_");
-    let plain: Vec<&str> = name.split('_').take_while(|word| !lists(VARIANTS, word)).collect();
+    let plain: Vec<&str> = name.split('_').take_while(|word| !is_listed(VARIANTS, word)).collect();
     let plain = plain.join("_");
-    let found = C_FUNCTIONS.into_iter().find(|(_, _, list)| lists(list, &name) || lists(list, &plain));
+    let found = C_FUNCTIONS.into_iter().find(|(_, _, list)| is_listed(list, &name) || is_listed(list, &plain));
     found.map(|(category, role, _)| (category, role))
 }

@@ -23,7 +23,7 @@ pub struct Samples {
 }
 
 /// An index into [`Profile::functions`], and one into its loops or `None` for the function itself.
-pub type Part = (usize, Option<usize>);
+pub type RowId = (usize, Option<usize>);
 
 #[derive(Clone, Default)]
 pub struct Merged {
@@ -65,15 +65,15 @@ impl Function<'_> {
 }
 
 impl Profile<'_> {
-    pub fn metrics(&self, (function, index): Part) -> &Metrics {
+    pub fn metrics(&self, (function, index): RowId) -> &Metrics {
         let function = &self.functions[function];
         index.map_or(&function.metrics, |index| &function.loops[index].metrics)
     }
 
     /// The figures of a loop without its nested loops, as far as its threads' times give them.
     pub fn less_nested(&self, function: &Function, index: usize) -> Metrics {
-        let own = function.own_thread_times(Some(index));
-        let threads = own.map(|(thread, time_s)| ThreadTally { thread, time_s, exclusive_s: time_s }).collect();
+        let times = function.own_thread_times(Some(index));
+        let threads = times.map(|(thread, time_s)| ThreadTally { thread, time_s, exclusive_s: time_s }).collect();
         Metrics::of(&Tally { threads, ..Tally::default() }, &self.threads, &Totals::of(&self.threads, self.wall_s))
     }
 
@@ -86,7 +86,7 @@ impl Profile<'_> {
 
     /// The figures of `count` unions. `unions_of` names those that the exclusive time of a part counts for: each once,
     /// and first the one for which it is exclusive time too.
-    pub fn merge(&self, count: usize, unions_of: impl Fn(Part) -> Vec<u32>) -> Vec<Merged> {
+    pub fn merge(&self, count: usize, unions_of: impl Fn(RowId) -> Vec<u32>) -> Vec<Merged> {
         let Samples { ticks, stolen, rows, nodes, spending } = &self.samples;
         let mut unions = Unions { count, spans: vec![0..0; *nodes], members: Vec::new() };
         for (&node, &part) in rows {
@@ -104,9 +104,9 @@ impl Profile<'_> {
         let figures = |tally| Merged { metrics: Metrics::of(tally, &self.threads, &totals), ..Merged::default() };
         let mut merged: Vec<Merged> = rows::tally(&unions, spending, &active_s).iter().map(figures).collect();
         for tick in ticks.iter().filter(|tick| tick.waiting) {
-            if let Some(own) = unions.enclosing(tick.node).next() {
-                merged[own as usize].waiting_cpu_s += f64::from(tick.cpu_s);
-                merged[own as usize].waiting_wall_s += f64::from(tick.wall_s);
+            if let Some(union) = unions.enclosing(tick.node).next() {
+                merged[union as usize].waiting_cpu_s += f64::from(tick.cpu_s);
+                merged[union as usize].waiting_wall_s += f64::from(tick.wall_s);
             }
         }
         self.merge_work(&unions, &mut merged);
@@ -119,11 +119,11 @@ impl Profile<'_> {
         let mut parts = Vec::from_iter(&self.samples.rows);
         parts.sort_unstable();
         for (&node, &part) in parts {
-            let own = self.metrics(part);
+            let metrics = self.metrics(part);
             for union in unions.enclosing(node).map(|union| union as usize) {
-                match &own.exclusive_work {
+                match &metrics.exclusive_work {
                     Some(work) => merged[union].metrics.work.get_or_insert_with(Box::<Work>::default).add(work, 1.0),
-                    None => has_gap[union] |= own.exclusive_coverage_pct > 0.0,
+                    None => has_gap[union] |= metrics.exclusive_coverage_pct > 0.0,
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The formulas of the columns.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Thread, Trips, WithCallees, Work};
@@ -21,6 +22,8 @@ pub struct Metrics {
     pub weighted_time_s: f64,
     pub weighted_exclusive_time_s: f64,
     pub threads: usize,
+    /// The hosts that they ran on.
+    pub nodes: usize,
     pub deviation_coverage: f64,
     pub deviation_time_s: f64,
     /// `None` if no worker was in it.
@@ -52,8 +55,8 @@ impl Totals {
         Self {
             wall_s,
             cpu_s: threads.iter().fold(0.0, |sum, thread| sum + thread.time_s),
-            profiled_s: max(threads.iter().map(|thread| thread.time_s)),
-            workers: threads.iter().filter(|thread| thread.worker).count(),
+            profiled_s: max(threads.iter().map(|thread| thread.chain_s)),
+            workers: threads.iter().filter(|thread| thread.worker && thread.chain == thread.record.id).count(),
             ranks: BTreeSet::from_iter(threads.iter().filter_map(|thread| thread.record.rank)).len(),
         }
     }
@@ -82,11 +85,11 @@ impl Metrics {
         if tally.threads.is_empty() {
             return Self::default();
         }
-        let times = || tally.threads.iter().map(|own| own.time_s);
-        let exclusive = || tally.threads.iter().map(|own| own.exclusive_s);
-        let of_workers =
-            || tally.threads.iter().filter(|own| threads[own.thread as usize].worker).map(|own| own.time_s);
-        let coverages = tally.threads.iter().map(|own| percent(own.time_s, threads[own.thread as usize].time_s));
+        let chains = by_chain(&tally.threads, threads);
+        let times = || chains.iter().map(|time| time.time_s);
+        let exclusive = || chains.iter().map(|time| time.exclusive_s);
+        let of_workers = || chains.iter().filter(|time| threads[time.thread as usize].worker).map(|time| time.time_s);
+        let coverages = chains.iter().map(|time| percent(time.time_s, threads[time.thread as usize].chain_s));
         let (cpu_s, max_time_s) = (times().sum::<f64>(), max(times()));
         let coverage_pct = percent(cpu_s, totals.cpu_s);
         let exclusive_coverage_pct = percent(exclusive().sum(), totals.cpu_s);
@@ -95,7 +98,7 @@ impl Metrics {
             wall_s: tally.wall_s,
             exclusive_wall_s: tally.exclusive_wall_s,
             // The estimate, within what is certain.
-            active_s: tally.active_s.min(totals.wall_s).max(tally.wall_s).max(max_time_s),
+            active_s: tally.active_s.max(max_time_s).min(totals.wall_s).max(tally.wall_s),
             cpu_s,
             coverage_pct,
             exclusive_coverage_pct,
@@ -105,7 +108,8 @@ impl Metrics {
             max_exclusive_time_s: max(exclusive()),
             weighted_time_s: coverage_pct / 100.0 * totals.profiled_s,
             weighted_exclusive_time_s: exclusive_coverage_pct / 100.0 * totals.profiled_s,
-            threads: tally.threads.len(),
+            threads: chains.len(),
+            nodes: BTreeSet::from_iter(tally.threads.iter().map(|time| threads[time.thread as usize].node)).len(),
             deviation_coverage: deviation(coverages),
             deviation_time_s: deviation(times()),
             imbalance: (workers_s > 0.0).then(|| max(of_workers()) / (workers_s / totals.workers as f64)),
@@ -114,13 +118,33 @@ impl Metrics {
             ..Self::default()
         }
     }
+
+    /// Over the threads that were in it.
+    pub fn mean_time_s(&self) -> Option<f64> {
+        (self.threads > 0).then(|| self.cpu_s / self.threads as f64)
+    }
+}
+
+/// Threads that ran one after another count as one.
+fn by_chain<'a>(tallies: &'a [ThreadTally], threads: &[Thread]) -> Cow<'a, [ThreadTally]> {
+    let chain = |time: &ThreadTally| threads[time.thread as usize].chain;
+    if tallies.iter().all(|time| chain(time) == time.thread) {
+        return tallies.into();
+    }
+    let mut chains: BTreeMap<u32, ThreadTally> = BTreeMap::new();
+    for time in tallies {
+        let sum =
+            chains.entry(chain(time)).or_insert(ThreadTally { thread: chain(time), time_s: 0.0, exclusive_s: 0.0 });
+        (sum.time_s, sum.exclusive_s) = (sum.time_s + time.time_s, sum.exclusive_s + time.exclusive_s);
+    }
+    chains.into_values().collect()
 }
 
 fn rank_imbalance(tally: &Tally, threads: &[Thread], ranks: usize) -> Option<f64> {
     let mut times: BTreeMap<u32, f64> = BTreeMap::new();
-    for own in tally.threads.iter().filter(|_| ranks > 1) {
-        if let Some(rank) = threads[own.thread as usize].record.rank {
-            *times.entry(rank).or_default() += own.time_s;
+    for time in tally.threads.iter().filter(|_| ranks > 1) {
+        if let Some(rank) = threads[time.thread as usize].record.rank {
+            *times.entry(rank).or_default() += time.time_s;
         }
     }
     let total_s: f64 = times.values().sum();

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::merging::Samples;
 use super::warnings::Warning;
-use super::{Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total};
+use super::{
+    Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total, Worker,
+};
 use crate::binary::SourceLine;
 use crate::machine::Peaks;
 use crate::store::{ModuleRecord, Run, ThreadRecord};
@@ -12,12 +14,13 @@ use crate::store::{ModuleRecord, Run, ThreadRecord};
 pub struct Profile<'run> {
     pub run: &'run Run,
     pub wall_s: f64,
-    /// The CPU time of the busiest thread.
+    /// The CPU time of the busiest chain of threads.
     pub profiled_s: f64,
     pub cpu_s: f64,
     pub idle_s: f64,
     /// In the order of their start.
     pub threads: Vec<Thread<'run>>,
+    pub workers: Vec<Worker>,
     /// Percentages of CPU time, largest first.
     pub categories: Vec<(Category, f64)>,
     /// Hottest first.
@@ -47,8 +50,17 @@ pub struct Thread<'run> {
     pub preempted_s: f64,
     pub blocked_s: f64,
     pub switches: u64,
+    /// The same for the threads of one host.
+    pub node: u32,
     /// Sorted.
     pub cpus: Vec<u32>,
+    /// Whether it ran an OpenMP region or runtime.
+    pub in_team: bool,
+    /// The same for threads that ran one after another: the index of one of them.
+    pub chain: u32,
+    /// The CPU time of them all.
+    pub chain_s: f64,
+    /// Whether its chain is a worker.
     pub worker: bool,
 }
 
@@ -62,6 +74,8 @@ pub struct Function<'run> {
     pub base_name: String,
     /// `None` for time that is in no module.
     pub module: Option<&'run ModuleRecord>,
+    /// Its index among the recording's modules.
+    pub module_id: Option<u32>,
     /// `None` for a row without code, as `[kernel]`.
     pub structure: Option<Structure<'run>>,
     /// Percentages of its own time, largest first.
@@ -99,10 +113,6 @@ impl Profile<'_> {
         let reached_hz =
             if recording.host.sampler == "ptrace" { recording.samples as f64 / self.cpu_s } else { asked_hz };
         reached_hz.min(asked_hz).max(1.0)
-    }
-
-    pub fn workers(&self) -> usize {
-        self.threads.iter().filter(|thread| thread.worker).count()
     }
 
     /// Pairs of indices, of a function and of one of its loops, by the wall time of the loop less its nested loops.

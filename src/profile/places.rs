@@ -21,7 +21,7 @@ pub trait Hierarchy {
 }
 
 pub struct Places<'run> {
-    pub functions: Vec<Place<'run>>,
+    pub functions: Vec<FunctionPlace<'run>>,
     /// For each node.
     pub parents: Vec<Option<Node>>,
     /// For each site of the recording.
@@ -31,10 +31,12 @@ pub struct Places<'run> {
 }
 
 /// A row of the profile, before it has figures.
-pub struct Place<'run> {
+pub struct FunctionPlace<'run> {
     pub node: Node,
     pub name: Name,
     pub module: Option<&'run ModuleRecord>,
+    /// Its index among the recording's modules.
+    pub module_id: Option<u32>,
     pub structure: Option<Structure<'run>>,
     pub loops: Vec<LoopShape>,
     pub kind: Kind,
@@ -49,13 +51,15 @@ pub struct SitePlace {
     pub in_kernel: bool,
 }
 
+type NumberedModule<'run> = (u32, &'run ModuleRecord);
+
 /// The functions of one module, by the start of each of their parts, with its end.
 type Ranges = BTreeMap<ElfAddress, (ElfAddress, usize)>;
 
 impl<'run> Places<'run> {
     pub fn resolve(run: &'run Run, rules: &Rules) -> Self {
         let mut places = Self { functions: Vec::new(), parents: Vec::new(), sites: Vec::new(), unsampled: 0 };
-        places.add(Place::without_code("[unsampled]".to_owned(), None, |_| {
+        places.add(FunctionPlace::without_code("[unsampled]".to_owned(), None, |_| {
             Kind::of_system(Category::Unsampled, Role::Work)
         }));
 
@@ -65,7 +69,8 @@ impl<'run> Places<'run> {
                 continue;
             };
             let rules = &rules.of_module(record);
-            let analysed: Vec<Place> = code.functions.par_iter().map(|f| Place::of(code, f, record, rules)).collect();
+            let analyse = |function| FunctionPlace::of(code, function, (number, record), rules);
+            let analysed: Vec<FunctionPlace> = code.functions.par_iter().map(analyse).collect();
             places.functions.reserve(analysed.len() + run.recording.modules.len());
             let mut ranges = Ranges::new();
             for (place, function) in analysed.into_iter().zip(&code.functions) {
@@ -94,8 +99,9 @@ impl<'run> Places<'run> {
             let mut place = match found {
                 Some((function, address)) => places.site_at(function, Some(address)),
                 None => {
-                    let whole =
-                        *leftovers.entry(site.module).or_insert_with(|| places.add(Place::whole(record, rules)));
+                    let whole = *leftovers
+                        .entry(site.module)
+                        .or_insert_with(|| places.add(FunctionPlace::whole((site.module, record), rules)));
                     places.site_at(whole, None)
                 }
             };
@@ -108,7 +114,7 @@ impl<'run> Places<'run> {
         places
     }
 
-    fn add(&mut self, mut place: Place<'run>) -> usize {
+    fn add(&mut self, mut place: FunctionPlace<'run>) -> usize {
         let node = self.parents.len() as Node;
         place.node = node;
         self.parents.push(None);
@@ -123,7 +129,10 @@ impl<'run> Places<'run> {
         let instruction = found.and_then(|(structure, address)| structure.graph.instruction_at(address));
         let innermost = place.structure.as_ref().zip(instruction).and_then(|(structure, at)| structure.loop_of(at));
         let mut kind = place.kind.clone();
-        if innermost.is_some_and(|index| place.loops[index].spins) {
+        let spins = innermost.is_some_and(|index| place.loops[index].spins)
+            || place.structure.as_ref().zip(instruction).is_some_and(|(structure, at)| structure.spins_at(at));
+        // A clock has such a loop too, which it runs once.
+        if spins && kind.role != Role::Service {
             kind.role = Role::Wait;
         }
         SitePlace { function, instruction, node: place.node_of(innermost), kind, in_kernel: false }
@@ -141,24 +150,30 @@ impl Hierarchy for Places<'_> {
     }
 }
 
-impl<'run> Place<'run> {
-    fn of(module: &ModuleCode, code: &'run FunctionCode, record: &'run ModuleRecord, rules: &ModuleRules) -> Self {
+impl<'run> FunctionPlace<'run> {
+    fn of(
+        module: &ModuleCode,
+        code: &'run FunctionCode,
+        (id, record): NumberedModule<'run>,
+        rules: &ModuleRules,
+    ) -> Self {
         let (structure, loops) = Structure::new(module.arch, code, Graph::build(module.arch, &code.code));
         let name = structure.name(record.name().trim_matches(['[', ']']));
         let kind = rules.kind(&name, Some(code));
-        Self { node: 0, name, module: Some(record), structure: Some(structure), loops, kind }
+        Self { node: 0, name, module: Some(record), module_id: Some(id), structure: Some(structure), loops, kind }
     }
 
     /// For a module whose code is not there.
-    fn whole(record: &'run ModuleRecord, rules: &Rules) -> Self {
+    fn whole((id, record): NumberedModule<'run>, rules: &Rules) -> Self {
         let has_file = matches!(record.kind, ModuleKind::Executable | ModuleKind::Library);
         let name = if has_file { format!("[{}]", record.name()) } else { record.name() };
-        Self::without_code(name, Some(record), |name| rules.of_module(record).kind(name, None))
+        Self::without_code(name, Some((id, record)), |name| rules.of_module(record).kind(name, None))
     }
 
-    fn without_code(name: String, module: Option<&'run ModuleRecord>, kind: impl FnOnce(&Name) -> Kind) -> Self {
+    fn without_code(name: String, module: Option<NumberedModule<'run>>, kind: impl FnOnce(&Name) -> Kind) -> Self {
         let name = Name { full: name.clone(), short: name, base: String::new() };
-        Self { node: 0, kind: kind(&name), name, module, structure: None, loops: Vec::new() }
+        let (module_id, module) = module.unzip();
+        Self { node: 0, kind: kind(&name), name, module, module_id, structure: None, loops: Vec::new() }
     }
 
     /// The node of one of its loops, or for `None` its own.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::Thread;
 use super::ticks::Tick;
 use super::timeline::overlaps;
-use crate::store::{Recorder, Recording};
+use crate::store::{RecordedHost, Recording};
 
 const MOST_WINDOWS: f64 = 4000.0;
 const FEWEST_TICKS_IN_WINDOW: f64 = 20.0;
@@ -30,7 +30,7 @@ struct Piece {
     window: usize,
     running: u16,
     /// The ticks of the whole job around it, which tell busy moments from quiet ones where the clocks allow.
-    crowd: u32,
+    density: u32,
     wall_s: f64,
 }
 
@@ -56,17 +56,17 @@ pub fn share_out(ticks: &mut [Tick], threads: &mut [Thread], recording: &Recordi
     let windows = Windows::of(ticks, recording);
     let start = |thread: usize| ticks.partition_point(|tick| (tick.thread as usize) < thread);
     let spans: Vec<_> =
-        recording.recorders.iter().map(|own| start(own.threads.start)..start(own.threads.end)).collect();
+        recording.recorders.iter().map(|recorder| start(recorder.threads.start)..start(recorder.threads.end)).collect();
 
     let (mut running, mut idle) = (vec![[0.0; SLOTS]; windows.count], vec![1.0; windows.count]);
     for (recorder, span) in recording.recorders.iter().zip(&spans) {
         let pieces = windows.pieces(&ticks[span.clone()], &threads[recorder.threads.clone()]);
-        for own in pieces.chunk_by(|a, b| a.window == b.window) {
+        for in_window in pieces.chunk_by(|a, b| a.window == b.window) {
             // Whether any host ran cannot be told from being in step: ranks that take turns are never so.
-            idle[own[0].window] *= (1.0 - wall_s(own) / windows.length_s).max(0.0);
-            for (alike, slots) in windows.lay_out(own) {
+            idle[in_window[0].window] *= (1.0 - wall_s(in_window) / windows.length_s).max(0.0);
+            for (alike, slots) in windows.lay_out(in_window) {
                 let amount = f64::from(alike[0].running) * (slots.end - slots.start);
-                overlaps(slots, SLOTS).for_each(|(slot, share)| running[own[0].window][slot] += share * amount);
+                overlaps(slots, SLOTS).for_each(|(slot, share)| running[in_window[0].window][slot] += share * amount);
             }
         }
     }
@@ -75,11 +75,11 @@ pub fn share_out(ticks: &mut [Tick], threads: &mut [Thread], recording: &Recordi
         let pieces = windows.pieces(ticks, threads);
         ticks.iter_mut().for_each(|tick| tick.wall_s = 0.0);
         threads.iter_mut().for_each(|thread| thread.unsampled_wall_s = 0.0);
-        for own in pieces.chunk_by(|a, b| a.window == b.window) {
-            let running = &running[own[0].window];
-            let busy_s = (1.0 - idle[own[0].window]) * windows.length_s;
+        for in_window in pieces.chunk_by(|a, b| a.window == b.window) {
+            let running = &running[in_window[0].window];
+            let busy_s = (1.0 - idle[in_window[0].window]) * windows.length_s;
             let slot_s = busy_s / running.iter().filter(|&&count| count > 0.0).count() as f64;
-            for (alike, slots) in windows.lay_out(own) {
+            for (alike, slots) in windows.lay_out(in_window) {
                 let amount = f64::from(alike[0].running) * (slots.end - slots.start);
                 let slots = overlaps(slots, SLOTS).map(|(slot, share)| ratio(share * amount, running[slot]));
                 let scale = ratio(slot_s * slots.sum::<f64>(), wall_s(alike));
@@ -96,7 +96,7 @@ pub fn share_out(ticks: &mut [Tick], threads: &mut [Thread], recording: &Recordi
     }
 }
 
-fn settle(ticks: &mut [Tick], threads: &mut [Thread], recorder: &Recorder) {
+fn settle(ticks: &mut [Tick], threads: &mut [Thread], recorder: &RecordedHost) {
     threads.iter_mut().for_each(|thread| thread.share_s = thread.unsampled_wall_s);
     for tick in ticks.iter_mut().filter(|tick| tick.wall_s > 0.0) {
         tick.wall_s = tick.wall_s.min(tick.cpu_s);
@@ -105,8 +105,8 @@ fn settle(ticks: &mut [Tick], threads: &mut [Thread], recorder: &Recorder) {
     }
 }
 
-/// Ticks of two hosts that seem close would all be apart by the same error, and so mislead as witnesses. With each
-/// clock wandering by its error, they are merely distant. A host's own ticks keep their distances and their order.
+/// Ticks of two hosts that seem close would all be apart by the same error, and so mislead as nearest samples. With
+/// each clock wandering by its error, they are merely distant. A host's own ticks keep their distances and their order.
 fn blur(ticks: &mut [Tick], error_us: u64, seed: u64) {
     let turn_us = (40 + seed.wrapping_mul(7) % 23) * error_us + 1;
     for tick in ticks {
@@ -116,7 +116,7 @@ fn blur(ticks: &mut [Tick], error_us: u64, seed: u64) {
 }
 
 /// Against the first recorder's clock.
-fn clock_error_ns(recorder: &Recorder, recording: &Recording) -> u64 {
+fn clock_error_ns(recorder: &RecordedHost, recording: &Recording) -> u64 {
     let is_remote = recorder.host.machine.host != recording.host.machine.host;
     if is_remote { recorder.host.clock_error_ns.unwrap_or(USUAL_CLOCK_ERROR_NS).min(1_000_000_000) } else { 0 }
 }
@@ -152,33 +152,33 @@ impl Windows {
     fn pieces(&self, ticks: &[Tick], threads: &[Thread]) -> Vec<Piece> {
         let (last, sliver) = (self.count as f64, 1e-6);
         let mut pieces = Vec::new();
-        let mut add = |owner, span_s: Range<f64>, running, crowd, wall_s: f64| {
+        let mut add = |owner, span_s: Range<f64>, running, density, wall_s: f64| {
             let start = (span_s.start / self.length_s).clamp(0.0, last - sliver);
             let windows = overlaps(start..(span_s.end / self.length_s).max(start + sliver).min(last), self.count);
             pieces.extend(windows.map(|(window, share)| Piece {
                 owner,
                 window,
                 running,
-                crowd,
+                density,
                 wall_s: share * wall_s,
             }));
         };
         for (index, tick) in ticks.iter().enumerate() {
-            let crowd = self.steps[self.step_of(tick).saturating_sub(1)..].iter().take(3).sum();
-            add(Owner::Tick(index), tick.span_s(), tick.running, crowd, tick.wall_s.into());
+            let density = self.steps[self.step_of(tick).saturating_sub(1)..].iter().take(3).sum();
+            add(Owner::Tick(index), tick.span_s(), tick.running, density, tick.wall_s.into());
         }
         for (index, thread) in threads.iter().enumerate().filter(|(_, thread)| thread.unsampled_wall_s > 0.0) {
             let running = (thread.unsampled_s / thread.unsampled_wall_s).round().max(1.0) as u16;
             add(Owner::Thread(index), thread.life_s(last * self.length_s), running, u32::MAX, thread.unsampled_wall_s);
         }
-        pieces.sort_unstable_by_key(|piece| (piece.window, Reverse((piece.running, piece.crowd))));
+        pieces.sort_unstable_by_key(|piece| (piece.window, Reverse((piece.running, piece.density))));
         pieces
     }
 
     /// A recorder's pieces of one window, in groups that are as busy, and the slots that each takes.
-    fn lay_out<'a>(&self, own: &'a [Piece]) -> impl Iterator<Item = (&'a [Piece], Range<f64>)> {
-        let slots_each_second = SLOTS as f64 / wall_s(own).max(self.length_s);
-        own.chunk_by(|a, b| (a.running, a.crowd) == (b.running, b.crowd)).scan(0.0, move |end, alike| {
+    fn lay_out<'a>(&self, in_window: &'a [Piece]) -> impl Iterator<Item = (&'a [Piece], Range<f64>)> {
+        let slots_each_second = SLOTS as f64 / wall_s(in_window).max(self.length_s);
+        in_window.chunk_by(|a, b| (a.running, a.density) == (b.running, b.density)).scan(0.0, move |end, alike| {
             let start = *end;
             *end += wall_s(alike) * slots_each_second;
             Some((alike, start..*end))

@@ -66,11 +66,11 @@ impl Metrics {
     pub fn standing(&self, peaks: &Peaks) -> Result<Standing, NoVerdict> {
         let (gflops, single) = self.roofline_point()?;
         let cores = (self.cpu_s / self.active_s - SPARE_CORES).ceil() as usize;
-        let roofs = peaks.on(cores.clamp(1, self.threads.max(1))).ok_or(NoVerdict::Unknown)?;
+        let roofs = peaks.on(cores.clamp(1, self.threads.max(1)), self.nodes).ok_or(NoVerdict::Unknown)?;
         // A vector holds twice as many singles as doubles.
         let peak_gflops = roofs.double_gflops / (1.0 - single / 2.0);
         let intensity = self.work.as_ref().and_then(|work| work.intensity()).unwrap_or(f64::INFINITY);
-        let sloped = roofs.bandwidths.iter().enumerate().map(|(level, own)| (Some(level), own.gb_s * intensity));
+        let sloped = roofs.bandwidths.iter().enumerate().map(|(level, roof)| (Some(level), roof.gb_s * intensity));
         let mut above: Vec<(Option<usize>, f64)> = sloped.filter(|(_, roof)| *roof < peak_gflops).collect();
         above.sort_by(|a, b| a.1.total_cmp(&b.1));
         let (level, roof) =

@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::metrics::{Tally, ThreadTally, Totals, percent};
-use super::places::{Hierarchy, Node, Place, Places};
+use super::places::{FunctionPlace, Hierarchy, Node, Places};
 use super::summary::shares;
 use super::ticks::Tick;
-use super::{Category, Function, Loop, Metrics, Nesting, Thread};
+use super::{Category, Function, Loop, Metrics, Thread};
 use crate::store::Recording;
+use crate::store::Run;
 
 /// Where a node ended up: the index of its function, and of its loop in that.
 pub type Rows = FxHashMap<Node, (usize, Option<usize>)>;
@@ -25,6 +26,7 @@ struct Breakdown {
 
 /// The functions that have any time, hottest first. `active_s` is by node.
 pub fn build<'run>(
+    run: &Run,
     places: Places<'run>,
     ticks: &[Tick],
     spending: &Spending,
@@ -34,7 +36,7 @@ pub fn build<'run>(
 ) -> (Vec<Function<'run>>, Rows) {
     let tallies = tally(&places, spending, active_s);
     let breakdowns = break_down(&places, ticks);
-    let mut found: Vec<(Place, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
+    let mut found: Vec<(FunctionPlace, Breakdown)> = places.functions.into_iter().zip(breakdowns).collect();
     found.retain(|(place, _)| !tallies[place.node as usize].threads.is_empty());
     // Times are not negative, so their bits sort as they do.
     found.sort_by_cached_key(|(place, _)| {
@@ -44,14 +46,14 @@ pub fn build<'run>(
 
     let figures = |node: Node| {
         let tally = &tallies[node as usize];
-        (Metrics::of(tally, threads, totals), tally.threads.iter().map(|own| (own.thread, own.time_s)).collect())
+        (Metrics::of(tally, threads, totals), tally.threads.iter().map(|time| (time.thread, time.time_s)).collect())
     };
     let mut rows = Rows::default();
     let mut functions = Vec::with_capacity(found.len());
     let mut last_id = 0;
     for (mut place, mut breakdown) in found {
         rows.insert(place.node, (functions.len(), None));
-        let ids = Nesting::of(&place.loops).number(&mut last_id);
+        let ids = super::loop_ids::of(run, &place, &mut last_id);
         let loops = std::mem::take(&mut place.loops).into_iter().enumerate().map(|(index, shape)| {
             rows.insert(place.node_of(Some(index)), (functions.len(), Some(index)));
             let (metrics, thread_times) = figures(place.node_of(Some(index)));
@@ -67,6 +69,7 @@ pub fn build<'run>(
             short_name: place.name.short,
             base_name: place.name.base,
             module: place.module,
+            module_id: place.module_id,
             structure: place.structure,
             categories: shares(breakdown.categories),
             waiting: breakdown.waiting_s > metrics.cpu_s / 2.0,
@@ -93,33 +96,33 @@ pub struct Spent {
 pub type Spending = Vec<((u32, Node), Spent)>;
 
 pub fn spending(recording: &Recording, places: &Places, ticks: &[Tick], threads: &[Thread]) -> Spending {
-    let mut own: FxHashMap<(u32, Node), Spent> = FxHashMap::default();
+    let mut spending: FxHashMap<(u32, Node), Spent> = FxHashMap::default();
     for tick in ticks {
-        let spent = own.entry((tick.thread, tick.node)).or_default();
+        let spent = spending.entry((tick.thread, tick.node)).or_default();
         spent.wall_s += f64::from(tick.wall_s);
         if !recording.is_thinned {
             spent.cpu_s += f64::from(tick.cpu_s);
             spent.samples += u64::from(!tick.stolen);
         }
     }
-    for (thread, lane) in threads.iter().zip(&recording.lanes) {
+    for (thread, history) in threads.iter().zip(&recording.histories) {
         // Among thousands of threads, the few ticks that are left to each would make the longest one far too long.
         if recording.is_thinned {
-            let stored_s: f64 = lane.by_site.values().map(|time| time.cpu_s).sum();
-            for (&site, time) in &lane.by_site {
-                let spent = own.entry((thread.record.id, places.sites[site as usize].node)).or_default();
+            let stored_s: f64 = history.by_site.values().map(|time| time.cpu_s).sum();
+            for (&site, time) in &history.by_site {
+                let spent = spending.entry((thread.record.id, places.sites[site as usize].node)).or_default();
                 spent.cpu_s += percent(time.cpu_s, stored_s) / 100.0 * (thread.time_s - thread.unsampled_s);
                 spent.samples += u64::from(time.ticks);
             }
         }
         if thread.unsampled_s > 0.0 {
             let spent = Spent { cpu_s: thread.unsampled_s, wall_s: thread.unsampled_wall_s, samples: 0 };
-            own.insert((thread.record.id, places.unsampled), spent);
+            spending.insert((thread.record.id, places.unsampled), spent);
         }
     }
-    let mut own = Vec::from_iter(own);
-    own.sort_unstable_by_key(|(key, _)| *key);
-    own
+    let mut spending = Vec::from_iter(spending);
+    spending.sort_unstable_by_key(|(key, _)| *key);
+    spending
 }
 
 /// For each row.

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::binary::{self, Arch, ElfAddress, FunctionCode, Graph, Level, LoopSource, Name, SourceLine};
+use super::libraries;
+use crate::binary::{self, Arch, ElfAddress, FunctionCode, Graph, Level, LoopSource, Name, SourceLine, Symbol};
 
 pub struct Structure<'run> {
     pub arch: Arch,
@@ -10,6 +11,8 @@ pub struct Structure<'run> {
     pub graph: Graph,
     /// For each instruction.
     pub lines: Vec<Option<SourceLine>>,
+    /// Sorted blocks.
+    spinning: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -41,6 +44,12 @@ impl<'run> Structure<'run> {
     pub fn new(arch: Arch, code: &'run FunctionCode, graph: Graph) -> (Self, Vec<LoopShape>) {
         let located = code.locate(&graph);
         let traits = binary::loop_traits(arch, &code.code, &graph);
+        let yields = code.callees.iter().filter(|callee| match &callee.symbol {
+            Symbol::Plain(name) | Symbol::PltStub(Some(name)) => libraries::is_yield(name),
+            _ => false,
+        });
+        let yields: Vec<ElfAddress> = yields.flat_map(|callee| &callee.calls).copied().collect();
+        let spinning = binary::spinning_blocks(arch, &code.code, &graph, &yields);
         let shapes = graph.loops.iter().zip(traits).zip(located.loops).enumerate();
         let shapes = shapes.map(|(index, ((found, traits), source))| LoopShape {
             header: graph.header_address(index),
@@ -49,11 +58,11 @@ impl<'run> Structure<'run> {
             irreducible: found.irreducible,
             instructions: found.blocks.iter().map(|&block| graph.blocks[block].instructions.len()).sum(),
             vectorized_pct: traits.vectorized_pct,
-            spins: traits.spins,
+            spins: traits.spins || found.blocks.iter().all(|block| spinning.contains(block)),
             source,
         });
         let shapes = shapes.collect();
-        (Self { arch, code, graph, lines: located.lines }, shapes)
+        (Self { arch, code, graph, lines: located.lines, spinning }, shapes)
     }
 
     /// A function without a symbol goes by its module and address, never by its neighbour's name.
@@ -66,6 +75,11 @@ impl<'run> Structure<'run> {
 
     pub fn loop_of(&self, instruction: usize) -> Option<usize> {
         self.graph.blocks[self.graph.block_of(instruction)].innermost
+    }
+
+    /// Whether it is in a spin-wait, which may be only a part of its loop.
+    pub fn spins_at(&self, instruction: usize) -> bool {
+        !self.spinning.is_empty() && self.spinning.binary_search(&self.graph.block_of(instruction)).is_ok()
     }
 
     /// A timer interrupt shows the next instruction to run, while the time went to the one before it. Which one that

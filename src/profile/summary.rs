@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::metrics::{max, percent};
+use super::metrics::percent;
 use super::places::Places;
 use super::ticks::Tick;
-use super::{Category, Function, Thread, is_launcher};
+use super::{Category, Function, Thread};
 use crate::binary::{Level, Name};
-
-/// A thread with less of the busiest one's CPU time is a helper, unless it is in an OpenMP team.
-const WORKER_SHARE: f64 = 0.05;
 
 /// A library of the user's with less of the CPU time counts as Others.
 const OWN_CATEGORY_PCT: f64 = 1.0;
@@ -24,14 +21,7 @@ pub fn describe_threads(threads: &mut [Thread], ticks: &[Tick], places: &Places)
         thread.kernel_s += if site.in_kernel { cpu_s } else { 0.0 };
         thread.waiting_s += if tick.waiting { cpu_s } else { 0.0 };
         thread.runtime_s += if category.is_runtime() { cpu_s } else { 0.0 };
-        thread.worker |= *category == Category::Omp || is_outlined[site.function];
-    }
-    // In a short job, `mpirun` uses more than that share.
-    let has_ranks = threads.iter().any(|thread| !is_launcher(&thread.record.process));
-    let may_work = |thread: &Thread| !(has_ranks && is_launcher(&thread.record.process));
-    let busiest_s = max(threads.iter().filter(|thread| may_work(thread)).map(|thread| thread.time_s));
-    for thread in threads {
-        thread.worker |= may_work(thread) && thread.time_s >= WORKER_SHARE * busiest_s;
+        thread.in_team |= *category == Category::Omp || is_outlined[site.function];
     }
 }
 
@@ -69,9 +59,6 @@ pub struct Globals {
     pub innermost_loops_pct: f64,
     pub user_code_pct: f64,
     pub waiting_pct: f64,
-    /// `None` if all the time is in runtimes.
-    pub perfect_runtime_speedup: Option<f64>,
-    pub perfect_balance_speedup: Option<f64>,
 }
 
 impl Globals {
@@ -86,16 +73,11 @@ impl Globals {
             )
         };
         let users = functions.iter().filter(|function| function.user_code);
-        let busiest_s = max(threads.iter().map(|thread| thread.time_s));
-        let outside = || threads.iter().filter(|thread| thread.worker).map(|thread| thread.time_s - thread.runtime_s);
-        let speedup = |time_s: f64| (time_s > 1e-6 * busiest_s).then(|| busiest_s / time_s);
         Self {
             loops_pct: in_loops([Level::Single, Level::Outermost]),
             innermost_loops_pct: in_loops([Level::Single, Level::Innermost]),
             user_code_pct: percent(users.map(|function| function.metrics.cpu_s).sum(), cpu_s),
             waiting_pct: percent(threads.iter().map(|thread| thread.waiting_s).sum(), cpu_s),
-            perfect_runtime_speedup: speedup(max(outside())),
-            perfect_balance_speedup: speedup(outside().sum::<f64>() / outside().count() as f64),
         }
     }
 }

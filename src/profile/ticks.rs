@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Thread;
 use super::metrics::percent;
 use super::places::{Node, Places};
-use crate::store::{Lane, Recording, ThreadRecord};
+use crate::store::{Recording, ThreadHistory, ThreadRecord};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tick {
@@ -42,11 +42,16 @@ impl Tick {
 /// The ticks come thread by thread, each thread's in order, and with each instant shared among all running threads
 /// of their recorder.
 pub fn expand<'run>(recording: &'run Recording, places: &Places) -> (Vec<Tick>, Vec<Thread<'run>>) {
-    let mut threads: Vec<Thread> = recording.threads.iter().zip(&recording.lanes).map(Thread::new).collect();
-    let mut ticks = Vec::with_capacity(recording.lanes.iter().map(|lane| lane.ticks.len()).sum());
-    for (thread, lane) in threads.iter_mut().zip(&recording.lanes) {
+    let mut threads: Vec<Thread> = recording.threads.iter().zip(&recording.histories).map(Thread::new).collect();
+    let mut nodes = std::collections::BTreeMap::new();
+    for (index, recorder) in (0..).zip(&recording.recorders) {
+        let node = *nodes.entry(&recorder.host.machine.host).or_insert(index);
+        threads[recorder.threads.clone()].iter_mut().for_each(|thread| thread.node = node);
+    }
+    let mut ticks = Vec::with_capacity(recording.histories.iter().map(|history| history.ticks.len()).sum());
+    for (thread, history) in threads.iter_mut().zip(&recording.histories) {
         let first = ticks.len();
-        ticks.extend(lane.ticks.iter().map(|tick| Tick {
+        ticks.extend(history.ticks.iter().map(|tick| Tick {
             time_us: tick.time_us,
             thread: thread.record.id,
             site: tick.site,
@@ -75,39 +80,39 @@ fn fit_to_clock(thread: &mut Thread, ticks: &mut [Tick]) {
     let wall_s = |alone: bool| -> f64 {
         ticks.iter().filter(|tick| (tick.running == 1) == alone).map(|tick| f64::from(tick.wall_s)).sum()
     };
-    let (alone_s, in_company_s, target_s) = (wall_s(true), wall_s(false), thread.share_s - thread.unsampled_wall_s);
+    let (alone_s, concurrent_s, target_s) = (wall_s(true), wall_s(false), thread.share_s - thread.unsampled_wall_s);
     // A tick that ran alone is responsible for exactly its CPU time, so the others take up the sampling error if they can.
-    let (alone_scale, company_scale) = match (target_s - alone_s * cpu_scale) / in_company_s {
+    let (alone_scale, concurrent_scale) = match (target_s - alone_s * cpu_scale) / concurrent_s {
         scale if (0.5..=2.0).contains(&scale) => (cpu_scale, scale),
-        _ => (target_s / (alone_s + in_company_s), target_s / (alone_s + in_company_s)),
+        _ => (target_s / (alone_s + concurrent_s), target_s / (alone_s + concurrent_s)),
     };
     for tick in ticks {
         tick.cpu_s *= cpu_scale as f32;
-        tick.wall_s *= if tick.running == 1 { alone_scale } else { company_scale } as f32;
+        tick.wall_s *= if tick.running == 1 { alone_scale } else { concurrent_scale } as f32;
     }
 }
 
 impl<'run> Thread<'run> {
-    fn new((record, lane): (&'run ThreadRecord, &Lane)) -> Self {
+    fn new((record, history): (&'run ThreadRecord, &ThreadHistory)) -> Self {
         Self {
             record,
-            time_s: lane.cpu_s,
+            time_s: history.cpu_s,
             kernel_s: 0.0,
             waiting_s: 0.0,
             runtime_s: 0.0,
             unsampled_s: 0.0,
             unsampled_wall_s: 0.0,
-            share_s: lane.share_s,
-            preempted_s: lane.preempted_s,
-            blocked_s: lane.blocked_s,
-            switches: lane.switches,
-            cpus: lane.cpus.clone(),
+            share_s: history.share_s,
+            preempted_s: history.preempted_s,
+            blocked_s: history.blocked_s,
+            switches: history.switches,
+            node: 0,
+            cpus: history.cpus.clone(),
+            in_team: false,
+            chain: record.id,
+            chain_s: 0.0,
             worker: false,
         }
-    }
-
-    pub fn working_s(&self) -> f64 {
-        (self.time_s - self.waiting_s).max(0.0)
     }
 
     pub fn life_s(&self, wall_s: f64) -> Range<f64> {

@@ -11,11 +11,11 @@ const REACH: usize = 64;
 
 /// The ticks must be sorted by thread, and each thread's by time.
 pub fn resolve(ticks: &mut [Tick], places: &Places) {
-    for own in ticks.chunk_by_mut(|a, b| a.thread == b.thread) {
-        let kinds: Vec<&Kind> = own.iter().map(|tick| &places.sites[tick.site as usize].kind).collect();
+    for of_thread in ticks.chunk_by_mut(|a, b| a.thread == b.thread) {
+        let kinds: Vec<&Kind> = of_thread.iter().map(|tick| &places.sites[tick.site as usize].kind).collect();
         for (index, (waiting, runtime)) in judge(&kinds).into_iter().enumerate() {
-            own[index].waiting = waiting;
-            own[index].counts_as = own[runtime.unwrap_or(index)].site;
+            of_thread[index].waiting = waiting;
+            of_thread[index].counts_as = of_thread[runtime.unwrap_or(index)].site;
         }
     }
 }

@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use super::job_warnings::{self, JobWarning};
 use super::metrics::percent;
 use super::{Caveat, Function, Profile, libraries};
-use crate::binary::{Gap, SourcePath};
+use crate::binary::{FunctionCode, Gap, SourcePath};
 use crate::store::{KeptModule, ModuleRecord, Source};
 
 /// With fewer, even the hottest row is uncertain by more than a tenth.
@@ -30,6 +30,9 @@ pub enum Warning {
     HiddenKernel {
         pct: f64,
     },
+    /// Under ptrace, in a run with much of either.
+    TracedWaiting,
+    TracedKernel,
     UnseenCpuTime {
         seconds: f64,
     },
@@ -43,6 +46,10 @@ pub enum Warning {
     /// The first module that has this kind of gap, and the others.
     Gap(String, Gap, Vec<String>),
     UnknownInstructions(Vec<String>),
+    /// Functions that have no lines because they were folded with others.
+    Folded(Vec<String>),
+    /// Functions of Cython that have no lines of their `.pyx` file.
+    GeneratedLines(Vec<String>),
     SourceMissing(Vec<String>),
     SourceTooLarge(Vec<String>),
     SourceChanged(Vec<String>),
@@ -67,37 +74,47 @@ impl fmt::Display for Warning {
             Self::Job(warning) => warning.fmt(f),
             Self::Lost(count) => write!(
                 f,
-                "{count} records were lost because a buffer overflowed. Threads' times in those gaps are estimates, \
-                 shown as [unsampled]. A lower --rate, or a free CPU for loopscope, avoids this."
+                "{count} records were lost because a buffer overflowed. The time in those gaps is estimated, and \
+                 shown as [unsampled]. To avoid this, lower --rate or leave a CPU free for loopscope."
             ),
             Self::FewSamples(count) => {
-                write!(f, "Too few samples to trust the shares: only {count}. Run a larger problem, or raise --rate.")
+                write!(f, "Too few samples ({count}) for reliable percentages. Run a larger problem, or raise --rate.")
             }
             Self::Unsampled { pct, rate_hz } => write!(
                 f,
-                "{pct:.0} % of the CPU time has no sample, as in context switches and in threads that end within a \
-                 sampling period, and is shown as [unsampled]. Try --rate {}.",
+                "{pct:.0} % of the CPU time has no sample and is shown as [unsampled]. This happens in context \
+                 switches, and in threads that live for less than a sampling period. Try --rate {}.",
                 rate_hz.saturating_mul(10).min(crate::store::MOST_RATE_HZ)
             ),
             Self::HiddenKernel { pct } => write!(
                 f,
-                "{pct:.0} % of the CPU time is in the kernel, which this user may not sample: [kernel] is estimated \
-                 from the samples that did not come. With kernel.perf_event_paranoid at 1 it is measured."
+                "{pct:.0} % of the CPU time is in the kernel, which this user may not sample. [kernel] is estimated \
+                 from the gaps between samples. To measure it, set kernel.perf_event_paranoid to 1."
+            ),
+            Self::TracedWaiting => write!(
+                f,
+                "ptrace stops the threads one by one, so they wait longer for each other than they would untraced. \
+                 Work between frequent barriers can read 10 to 20 % low. `loopscope doctor` says how to allow perf events."
+            ),
+            Self::TracedKernel => write!(
+                f,
+                "Under ptrace, [kernel] is estimated from the kernel's clock ticks, and can be far off for threads \
+                 that run only briefly. `loopscope doctor` says how to allow perf events."
             ),
             Self::UnseenCpuTime { seconds } => write!(
                 f,
-                "The kernel charged the program {seconds:.2} s of CPU time more than is shown. Perf events do not \
-                 follow set-uid programs, nor the release of a process's memory at its end."
+                "The program used {seconds:.2} s more CPU time than is shown. Sampling does not see set-uid programs, \
+                 leak checks at exit, or the time that the kernel takes to free a process's memory."
             ),
             Self::Preempted { pct } => write!(
                 f,
-                "Threads waited for a CPU during {pct:.0} % of the time that they could have run, which stretches \
-                 wall times. Use fewer threads, or a quieter machine."
+                "Threads waited for a CPU during {pct:.0} % of the time that they were ready to run, which makes \
+                 wall times longer. Use fewer threads, or a quieter machine."
             ),
             Self::Survivors(names) => write!(
                 f,
-                "The program left processes running ({}), and the profile ends where it ended. To include them, make \
-                 it wait for them.",
+                "The program left processes running ({}), and the profile ends when the program does. To include \
+                 them, make the program wait for them.",
                 some(names)
             ),
             Self::Gpu(library) => write!(f, "The program loaded {library}, but time on a GPU is not measured."),
@@ -110,10 +127,23 @@ impl fmt::Display for Warning {
                 write!(f, "The time in {module} is not divided into functions and loops: {cause}")
             }
             Self::Gap(module, gap, others) if others.is_empty() => write!(f, "{module}: {gap}."),
-            Self::Gap(module, gap, others) => write!(f, "{module}: {gap}. Likewise {}.", some(others)),
+            Self::Gap(module, gap, others) => write!(f, "{module}: {gap}. The same goes for {}.", some(others)),
             Self::UnknownInstructions(functions) => write!(
                 f,
                 "The decoder does not know some instructions of {}. Loops there may be missed.",
+                some(functions)
+            ),
+            Self::Folded(functions) => write!(
+                f,
+                "Functions with identical code share one copy of it: {}. It is not known which of them ran, so no \
+                 source lines are shown. To keep them apart, turn off the linker's --icf or the compiler's merging of \
+                 functions.",
+                some(functions)
+            ),
+            Self::GeneratedLines(functions) => write!(
+                f,
+                "Cython's {} cannot be shown at the lines of the .pyx file. For that, pass `emit_linenums=True` to \
+                 cythonize, or --line-directives to cython, and compile with debug information.",
                 some(functions)
             ),
             Self::SourceMissing(files) => {
@@ -122,13 +152,13 @@ impl fmt::Display for Warning {
             Self::SourceTooLarge(files) => write!(f, "Source too large to keep (over 16 MiB): {}.", some(files)),
             Self::SourceChanged(files) => write!(
                 f,
-                "Source changed since it was compiled, and not shown: {}. Rebuild, or find the old text with \
-                 --source-map OLD=NEW.",
+                "Source changed since it was compiled, so it is not shown: {}. Rebuild, or point to the old version \
+                 with --source-map OLD=NEW.",
                 some(files)
             ),
             Self::SourceNewer(files) => write!(
                 f,
-                "Source newer than its binary, so that its text may not match the line numbers: {}. Rebuild to be sure.",
+                "Source newer than its binary: {}. The line numbers may not match its text. Rebuild to be sure.",
                 some(files)
             ),
             Self::NotCounted(functions, reason) => write!(f, "Not counted: {} ({reason}).", some(functions)),
@@ -137,13 +167,14 @@ impl fmt::Display for Warning {
             }
             Self::UnknownWork(functions) => write!(
                 f,
-                "No FLOPs are given for {}: the work of some instructions there is not known, as with AMX and SME.",
+                "No FLOPs are given for {}: loopscope cannot count the FLOPs of some instructions there, such as \
+                 those of AMX and SME.",
                 some(functions)
             ),
             Self::Subnormals(loops) => write!(
                 f,
-                "Subnormal operands occurred in {}. Some CPUs take many times longer over them. If such small values \
-                 may become zero, turn flush-to-zero on, as linking with -ffast-math does.",
+                "Subnormal operands occurred in {}. Some CPUs are many times slower with them. If such small values \
+                 may become zero, turn on flush-to-zero.",
                 some(loops)
             ),
         }
@@ -170,6 +201,8 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let sum = |time_s: fn(&super::Thread) -> f64| profile.threads.iter().map(time_s).sum::<f64>();
     let unsampled_pct = percent(sum(|thread| thread.unsampled_s), profile.cpu_s);
     let kernel_pct = percent(sum(|thread| thread.kernel_s), profile.cpu_s);
+    let waiting_pct = percent(sum(|thread| thread.waiting_s), profile.cpu_s);
+    let is_traced = recording.host.sampler == "ptrace" && profile.cpu_s > 0.1;
     let preempted_s = sum(|thread| if thread.worker { thread.preempted_s } else { 0.0 });
     let preempted_pct = percent(preempted_s, profile.cpu_s + preempted_s);
     let ending = recording.ending.unwrap_or_default();
@@ -188,6 +221,8 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
             .then_some(Warning::Unsampled { pct: unsampled_pct, rate_hz: recording.host.rate_hz }),
         (kernel_pct > 10.0 && profile.cpu_s > 0.1 && !recording.host.kernel_sampled)
             .then_some(Warning::HiddenKernel { pct: kernel_pct }),
+        (is_traced && profile.workers() > 1 && waiting_pct > 5.0).then_some(Warning::TracedWaiting),
+        (is_traced && kernel_pct > 10.0).then_some(Warning::TracedKernel),
         (unseen_s > (0.05 * profile.cpu_s).max(0.05)).then_some(Warning::UnseenCpuTime { seconds: unseen_s }),
         (preempted_pct > 10.0 && preempted_s > 0.1).then_some(Warning::Preempted { pct: preempted_pct }),
         (profile.is_complete() && recording.lost == 0 && !survivors.is_empty())
@@ -203,9 +238,9 @@ fn of_modules(profile: &Profile) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for (&number, kept) in &profile.run.code.modules {
         let Some(record) = profile.run.recording.modules.get(number as usize) else { continue };
-        let own = || profile.functions.iter().filter(|f| f.module.is_some_and(|module| std::ptr::eq(module, record)));
+        let functions = || profile.functions.iter().filter(|function| function.module_id == Some(number));
         let is_notable = |wanted: fn(&&Function) -> bool| {
-            own().filter(wanted).map(|function| function.metrics.coverage_pct).sum::<f64>() >= NOTABLE_PCT
+            functions().filter(wanted).map(|function| function.metrics.coverage_pct).sum::<f64>() >= NOTABLE_PCT
         };
         match kept {
             KeptModule::Gone if is_notable(|_| true) => warnings.push(Warning::ModuleGone(record.name())),
@@ -232,6 +267,7 @@ fn add_gap(warnings: &mut Vec<Warning>, module: String, gap: &Gap) {
         if let Warning::Gap(first, known, others) = warning
             && *first != module
             && discriminant(known) == discriminant(gap)
+            && known.without_debug_info() == gap.without_debug_info()
         {
             return others.extend((!others.contains(&module)).then_some(module));
         }
@@ -246,10 +282,10 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
         .filter(|function| function.user_code)
         .filter_map(|function| Some((function.structure.as_ref()?, &function.instruction_times)))
         .flat_map(|(structure, times)| {
-            let own: Vec<_> =
+            let user_files: Vec<_> =
                 structure.code.source_files().filter(|file| !file.is_system()).map(SourcePath::display).collect();
             let sampled = times.keys().filter_map(|&at| Some(&structure.lines[at].as_ref()?.file));
-            sampled.filter(move |file| own.contains(file)).map(|file| &**file)
+            sampled.filter(move |file| user_files.contains(file)).map(|file| &**file)
         })
         .collect();
     let sources = |wanted: fn(&Source) -> bool| -> Vec<String> {
@@ -261,7 +297,13 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
     };
     let unless_empty =
         |warning: fn(Vec<String>) -> Warning, names: Vec<String>| (!names.is_empty()).then(|| warning(names));
+    let named = |wanted: fn(&FunctionCode) -> bool| -> Vec<String> {
+        let found = hot().filter(|f| f.user_code && f.structure.as_ref().is_some_and(|known| wanted(known.code)));
+        found.map(|function| function.short_name.clone()).collect()
+    };
     [
+        unless_empty(Warning::Folded, named(|code| code.folded.as_ref().is_some_and(|folded| !folded.share_source))),
+        unless_empty(Warning::GeneratedLines, named(FunctionCode::lacks_cython_lines)),
         unless_empty(Warning::UnknownInstructions, undecoded.map(|function| function.short_name.clone()).collect()),
         unless_empty(Warning::SourceMissing, sources(|source| matches!(source, Source::Missing))),
         unless_empty(Warning::SourceTooLarge, sources(|source| matches!(source, Source::TooLarge))),

@@ -47,6 +47,16 @@ impl Clock {
     }
 }
 
+fn add_time_on(track: &mut Track, cpu: u32, time_ns: u64) {
+    match track.cpus.iter().position(|&known| known == cpu) {
+        Some(index) => track.on_cpus_ns[index] += time_ns,
+        None => {
+            track.cpus.push(cpu);
+            track.on_cpus_ns.push(time_ns);
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Cpu {
     thread: Option<u32>,
@@ -171,9 +181,7 @@ impl Clocks {
             State::Running { cpu } => {
                 clock.track.cpu_ns += elapsed;
                 clock.track.share_ns += (self.shared_ns - clock.since_shared_ns).round() as u64;
-                if !clock.track.cpus.contains(&cpu) {
-                    clock.track.cpus.push(cpu);
-                }
+                add_time_on(&mut clock.track, cpu, elapsed);
                 // The samples of a blind CPU were lost, not withheld: its time stays without ticks.
                 if !self.cpus[cpu as usize].blind {
                     *clock.unticked_on(cpu) += elapsed as i64;
@@ -226,7 +234,7 @@ impl Clocks {
 
     /// What a polled thread has not used of the time that has passed, it was blocked.
     pub fn charge(&mut self, thread: u32, usage: &Usage) {
-        // The company is an estimate, and must not make more wall time than there was.
+        // The concurrency is an estimate, and must not make more wall time than there was.
         let share_ns = (usage.cpu_ns / u64::from(usage.running)).min(self.now_ns - self.polled_share_ns);
         self.polled_share_ns += share_ns;
         let clock = &mut self.clocks[thread as usize];
@@ -240,8 +248,8 @@ impl Clocks {
         track.preempted_ns += preempted_ns;
         track.blocked_ns = off_cpu_ns - preempted_ns;
         track.switches += u64::from(usage.switches);
-        if usage.cpu_ns > 0 && !track.cpus.contains(&usage.last_cpu) {
-            track.cpus.push(usage.last_cpu);
+        if usage.cpu_ns > 0 {
+            add_time_on(track, usage.last_cpu, usage.cpu_ns);
         }
         self.touched.insert(thread);
     }

@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use super::event::{EventKind, FileIdentity, MapEvent};
+use super::moved_text;
 use crate::process::{ProcessAddress, Region, Tracee};
 
 /// The list is read again when its age is the process's age then, within these bounds: a library can be on the stack, or
@@ -27,20 +28,24 @@ impl CodeMap {
 
     /// The mappings that are new, with the executable's first. `thread` is any of the process's that lives.
     pub fn read(&mut self, thread: Tracee, now_ns: u64) -> Vec<EventKind> {
-        let mut regions = thread.regions().unwrap_or_default();
-        regions.retain(|region| region.is_executable);
+        let all = thread.regions().unwrap_or_default();
+        let regions: Vec<Region> = all.iter().filter(|region| region.is_executable).cloned().collect();
         self.read_ns = now_ns;
         if regions.is_empty() {
             return Vec::new();
         }
         if self.regions.is_empty() {
             let executable = std::fs::read_link(thread.proc("exe")).unwrap_or_default();
-            self.own_inode = regions.iter().find(|region| region.path == executable).map_or(0, |region| region.inode);
+            self.own_inode = all.iter().find(|region| region.path == executable).map_or(0, |region| region.inode);
         }
         let is_new = |region: &&Region| !self.find(region.addresses.start).is_some_and(|old| is_same(old, region));
-        let mut new: Vec<&Region> = regions.iter().filter(is_new).collect();
+        let with_replaced = |region: &Region| {
+            let unseen = Some(region).filter(|region| self.find(region.addresses.start).is_none());
+            unseen.and_then(|region| moved_text::replaced_by(region, &all)).into_iter().chain([region.clone()])
+        };
+        let mut new: Vec<Region> = regions.iter().filter(is_new).flat_map(with_replaced).collect();
         new.sort_by_key(|region| region.inode != self.own_inode);
-        let events = new.into_iter().map(announce).collect();
+        let events = new.iter().map(announce).collect();
         self.regions = regions;
         events
     }

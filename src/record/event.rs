@@ -24,8 +24,12 @@ pub enum EventKind {
     Sample(ProcessAddress),
     /// With the address from which the kernel was entered.
     KernelSample(Option<ProcessAddress>),
-    /// A sample of retired instructions. It says nothing of time.
-    Retired(ProcessAddress),
+    /// A sample of an event other than CPU time. `weight` is how much of the event it stands for.
+    Weighted {
+        event: &'static str,
+        at: Location,
+        weight: u64,
+    },
     /// A sample of the call stack. It says nothing of time, so a sampler that stops a thread once sends a `Sample` too.
     Stack(Box<StackCopy>),
     /// From a sampler that sees no context switches, in their place.
@@ -50,6 +54,12 @@ pub enum EventKind {
     Exit,
     /// From now until its next event, what happens on this CPU is not reported.
     Blind,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Location {
+    Address(ProcessAddress),
+    Stack(Box<StackCopy>),
 }
 
 /// A frame that lies further from the stack pointer is not reached.

@@ -7,6 +7,7 @@ mod code_map;
 mod environment;
 pub mod event;
 mod modules;
+mod moved_text;
 mod node;
 mod perf;
 mod ptrace;
@@ -16,6 +17,7 @@ mod sites;
 mod stacks;
 pub mod tracker;
 mod unwind;
+mod weighted;
 
 pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;

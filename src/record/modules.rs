@@ -103,6 +103,10 @@ impl Modules {
         module
     }
 
+    pub fn file(&self, module: u32) -> Option<&File> {
+        self.open.get(&module)
+    }
+
     pub fn frame_rule(&mut self, module: u32, offset: FileOffset) -> Option<FrameRule> {
         if self.rules.len() >= MOST_CACHED_RULES {
             self.rules.clear();
@@ -133,7 +137,7 @@ impl Modules {
     }
 }
 
-fn has_no_file(path: &[u8]) -> bool {
+pub fn has_no_file(path: &[u8]) -> bool {
     let prefixes: [&[u8]; 4] = [b"//", b"/dev/", b"/anon_hugepage", b"/SYSV"];
     !path.starts_with(b"/")
         || (prefixes.iter().any(|prefix| path.starts_with(prefix)) && !path.starts_with(b"/dev/shm/"))

@@ -2,6 +2,8 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::anyhow;
 
@@ -9,7 +11,13 @@ use super::event::{Event, Periods};
 use super::perf::{self, PerfError, PerfSampler};
 use super::ptrace::{PtraceSampler, Target};
 use crate::process::{Exit, Program, Running, Signals, Suspended};
-use crate::store::{Host, Retired};
+use crate::store::{CounterTotals, Host};
+
+/// Of a thread's time. What sampling costs shows as the program's time.
+pub(super) const MOST_COST: f64 = 0.1;
+
+/// A lower rate than this is never imposed.
+const USUAL_RATE_HZ: u32 = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
@@ -37,6 +45,24 @@ pub struct Attached {
 }
 
 impl Request {
+    /// With its rates halved until this machine can afford them. The ptrace sampler paces itself.
+    pub fn affordable(self) -> Self {
+        // Once, so that the runs of an experiment have one rate.
+        static COST: LazyLock<Option<Duration>> = LazyLock::new(perf::cost::of_a_sample);
+        let may_cost = self.rate_hz > USUAL_RATE_HZ && self.method != Some(Method::Ptrace);
+        may_cost.then(|| *COST).flatten().map_or(self, |cost| self.within(cost))
+    }
+
+    fn within(mut self, cost: Duration) -> Self {
+        // Copying a stack costs about as much again as the interrupt.
+        let share = |request: Self| f64::from(request.rate_hz + 2 * request.stack_rate_hz) * cost.as_secs_f64();
+        while self.rate_hz > USUAL_RATE_HZ && share(self) > MOST_COST {
+            (self.rate_hz, self.stack_rate_hz) =
+                ((self.rate_hz / 2).max(USUAL_RATE_HZ), self.stack_rate_hz.div_ceil(2));
+        }
+        self
+    }
+
     /// The error says why there are no stacks.
     pub(super) fn stack_period_ns(self) -> Result<u64, &'static str> {
         1_000_000_000_u64.checked_div(self.stack_rate_hz.into()).ok_or("--stack-rate was 0")
@@ -85,8 +111,9 @@ pub trait Sampler {
         0
     }
 
-    fn retired(&self) -> Option<Retired> {
-        None
+    /// What the kernel has counted of each event other than CPU time.
+    fn totals(&self) -> Vec<(&'static str, CounterTotals)> {
+        Vec::new()
     }
 
     /// Whether SIGCHLD comes at every sample, so that nobody else should sleep on signals.
@@ -107,7 +134,7 @@ impl Sampler for PerfSampler {
     fn describe(&self, host: &mut Host) {
         host.sampler = "perf".to_owned();
         host.kernel_sampled = self.samples_kernel();
-        host.instruction_period = self.instruction_period();
+        host.events = self.event_periods();
         host.no_stacks = self.why_no_stacks().map(str::to_owned);
     }
 
@@ -123,7 +150,23 @@ impl Sampler for PerfSampler {
         self.lost(at_the_end)
     }
 
-    fn retired(&self) -> Option<Retired> {
-        self.retired()
+    fn totals(&self) -> Vec<(&'static str, CounterTotals)> {
+        self.totals()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_is_lowered_until_its_samples_cost_a_tenth_of_the_time() {
+        let rates = |rate_hz, cost_us| {
+            let asked = Request { method: None, rate_hz, stack_rate_hz: rate_hz / 10, instructions: false };
+            let got = asked.within(Duration::from_micros(cost_us));
+            (got.rate_hz, got.stack_rate_hz)
+        };
+        assert_eq!([2, 11, 25].map(|cost_us| rates(20_000, cost_us)), [(20_000, 2000), (5000, 500), (2500, 250)]);
+        assert_eq!([20_000, 1000, 100].map(|rate_hz| rates(rate_hz, 500).0), [1000, 1000, 100]);
     }
 }

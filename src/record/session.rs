@@ -28,7 +28,7 @@ pub(super) const REORDER_NS: u64 = 5_000_000;
 enum Subject {
     Child(Running),
     /// With the longest time to sample it for.
-    Job(Job, Duration),
+    Job(Box<Job>, Duration),
 }
 
 pub struct Session {
@@ -61,7 +61,7 @@ impl Session {
         process::raise_descriptor_limit()?;
         let environment = environment::kept_of(job.variables.iter().cloned(), |_| false);
         Self::begin(Target::Job(job.pid), request, environment, || {
-            Ok(Subject::Job(job, duration.unwrap_or(Duration::MAX)))
+            Ok(Subject::Job(Box::new(job), duration.unwrap_or(Duration::MAX)))
         })
     }
 
@@ -129,7 +129,8 @@ impl Session {
             }
             Subject::Job(job, _) => (job.pid, Ending::default()),
         };
-        let (chunks, files) = tracker.finish(pid.as_raw() as u32, Ending { retired: self.sampler.retired(), ..ending });
+        tracker.set_totals(self.sampler.totals());
+        let (chunks, files) = tracker.finish(pid.as_raw() as u32, ending);
         output.write(chunks, self.sampler.lost(true));
         Ok(Recorded { exit, files, failure: output.failure, writer: output.writer })
     }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::event::{MapEvent, StackCopy};
 use super::modules::{Modules, OpenFiles};
+use super::moved_text;
 use super::unwind::unwind;
 use crate::binary::FileOffset;
 use crate::process::{AddressSpace, Mapping, ProcessAddress};
@@ -17,9 +18,17 @@ const MOST_SITES: usize = 400_000;
 pub struct Sites {
     modules: Modules,
     /// A process has none between an `exec` and its first mapping, which is that of the executable.
-    spaces: FxHashMap<u32, AddressSpace>,
+    spaces: FxHashMap<u32, Space>,
     numbers: FxHashMap<Site, u32>,
     unwritten: Vec<Site>,
+}
+
+#[derive(Clone, Default)]
+struct Space {
+    code: AddressSpace,
+    /// The same without what may be a copy of the code that it replaced, until a sample there has settled that.
+    originals: AddressSpace,
+    executable: u32,
 }
 
 impl Sites {
@@ -43,7 +52,12 @@ impl Sites {
         // An executable stack is announced before the executable is.
         if !is_first || !self.modules.is_anonymous(module) {
             let end = ProcessAddress(map.start.0.saturating_add(map.length));
-            self.spaces.entry(pid).or_default().insert(Mapping { start: map.start, end, offset: map.offset, module });
+            let mapping = Mapping { start: map.start, end, offset: map.offset, module };
+            let space = self.spaces.entry(pid).or_insert_with(|| Space { executable: module, ..Space::default() });
+            space.code.insert(mapping);
+            if is_first || !moved_text::may_hold_copy(&map.path) {
+                space.originals.insert(mapping);
+            }
         }
     }
 
@@ -52,8 +66,19 @@ impl Sites {
         self.number(Site { module, offset, caller: None })
     }
 
-    fn resolve(&self, pid: u32, address: ProcessAddress) -> Option<(u32, FileOffset)> {
-        let (module, offset) = self.spaces.get(&pid)?.resolve(address)?;
+    fn resolve(&mut self, pid: u32, address: ProcessAddress) -> Option<(u32, FileOffset)> {
+        let space = self.spaces.get_mut(&pid)?;
+        let mut mapping = space.code.at(address)?;
+        if let Some(original) = space.originals.at(address).filter(|original| original.module != mapping.module) {
+            let file = self.modules.file(original.module);
+            let seen = file.and_then(|file| moved_text::is_copy_of(file, original.offset_of(address), pid, address));
+            // Only the executable is sure not to have been unloaded.
+            let is_copy = seen.unwrap_or(original.module == space.executable);
+            mapping = if is_copy { original.within(&mapping) } else { mapping.within(&original) };
+            space.code.insert(mapping);
+            space.originals.insert(mapping);
+        }
+        let (module, offset) = (mapping.module, mapping.offset_of(address));
         // Addresses in code that is not kept would only grow the table, without bound under a JIT compiler.
         Some((module, if self.modules.is_anonymous(module) { FileOffset(0) } else { offset }))
     }
@@ -87,7 +112,7 @@ impl Sites {
 
     pub fn in_kernel(&mut self, pid: u32, entered_from: Option<ProcessAddress>) -> u32 {
         // During an `exec` the address is still one of the old program's.
-        let known = entered_from.filter(|&at| self.spaces.get(&pid).and_then(|s| s.resolve(at)).is_some());
+        let known = entered_from.filter(|&at| self.spaces.get(&pid).and_then(|s| s.code.at(at)).is_some());
         let caller = known.map(|address| self.in_user_code(pid, address));
         let module = self.modules.fileless(ModuleKind::Kernel);
         self.number(Site { module, offset: FileOffset(0), caller })

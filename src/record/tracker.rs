@@ -3,17 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 
 use super::clocks::Clocks;
-use super::event::{Event, EventKind, Periods};
+use super::event::{Event, EventKind, Location, Periods};
 use super::modules::OpenFiles;
 use super::sites::Sites;
 use super::stacks::StackLog;
+use super::weighted::EventLog;
 use crate::process::Membership;
-use crate::store::{Chunk, Ending, Host, ThreadRecord};
+use crate::store::{Chunk, CounterTotals, Ending, Host, ThreadRecord};
 
 const CHUNK_NS: u64 = 1_000_000_000;
+
+/// When a job aborts, a batch system kills its recorders without a warning, and what they have not written is lost. So
+/// a chunk of ranks is no longer than this part of the time before it, or the shortest.
+pub(super) const PARTS_OF_A_JOB: u64 = 32;
+const SHORTEST_CHUNK_NS: u64 = 25_000_000;
+
+/// Between two readings of the threads' affinity masks, for each hundred threads.
+const AFFINITIES_NS: u64 = 40_000_000;
 
 pub struct Tracker {
     /// The zero of the run, by the events' clock and by the calendar.
@@ -23,23 +34,25 @@ pub struct Tracker {
     clocks: Clocks,
     sites: Sites,
     stacks: StackLog,
-    /// An ended thread leaves its place here to a later one, so that memory does not grow with the threads that were.
-    /// Chunks have a record's `id`, and all else its place.
+    /// An ended thread leaves its slot here to a later one, so that memory does not grow with the threads that were.
+    /// Chunks have a record's `id`, and all else its slot.
     threads: Vec<ThreadRecord>,
-    free_places: Vec<u32>,
+    free_slots: Vec<u32>,
     next_id: u32,
     /// Each live process's live threads, by pid and tid. The kernel uses both numbers again.
     live: FxHashMap<u32, FxHashMap<u32, u32>>,
     /// The rank of every process, or by pid those of the programs that are about to start.
     only_rank: Option<u32>,
     coming_ranks: FxHashMap<u32, u32>,
+    is_of_a_job: bool,
     /// What the program inherits from us of a job, and so is no news.
     own_membership: Option<Membership>,
     changed: BTreeSet<u32>,
     samples: u64,
-    /// Samples of retired instructions, by site.
-    retired: BTreeMap<u32, u32>,
+    /// The events other than CPU time, by name.
+    events: BTreeMap<&'static str, EventLog>,
     next_check_ns: u64,
+    next_affinities_ns: u64,
     chunk_end_ns: u64,
     finished: Vec<Chunk>,
 }
@@ -56,20 +69,27 @@ impl Tracker {
             sites: Sites::new(),
             stacks: StackLog::default(),
             threads: Vec::new(),
-            free_places: Vec::new(),
+            free_slots: Vec::new(),
             next_id: 0,
             live: FxHashMap::default(),
             only_rank: host.rank,
             coming_ranks: FxHashMap::default(),
+            is_of_a_job: host.rank.is_some(),
             own_membership: Membership::of(std::process::id()),
             changed: BTreeSet::new(),
             samples: 0,
-            retired: BTreeMap::new(),
+            events: BTreeMap::new(),
             next_check_ns: 0,
+            next_affinities_ns: 0,
             // The first comes early, so that a run that is killed at once still shows something.
-            chunk_end_ns: CHUNK_NS / 4,
+            chunk_end_ns: if host.rank.is_some() { SHORTEST_CHUNK_NS } else { CHUNK_NS / 4 },
             finished: Vec::new(),
         }
+    }
+
+    /// For all the ranks of a node.
+    pub fn of_ranks(host: &Host, origin_ns: u64) -> Self {
+        Self { is_of_a_job: true, chunk_end_ns: SHORTEST_CHUNK_NS, ..Self::new(host, origin_ns) }
     }
 
     /// Says that the process `pid`, which has had no event yet, is a rank with all that it starts.
@@ -83,6 +103,20 @@ impl Tracker {
         let ready = events.partition_point(|event| event.time_ns <= horizon_ns);
         events.drain(..ready).for_each(|event| self.observe(&event));
         self.advance(horizon_ns);
+        if horizon_ns >= self.next_affinities_ns {
+            self.next_affinities_ns = horizon_ns + AFFINITIES_NS * (1 + self.threads.len() as u64 / 100);
+            self.read_affinities();
+        }
+    }
+
+    fn read_affinities(&mut self) {
+        for (&tid, &thread) in self.live.values().flatten() {
+            let Ok(mask) = sched_getaffinity(Pid::from_raw(tid.cast_signed())) else { continue };
+            let allowed = Some((0..CpuSet::count()).filter(|&cpu| mask.is_set(cpu) == Ok(true)).count() as u32);
+            if std::mem::replace(&mut self.threads[thread as usize].allowed_cpus, allowed) != allowed {
+                self.changed.insert(thread);
+            }
+        }
     }
 
     /// Events must come in the order of time. One that comes late counts as happening now.
@@ -92,14 +126,22 @@ impl Tracker {
         if event.kind == EventKind::Blind {
             return self.clocks.blind(cpu);
         }
-        if let EventKind::Retired(address) = event.kind {
-            return *self.retired.entry(self.sites.in_user_code(pid, address)).or_default() += 1;
+        if let EventKind::Weighted { event: name, at: Location::Address(address), weight } = event.kind {
+            return self.events.entry(name).or_default().add(self.sites.in_user_code(pid, address), weight);
         }
         let known = self.live.get(&pid).and_then(|threads| threads.get(&tid)).copied();
-        if let EventKind::Stack(copy) = &event.kind {
-            let thread = known.filter(|_| self.stacks.wants(event.time_ns));
-            if let Some((thread, site)) = thread.and_then(|thread| Some((thread, self.sites.of_stack(pid, copy)?))) {
-                self.stacks.add(self.threads[thread as usize].id, self.clocks.now_ns(), site);
+        let stack = match &event.kind {
+            EventKind::Stack(copy) => Some((copy, &mut self.stacks, None)),
+            EventKind::Weighted { event: name, at: Location::Stack(copy), weight } => {
+                Some((copy, &mut self.events.entry(name).or_default().stacks, Some(*weight)))
+            }
+            _ => None,
+        };
+        if let Some((copy, log, weight)) = stack {
+            if let Some(thread) = known.filter(|_| log.wants(event.time_ns))
+                && let Some(site) = self.sites.of_stack(pid, copy)
+            {
+                log.add(self.threads[thread as usize].id, self.clocks.now_ns(), site, weight);
             }
             return;
         }
@@ -149,7 +191,7 @@ impl Tracker {
                 self.infer_kernel_ticks(cpu);
                 self.end_thread(thread);
             }
-            EventKind::SwitchIn | EventKind::Blind | EventKind::Retired(_) | EventKind::Stack(_) => {}
+            EventKind::SwitchIn | EventKind::Blind | EventKind::Weighted { .. } | EventKind::Stack(_) => {}
         }
     }
 
@@ -159,7 +201,8 @@ impl Tracker {
         while self.chunk_end_ns <= now_ns {
             self.advance_in_chunk(self.chunk_end_ns);
             self.cut_chunk(None);
-            self.chunk_end_ns += CHUNK_NS;
+            let of_a_job_ns = (self.chunk_end_ns / PARTS_OF_A_JOB).clamp(SHORTEST_CHUNK_NS, CHUNK_NS);
+            self.chunk_end_ns += if self.is_of_a_job { of_a_job_ns } else { CHUNK_NS };
         }
         self.advance_in_chunk(now_ns);
     }
@@ -198,15 +241,16 @@ impl Tracker {
         let mut inherited = parent.map(|parent| self.threads[parent as usize].clone()).unwrap_or_default();
         let rank = inherited.rank.or_else(|| self.threads[*sibling? as usize].rank);
         inherited.rank = self.coming_ranks.remove(&pid).or(rank).or(self.only_rank);
-        let record = ThreadRecord { id, pid, tid, started_ns: self.clocks.now_ns(), ended_ns: None, ..inherited };
-        let place = self.free_places.pop().unwrap_or_else(|| {
+        let started_ns = self.clocks.now_ns();
+        let record = ThreadRecord { id, pid, tid, started_ns, ended_ns: None, allowed_cpus: None, ..inherited };
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.threads.push(ThreadRecord::default());
             self.threads.len() as u32 - 1
         });
-        *self.record(place) = record;
-        self.clocks.add_thread(place);
-        self.live.entry(pid).or_default().insert(tid, place);
-        place
+        *self.record(slot) = record;
+        self.clocks.add_thread(slot);
+        self.live.entry(pid).or_default().insert(tid, slot);
+        slot
     }
 
     fn end_thread(&mut self, thread: u32) {
@@ -245,14 +289,14 @@ impl Tracker {
 
     fn cut_chunk(&mut self, ending: Option<Ending>) {
         let mut chunk = Chunk { samples: std::mem::take(&mut self.samples), ending, ..Chunk::default() };
-        chunk.retired = std::mem::take(&mut self.retired).into_iter().collect();
         self.clocks.write_new(&mut chunk);
         self.sites.write_new(&mut chunk);
-        self.stacks.write_new(&mut chunk);
+        chunk.stacks = self.stacks.take(chunk.end_ns);
+        self.events.iter_mut().for_each(|(name, log)| log.write_new(name, &mut chunk));
         chunk.tracks.iter_mut().for_each(|track| track.thread = self.threads[track.thread as usize].id);
-        for place in std::mem::take(&mut self.changed) {
-            let record = self.threads[place as usize].clone();
-            self.free_places.extend(record.ended_ns.map(|_| place));
+        for slot in std::mem::take(&mut self.changed) {
+            let record = self.threads[slot as usize].clone();
+            self.free_slots.extend(record.ended_ns.map(|_| slot));
             chunk.threads.push(record);
         }
         chunk.threads.sort_by_key(|record| record.id);
@@ -263,6 +307,13 @@ impl Tracker {
         std::mem::take(&mut self.finished)
     }
 
+    /// For the last chunk.
+    pub fn set_totals(&mut self, totals: Vec<(&'static str, CounterTotals)>) {
+        for (name, totals) in totals {
+            self.events.entry(name).or_default().totals = Some(totals);
+        }
+    }
+
     /// Ends the recording of the program `pid` at the time last advanced to.
     pub fn finish(self, pid: u32, ending: Ending) -> (Vec<Chunk>, OpenFiles) {
         self.finish_all([pid].into_iter(), Some(ending))
@@ -270,8 +321,9 @@ impl Tracker {
 
     /// Without an ending, it counts as cut short.
     pub fn finish_all(mut self, pids: impl Iterator<Item = u32>, ending: Option<Ending>) -> (Vec<Chunk>, OpenFiles) {
-        let own: Vec<u32> = pids.filter_map(|pid| self.live.get(&pid)).flat_map(|own| own.values().copied()).collect();
-        own.into_iter().for_each(|thread| self.end_thread(thread));
+        let ending_threads: Vec<u32> =
+            pids.filter_map(|pid| self.live.get(&pid)).flat_map(|threads| threads.values().copied()).collect();
+        ending_threads.into_iter().for_each(|thread| self.end_thread(thread));
         self.live.values().flat_map(|threads| threads.values()).for_each(|&survivor| self.clocks.end(survivor));
         self.cut_chunk(ending);
         (self.finished, self.sites.into_open_files())
@@ -281,7 +333,19 @@ impl Tracker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::{Recording, View};
+    use crate::store::{Recording, Selection};
+
+    #[test]
+    fn a_job_that_is_killed_has_written_nearly_all_of_its_time() {
+        let mut tracker = Tracker::of_ranks(&Host { rate_hz: 1000, ..Host::default() }, 0);
+        let (mut written_ns, mut chunks) = (0, 0);
+        for now_ns in (500..100_000).map(|ms| ms * 1_000_000) {
+            tracker.advance(now_ns);
+            tracker.take_chunks().iter().for_each(|chunk| (written_ns, chunks) = (chunk.end_ns, chunks + 1));
+            assert!(written_ns >= now_ns / 100 * 95, "{written_ns} of {now_ns}");
+        }
+        assert!(chunks < 220, "{chunks}");
+    }
 
     #[test]
     fn threads_that_come_and_go_keep_their_own_times_and_take_no_more_room() {
@@ -296,7 +360,7 @@ mod tests {
             observe(start_ns + lifetime_ns(number), 1, tid, EventKind::Exit);
         }
         assert!(tracker.threads.len() <= 1002, "{}", tracker.threads.len());
-        let mut recording = Recording::new(host, View::default());
+        let mut recording = Recording::new(host, Selection::default());
         let mut times_ns = vec![0; 10_001];
         for chunk in tracker.finish(1, Ending::default()).0 {
             chunk.tracks.iter().for_each(|track| times_ns[track.thread as usize] += track.cpu_ns);

@@ -2,12 +2,10 @@
 
 use super::event::StackCopy;
 use crate::binary::{Base, FrameRule, StackPlace};
+use crate::process::ABI;
 
 /// Deeper recursion counts as cut.
 const MOST_FRAMES: usize = 256;
-
-/// Above these bits an AArch64 return address may carry a signature.
-const ADDRESS_MASK: u64 = if cfg!(target_arch = "aarch64") { (1 << 48) - 1 } else { u64::MAX };
 
 /// The frames, innermost first, and whether the last is the outermost. `look_up` gets the program counter, and then an
 /// address inside each call; it gives `None` for one that is in no code.
@@ -59,7 +57,7 @@ impl Registers {
         if frame < self.stack_pointer || (frame == self.stack_pointer && self.link.is_none()) {
             return None;
         }
-        let returns_to = return_address.map_or(self.link, |slot| read(locate(slot, frame)))? & ADDRESS_MASK;
+        let returns_to = return_address.map_or(self.link, |slot| read(locate(slot, frame)))? & ABI.address_mask;
         // An epilogue's rules still name the slots that it has popped.
         let saved = frame_pointer.map(|slot| locate(slot, frame)).filter(|&address| address >= self.stack_pointer);
         Some(Self {

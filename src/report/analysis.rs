@@ -5,22 +5,22 @@ use std::collections::BTreeMap;
 use super::facts::Fact;
 use super::findings::SCENARIOS;
 use super::labels::counted;
-use crate::advise::{Anatomy, Bound, ChainKind, Limit, LoopAnalysis, Pace, Role, Stride};
+use crate::anatomy::{Anatomy, Bound, ChainKind, Limit, LoopAnalysis, Pace, Role, Stride};
 
 const MOST_CHAINS: usize = 3;
 
 pub fn facts(analysis: &LoopAnalysis) -> Vec<Fact> {
-    let (own, bound) = (&analysis.anatomy, analysis.bound.as_ref());
-    let spills = amounts(&[(own.mix.spill_loads, "load"), (own.mix.spill_stores, "store")]);
+    let (anatomy, bound) = (&analysis.anatomy, analysis.bound.as_ref());
+    let spills = amounts(&[(anatomy.mix.spill_loads, "load"), (anatomy.mix.spill_stores, "store")]);
     let facts = [
-        ("Version", Some(version(own))),
-        ("Vectors", Some(vectors(own))),
-        ("FMA", own.fma_pct.map(|pct| format!("{pct:.0} % of the additions and multiplications are fused"))),
-        ("An iteration", Some(mix(own))),
-        ("Streams", streams(own)),
+        ("Version", Some(version(anatomy))),
+        ("Vectors", Some(vectors(anatomy))),
+        ("FMA", anatomy.fma_pct.map(|pct| format!("{pct:.0} % of the additions and multiplications are fused"))),
+        ("An iteration", Some(mix(anatomy))),
+        ("Streams", streams(anatomy)),
         ("Spills", Some(spills.map_or("none".to_owned(), |spills| format!("{spills} on the stack")))),
-        ("Paths", Some(own.paths.to_string())),
-        ("Chains", chains(own)),
+        ("Paths", Some(anatomy.paths.to_string())),
+        ("Chains", chains(anatomy)),
         ("Core's bound", bound.map(core)),
         ("What if", bound.and_then(what_if)),
         ("Measured", analysis.pace.map(pace)),
@@ -28,33 +28,34 @@ pub fn facts(analysis: &LoopAnalysis) -> Vec<Fact> {
     facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
 }
 
-fn version(own: &Anatomy) -> String {
-    let role = match own.role {
+fn version(anatomy: &Anatomy) -> String {
+    let role = match anatomy.role {
         Role::Main => "main loop",
         Role::Peel => "peel, before the main loop",
         Role::Remainder => "remainder, after the main loop",
         Role::Fallback => "fallback, in place of the main loop",
     };
-    match own.unroll {
+    match anatomy.unroll {
         None => role.to_owned(),
         Some(1) => format!("{role}, not unrolled"),
         Some(copies) => format!("{role}, unrolled {copies} times"),
     }
 }
 
-fn vectors(own: &Anatomy) -> String {
-    let lanes = match (own.lanes, own.vector_bits) {
+fn vectors(anatomy: &Anatomy) -> String {
+    let lanes = match (anatomy.lanes, anatomy.vector_bits) {
         (Some(1), None) => "scalar".to_owned(),
         (Some(1), Some(bits)) => format!("scalar, with some operations on {bits} bits"),
         (Some(lanes), Some(bits)) => format!("{lanes} lanes, {bits} bits"),
         _ => "vectorised".to_owned(),
     };
-    lanes + &own.vector_length_pct.map(|pct| format!("; uses {pct:.0} % of the vector length")).unwrap_or_default()
+    lanes + &anatomy.vector_length_pct.map(|pct| format!("; uses {pct:.0} % of the vector length")).unwrap_or_default()
 }
 
 /// As "2 loads, 0.5 stores", without those that round to none.
 fn amounts(all: &[(f64, &str)]) -> Option<String> {
-    let rounded = all.iter().map(|&(count, noun)| ((10.0 * count).round() / 10.0, noun)).filter(|own| own.0 > 0.0);
+    let rounded =
+        all.iter().map(|&(count, noun)| ((10.0 * count).round() / 10.0, noun)).filter(|&(count, _)| count > 0.0);
     let plural = |noun: &str| if noun.ends_with("ch") { "es" } else { "s" };
     let words = rounded.map(|(count, noun)| format!("{count} {noun}{}", if count == 1.0 { "" } else { plural(noun) }));
     joined(words, ", ")
@@ -83,9 +84,9 @@ fn mix(Anatomy { mix, .. }: &Anatomy) -> String {
     joined(all.into_iter().chain(kinds), ": ").unwrap_or_default()
 }
 
-fn streams(own: &Anatomy) -> Option<String> {
+fn streams(anatomy: &Anatomy) -> Option<String> {
     let mut kinds: BTreeMap<(u8, String), usize> = BTreeMap::new();
-    for stream in &own.streams {
+    for stream in &anatomy.streams {
         let kind = match (stream.stride, stream.step_bytes) {
             (Stride::Unit, _) => (0, "of unit stride".to_owned()),
             (Stride::Constant, Some(step)) => {
@@ -97,15 +98,15 @@ fn streams(own: &Anatomy) -> Option<String> {
         };
         *kinds.entry(kind).or_default() += 1;
     }
-    let efficiency = own.array_efficiency_pct.map(|pct| format!("; access efficiency {pct:.0} %"));
+    let efficiency = anatomy.array_efficiency_pct.map(|pct| format!("; access efficiency {pct:.0} %"));
     Some(
         joined(kinds.iter().map(|((_, kind), count)| format!("{count} {kind}")), ", ")?
             + &efficiency.unwrap_or_default(),
     )
 }
 
-fn chains(own: &Anatomy) -> Option<String> {
-    let longest = own.chains.iter().take(MOST_CHAINS).map(|chain| {
+fn chains(anatomy: &Anatomy) -> Option<String> {
+    let longest = anatomy.chains.iter().take(MOST_CHAINS).map(|chain| {
         let kind = match chain.kind {
             ChainKind::Reduction => "reduction",
             ChainKind::Recurrence => "recurrence",
@@ -114,7 +115,8 @@ fn chains(own: &Anatomy) -> Option<String> {
         let memory = if chain.through_memory { " through memory" } else { "" };
         format!("{kind}{memory} of ~{}", counted(chain.cycles.round() as usize, "cycle"))
     });
-    let more = own.chains.len().checked_sub(MOST_CHAINS).filter(|&more| more > 0).map(|more| format!("{more} more"));
+    let more =
+        anatomy.chains.len().checked_sub(MOST_CHAINS).filter(|&more| more > 0).map(|more| format!("{more} more"));
     joined(longest.chain(more), ", ")
 }
 

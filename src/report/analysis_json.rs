@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::advise::{Anatomy, Bound, LoopAnalysis, Pace};
+use crate::anatomy::{Anatomy, Bound, LoopAnalysis, Pace};
 
 #[derive(Serialize)]
 pub(super) struct AnalysisJson<'a> {

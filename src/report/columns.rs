@@ -4,10 +4,13 @@ use serde::Serialize;
 
 use super::findings::SCENARIOS;
 use super::labels::figure;
-use crate::advise::{Advice, Anatomy, LoopAnalysis};
+use super::mark::Mark;
+use crate::advise::Advice;
+use crate::anatomy::{Anatomy, LoopAnalysis};
 use crate::profile::{Function, Loop, LoopShape, Metrics, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
     Seconds,
@@ -21,6 +24,17 @@ pub enum Unit {
     Instant,
     /// 0 or 1.
     Flag,
+}
+
+/// What a column's figure is a part of. The page draws it as a bar that is full there.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Whole {
+    WallTime,
+    CpuTime,
+    /// The figure is a percentage of the run already.
+    Hundred,
 }
 
 /// A function or a loop.
@@ -45,8 +59,8 @@ impl<'a> Row<'a> {
         (SCENARIOS[scenario].of_loop)(&self.analysis?.bound.as_ref()?.what_if)
     }
 
-    pub fn mark(self) -> &'static str {
-        self.work().map_or("", mark)
+    pub fn mark(self) -> Mark {
+        self.work().map_or(Mark::Exact, Mark::from)
     }
 
     fn work(self) -> Option<&'a Work> {
@@ -58,9 +72,15 @@ impl<'a> Row<'a> {
     }
 }
 
+impl<'a> From<&'a Metrics> for Row<'a> {
+    fn from(metrics: &'a Metrics) -> Self {
+        Self { metrics, shape: None, analysis: None }
+    }
+}
+
 impl<'a> From<&'a Function<'_>> for Row<'a> {
     fn from(function: &'a Function) -> Self {
-        Self { metrics: &function.metrics, shape: None, analysis: None }
+        Self::from(&function.metrics)
     }
 }
 
@@ -71,6 +91,7 @@ impl<'a> From<&'a Loop> for Row<'a> {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Column {
     /// Its name in JSON and CSV, and for `--columns`.
     pub key: &'static str,
@@ -79,12 +100,25 @@ pub struct Column {
     pub unit: Unit,
     /// Its heading in MAQAO ONE View.
     pub oneview: Option<&'static str>,
-    /// Whether it shows by default.
-    pub leads: bool,
-    /// Whether it rests on counts or an estimate, and so may carry a [`mark`].
+    /// Null for a figure that is no part of the run, as a deviation or a share of instructions.
+    pub part_of: Option<Whole>,
+    /// Whether every format shows it by default.
+    pub by_default: bool,
+    /// Whether the page's tree shows it by default too.
+    pub in_tree: bool,
+    /// Whether a function's or loop's page shows it at the top too, where it is known.
+    pub in_headline: bool,
+    /// Its position among the further columns of the page's hottest loops.
+    pub in_hot_loops: Option<u8>,
+    /// For a flag: the word beside the name of code for which it is set.
+    pub tag: Option<&'static str>,
+    /// Whether it rests on counts or an estimate, and so carries its row's mark.
     pub of_work: bool,
-    /// Whether it is always marked as one.
+    /// Whether it is always marked as an estimate.
     pub estimate: bool,
+    /// Whether it says nothing of a run with one worker.
+    #[serde(skip)]
+    pub needs_threads: bool,
     #[serde(skip)]
     pub loops_only: bool,
     /// The JSON has it in a loop's `analysis`, and a comparison does without it.
@@ -102,7 +136,13 @@ impl Column {
             definition: "",
             unit,
             oneview: None,
-            leads: false,
+            part_of: None,
+            by_default: false,
+            in_tree: false,
+            in_headline: false,
+            in_hot_loops: None,
+            tag: None,
+            needs_threads: false,
             of_work: false,
             estimate: false,
             loops_only: false,
@@ -120,8 +160,8 @@ impl Column {
     }
 
     const fn what_if(scenario: usize, value: fn(Row) -> Option<f64>) -> Self {
-        let own = &SCENARIOS[scenario];
-        Self::of_analysis(own.key, own.label, Unit::Ratio, value).means(own.definition).estimate()
+        let scenario = &SCENARIOS[scenario];
+        Self::of_analysis(scenario.key, scenario.label, Unit::Ratio, value).means(scenario.definition).estimate()
     }
 
     const fn estimate(self) -> Self {
@@ -136,8 +176,32 @@ impl Column {
         Self { oneview: Some(heading), ..self }
     }
 
-    const fn leads(self) -> Self {
-        Self { leads: true, ..self }
+    const fn part_of(self, whole: Whole) -> Self {
+        Self { part_of: Some(whole), ..self }
+    }
+
+    const fn by_default(self) -> Self {
+        Self { by_default: true, ..self }
+    }
+
+    const fn in_tree(self) -> Self {
+        Self { in_tree: true, ..self }
+    }
+
+    const fn in_headline(self) -> Self {
+        Self { in_headline: true, ..self }
+    }
+
+    const fn in_hot_loops(self, position: u8) -> Self {
+        Self { in_hot_loops: Some(position), ..self }
+    }
+
+    const fn tag(self, word: &'static str) -> Self {
+        Self { tag: Some(word), ..self }
+    }
+
+    const fn needs_threads(self) -> Self {
+        Self { needs_threads: true, ..self }
     }
 
     const fn loops_only(self) -> Self {
@@ -147,9 +211,9 @@ impl Column {
     pub fn text(&self, row: Row) -> String {
         let value = (self.value)(row);
         let mark = match value {
-            Some(_) if self.estimate => "~",
+            Some(_) if self.estimate => Mark::Estimate,
             Some(_) if self.of_work => row.mark(),
-            _ => "",
+            _ => Mark::Exact,
         };
         format!("{mark}{}", figure(value, self.unit))
     }
@@ -159,59 +223,62 @@ impl Column {
     }
 }
 
-/// What stands before a figure of work that is not exact.
-pub fn mark(work: &Work) -> &'static str {
-    match (work.estimate, work.partial) {
-        (Some(_), _) => "~",
-        (None, true) => "?",
-        (None, false) => "",
-    }
-}
-
 pub fn flag(is_set: bool) -> Option<f64> {
     Some(is_set.into())
 }
 
 /// The CSV has them in this order, so a new one goes last.
-pub static COLUMNS: [Column; 56] = [
-    Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).leads().means(
+pub static COLUMNS: &[Column] = &[
+    Column::new("wall_s", "Wall time", Unit::Seconds, |row| Some(row.metrics.wall_s)).by_default().part_of(Whole::WallTime).means(
         "The wall time that this code is responsible for. Each instant is shared equally among the threads that do \
          useful work in it; waiting gets an instant only when no thread works. Estimated from samples.",
     ),
     Column::new("exclusive_wall_s", "Own wall time", Unit::Seconds, |row| Some(row.metrics.exclusive_wall_s))
-        .leads()
+        .by_default()
+        .part_of(Whole::WallTime)
         .means("Wall time less that of the loops inside it."),
     Column::new("active_s", "Active time", Unit::Seconds, |row| Some(row.metrics.active_s))
+        .part_of(Whole::WallTime)
         .means("The wall time during which any thread was in this code. Estimated from samples."),
     Column::new("cpu_s", "CPU time", Unit::Seconds, |row| Some(row.metrics.cpu_s))
+        .part_of(Whole::CpuTime)
         .means("The CPU time of all threads in this code, with its nested loops but not the functions that it calls."),
     Column::new("coverage_pct", "Coverage", Unit::Percent, |row| Some(row.metrics.coverage_pct))
-        .leads()
+        .by_default()
         .oneview("Coverage")
+        .part_of(Whole::Hundred)
         .means("Its share of all threads' CPU time. Serial code looks small here: see its wall time."),
     Column::new("exclusive_coverage_pct", "Own coverage", Unit::Percent, |row| Some(row.metrics.exclusive_coverage_pct))
         .oneview("Coverage Excluding Loops")
+        .part_of(Whole::Hundred)
         .means("Coverage less that of the loops inside it."),
     Column::new("max_thread_pct", "Max thread share", Unit::Percent, |row| Some(row.metrics.max_thread_pct))
         .oneview("Max Thread Time / Walltime")
+        .part_of(Whole::Hundred)
         .means("The longest CPU time of any one thread in it, as a share of the run's wall time."),
     Column::new("max_time_s", "Max thread time", Unit::Seconds, |row| Some(row.metrics.max_time_s))
         .oneview("Max Inclusive Time Over Threads")
+        .part_of(Whole::WallTime)
         .means("The longest CPU time of any one thread in it."),
     Column::new("max_exclusive_time_s", "Max own time", Unit::Seconds, |row| Some(row.metrics.max_exclusive_time_s))
         .oneview("Max Exclusive Time Over Threads")
+        .part_of(Whole::WallTime)
         .means("The longest CPU time of any one thread in it, outside the loops inside it."),
     Column::new("weighted_time_s", "Weighted time", Unit::Seconds, |row| Some(row.metrics.weighted_time_s))
         .oneview("Inclusive Time w.r.t. Wall Time")
+        .part_of(Whole::WallTime)
         .means("Its coverage times the CPU time of the busiest thread."),
     Column::new("weighted_exclusive_time_s", "Weighted own time", Unit::Seconds, |row| {
         Some(row.metrics.weighted_exclusive_time_s)
     })
     .oneview("Exclusive Time w.r.t. Wall Time")
+    .part_of(Whole::WallTime)
     .means("Its own coverage times the CPU time of the busiest thread."),
     Column::new("threads", "Threads", Unit::Count, |row| Some(row.metrics.threads as f64))
-        .leads()
+        .by_default()
         .oneview("Nb Threads")
+        .in_hot_loops(1)
+        .needs_threads()
         .means("The threads with a sample in it or in a loop inside it."),
     Column::new("deviation_coverage", "Coverage deviation", Unit::Number, |row| Some(row.metrics.deviation_coverage))
         .oneview("Deviation (coverage)")
@@ -219,13 +286,13 @@ pub static COLUMNS: [Column; 56] = [
     Column::new("deviation_time_s", "Time deviation", Unit::Seconds, |row| Some(row.metrics.deviation_time_s))
         .oneview("Deviation (walltime)")
         .means("The standard deviation of its CPU time, over the threads that ran it."),
-    Column::new("imbalance", "Imbalance", Unit::Ratio, |row| row.metrics.imbalance).leads().means(
+    Column::new("imbalance", "Imbalance", Unit::Ratio, |row| row.metrics.imbalance).by_default().in_hot_loops(2).needs_threads().means(
         "The longest time of a worker thread in it, over the mean of all the run's workers. 1 is perfect balance, and \
          serial code gets the number of workers.",
     ),
     Column::new("samples", "Samples", Unit::Count, |row| Some(row.metrics.samples as f64))
         .means("The samples behind its figures. With n of them, its time is uncertain by about 1 / √n of itself."),
-    Column::new("vectorized_pct", "Vectorised", Unit::Percent, |row| row.shape?.vectorized_pct).leads().loops_only().means(
+    Column::new("vectorized_pct", "Vectorised", Unit::Percent, |row| row.shape?.vectorized_pct).by_default().loops_only().in_hot_loops(3).means(
         "The share of the loop's data instructions (arithmetic, loads and stores, but not loop control or addressing) \
          that work on several lanes. Each instruction counts once, however often it runs.",
     ),
@@ -236,7 +303,8 @@ pub static COLUMNS: [Column; 56] = [
     Column::of_work("int_ops", "Integer vector operations", Unit::Amount, |row| Some(row.arithmetic()?.int_ops))
         .means("Multiplies and adds on integer vectors, one for each lane, over all threads."),
     Column::of_work("gflops", "GFLOP/s", Unit::Number, |row| row.metrics.gflops())
-        .leads()
+        .by_default()
+        .in_hot_loops(0)
         .means("FLOPs over active time: the rate that was really reached. Not given below 10 samples."),
     Column::of_work("weighted_gflops", "Weighted GFLOP/s", Unit::Number, |row| row.metrics.weighted_gflops())
         .oneview("GFLOPS")
@@ -249,9 +317,11 @@ pub static COLUMNS: [Column; 56] = [
         .means("Iterations that came from outside the loop."),
     Column::of_work("trip_count", "Mean trip count", Unit::Number, |row| row.metrics.trips?.mean())
         .loops_only()
+        .in_headline()
         .means("Iterations for each entry."),
     Column::of_work("iteration_s", "Time per iteration", Unit::Instant, |row| row.metrics.iteration_s())
         .loops_only()
+        .in_headline()
         .means("CPU time over iterations, with its nested loops but not the functions that it calls."),
     Column::of_work("half_flops", "Half FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.half))
         .means("FLOPs in half precision or bfloat16."),
@@ -259,7 +329,7 @@ pub static COLUMNS: [Column; 56] = [
         .means("FLOPs in single precision."),
     Column::of_work("double_flops", "Double FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.double))
         .means("FLOPs in double precision. Those of the x87 unit are in no precision's column."),
-    Column::of_work("scalar_flops", "Scalar FLOPs", Unit::Amount, |row| Some((row.work()?.flops()? - row.work()?.vector).max(0.0)))
+    Column::of_work("scalar_flops", "Scalar FLOPs", Unit::Amount, |row| row.work()?.scalar_flops())
         .means("The FLOPs of instructions that work on one lane."),
     Column::of_work("vector_flops", "Vector FLOPs", Unit::Amount, |row| Some(row.arithmetic()?.vector))
         .means("The FLOPs of instructions that work on several lanes."),
@@ -268,6 +338,7 @@ pub static COLUMNS: [Column; 56] = [
     Column::of_work("stored_bytes", "Bytes stored", Unit::Amount, |row| Some(row.work()?.traffic()?.stored))
         .means("What its instructions write, the stack included."),
     Column::of_work("intensity", "FLOPs per byte", Unit::Number, |row| row.work()?.intensity())
+        .in_headline()
         .means("Arithmetic intensity: FLOPs over the bytes loaded and stored."),
     Column::of_work("roof_pct", "Of its roof", Unit::Percent, |row| row.shape.and(row.metrics.roof_pct))
         .loops_only()
@@ -281,17 +352,23 @@ pub static COLUMNS: [Column; 56] = [
     Column::new("partial", "Partial", Unit::Flag, |row| flag(row.work()?.partial))
         .means("Whether the counting run may have done other work than the timed run. Such figures are marked with ?."),
     Column::new("masked", "Masked lanes", Unit::Flag, |row| flag(row.work()?.masked))
+        .tag("masked lanes count in full")
         .means("Whether it uses masks or predicates. Their lanes count at full width, even where they are off."),
     Column::new("subnormals", "Subnormals", Unit::Flag, |row| flag(row.work()?.subnormals?))
+        .tag("subnormals")
         .means("Whether it was caught with a subnormal operand. It is no only if the whole run had none."),
     Column::new("rank_imbalance", "Rank imbalance", Unit::Ratio, |row| row.metrics.rank_imbalance)
         .means("The longest CPU time of any MPI rank in it, over the mean of all ranks, those that never came too."),
     Column::new("cpu_with_callees_s", "CPU with callees", Unit::Seconds, |row| Some(row.metrics.with_callees?.cpu_s))
+        .part_of(Whole::CpuTime)
+        .in_headline()
         .means("Its CPU time and that of all that it calls, with recursion counted once. Estimated from call stacks, \
          and not given below 10 of them. A stack that is cut counts only for the callers that it reaches."),
     Column::new("coverage_with_callees_pct", "Coverage with callees", Unit::Percent, |row| {
         Some(row.metrics.with_callees?.coverage_pct)
     })
+    .part_of(Whole::Hundred)
+    .in_tree()
     .means("Its CPU time with callees, as a share of all threads' CPU time. Estimated from call stacks."),
     Column::of_analysis("lanes", "Lanes", Unit::Count, |row| Some(row.anatomy()?.lanes?.into()))
         .means("The source loop's iterations that one instruction does: 1 in a scalar loop."),
@@ -305,10 +382,8 @@ pub static COLUMNS: [Column; 56] = [
         row.anatomy()?.array_efficiency_pct
     })
     .means("The mean over its streams of 100 (stride 0 or 1), 75 (another constant), 50 (unknown) and 0 (indirect)."),
-    Column::of_analysis("spills", "Spills", Unit::Number, |row| {
-        row.anatomy().map(|own| own.mix.spill_loads + own.mix.spill_stores)
-    })
-    .means("The loads and stores at fixed places in the stack frame, in an iteration."),
+    Column::of_analysis("spills", "Spills", Unit::Number, |row| Some(row.anatomy()?.mix.spills()))
+        .means("The loads and stores at fixed places in the stack frame, in an iteration."),
     Column::of_analysis("paths", "Paths", Unit::Amount, |row| Some(row.anatomy()?.paths as f64))
         .means("The ways through one iteration."),
     Column::of_analysis("bound_cycles", "Cycles at best", Unit::Number, |row| Some(row.analysis?.bound.as_ref()?.cycles))
@@ -326,10 +401,11 @@ pub static COLUMNS: [Column; 56] = [
 /// The columns that have a value in some row: an empty one is only in the way of a reader.
 pub fn measured<'a>(functions: &'a [Function], advice: &'a Advice) -> impl Iterator<Item = &'static Column> + 'a {
     let of_loop = |found| Row::of_loop(found, advice);
-    let rows = move || functions.iter().flat_map(move |own| own.loops.iter().map(of_loop).chain([own.into()]));
+    let rows =
+        move || functions.iter().flat_map(move |function| function.loops.iter().map(of_loop).chain([function.into()]));
     COLUMNS
         .iter()
-        .filter(move |column| (column.leads && !column.of_work) || rows().any(|row| (column.value)(row).is_some()))
+        .filter(move |column| (column.by_default && !column.of_work) || rows().any(|row| (column.value)(row).is_some()))
 }
 
 /// Digits past a millionth of a value are the noise of summing floats.

@@ -3,7 +3,9 @@
 use super::Inventory;
 use super::columns::{COLUMNS, Row, rounded};
 use super::labels::printable;
-use crate::advise::{Advice, Anatomy};
+use super::sheet::{Cell, Cells, Sheet};
+use crate::advise::Advice;
+use crate::anatomy::Anatomy;
 use crate::binary::SourceLine;
 use crate::profile::{LoopShape, Nesting, Profile};
 
@@ -30,31 +32,30 @@ struct Owner<'a> {
 }
 
 impl Owner<'_> {
-    fn function_cells(&self) -> Vec<String> {
-        let (file, line) = (self.declaration.as_ref().map(|at| &*at.file), self.declaration.as_ref().map(|at| at.line));
-        let mut cells = vec!["function".to_owned(), text(self.name), text(self.module)];
-        cells.resize(7, String::new());
-        cells.extend([file.map(text), line.map(|line| line.to_string()), None].map(Option::unwrap_or_default));
-        cells.push(self.compilation_options.map(text).unwrap_or_default());
+    fn function_cells(&self) -> Cells {
+        let (file, line) = self.declaration.as_ref().map(|at| (&at.file, at.line)).unzip();
+        let mut cells = vec![Cell::text("function"), Cell::text(self.name), Cell::text(self.module)];
+        cells.resize(7, Cell::Empty);
+        cells.extend([Cell::optional_text(file), Cell::line(line), Cell::Empty]);
+        cells.push(Cell::optional_text(self.compilation_options));
         cells
     }
 
-    fn loop_cells(&self, shape: &LoopShape, id: usize, parent_id: Option<usize>) -> Vec<String> {
+    fn loop_cells(&self, shape: &LoopShape, id: usize, parent_id: Option<usize>) -> Cells {
         let source = shape.source.as_ref();
-        let cells = [
-            Some("loop".to_owned()),
-            Some(text(self.name)),
-            Some(text(self.module)),
-            Some(id.to_string()),
-            parent_id.map(|id| id.to_string()),
-            Some(shape.level.to_string()),
-            Some(shape.header.to_string()),
-            source.map(|source| text(&source.file)),
-            source.map(|source| source.first_line.to_string()),
-            source.map(|source| source.last_line.to_string()),
-            None,
-        ];
-        cells.map(Option::unwrap_or_default).into()
+        vec![
+            Cell::text("loop"),
+            Cell::text(self.name),
+            Cell::text(self.module),
+            Cell::id(Some(id)),
+            Cell::id(parent_id),
+            Cell::text(shape.level),
+            Cell::text(shape.header),
+            Cell::optional_text(source.map(|source| &source.file)),
+            Cell::line(source.map(|source| source.first_line)),
+            Cell::line(source.map(|source| source.last_line)),
+            Cell::Empty,
+        ]
     }
 }
 
@@ -69,68 +70,75 @@ pub(super) fn number(value: Option<f64>) -> String {
 }
 
 pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(PLACE.into_iter().chain(COLUMNS.iter().map(|column| column.key)))?;
-    let mut write = |place: Vec<String>, row: Row| {
-        writer.write_record(place.into_iter().chain(COLUMNS.iter().map(|column| number((column.value)(row)))))
+    sheet(profile, advice).to_csv()
+}
+
+pub(super) fn sheet<'a>(profile: &'a Profile, advice: &'a Advice) -> Sheet<'a> {
+    let functions = profile.with_callers();
+    let with_figures = |mut cells: Cells, row: Row| {
+        cells.extend(COLUMNS.iter().map(|column| Cell::number((column.value)(row))));
+        cells
     };
-    for (_, function) in profile.with_callers() {
+    Sheet::new(PLACE.into_iter().chain(COLUMNS.iter().map(|column| column.key)), functions.len(), move |block| {
+        let (_, function) = functions[block];
         let owner = Owner {
             name: &function.name,
             module: &function.module_name().unwrap_or_default(),
             declaration: function.declaration(),
             compilation_options: function.compilation_options(),
         };
-        write(owner.function_cells(), function.into())?;
+        let mut rows = vec![with_figures(owner.function_cells(), function.into())];
         for (index, _) in function.nesting().walk() {
             let found = &function.loops[index];
             let parent_id = found.shape.parent.map(|parent| function.loops[parent].id);
-            write(owner.loop_cells(&found.shape, found.id, parent_id), Row::of_loop(found, advice))?;
+            rows.push(with_figures(owner.loop_cells(&found.shape, found.id, parent_id), Row::of_loop(found, advice)));
         }
-    }
-    Ok(writer.into_inner()?)
+        rows
+    })
 }
 
 type Figure = fn(&Anatomy) -> Option<f64>;
 
-const ANATOMY: [(&str, Figure); 12] = [
-    ("lanes", |own| own.lanes.map(f64::from)),
-    ("unroll", |own| own.unroll.map(f64::from)),
-    ("vector_bits", |own| own.vector_bits.map(f64::from)),
-    ("vector_length_pct", |own| own.vector_length_pct),
-    ("fma_pct", |own| own.fma_pct),
-    ("array_efficiency_pct", |own| own.array_efficiency_pct),
-    ("paths", |own| Some(own.paths as f64)),
-    ("spills", |own| Some(own.mix.spill_loads + own.mix.spill_stores)),
-    ("divisions", |own| Some(own.mix.divisions)),
-    ("conversions", |own| Some(own.mix.conversions)),
-    ("calls", |own| Some(own.mix.calls)),
-    ("chain_cycles", |own| own.chains.first().map(|chain| chain.cycles)),
+pub(super) const ANATOMY: [(&str, Figure); 12] = [
+    ("lanes", |anatomy| anatomy.lanes.map(f64::from)),
+    ("unroll", |anatomy| anatomy.unroll.map(f64::from)),
+    ("vector_bits", |anatomy| anatomy.vector_bits.map(f64::from)),
+    ("vector_length_pct", |anatomy| anatomy.vector_length_pct),
+    ("fma_pct", |anatomy| anatomy.fma_pct),
+    ("array_efficiency_pct", |anatomy| anatomy.array_efficiency_pct),
+    ("paths", |anatomy| Some(anatomy.paths as f64)),
+    ("spills", |anatomy| Some(anatomy.mix.spills())),
+    ("divisions", |anatomy| Some(anatomy.mix.divisions)),
+    ("conversions", |anatomy| Some(anatomy.mix.conversions)),
+    ("calls", |anatomy| Some(anatomy.mix.calls)),
+    ("chain_cycles", |anatomy| anatomy.chains.first().map(|chain| chain.cycles)),
 ];
 
 pub fn inventory(inventory: &Inventory) -> anyhow::Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    let figures = || ["instructions", "vectorized_pct", "role"].into_iter().chain(ANATOMY.map(|(key, _)| key));
-    writer.write_record(PLACE.into_iter().chain(figures()))?;
-    for ((function, ids), anatomies) in inventory.numbered().zip(&inventory.anatomies) {
+    let figures = ["instructions", "vectorized_pct", "role"].into_iter().chain(ANATOMY.map(|(key, _)| key));
+    let headings = Vec::from_iter(PLACE.into_iter().chain(figures));
+    let functions = Vec::from_iter(inventory.numbered());
+    let block = |block: usize| {
+        let (function, ids) = &functions[block];
         let owner = Owner {
             name: &function.name,
             module: &inventory.module,
             declaration: function.declaration.clone(),
             compilation_options: function.compilation_options.as_deref(),
         };
-        writer.write_record(owner.function_cells().into_iter().chain(figures().map(|_| String::new())))?;
+        let mut rows = vec![owner.function_cells()];
+        rows[0].resize(headings.len(), Cell::Empty);
         for (index, _) in Nesting::of(&function.loops).walk() {
-            let shape = &function.loops[index];
-            let place = owner.loop_cells(shape, ids[index], shape.parent.map(|parent| ids[parent]));
-            let anatomy = anatomies[index].as_ref();
-            let role = anatomy.map(|own| own.role.name().to_owned()).unwrap_or_default();
-            let sizes = [shape.instructions.to_string(), number(shape.vectorized_pct), role];
-            let rest = ANATOMY.map(|(_, figure)| number(anatomy.and_then(figure)));
-            writer.write_record(place.into_iter().chain(sizes).chain(rest))?;
+            let (shape, anatomy) = (&function.loops[index], inventory.anatomies[block][index].as_ref());
+            let mut cells = owner.loop_cells(shape, ids[index], shape.parent.map(|parent| ids[parent]));
+            cells.extend([Some(shape.instructions as f64), shape.vectorized_pct].map(Cell::number));
+            cells.push(Cell::optional_text(anatomy.map(|anatomy| anatomy.role.name())));
+            cells.extend(ANATOMY.map(|(_, figure)| Cell::number(anatomy.and_then(figure))));
+            rows.push(cells);
         }
-    }
-    Ok(writer.into_inner()?)
+        rows
+    };
+    Sheet::new(&headings, functions.len(), block).to_csv()
 }
 
 #[cfg(test)]

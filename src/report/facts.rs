@@ -7,9 +7,10 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::calls;
-use super::columns::{Unit, mark};
+use super::columns::Unit;
 use super::findings::SCENARIOS;
 use super::labels::{counted, figure};
+use super::mark::Mark;
 use crate::advise::Advice;
 use crate::machine::{Cpu, Machine, format_cpu_list};
 use crate::profile::Profile;
@@ -19,6 +20,7 @@ use crate::store::{Ending, Host, Recording};
 pub type Fact = (&'static str, String);
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Figure {
     #[serde(skip)]
     pub key: &'static str,
@@ -26,8 +28,7 @@ pub struct Figure {
     pub definition: &'static str,
     pub unit: Unit,
     pub value: Option<f64>,
-    /// Before the value, if that is not exact.
-    pub mark: &'static str,
+    pub mark: Mark,
     /// Without a value, it is only in the JSON.
     #[serde(skip)]
     pub is_optional: bool,
@@ -36,7 +37,7 @@ pub struct Figure {
 impl Figure {
     /// Of a speed-up.
     pub fn estimate(key: &'static str, label: &'static str, value: Option<f64>, definition: &'static str) -> Self {
-        Self { key, label, definition, unit: Unit::Ratio, value, mark: "~", is_optional: true }
+        Self { key, label, definition, unit: Unit::Ratio, value, mark: Mark::Estimate, is_optional: true }
     }
 }
 
@@ -48,13 +49,13 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
         definition,
         unit,
         value,
-        mark: "",
+        mark: Mark::Exact,
         is_optional: false,
     };
     let total = profile.total.as_ref().ok();
-    let optional = |own: Figure| Figure { is_optional: true, ..own };
-    let marked = |own: Figure| Figure { mark: total.map_or("", |total| mark(&total.work)), ..optional(own) };
-    let flops = total.and_then(|total| total.work.flops());
+    let optional = |figure: Figure| Figure { is_optional: true, ..figure };
+    let marked = |figure: Figure| Figure { mark: profile.work().map_or(Mark::Exact, Mark::from), ..optional(figure) };
+    let flops = profile.work().and_then(|work| work.flops());
     let globals = &profile.globals;
     let share = |pct: f64| (profile.run.recording.samples > 0).then_some(pct);
     let mut figures = vec![
@@ -71,13 +72,14 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
             "Worker threads",
             Unit::Count,
             Some(profile.workers() as f64),
-            "Threads with at least 5 % of the busiest one's CPU time, or in an OpenMP team.",
+            "Threads with at least 5 % of the busiest one's CPU time, or in an OpenMP team. Threads and processes that \
+             run one after another count as one.",
         ),
         marked(figure(
             "gflops",
             "GFLOP/s",
             Unit::Number,
-            flops.map(|flops| flops * 1e-9 / profile.wall_s),
+            profile.gflops(),
             "The FLOPs of the code that was counted or estimated, over the run's wall time.",
         )),
         figure(
@@ -98,16 +100,16 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
             "perfect_balance_speedup",
             "Speed-up if balanced",
             Unit::Ratio,
-            globals.perfect_balance_speedup,
-            "With perfect runtimes and all work spread evenly: the busiest thread's CPU time, over the workers' mean \
-             outside MPI, OpenMP, TBB and pthreads.",
+            profile.perfect_balance_speedup(),
+            "Of the whole run, were no thread to wait for another and all work spread evenly over the workers. Time \
+             asleep stays.",
         ),
         figure(
             "perfect_runtime_speedup",
             "Speed-up if runtimes were free",
             Unit::Ratio,
-            globals.perfect_runtime_speedup,
-            "The busiest thread's CPU time, over the longest time of any thread outside MPI, OpenMP, TBB and pthreads.",
+            profile.perfect_runtime_speedup(),
+            "Of the whole run, were the hardest-working thread to spend no time in MPI, OpenMP, TBB and pthreads.",
         ),
         figure(
             "innermost_loops_pct",
@@ -128,7 +130,7 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
             "Busiest thread",
             Unit::Seconds,
             Some(profile.profiled_s),
-            "The longest CPU time of any thread.",
+            "The longest CPU time of any thread, or of threads that ran one after another.",
         ),
         figure("idle_s", "Idle", Unit::Seconds, Some(profile.idle_s), "Wall time during which no thread was on a CPU."),
         marked(figure("flops", "FLOPs", Unit::Amount, flops, "Of the code that was counted or estimated.")),
@@ -161,7 +163,7 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
         ),
     ];
     figures.extend(SCENARIOS.iter().map(|scenario| {
-        let speedup = advice.prospect(profile, scenario.of_loop).map(|own| own.speedup);
+        let speedup = advice.prospect(profile, scenario.of_loop).map(|prospect| prospect.speedup);
         Figure::estimate(scenario.key, scenario.label, speedup, scenario.definition)
     }));
     figures
@@ -248,27 +250,4 @@ pub fn of_machine(machine: &Machine) -> Vec<Fact> {
         ("Kernel", machine.kernel.clone()),
     ];
     facts.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?))).collect()
-}
-
-#[derive(Serialize)]
-pub struct Compiler<'run> {
-    pub options: &'run str,
-    pub modules: BTreeSet<String>,
-    pub coverage_pct: f64,
-}
-
-/// Each set of options that sampled code was compiled with, most used first.
-pub fn compilers<'run>(profile: &Profile<'run>) -> Vec<Compiler<'run>> {
-    let mut compilers: Vec<Compiler> = Vec::new();
-    for function in &profile.functions {
-        let Some(options) = function.compilation_options() else { continue };
-        let index = compilers.iter().position(|known| known.options == options).unwrap_or_else(|| {
-            compilers.push(Compiler { options, modules: BTreeSet::new(), coverage_pct: 0.0 });
-            compilers.len() - 1
-        });
-        compilers[index].modules.extend(function.module_name());
-        compilers[index].coverage_pct += function.metrics.coverage_pct;
-    }
-    compilers.sort_by(|a, b| b.coverage_pct.total_cmp(&a.coverage_pct));
-    compilers
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::columns::Unit;
 use super::facts::Figure;
 use super::labels::{base_name, counted, figure};
-use crate::advise::{Advice, Finding, NoBounds, WhatIf};
+use crate::advise::{Advice, Finding};
+use crate::anatomy::{NoBounds, WhatIf};
 use crate::binary::Gap;
 use crate::profile::{Profile, Warning};
 
@@ -28,33 +29,34 @@ pub const SCENARIOS: [Scenario; 4] = [
         label: "Speed-up without scalar integer work",
         definition: "Estimated by llvm-mca, were the loop control and address arithmetic free.",
         oneview: "clean",
-        of_loop: |own| Some(own.no_scalar_integer),
+        of_loop: |what_if| Some(what_if.no_scalar_integer),
     },
     Scenario {
         key: "float_vectorized_speedup",
         label: "Speed-up if arithmetic were vectorised",
         definition: "Estimated by llvm-mca, were the floating-point arithmetic done on the widest vectors.",
         oneview: "fp_vect",
-        of_loop: |own| Some(own.float_vectorized),
+        of_loop: |what_if| Some(what_if.float_vectorized),
     },
     Scenario {
         key: "fully_vectorized_speedup",
         label: "Speed-up if fully vectorised",
         definition: "Estimated by llvm-mca, were the loads and stores on the widest vectors too.",
         oneview: "fully_vectorised",
-        of_loop: |own| Some(own.fully_vectorized),
+        of_loop: |what_if| Some(what_if.fully_vectorized),
     },
     Scenario {
         key: "float_only_speedup",
         label: "Speed-up with arithmetic only",
         definition: "Estimated by llvm-mca, were all but the floating-point arithmetic free.",
         oneview: "FP_only",
-        of_loop: |own| own.float_only,
+        of_loop: |what_if| what_if.float_only,
     },
 ];
 
 /// A what-if speed-up of the whole program.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Prospect {
     #[serde(flatten)]
     pub figure: Figure,
@@ -64,9 +66,9 @@ pub struct Prospect {
 
 pub fn prospects(profile: &Profile, advice: &Advice) -> Vec<Prospect> {
     let of = |scenario: &Scenario| {
-        let own = advice.prospect(profile, scenario.of_loop)?;
-        let figure = Figure::estimate(scenario.key, scenario.label, Some(own.speedup), scenario.definition);
-        Some(Prospect { figure, loops: own.loops })
+        let prospect = advice.prospect(profile, scenario.of_loop)?;
+        let figure = Figure::estimate(scenario.key, scenario.label, Some(prospect.speedup), scenario.definition);
+        Some(Prospect { figure, loops: prospect.loops })
     };
     SCENARIOS.iter().filter_map(of).collect()
 }
@@ -89,20 +91,26 @@ pub fn place(profile: &Profile, finding: &Finding) -> String {
     at.map_or_else(|| owner.clone(), |at| format!("{at} in {owner}"))
 }
 
-/// As "~1.40x from 1 loop, ~1.62x from 2 loops, ~1.70x from 5 loops".
+/// As "~1.40x if you fix 1 loop, ~1.62x if you fix 2 loops". A step that shows no further gain is left out.
 pub fn cumulative(profile: &Profile, advice: &Advice) -> Option<String> {
     let stages = advice.stages(profile);
     let shown = (1..).zip(&stages).filter(|&(count, _)| count <= 2 || count == stages.len());
-    let steps = shown.map(|(count, stage)| {
-        let noun = if stages[..count].iter().all(|own| own.finding.in_loop.is_some()) { "loop" } else { "place" };
-        format!("~{} from {}", figure(Some(stage.speedup), Unit::Ratio), counted(count, noun))
+    let mut steps = Vec::from_iter(shown.map(|(count, stage)| (count, figure(Some(stage.speedup), Unit::Ratio))));
+    steps.dedup_by(|later, earlier| later.1 == earlier.1);
+    let steps = steps.into_iter().map(|(count, speedup)| {
+        let noun = if stages[..count].iter().all(|stage| stage.finding.in_loop.is_some()) { "loop" } else { "place" };
+        format!("~{speedup} if you fix {}", counted(count, noun))
     });
     (!stages.is_empty()).then(|| steps.collect::<Vec<_>>().join(", "))
 }
 
 /// What `llvm-mca` would add if it is missing, or how it failed.
 pub fn without_mca(advice: &Advice) -> Option<String> {
-    Some(match advice.no_bounds.as_ref()? {
+    advice.no_bounds.as_ref().map(without_bounds)
+}
+
+pub fn without_bounds(cause: &NoBounds) -> String {
+    match cause {
         NoBounds::NoProgram => {
             "With llvm-mca on the PATH, each hot loop also gets its cycles, its limiting unit and what-if speed-ups."
                 .to_owned()
@@ -111,22 +119,30 @@ pub fn without_mca(advice: &Advice) -> Option<String> {
             "The loops' cycles and what-if speed-ups are missing, because {} {cause}. LOOPSCOPE_MCA names another llvm-mca.",
             program.display()
         ),
-    })
+    }
 }
 
 /// Those that open a summary. The machine loops of one source loop would say the same.
 pub fn top<'a>(profile: &Profile, advice: &'a Advice) -> Vec<&'a Finding> {
     let mut said = BTreeSet::new();
-    advice.findings.iter().filter(|own| said.insert((place(profile, own), &own.message))).take(IN_SUMMARY).collect()
+    advice
+        .findings
+        .iter()
+        .filter(|finding| said.insert((place(profile, finding), &finding.message)))
+        .take(IN_SUMMARY)
+        .collect()
 }
 
 /// The warnings, less those that the findings beside them say in full.
 pub fn other_warnings(profile: &Profile, shown: &[&Finding]) -> Vec<String> {
     let is_said = |warning: &&Warning| match warning {
-        Warning::Subnormals(loops) => shown.iter().filter(|own| own.rule == "subnormals").count() >= loops.len(),
-        Warning::Gap(first, Gap::NoDebugInfo, others) => {
-            others.iter().chain([first]).all(|name| shown.iter().any(|own| own.without_lines.as_ref() == Some(name)))
+        Warning::Subnormals(loops) => {
+            shown.iter().filter(|finding| finding.rule == "subnormals").count() >= loops.len()
         }
+        Warning::Gap(first, Gap::NoDebugInfo | Gap::NoDebugInfoIn(_), others) => others
+            .iter()
+            .chain([first])
+            .all(|name| shown.iter().any(|finding| finding.without_lines.as_ref() == Some(name))),
         _ => false,
     };
     profile.warnings.iter().filter(|warning| !is_said(warning)).map(ToString::to_string).collect()

@@ -50,7 +50,6 @@ const MODULES: &[(&str, &str)] = embed!(
         "run/findings",
         "run/flame",
         "run/hot-loops",
-        "run/lanes",
         "run/model",
         "run/overview",
         "run/roofline-plot",
@@ -60,6 +59,7 @@ const MODULES: &[(&str, &str)] = embed!(
         "run/thread-times",
         "run/threads-view",
         "run/timeline",
+        "run/tracks",
         "run/tree-columns",
         "run/tree-view",
         "shell",
@@ -73,22 +73,28 @@ const MODULES: &[(&str, &str)] = embed!(
     ]
 );
 
-/// `page` has one of the shapes in `web/data.d.ts`.
+/// `page` is a run's data or a comparison's.
 pub fn render(title: &str, page: &impl Serialize) -> serde_json::Result<String> {
     Ok(format!(
         include_str!("../../web/page.html"),
         title = title.replace('&', "&amp;").replace('<', "&lt;"),
         styles = STYLES.iter().map(|&(_, text)| text).collect::<String>(),
-        import_map = import_map(),
+        import_map = serde_json::to_string(&ImportMap::of_modules())?,
         // JSON has `<` only inside strings, where `</script>` or `<!--` would move the end of the element.
         data = serde_json::to_string(page)?.replace('<', "\\u003c"),
     ))
 }
 
-fn import_map() -> serde_json::Value {
-    let url = |text| format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(text));
-    let imports: BTreeMap<_, _> = MODULES.iter().map(|&(name, text)| (format!("#{name}"), url(text))).collect();
-    serde_json::json!({ "imports": imports })
+#[derive(Serialize)]
+struct ImportMap {
+    imports: BTreeMap<String, String>,
+}
+
+impl ImportMap {
+    fn of_modules() -> Self {
+        let url = |text| format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(text));
+        Self { imports: MODULES.iter().map(|&(name, text)| (format!("#{name}"), url(text))).collect() }
+    }
 }
 
 #[cfg(test)]

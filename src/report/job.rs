@@ -1,4 +1,4 @@
-//! A run's nodes and ranks, as the JSON and the page have them.
+//! A run's nodes and ranks, as the JSON has them.
 
 use serde::Serialize;
 
@@ -28,12 +28,12 @@ struct RankJson<'a> {
 pub fn of<'a>(profile: &Profile<'a>) -> Option<JobJson<'a>> {
     let ranks = profile.ranks();
     let figures = Fields(vec![("rank_imbalance", rank_imbalance(&ranks), Unit::Ratio)]);
-    let ranks = Vec::from_iter(ranks.into_iter().map(|own| RankJson {
-        rank: own.rank,
-        host: own.host,
-        exit_code: own.end.and_then(|end| end.exit_code),
-        signal: own.end.and_then(|end| end.signal),
-        load: load(own.load),
+    let ranks = Vec::from_iter(ranks.into_iter().map(|rank| RankJson {
+        rank: rank.rank,
+        host: rank.host,
+        exit_code: rank.end.and_then(|end| end.exit_code),
+        signal: rank.end.and_then(|end| end.signal),
+        load: load(rank.load),
     }));
     (!ranks.is_empty()).then(|| JobJson { size: profile.run.recording.job_size(), figures, ranks })
 }

@@ -150,11 +150,11 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let host = &recording.host;
     let ending = recording.ending.unwrap_or_default();
-    let total = profile.total.as_ref().ok().map(|total| &total.work);
+    let total = profile.work();
     let has_stacks = profile.calls.stacks > 0;
-    let with_callers = |(index, own)| FunctionJson {
+    let with_callers = |(index, function)| FunctionJson {
         callers: CallerRecord::of_function(profile, index),
-        ..function(own, index, advice)
+        ..function_json(function, index, advice)
     };
     let mut functions: Vec<FunctionJson> = profile.with_callers().into_iter().map(with_callers).collect();
     let calling_functions = functions.split_off(profile.functions.len());
@@ -168,7 +168,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         exit_code: ending.exit_code,
         signal: ending.signal,
         complete: profile.is_complete(),
-        from_s: recording.view.range_ns.start as f64 / 1e9,
+        from_s: recording.selection.range_ns.start as f64 / 1e9,
         whole_s: recording.whole_ns as f64 / 1e9,
         sampler: &host.sampler,
         rate_hz: host.rate_hz,
@@ -184,9 +184,13 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         notes: work::notes(profile),
         warnings: profile.warnings.iter().map(ToString::to_string).collect(),
         categories: categories(&profile.categories),
-        hosts: profile.nodes().iter().map(|own| node(own, profile)).collect(),
+        hosts: profile.nodes().iter().map(|node| host_json(node, profile)).collect(),
         job: super::job::of(profile),
-        threads: profile.threads.iter().map(|own| thread(own, &profile.host_of(own).machine.host)).collect(),
+        threads: profile
+            .threads
+            .iter()
+            .map(|thread| thread_json(thread, &profile.host_of(thread).machine.host))
+            .collect(),
         functions,
         stacks: profile.calls.stacks,
         unknown_callers_pct: has_stacks.then(|| rounded(profile.unknown_callers_pct(), 7)),
@@ -197,14 +201,14 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
     })
 }
 
-fn node<'a>(node: &NodeLoad<'a>, profile: &'a Profile) -> HostJson<'a> {
+fn host_json<'a>(node: &NodeLoad<'a>, profile: &'a Profile) -> HostJson<'a> {
     let machine = &node.host.machine;
     let peaks = profile.peaks.as_ref().filter(|_| machine.cpu_model == profile.run.recording.host.machine.cpu_model);
     let ranks = node.ranks.iter().copied().collect();
     HostJson { machine, environment: &node.host.environment, peaks, ranks, load: super::job::of_node(node) }
 }
 
-fn thread<'a>(thread: &'a Thread, host: &'a str) -> ThreadJson<'a> {
+fn thread_json<'a>(thread: &'a Thread, host: &'a str) -> ThreadJson<'a> {
     let record = thread.record;
     let seconds = |name, value: f64| (name, Some(value), Unit::Seconds);
     ThreadJson {
@@ -227,7 +231,7 @@ fn thread<'a>(thread: &'a Thread, host: &'a str) -> ThreadJson<'a> {
     }
 }
 
-fn function<'a>(function: &'a Function, number: usize, advice: &'a Advice) -> FunctionJson<'a> {
+fn function_json<'a>(function: &'a Function, number: usize, advice: &'a Advice) -> FunctionJson<'a> {
     let (file, line) = file_and_line(function.declaration());
     let describe = |index: usize| {
         let found = &function.loops[index];

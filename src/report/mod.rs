@@ -5,6 +5,7 @@ mod analysis_json;
 mod calls;
 pub mod columns;
 pub mod comparison;
+pub mod cqa;
 pub mod csv;
 pub mod export;
 mod facts;
@@ -14,14 +15,18 @@ mod html;
 mod job;
 pub mod json;
 mod labels;
+mod mark;
 pub mod oneview;
 pub mod page;
+#[cfg(test)]
+mod page_types;
+mod sheet;
 pub mod text;
 mod work;
 
 pub use labels::{command_line, counted, printable};
 
-use crate::advise::Anatomy;
+use crate::anatomy::Anatomy;
 use crate::binary::Arch;
 use crate::profile::Outline;
 

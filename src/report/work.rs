@@ -1,7 +1,8 @@
 //! What is said of a run's FLOPs as a whole, in the terminal and in the page alike.
 
-use super::columns::{Unit, mark};
+use super::columns::Unit;
 use super::labels::{counted, figure};
+use super::mark::Mark;
 use crate::machine::Bandwidth;
 use crate::profile::{NoEstimate, Profile, Standing, Total};
 use crate::store::FloatingPoint;
@@ -29,10 +30,13 @@ pub fn notes(profile: &Profile) -> Vec<String> {
 
 fn amount(Total { work, covered_pct, missing_pct }: &Total) -> String {
     let Some(flops) = work.flops() else { return "Not known for any sampled code.".to_owned() };
-    let mut amount = format!("{}{}", mark(work), figure(Some(flops), Unit::Amount));
+    let mut amount = format!("{}{}", Mark::from(work), figure(Some(flops), Unit::Amount));
     if work.int_ops > flops {
-        amount +=
-            &format!(" (and {}{} integer vector operations)", mark(work), figure(Some(work.int_ops), Unit::Amount));
+        amount += &format!(
+            " (and {}{} integer vector operations)",
+            Mark::from(work),
+            figure(Some(work.int_ops), Unit::Amount)
+        );
     }
     let share = format!("in the code that has {covered_pct:.1} % of the CPU time");
     match (work.estimate, work.partial) {

@@ -53,6 +53,7 @@ fn a_job_is_one_run_on_one_clock() {
     let profile = Profile::of(&run, &Rules::default());
     assert!((profile.wall_s - seconds).abs() < 0.001, "{} s, not {seconds}", profile.wall_s);
     assert_eq!((run.recording.modules.len(), metrics(&profile, A).threads), (4, 6));
+    assert_eq!(metrics(&profile, A).nodes, 3);
     let hosts: Vec<&str> = (0..6).map(|thread| run.recording.host_of(thread).machine.host.as_str()).collect();
     assert_eq!(hosts, ["node0", "node0", "node1", "node1", "node2", "node2"]);
 }
@@ -66,7 +67,7 @@ fn a_report_that_keeps_few_ticks_gives_each_thread_the_same_cpu_times() {
         })
     };
     let (whole, thinned) = (simulate().run(), simulate().run_in(Settings::default(), 10_000));
-    let kept: usize = thinned.recording.lanes.iter().map(|lane| lane.ticks.len()).sum();
+    let kept: usize = thinned.recording.histories.iter().map(|history| history.ticks.len()).sum();
     assert!(whole.recording.samples > 120_000 && kept < 20_100, "{kept} of {}", whole.recording.samples);
     let (whole, thinned) = (Profile::of(&whole, &Rules::default()), Profile::of(&thinned, &Rules::default()));
     for spot in [A, B, C] {

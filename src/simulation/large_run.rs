@@ -12,7 +12,7 @@ use crate::record::OpenFiles;
 use crate::record::event::FileIdentity;
 use crate::store::{Code, RecorderFolder, Run};
 
-const SEARCH: DebugSearch = DebugSearch { directories: Vec::new() };
+const SEARCH: DebugSearch = DebugSearch { directories: Vec::new(), debuginfod: None };
 
 fn graphs(program: &Path, wanted: &(dyn Fn(&Name) -> bool + Sync)) -> Vec<Graph> {
     let module = Module::open(&File::open(program).unwrap(), program, &SEARCH).unwrap();

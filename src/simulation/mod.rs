@@ -2,9 +2,14 @@
 
 mod jobs;
 mod large_run;
+mod listing;
+mod loop_rules;
+mod placement;
+mod run_rules;
 mod scaling;
 mod sums;
 mod tests;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,7 +20,7 @@ use crate::binary::FileOffset;
 use crate::process::ProcessAddress;
 use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, Periods};
 use crate::record::tracker::Tracker;
-use crate::store::{Code, Ending, FORMAT, Host, Manifest, RecorderFolder, Run, RunDirectory, Settings, View};
+use crate::store::{Code, Ending, FORMAT, Host, Manifest, RecorderFolder, Run, RunDirectory, Selection, Settings};
 
 const CLOCK_ERROR_NS: u64 = 200_000;
 const PID: u32 = 1000;
@@ -173,8 +178,8 @@ impl Simulation {
     pub fn run_in(self, settings: Settings, most_ticks: usize) -> Run {
         let scratch = tempfile::tempdir().unwrap();
         let (directory, manifest) = self.store(scratch.path());
-        let read = |folder: &RecorderFolder, view: View| {
-            Ok((folder.recording(View { most_ticks: view.most_ticks.min(most_ticks), ..view })?, Code::default()))
+        let read = |folder: &RecorderFolder, view: Selection| {
+            Ok((folder.recording(Selection { most_ticks: view.most_ticks.min(most_ticks), ..view })?, Code::default()))
         };
         directory.read(Manifest { settings, ..manifest }, read).unwrap()
     }

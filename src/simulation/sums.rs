@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::Simulation;
 use super::tests::simulate_job;
 use crate::profile::{Profile, Rules};
-use crate::store::{Run, Settings, View};
+use crate::store::{Run, Selection, Settings};
 
 /// For each phase and thread: a module, of which the first is the runtime, and microseconds.
 type Script = Vec<Vec<(usize, f64)>>;
@@ -69,8 +69,8 @@ proptest! {
     fn two_halves_of_a_run_make_the_whole(job in Job::any(), cut_s in 0.01..0.39) {
         let totals = |from_s, to_s| {
             let recording = job.between(from_s, to_s, usize::MAX).recording;
-            let cpu_s: f64 = recording.lanes.iter().map(|lane| lane.cpu_s).sum();
-            (recording.end_ns, cpu_s, recording.lanes.iter().map(|lane| lane.ticks.len()).sum::<usize>())
+            let cpu_s: f64 = recording.histories.iter().map(|history| history.cpu_s).sum();
+            (recording.end_ns, cpu_s, recording.histories.iter().map(|history| history.ticks.len()).sum::<usize>())
         };
         let (before, after, whole) = (totals(None, Some(cut_s)), totals(Some(cut_s), None), totals(None, None));
         prop_assert_eq!((before.0 + after.0, before.2 + after.2), (whole.0, whole.2));
@@ -81,14 +81,14 @@ proptest! {
     fn a_recording_cut_anywhere_is_an_incomplete_start_of_the_whole(job in Job::any(), kept in 0.0..1.0) {
         let scratch = tempfile::tempdir().unwrap();
         let folder = job.simulate().store(scratch.path()).0.recorder(0);
-        let whole = folder.recording(View::default()).unwrap();
+        let whole = folder.recording(Selection::default()).unwrap();
         let events = std::fs::File::options().write(true).open(folder.path.join("events.bin")).unwrap();
         events.set_len((events.metadata().unwrap().len() as f64 * kept) as u64).unwrap();
-        let cut = folder.recording(View::default()).unwrap();
+        let cut = folder.recording(Selection::default()).unwrap();
         prop_assert!(whole.ending.is_some() && cut.ending.is_none() && cut.end_ns < whole.end_ns);
-        for (cut_lane, lane) in cut.lanes.iter().zip(&whole.lanes) {
-            let early = lane.ticks.iter().filter(|tick| tick.time_us < cut.end_ns / 1000);
-            prop_assert!(early.map(|tick| (tick.time_us, tick.site)).eq(cut_lane.ticks.iter().map(|tick| (tick.time_us, tick.site))));
+        for (cut_history, history) in cut.histories.iter().zip(&whole.histories) {
+            let early = history.ticks.iter().filter(|tick| tick.time_us < cut.end_ns / 1000);
+            prop_assert!(early.map(|tick| (tick.time_us, tick.site)).eq(cut_history.ticks.iter().map(|tick| (tick.time_us, tick.site))));
         }
     }
 }

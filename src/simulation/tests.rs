@@ -173,8 +173,8 @@ fn a_serial_loop_leads_by_wall_time_and_hides_by_coverage() {
     near(serial.coverage_pct, 100.0 * 8.99 / 9.09 / 64.0);
     near(serial.weighted_time_s, serial.max_time_s / 64.0);
     near(serial.imbalance.unwrap(), 64.0);
-    near(profile.globals.perfect_runtime_speedup.unwrap(), 1.0);
-    near(profile.globals.perfect_balance_speedup.unwrap(), 9.09 / (8.99 / 64.0 + 0.1));
+    near(profile.perfect_runtime_speedup().unwrap(), 1.0);
+    near(profile.perfect_balance_speedup().unwrap(), 9.09 / (8.99 / 64.0 + 0.1));
     assert_eq!((serial.deviation_coverage, serial.deviation_time_s), (0.0, 0.0));
 }
 
@@ -196,7 +196,7 @@ fn a_long_run_is_thinned_and_keeps_its_times() {
     let run = Simulation::run(simulate(64, false, 94.0, |simulation, _| {
         simulation.phase(|_, _| vec![(A, 30_000.0), (B, 10_000.0)])
     }));
-    let kept: usize = run.recording.lanes.iter().map(|lane| lane.ticks.len()).sum();
+    let kept: usize = run.recording.histories.iter().map(|history| history.ticks.len()).sum();
     assert!(run.recording.samples > 6_000_000 && kept < 4_100_000, "{kept} of {}", run.recording.samples);
     let profile = Profile::of(&run, &Rules::default());
     assert!((metrics(&profile, A).coverage_pct - 75.0).abs() < 0.1);

@@ -1,6 +1,7 @@
 //! About a second of a recording. Modules, sites and threads are numbered from 0 in the order of their first
 //! mention, and a chunk refers only to those of itself and of earlier chunks, so any prefix of a recording is whole.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use super::{CounterTotals, EventSamples};
 use crate::binary::FileOffset;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,15 +29,18 @@ pub struct Chunk {
     pub lost: u64,
     /// Only in the last chunk of a whole recording.
     pub ending: Option<Ending>,
-    /// Sites, and their samples of retired instructions.
-    #[serde(default)]
-    pub retired: Vec<(u32, u32)>,
+    /// Call stacks of CPU time. They are fewer than the ticks and stand for no time of their own.
     #[serde(default)]
     pub stacks: Stacks,
+    /// The other events, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub events: BTreeMap<String, EventSamples>,
+    /// Only in older runs: sites, and their numbers of samples. Reading moves them to `events`.
+    #[serde(default, rename = "retired", skip_serializing)]
+    pub old_instruction_samples: Vec<(u32, u32)>,
 }
 
-/// Samples of call stacks, in the order of time. They are fewer than the ticks and stand for no time of their own.
-/// The three lists have one length.
+/// Samples of call stacks, in the order of time. The lists have one length.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stacks {
     pub threads: Vec<u32>,
@@ -44,6 +49,9 @@ pub struct Stacks {
     /// The innermost frame. A caller's offset lies inside its call instruction. A stack that could not be followed
     /// to its end has an outermost frame in the module of kind [`ModuleKind::Unknown`].
     pub sites: Vec<u32>,
+    /// Empty for the stacks of CPU time, which weigh the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weights: Vec<u64>,
     /// In a long run, each stands for 2 to the power of this many.
     pub halvings: u8,
 }
@@ -123,6 +131,9 @@ pub struct ThreadRecord {
     pub started_ns: u64,
     /// `None` if it outlived the recording.
     pub ended_ns: Option<u64>,
+    /// How many CPUs its affinity mask had when last read. `None` for a thread that lived too briefly, and in older runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_cpus: Option<u32>,
 }
 
 /// One thread during one chunk. The three lists of ticks have one length.
@@ -137,6 +148,9 @@ pub struct Track {
     pub blocked_ns: u64,
     pub switches: u64,
     pub cpus: Vec<u32>,
+    /// Its time on each of `cpus`. Older runs lack it.
+    #[serde(default)]
+    pub on_cpus_ns: Vec<u64>,
     /// The CPU time that the ticks stand for, in equal parts.
     pub ticked_ns: u64,
     /// From the tick before, or for the first from the chunk's start.
@@ -156,16 +170,7 @@ pub struct Ending {
     pub signal: Option<i32>,
     /// By the kernel's own accounts, to hold the threads' clocks against.
     pub cpu_ns: u64,
-    #[serde(default)]
-    pub retired: Option<Retired>,
-}
-
-/// The instruction counter's own accounts, to hold its samples against.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Retired {
-    /// In user code.
-    pub instructions: u64,
-    /// The threads' CPU time during which it had a hardware counter.
-    pub counting_ns: u64,
-    pub throttled: bool,
+    /// Only in older runs. Reading moves it to the chunk's `events`.
+    #[serde(default, rename = "retired", skip_serializing)]
+    pub old_instruction_totals: Option<CounterTotals>,
 }

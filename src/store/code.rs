@@ -2,11 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::binary::ModuleCode;
+use super::{StoreError, files};
+use crate::binary::{ElfAddress, ModuleCode};
+use crate::secrets;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Code {
@@ -14,6 +19,25 @@ pub struct Code {
     pub modules: BTreeMap<u32, KeptModule>,
     /// By the path in the debug information.
     pub sources: BTreeMap<String, Source>,
+    /// By a file's path and a function's entry, how many of the file's loops come before the function's. Empty unless
+    /// the run's loops go by their ids in their files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub loops_before: BTreeMap<String, BTreeMap<ElfAddress, usize>>,
+}
+
+impl Code {
+    /// `None` if there is no such file. Its compiler flags may have been stored with their secrets.
+    pub(super) fn read(path: &Path) -> Result<Option<Self>, StoreError> {
+        let Some(mut code) = files::read_frame::<Self>(path)? else { return Ok(None) };
+        let mut masked: FxHashMap<Arc<str>, Arc<str>> = FxHashMap::default();
+        for module in code.modules.values_mut() {
+            let KeptModule::Code(module) = module else { continue };
+            for options in module.functions.iter_mut().filter_map(|function| function.debug.as_mut()?.options_mut()) {
+                *options = masked.entry(options.clone()).or_insert_with(|| secrets::mask_text(options).into()).clone();
+            }
+        }
+        Ok(Some(code))
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,6 +13,9 @@ use crate::binary::{ElfAddress, Graph};
 pub struct Counts {
     /// The counting run's own wall time. No figure is derived from it.
     pub wall_ns: u64,
+    /// Of all its threads. It only tells whether it did less work than the timed run.
+    #[serde(default)]
+    pub cpu_ns: u64,
     /// Why every count may be partial. Empty for a counting run that went as the timed run did.
     pub doubts: Vec<Doubt>,
     /// The length of an SVE vector, where the CPU has them.
@@ -92,6 +95,12 @@ pub enum Doubt {
     NoRanks,
     /// The nodes' SVE vectors differ in length.
     OtherVectors,
+    /// A file, by its base name, was there for the timed run and not for the counting run.
+    InputGone(String),
+    /// The counting run read a file, by its base name, that the timed run had changed.
+    InputChanged(String),
+    /// The counting run took far less CPU time than the counted functions had in the timed run.
+    LessWork,
 }
 
 impl fmt::Display for Doubt {
@@ -115,6 +124,11 @@ impl fmt::Display for Doubt {
                 write!(f, "of {size} ranks, {timed} were timed and {counted} were counted")
             }
             Self::NoRanks => write!(f, "the timed run was an MPI job, and the counting run had no known launcher"),
+            Self::InputGone(name) => {
+                write!(f, "{name} was removed during the timed run, so the counting run lacked it")
+            }
+            Self::InputChanged(name) => write!(f, "the counting run read {name}, which the timed run had changed"),
+            Self::LessWork => write!(f, "the counting run did far less work than the timed run, whose files it found"),
             Self::OtherVectors => write!(f, "the nodes have SVE vectors of different lengths"),
         }
     }

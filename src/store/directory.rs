@@ -1,6 +1,5 @@
 //! The files of a run directory.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,9 @@ use serde::de::DeserializeOwned;
 
 use super::files::PAGE;
 use super::folder::{CODE, EVENTS, HOST, HOSTS};
-use super::{Chunk, Counts, FORMAT, Host, Manifest, RecorderFolder, Roll, SetDirectory, StoreError, files, frames};
+use super::{
+    Chunk, Claim, Code, Counts, FORMAT, Host, Manifest, Rank, RankRegistry, RecorderFolder, StoreError, files, frames,
+};
 use crate::machine::Peaks;
 
 const MANIFEST: &str = "loopscope.json";
@@ -22,81 +23,8 @@ pub struct RunDirectory {
     path: PathBuf,
 }
 
-/// The right to record into a folder. Nothing in it changes until [`Claim::begin`], so a mistyped program costs no
-/// earlier run; and a folder that was made for the claim goes again with it.
-pub struct Claim {
-    directory: RunDirectory,
-    made: bool,
-}
-
-impl Claim {
-    pub fn new(path: &Path, replace: bool) -> Result<Self, StoreError> {
-        let directory = RunDirectory { path: path.to_owned() };
-        if let Some(parent) = path.parent() {
-            fs::create_dir_all(parent).map_err(StoreError::io("create", parent))?;
-        }
-        match fs::create_dir(path) {
-            Ok(()) => return Ok(Self { directory, made: true }),
-            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(StoreError::io("create", path)(cause))?,
-            Err(_) if !replace => Err(StoreError::Exists(path.to_owned()))?,
-            Err(_) => {}
-        }
-        let empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
-        match directory.manifest() {
-            Err(_) if empty || SetDirectory::open(path).is_ok() => {}
-            Err(StoreError::NotARun(_)) => return Err(StoreError::NotReplaceable(path.to_owned())),
-            manifest => drop(manifest?),
-        }
-        if directory.is_being_recorded() || SetDirectory::is_being_written(path) {
-            return Err(StoreError::Busy(path.to_owned()));
-        }
-        tempfile::tempfile_in(path).map_err(StoreError::io("write in", path))?;
-        Ok(Self { directory, made: false })
-    }
-
-    /// The first of `stem`, `stem-2`, `stem-3` and so on that does not exist.
-    pub fn numbered(stem: &str) -> Result<Self, StoreError> {
-        let mut number = 1;
-        loop {
-            let name = if number == 1 { stem.to_owned() } else { format!("{stem}-{number}") };
-            match Self::new(Path::new(&name), false) {
-                Err(StoreError::Exists(_)) => number += 1,
-                result => return result,
-            }
-        }
-    }
-
-    pub fn directory(&self) -> RunDirectory {
-        self.directory.clone()
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.directory.path
-    }
-
-    /// Removes the own files of an earlier run or set, and no others.
-    pub(super) fn make_room(&self) -> Result<(), StoreError> {
-        if let Ok((set, manifest)) = SetDirectory::open(self.path()) {
-            set.clear(&manifest)?;
-        }
-        if self.directory.manifest().is_ok() { self.directory.clear() } else { Ok(()) }
-    }
-
-    /// Makes it an empty run, which recorders can then join.
-    pub fn prepare(&self, manifest: &Manifest) -> Result<(), StoreError> {
-        self.make_room()?;
-        self.directory.write_json(MANIFEST, manifest)
-    }
-
-    /// For a run's only recorder, whose number is 0.
-    pub fn begin(self, manifest: &Manifest, host: &Host) -> Result<EventWriter, StoreError> {
-        self.prepare(manifest)?;
-        self.directory.recorder(0).begin(host)
-    }
-}
-
 impl RecorderFolder {
-    fn begin(&self, host: &Host) -> Result<EventWriter, StoreError> {
+    pub(super) fn begin(&self, host: &Host) -> Result<EventWriter, StoreError> {
         files::create_folder(&self.path)?;
         files::write_json(&self.path.join(HOST), host)?;
         let path = self.path.join(EVENTS);
@@ -104,15 +32,6 @@ impl RecorderFolder {
         // Some cluster file systems have no locks. There a live run merely looks like one that was cut short.
         let _ = file.try_lock();
         Ok(EventWriter { file, path })
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        if self.made {
-            // This fails, as it should, once the folder holds anything.
-            let _ = fs::remove_dir(&self.directory.path);
-        }
     }
 }
 
@@ -129,9 +48,13 @@ impl EventWriter {
 }
 
 impl RunDirectory {
+    pub(super) fn at(path: &Path) -> Self {
+        Self { path: path.to_owned() }
+    }
+
     pub fn open(path: &Path) -> Result<(Self, Manifest), StoreError> {
         fs::metadata(path).map_err(StoreError::io("open", path))?;
-        let directory = Self { path: path.to_owned() };
+        let directory = Self::at(path);
         let manifest = directory.manifest()?;
         Ok((directory, manifest))
     }
@@ -147,11 +70,22 @@ impl RunDirectory {
     /// Whether writing to `path` would destroy a part of the run.
     pub fn needs(&self, path: &Path) -> bool {
         let Ok(path) = path.canonicalize() else { return false };
-        self.data().iter().any(|name| self.path.join(name).canonicalize().is_ok_and(|own| own == path))
+        self.data().iter().any(|name| self.path.join(name).canonicalize().is_ok_and(|file| file == path))
     }
 
     pub fn is_being_recorded(&self) -> bool {
         self.recorders().is_ok_and(|all| all.iter().any(RecorderFolder::is_being_recorded))
+    }
+
+    /// Whether any recorder has stored a chunk.
+    pub(super) fn has_events(&self) -> bool {
+        let first_chunk =
+            |folder: &RecorderFolder| frames::next(&mut File::open(folder.path.join(EVENTS)).ok()?).ok()?;
+        self.recorders().is_ok_and(|all| all.iter().any(|folder| first_chunk(folder).is_some()))
+    }
+
+    pub fn write_manifest(&self, manifest: &Manifest) -> Result<(), StoreError> {
+        self.write_json(MANIFEST, manifest)
     }
 
     fn manifest(&self) -> Result<Manifest, StoreError> {
@@ -182,27 +116,36 @@ impl RunDirectory {
         let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let of_recorders =
             numbers.flat_map(|number| [CODE, EVENTS, HOST].map(|name| self.recorder(number).path.join(name)));
-        let of_ranks = [Roll::timed, Roll::counting].into_iter().flat_map(|roll| roll(&self.path).files());
+        let of_ranks =
+            [RankRegistry::timed, RankRegistry::counting].into_iter().flat_map(|registry| registry(&self.path).files());
         let inside = of_ranks.chain(of_recorders).filter_map(|path| Some(path.strip_prefix(&self.path).ok()?.into()));
         [PEAKS, COUNTS].map(PathBuf::from).into_iter().chain(inside).chain([MANIFEST.into()]).collect()
     }
 
-    pub fn clear(&self) -> Result<(), StoreError> {
-        let data = self.data();
-        [PAGE.into()].iter().chain(&data).try_for_each(|name| files::remove(&self.path.join(name)))?;
-        let folders: BTreeSet<&Path> = data.iter().filter_map(|name| name.parent()).collect();
-        folders.into_iter().for_each(|folder| files::prune(&self.path, folder));
-        Ok(())
+    /// As [`Self::data`], with the page.
+    pub(super) fn own_files(&self) -> Vec<PathBuf> {
+        [PAGE.into()].into_iter().chain(self.data()).collect()
     }
 
+    /// A run may have been stored with secrets. So what can hold one is read and written anew, and the page stays behind.
     pub(super) fn copy_to(&self, claim: Claim) -> Result<(), StoreError> {
-        claim.make_room()?;
-        let all = self.data().into_iter().rev().chain([PAGE.into()]);
-        for name in all.filter(|name| self.path.join(name).exists()) {
-            claim.directory.make_folder_for(&name)?;
-            files::write(&claim.path().join(&name), &files::read(&self.path.join(&name))?)?;
+        claim.prepare(&self.manifest()?)?;
+        for name in self.data().into_iter().filter(|name| name != MANIFEST && self.path.join(name).exists()) {
+            let (from, to) = (self.path.join(&name), claim.path().join(&name));
+            claim.directory().make_folder_for(&name)?;
+            let rank =
+                name.extension().filter(|ending| *ending == "json").and_then(|_| files::read_json::<Rank>(&from).ok());
+            if name.ends_with(HOST) {
+                files::write_json(&to, &files::read_json::<Host>(&from)?)?;
+            } else if name.ends_with(CODE) {
+                files::write_frame(&to, &Code::read(&from)?)?;
+            } else if let Some(rank) = rank {
+                files::write_json(&to, &rank)?;
+            } else if !RankRegistry::is_only_for_ranks(&name) {
+                files::write(&to, &files::read(&from)?)?;
+            }
         }
-        Ok(())
+        claim.commit()
     }
 
     fn make_folder_for(&self, name: &Path) -> Result<(), StoreError> {

@@ -60,6 +60,17 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
     written.map_err(StoreError::io("write", path))
 }
 
+/// Removes what a kill has left of [`write`], for the files of `folder` that `is_own` knows by name.
+pub fn remove_drafts(folder: &Path, is_own: impl Fn(&str) -> bool) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let whole = name.to_str().and_then(|name| name.strip_suffix(".partial")?.rsplit_once('.'));
+        if whole.is_some_and(|(whole, _)| is_own(whole)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
 pub fn create_folder(path: &Path) -> Result<(), StoreError> {
     fs::create_dir_all(path).map_err(StoreError::io("create", path))
 }
@@ -67,7 +78,9 @@ pub fn create_folder(path: &Path) -> Result<(), StoreError> {
 /// A file that is not there is as good as removed.
 pub fn remove(path: &Path) -> Result<(), StoreError> {
     match fs::remove_file(path) {
-        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(StoreError::io("remove", path)(cause)),
+        Err(cause) if ![io::ErrorKind::NotFound, io::ErrorKind::NotADirectory].contains(&cause.kind()) => {
+            Err(StoreError::io("remove", path)(cause))
+        }
         _ => Ok(()),
     }
 }

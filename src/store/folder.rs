@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::merge::Merger;
 use super::recording::Flaw;
-use super::view::{MOST_TICKS, WHOLE};
-use super::{Code, Host, Manifest, Recording, Run, RunDirectory, StoreError, View, files, frames, limits};
+use super::selection::{MOST_TICKS, WHOLE};
+use super::{Code, Host, Manifest, Recording, Run, RunDirectory, Selection, StoreError, files, frames, limits};
 
 pub(super) const HOSTS: &str = "hosts";
 pub(super) const HOST: &str = "host.json";
@@ -35,8 +35,8 @@ impl RecorderFolder {
     }
 
     /// This recorder's alone, with its own numbers for modules.
-    pub fn recording(&self, view: View) -> Result<Recording, StoreError> {
-        let mut recording = Recording::new(self.host()?, view);
+    pub fn recording(&self, selection: Selection) -> Result<Recording, StoreError> {
+        let mut recording = Recording::new(self.host()?, selection);
         let path = self.path.join(EVENTS);
         let mut file = BufReader::new(File::open(&path).map_err(StoreError::io("read", &path))?);
         while let Some(frame) = frames::next(&mut file).map_err(StoreError::io("read", &path))? {
@@ -52,7 +52,7 @@ impl RecorderFolder {
 
     /// `None` until the recording has been finished.
     pub fn code(&self) -> Result<Option<Code>, StoreError> {
-        files::read_frame(&self.path.join(CODE))
+        Code::read(&self.path.join(CODE))
     }
 
     pub fn write_code(&self, code: &Code) -> Result<(), StoreError> {
@@ -80,6 +80,9 @@ impl RunDirectory {
     /// By their numbers. One that died before it had its files is left out.
     pub fn recorders(&self) -> Result<Vec<RecorderFolder>, StoreError> {
         let path = self.path().join(HOSTS);
+        if !path.exists() {
+            return Err(StoreError::NothingRecorded(self.path().to_owned()));
+        }
         let entries = fs::read_dir(&path).map_err(StoreError::io("read", &path))?;
         let mut numbers: Vec<u32> = entries.filter_map(|e| e.ok()?.file_name().to_str()?.parse().ok()).collect();
         limits::RECORDERS.check(numbers.len()).map_err(|limit| StoreError::TooLarge(self.path().to_owned(), limit))?;
@@ -95,30 +98,30 @@ impl RunDirectory {
     }
 
     /// The whole run, within the time range of its settings unless that holds nothing of it. `read` gives one
-    /// recorder's recording in a view, and its code.
+    /// recorder's recording in a selection, and its code.
     pub fn read(
         &self,
         manifest: Manifest,
-        read: impl Fn(&RecorderFolder, View) -> Result<(Recording, Code), StoreError> + Sync,
+        read: impl Fn(&RecorderFolder, Selection) -> Result<(Recording, Code), StoreError> + Sync,
     ) -> Result<Run, StoreError> {
         let (mut recording, mut code) = self.merge(manifest.settings.range_ns(), &read)?;
         if recording.end_ns == 0 && recording.whole_ns > 0 {
             (recording, code) = self.merge(WHOLE, &read)?;
         }
-        recording.set_ranks(super::Roll::timed(self.path()).ranks());
+        recording.set_ranks(super::RankRegistry::timed(self.path()).ranks());
         Ok(Run { manifest, recording, code, counts: None, peaks: None })
     }
 
     fn merge(
         &self,
         range_ns: Range<u64>,
-        read: &(impl Fn(&RecorderFolder, View) -> Result<(Recording, Code), StoreError> + Sync),
+        read: &(impl Fn(&RecorderFolder, Selection) -> Result<(Recording, Code), StoreError> + Sync),
     ) -> Result<(Recording, Code), StoreError> {
         let folders = self.recorders()?;
         let starts = folders.iter().map(|folder| Ok(folder.host()?.aligned_start_ns()));
         let starts: Vec<u64> = starts.collect::<Result<_, StoreError>>()?;
         let (first_ns, bytes) = (starts.iter().min(), folders.iter().map(RecorderFolder::event_bytes).sum::<f64>());
-        let view = |folder: &RecorderFolder, start_ns: u64| View {
+        let selection = |folder: &RecorderFolder, start_ns: u64| Selection {
             shift_ns: start_ns - first_ns.unwrap_or(&start_ns),
             range_ns: range_ns.clone(),
             most_ticks: (MOST_TICKS as f64 * folder.event_bytes() / bytes) as usize,
@@ -127,7 +130,7 @@ impl RunDirectory {
         let mut merger = Merger::default();
         for batch in all.chunks(BATCH * rayon::current_num_threads()) {
             let parts: Vec<_> =
-                batch.par_iter().map(|&(folder, start_ns)| read(folder, view(folder, start_ns))).collect();
+                batch.par_iter().map(|&(folder, start_ns)| read(folder, selection(folder, start_ns))).collect();
             for part in parts {
                 let (recording, code) = part?;
                 merger.add(recording, code);

@@ -1,4 +1,4 @@
-//! The files through which the ranks of an MPI job meet. Each rank writes only its own, so none needs a file lock.
+//! The rank registry: the files that an MPI job's ranks share. Each rank writes only its own, so none needs a file lock.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -14,13 +14,15 @@ const PLAN: &str = "plan.bin";
 
 /// What the first process of a job tells the others.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Job<Orders> {
+pub struct JobSpec<Options> {
     /// Tells this job from an earlier one in the same folder.
     pub token: String,
     /// Whether a loopscope around the launcher writes the report. If not, the last rank to finish does.
-    pub is_led: bool,
+    #[serde(rename = "is_led")]
+    pub has_outer_loopscope: bool,
     pub clock: Option<ClockSource>,
-    pub orders: Orders,
+    #[serde(rename = "orders")]
+    pub options: Options,
 }
 
 /// Where to ask for the time of the job's reference clock, while the job runs.
@@ -37,6 +39,7 @@ pub struct Rank {
     /// The job's, if the launcher tells.
     pub size: Option<u32>,
     pub host: String,
+    #[serde(deserialize_with = "crate::secrets::stored::command")]
     pub command: Vec<String>,
     /// `None` while it runs, and if its wrapper was killed.
     pub end: Option<RankEnd>,
@@ -83,13 +86,13 @@ impl Recording {
     }
 }
 
-/// The folder in which one job's ranks sign in and out.
+/// The folder in which one job's ranks register, and say when they are done.
 #[derive(Clone, Debug)]
-pub struct Roll {
+pub struct RankRegistry {
     folder: PathBuf,
 }
 
-impl Roll {
+impl RankRegistry {
     /// Of the timed run. It stays.
     pub fn timed(run: &Path) -> Self {
         Self { folder: run.join("ranks") }
@@ -105,12 +108,12 @@ impl Roll {
     }
 
     /// From then on, ranks can find it.
-    pub fn open(&self, job: &Job<impl Serialize>) -> Result<(), StoreError> {
+    pub fn create(&self, job: &JobSpec<impl Serialize>) -> Result<(), StoreError> {
         files::create_folder(&self.folder)?;
         files::write_json(&self.folder.join(JOB), job)
     }
 
-    pub fn job<Orders: DeserializeOwned>(&self) -> Result<Job<Orders>, StoreError> {
+    pub fn job<Options: DeserializeOwned>(&self) -> Result<JobSpec<Options>, StoreError> {
         // Opening a folder makes NFS forget that a name was not in it.
         self.folder.ancestors().take(3).for_each(|folder| drop(File::open(folder)));
         files::read_json(&self.folder.join(JOB))
@@ -130,18 +133,18 @@ impl Roll {
     }
 
     /// Says that all of the rank's data is stored.
-    pub fn sign_out(&self, rank: u32) -> Result<(), StoreError> {
+    pub fn mark_done(&self, rank: u32) -> Result<(), StoreError> {
         files::write(&self.file(rank, "done"), &[])
     }
 
-    /// How many ranks have come, if all of those have signed out.
-    pub fn all_signed_out(&self) -> Option<u32> {
-        let (gone, come) = (self.numbers("done"), self.numbers("json"));
-        (gone == come).then_some(come.len() as u32)
+    /// How many ranks have registered, if all of those are done.
+    pub fn all_done(&self) -> Option<u32> {
+        let (done, registered) = (self.numbers("done"), self.numbers("json"));
+        (done == registered).then_some(registered.len() as u32)
     }
 
     /// True for the one process that is to report on so many ranks.
-    pub fn elect(&self, ranks: u32) -> bool {
+    pub fn elect_reporter(&self, ranks: u32) -> bool {
         File::create_new(self.file(ranks, "reported")).is_ok()
     }
 
@@ -168,6 +171,11 @@ impl Roll {
         let of_kind = |kind| self.numbers(kind).into_iter().map(move |number| self.file(number, kind));
         let shared = [JOB, PLAN].map(|name| self.folder.join(name)).into_iter().filter(|path| path.exists());
         shared.chain(["json", "bin", "done", "reported"].into_iter().flat_map(of_kind)).collect()
+    }
+
+    /// Whether a file holds options for the ranks, which no report reads.
+    pub(super) fn is_only_for_ranks(file: &Path) -> bool {
+        [JOB, PLAN].iter().any(|name| file.ends_with(name))
     }
 
     pub fn clear(&self) -> Result<(), StoreError> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::view::WHOLE;
+use super::selection::WHOLE;
 use crate::machine::Machine;
 
 pub const FORMAT: u32 = 1;
@@ -19,6 +19,7 @@ pub struct Manifest {
     /// The release that wrote it.
     pub loopscope: String,
     pub name: String,
+    #[serde(deserialize_with = "crate::secrets::stored::command")]
     pub command: Vec<String>,
     pub directory: String,
     pub settings: Settings,
@@ -51,6 +52,7 @@ impl Settings {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Host {
     pub machine: Machine,
+    #[serde(deserialize_with = "crate::secrets::stored::variables")]
     pub environment: BTreeMap<String, String>,
     pub sampler: String,
     pub rate_hz: u32,
@@ -58,9 +60,12 @@ pub struct Host {
     pub kernel_sampled: bool,
     /// The zero of this host's event times, since 1970.
     pub started_ns: u64,
-    /// The retired instructions between two samples of them, where they were sampled.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub instruction_period: Option<u64>,
+    /// The events that were sampled beside CPU time, each with its period.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub events: BTreeMap<String, u64>,
+    /// Only in older runs, in place of `events`.
+    #[serde(default, rename = "instruction_period", skip_serializing_if = "Option::is_none")]
+    pub old_instruction_period: Option<u64>,
     /// Why call stacks were not sampled, if they were not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_stacks: Option<String>,

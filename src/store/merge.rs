@@ -3,14 +3,15 @@
 //! Counts refer to the modules by the numbers that they get here, so these must never change: the first recorder's
 //! modules keep theirs, and each later one's new modules follow in their order.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use rustc_hash::FxHashMap;
 use serde_bytes::ByteBuf;
 
 use super::recording::SiteTicks;
-use super::{Code, Ending, FileStamp, KeptModule, Lane, ModuleKind, ModuleRecord, Recorder, Recording, Retired};
-use super::{Site, Source, ThreadRecord};
+use super::{Code, Ending, FileStamp, KeptModule, ModuleKind, ModuleRecord, RecordedHost, Recording, ThreadHistory};
+use super::{RecordedEvent, Site, Source, ThreadRecord};
 use crate::binary::ModuleCode;
 
 /// What makes the modules of two recorders the same one. A job may copy its program to each node's own disk.
@@ -38,19 +39,18 @@ pub struct Merger {
 }
 
 impl Merger {
-    pub fn add(&mut self, mut own: Recording, code: Code) {
-        let modules = self.add_modules(std::mem::take(&mut own.modules));
-        let sites = self.add_sites(&own, &modules);
-        self.add_totals(&own);
-        for (&site, samples) in &own.retired {
-            *self.recording.retired.entry(sites[site as usize]).or_default() += samples;
-        }
-        self.add_threads(own, &sites);
+    pub fn add(&mut self, mut added: Recording, code: Code) {
+        let modules = self.add_modules(std::mem::take(&mut added.modules));
+        let sites = self.add_sites(&added, &modules);
+        self.add_totals(&added);
+        let (events, is_first) = (std::mem::take(&mut added.events), self.recording.recorders.is_empty());
+        let threads = self.add_threads(added, &sites);
+        self.add_events(events, is_first, &sites, &threads);
         self.add_code(code, &modules);
     }
 
     /// This and [`Self::add_sites`] return the new number of each.
-    fn add_modules(&mut self, own: Vec<ModuleRecord>) -> Vec<u32> {
+    fn add_modules(&mut self, added: Vec<ModuleRecord>) -> Vec<u32> {
         let (all, is_first) = (&mut self.recording.modules, self.recording.recorders.is_empty());
         let number = |module: ModuleRecord| {
             let next = all.len() as u32;
@@ -59,13 +59,13 @@ impl Merger {
             all.extend((number == next).then_some(module));
             number
         };
-        own.into_iter().map(number).collect()
+        added.into_iter().map(number).collect()
     }
 
-    fn add_sites(&mut self, own: &Recording, modules: &[u32]) -> Vec<u32> {
+    fn add_sites(&mut self, added: &Recording, modules: &[u32]) -> Vec<u32> {
         let all = &mut self.recording;
-        let mut numbers: Vec<u32> = Vec::with_capacity(own.sites.len());
-        for (site, ticks) in own.sites.iter().zip(&own.site_ticks) {
+        let mut numbers: Vec<u32> = Vec::with_capacity(added.sites.len());
+        for (site, ticks) in added.sites.iter().zip(&added.site_ticks) {
             let caller = site.caller.map(|caller| numbers[caller as usize]);
             let site = Site { module: modules[site.module as usize], offset: site.offset, caller };
             let number = *self.sites.entry(site).or_insert_with(|| {
@@ -80,60 +80,80 @@ impl Merger {
         numbers
     }
 
-    fn add_totals(&mut self, own: &Recording) {
+    fn add_totals(&mut self, added: &Recording) {
         let all = &mut self.recording;
         if all.recorders.is_empty() {
-            (all.host, all.view, all.ending) = (own.host.clone(), own.view.clone(), own.ending);
+            (all.host, all.selection, all.ending) = (added.host.clone(), added.selection.clone(), added.ending);
         } else {
-            all.ending = all.ending.zip(own.ending).map(|(so_far, own)| join_endings(so_far, own));
+            all.ending = all.ending.zip(added.ending).map(|(so_far, next)| join_endings(so_far, next));
         }
-        // Samples of instructions add up only if they weigh the same everywhere.
-        if (all.host.instruction_period, all.host.machine.sve_bits)
-            != (own.host.instruction_period, own.host.machine.sve_bits)
-        {
-            all.host.instruction_period = None;
-        }
-        (all.end_ns, all.whole_ns) = (all.end_ns.max(own.end_ns), all.whole_ns.max(own.whole_ns));
-        (all.samples, all.lost) = (all.samples.saturating_add(own.samples), all.lost.saturating_add(own.lost));
-        all.is_thinned |= own.is_thinned;
+        (all.end_ns, all.whole_ns) = (all.end_ns.max(added.end_ns), all.whole_ns.max(added.whole_ns));
+        (all.samples, all.lost) = (all.samples.saturating_add(added.samples), all.lost.saturating_add(added.lost));
+        all.is_thinned |= added.is_thinned;
     }
 
-    /// Leaves out those that lived only outside the time range.
-    fn add_threads(&mut self, own: Recording, sites: &[u32]) {
-        let (all, is_excerpt) = (&mut self.recording, own.excerpt_ns().is_some());
+    /// Leaves out those that lived only outside the time range. Returns the new number of each.
+    fn add_threads(&mut self, added: Recording, sites: &[u32]) -> Vec<Option<u32>> {
+        let (all, is_excerpt) = (&mut self.recording, added.excerpt_ns().is_some());
         let first = all.threads.len();
-        let mut numbers = Vec::with_capacity(own.threads.len());
-        for (thread, lane) in own.threads.into_iter().zip(own.lanes) {
-            let lived = thread.ended_ns.unwrap_or(own.end_ns) > thread.started_ns;
-            let id = (lived || !is_excerpt || !lane.ticks.is_empty()).then_some(all.threads.len() as u32);
+        let mut numbers = Vec::with_capacity(added.threads.len());
+        for (thread, history) in added.threads.into_iter().zip(added.histories) {
+            let lived = thread.ended_ns.unwrap_or(added.end_ns) > thread.started_ns;
+            let id = (lived || !is_excerpt || !history.ticks.is_empty()).then_some(all.threads.len() as u32);
             numbers.push(id);
             if let Some(id) = id {
                 all.threads.push(ThreadRecord { id, ..thread });
-                all.lanes.push(renumbered(lane, sites));
+                all.histories.push(renumbered(history, sites));
             }
         }
-        for ((thread, site), count) in own.stacks {
+        for ((thread, site), count) in added.stacks {
             if let Some(thread) = numbers[thread as usize] {
                 *all.stacks.entry((thread, sites[site as usize])).or_default() += count;
             }
         }
         let threads = first..all.threads.len();
-        all.recorders.extend(own.recorders.into_iter().map(|own| Recorder { threads: threads.clone(), ..own }));
+        all.recorders
+            .extend(added.recorders.into_iter().map(|recorder| RecordedHost { threads: threads.clone(), ..recorder }));
+        numbers
     }
 
-    fn add_code(&mut self, own: Code, modules: &[u32]) {
-        for (number, kept) in own.modules {
+    fn add_events(
+        &mut self,
+        events: BTreeMap<String, RecordedEvent>,
+        is_first: bool,
+        sites: &[u32],
+        threads: &[Option<u32>],
+    ) {
+        for (name, event) in events {
+            let all = self.recording.events.entry(name).or_default();
+            all.totals = if is_first { event.totals } else { all.totals.zip(event.totals).map(|(a, b)| a.plus(b)) };
+            for (site, sum) in event.by_site {
+                all.by_site.entry(sites[site as usize]).or_default().add(sum);
+            }
+            for ((thread, site), sum) in event.stacks {
+                if let Some(thread) = threads[thread as usize] {
+                    all.stacks.entry((thread, sites[site as usize])).or_default().add(sum);
+                }
+            }
+        }
+    }
+
+    fn add_code(&mut self, added: Code, modules: &[u32]) {
+        for (path, functions) in added.loops_before {
+            self.code.loops_before.entry(path).or_default().extend(functions);
+        }
+        for (number, kept) in added.modules {
             let Some(&number) = modules.get(number as usize) else { continue };
             match (self.code.modules.entry(number), kept) {
-                (Entry::Vacant(place), kept) => drop(place.insert(kept)),
-                (Entry::Occupied(place), KeptModule::Code(more)) => match place.into_mut() {
+                (Entry::Vacant(entry), kept) => drop(entry.insert(kept)),
+                (Entry::Occupied(entry), KeptModule::Code(more)) => match entry.into_mut() {
                     KeptModule::Code(known) => join_functions(known, more),
                     lacking => *lacking = KeptModule::Code(more),
                 },
                 _ => {}
             }
         }
-        for (path, source) in own.sources {
+        for (path, source) in added.sources {
             if !matches!(self.code.sources.get(&path), Some(Source::Text(_))) {
                 self.code.sources.insert(path, source);
             }
@@ -141,14 +161,14 @@ impl Merger {
     }
 }
 
-fn renumbered(mut lane: Lane, sites: &[u32]) -> Lane {
-    lane.ticks.iter_mut().for_each(|tick| tick.site = sites[tick.site as usize]);
-    lane.ticks.shrink_to_fit();
-    lane.stacks.iter_mut().for_each(|(_, site)| *site = sites[*site as usize]);
-    for (site, time) in std::mem::take(&mut lane.by_site) {
-        lane.by_site.entry(sites[site as usize]).or_default().add(time);
+fn renumbered(mut history: ThreadHistory, sites: &[u32]) -> ThreadHistory {
+    history.ticks.iter_mut().for_each(|tick| tick.site = sites[tick.site as usize]);
+    history.ticks.shrink_to_fit();
+    history.stacks.iter_mut().for_each(|(_, site)| *site = sites[*site as usize]);
+    for (site, time) in std::mem::take(&mut history.by_site) {
+        history.by_site.entry(sites[site as usize]).or_default().add(time);
     }
-    lane
+    history
 }
 
 /// A recorder to which a library mattered less may have kept its functions without their lines.
@@ -162,10 +182,5 @@ fn join_functions(known: &mut ModuleCode, more: ModuleCode) {
 
 /// The first failure is the job's.
 fn join_endings(a: Ending, b: Ending) -> Ending {
-    let retired = a.retired.zip(b.retired).map(|(a, b)| Retired {
-        instructions: a.instructions.saturating_add(b.instructions),
-        counting_ns: a.counting_ns.saturating_add(b.counting_ns),
-        throttled: a.throttled || b.throttled,
-    });
-    Ending { cpu_ns: a.cpu_ns.saturating_add(b.cpu_ns), retired, ..if a.exit_code == Some(0) { b } else { a } }
+    Ending { cpu_ns: a.cpu_ns.saturating_add(b.cpu_ns), ..if a.exit_code == Some(0) { b } else { a } }
 }

@@ -4,32 +4,40 @@
 //! `#[serde(default)]`; any other change needs a new [`FORMAT`] and a reader that converts. See `docs/run-format.md`.
 
 mod chunk;
+mod claim;
 mod code;
 mod counts;
 mod directory;
+mod events;
 mod files;
 mod folder;
 mod frames;
+mod history;
 mod job;
-mod lane;
 mod limits;
+mod lock;
 mod manifest;
 mod merge;
 mod recording;
+mod replacement;
+mod selection;
 mod set;
-mod view;
 
-pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Retired, Site, Stacks, ThreadRecord, Track};
+pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, Stacks, ThreadRecord, Track};
+pub use claim::Claim;
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
-pub use directory::{Claim, EventWriter, RunDirectory, folder_name};
+pub use directory::{EventWriter, RunDirectory, folder_name};
+pub use events::{CounterTotals, EventSamples, INSTRUCTIONS, RecordedEvent, SampleSum};
 pub use folder::RecorderFolder;
-pub use job::{ClockSource, Job, Rank, RankEnd, Roll};
-pub use lane::Lane;
+pub use history::ThreadHistory;
+pub use job::{ClockSource, JobSpec, Rank, RankEnd, RankRegistry};
+pub use lock::FolderLock;
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
-pub use recording::{Recorder, Recording};
+pub use recording::{RecordedHost, Recording};
+pub use replacement::Replacement;
+pub use selection::Selection;
 pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant};
-pub use view::View;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -51,7 +59,7 @@ pub struct Run {
 impl Run {
     /// Whether a time range was asked for that holds nothing of the run, so that all of it is shown.
     pub fn misses_its_range(&self) -> bool {
-        self.manifest.settings.range_ns() != self.recording.view.range_ns
+        self.manifest.settings.range_ns() != self.recording.selection.range_ns
     }
 }
 
@@ -65,6 +73,8 @@ pub enum StoreError {
     Busy(PathBuf),
     #[error("{} is not a loopscope run: give the folder that `loopscope run` wrote", .0.display())]
     NotARun(PathBuf),
+    #[error("{} holds no samples: its recording has only just begun, or was killed as it began", .0.display())]
+    NothingRecorded(PathBuf),
     #[error("{} has format {found}, and this loopscope reads up to {known}: use a newer one", .path.display())]
     TooNew { path: PathBuf, found: u32, known: u32 },
     #[error("{} is damaged: {reason}", .path.display())]

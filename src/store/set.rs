@@ -1,12 +1,13 @@
 //! A set of runs: a manifest, and an ordinary run directory for each variant and repeat.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, RunDirectory, StoreError, files, folder_name};
+use super::lock::LOCK;
+use super::{Claim, Replacement, RunDirectory, StoreError, files, folder_name};
 
 const SET_FORMAT: u32 = 1;
 
@@ -21,6 +22,7 @@ pub struct SetManifest {
     /// The release that wrote it.
     pub loopscope: String,
     pub name: String,
+    #[serde(default, deserialize_with = "crate::secrets::stored::text")]
     pub comments: Option<String>,
     /// Whether an experiment of this name may go on in it.
     pub resumable: bool,
@@ -122,31 +124,19 @@ impl SetDirectory {
     pub fn needs(&self, path: &Path) -> bool {
         let Ok(path) = path.canonicalize() else { return false };
         let is_in_a_run = path.ancestors().any(|folder| RunDirectory::open(folder).is_ok_and(|run| run.0.needs(&path)));
-        is_in_a_run || self.path.join(MANIFEST).canonicalize().is_ok_and(|own| own == path)
+        is_in_a_run || self.path.join(MANIFEST).canonicalize().is_ok_and(|manifest| manifest == path)
     }
 
-    pub(super) fn is_being_written(path: &Path) -> bool {
-        File::open(path).is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-
-    /// Removes the set's own files, and no others. The manifest goes last, so that a removal can be taken up again.
-    pub(super) fn clear(&self, manifest: &SetManifest) -> Result<(), StoreError> {
+    /// The set's own files that may be there, by their paths inside it. The manifest is the last.
+    pub(super) fn own_files(&self, manifest: &SetManifest) -> Vec<PathBuf> {
         let runs = manifest.all().flat_map(|variant| (1..=variant.finished + 1).map(|n| run_folder(variant, n)));
-        for run in runs.filter(|run| !self.leaves_by_a_link(run)) {
-            if let Ok((directory, _)) = RunDirectory::open(&self.path.join(&run)) {
-                directory.clear()?;
-            }
-            files::prune(&self.path, &run);
-        }
-        for export in &manifest.exports {
-            let folder = Path::new(export).parent().unwrap_or("".as_ref());
-            if !self.leaves_by_a_link(folder) {
-                files::remove(&self.path.join(export))?;
-                files::prune(&self.path, folder);
-            }
-        }
-        files::remove(&self.page())?;
-        files::remove(&self.path.join(MANIFEST))
+        let of_runs = runs.flat_map(|run| {
+            let files = RunDirectory::open(&self.path.join(&run)).map(|(directory, _)| directory.own_files());
+            files.into_iter().flatten().chain([LOCK.into()]).map(move |name| run.join(name))
+        });
+        let all = of_runs.chain(manifest.exports.iter().map(PathBuf::from));
+        let inside = all.filter(|name| !name.parent().is_some_and(|folder| self.leaves_by_a_link(folder)));
+        inside.chain([files::PAGE, MANIFEST].map(PathBuf::from)).collect()
     }
 
     fn leaves_by_a_link(&self, inner: &Path) -> bool {
@@ -162,35 +152,38 @@ fn run_folder(variant: &StoredVariant, repeat: usize) -> PathBuf {
 pub struct SetWriter {
     pub manifest: SetManifest,
     pub directory: SetDirectory,
-    /// Until what the folder held has made room.
-    claim: Option<Claim>,
-    /// The kernel drops its lock when the writer dies, however it dies.
-    _folder: File,
+    claim: Claim,
+    /// Whether what the folder held has made room, or is this set.
+    has_begun: bool,
 }
 
 impl SetWriter {
     pub fn new(claim: Claim, manifest: SetManifest) -> Result<Self, StoreError> {
-        let directory = SetDirectory { path: claim.path().to_owned() };
-        Ok(Self { manifest, _folder: lock(&directory.path)?, directory, claim: Some(claim) })
+        Ok(Self { manifest, directory: SetDirectory { path: claim.path().to_owned() }, claim, has_begun: false })
     }
 
     pub fn resume(path: &Path) -> Result<Self, StoreError> {
-        let folder = lock(path)?;
+        let claim = Claim::of_existing(path)?;
         let (directory, manifest) = SetDirectory::open(path)?;
-        Ok(Self { manifest, directory, claim: None, _folder: folder })
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.claim.is_none()
+        Ok(Self { manifest, directory, claim, has_begun: true })
     }
 
     pub fn save(&mut self) -> Result<(), StoreError> {
-        if let Some(claim) = &self.claim {
-            claim.make_room()?;
+        if !self.has_begun {
+            self.claim.make_room()?;
         }
-        files::write_json(&self.directory.path.join(MANIFEST), &self.manifest)?;
-        self.claim = None;
-        Ok(())
+        self.has_begun = true;
+        files::write_json(&self.directory.path.join(MANIFEST), &self.manifest)
+    }
+
+    /// Saves a set that has begun, and gives up what it replaces, unless it `was_stopped` before it had a run.
+    pub fn finish(&mut self, was_stopped: bool) -> Result<(), StoreError> {
+        let is_empty = self.manifest.variants.iter().all(|variant| variant.finished == 0);
+        if !self.has_begun || was_stopped && is_empty && Replacement::unfinished(self.claim.path()).is_some() {
+            return Ok(());
+        }
+        self.save()?;
+        self.claim.commit()
     }
 
     /// For a variant's next repeat. The manifest lists a folder before anything is in it, and a page that is older
@@ -222,14 +215,5 @@ impl SetWriter {
             fs::create_dir_all(folder).map_err(StoreError::io("create", folder))?;
         }
         files::write(&path, bytes)
-    }
-}
-
-fn lock(path: &Path) -> Result<File, StoreError> {
-    let folder = File::open(path).map_err(StoreError::io("open", path))?;
-    match folder.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(StoreError::Busy(path.to_owned())),
-        // Some cluster file systems have no locks.
-        _ => Ok(folder),
     }
 }

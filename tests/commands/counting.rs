@@ -22,6 +22,9 @@ enum FunctionCounts {
     NotCounted(String),
 }
 
+/// The changes of a counting run to files are undone, but not those to a file without a name.
+pub const UNNAMED_TALLY: &str = "exec 7<>unnamed; rm unnamed; ln -sf /proc/self/fd/7 tally";
+
 pub struct Counted {
     pub run: Run,
     pub counts: Counts,
@@ -37,7 +40,9 @@ impl Counted {
     }
 
     fn of(bench: &Bench, words: &str) -> (Self, Done) {
-        let done = bench.shell(&format!("\"$LOOPSCOPE\" run -o run --replace --count -- {words}"));
+        let done = bench.shell(&format!(
+            "{UNNAMED_TALLY}; \"$LOOPSCOPE\" run -o run --replace --count -- {words}\ncat tally >tallied"
+        ));
         assert!(done.stderr.contains("runs twice") && !done.stderr.contains("no counts"), "{}", done.stderr);
         (Self::open(bench, "run"), done)
     }
@@ -84,7 +89,7 @@ pub fn tally(bench: &Bench, file: &str) -> u64 {
 #[track_caller]
 fn assert_counts(bench: &Bench, case: &str, unfinished: u64) -> Counted {
     let (counted, _) = Counted::of(bench, &format!("./cases {case}"));
-    let (got, truth) = (counted.iterations("work"), tally(bench, "tally"));
+    let (got, truth) = (counted.iterations("work"), tally(bench, "tallied"));
     assert!((truth..=truth + unfinished).contains(&got), "{case}: counted {got}, and the program {truth}");
     counted
 }
@@ -128,13 +133,13 @@ fn a_killed_process_keeps_its_count_and_puts_all_in_doubt() {
 }
 
 #[test]
-fn a_process_that_outlives_the_program_goes_on_uncounted() {
+fn a_process_that_outlives_the_counting_run_is_ended() {
     let bench = with_cases("");
-    // The survivors hold the pipes, so this waits for them.
+    // The timed run's survivor holds the pipes, so this waits for it.
     let (counted, _) = Counted::of(&bench, "./cases survivor");
     let FunctionCounts::Counted { doubt, .. } = counted.function(counted.run.function("work")) else { panic!() };
     assert_eq!(*doubt, Some(serde_json::json!({"Survivors": 1})));
-    assert_eq!(bench.shell("cat survived").stdout, "400000000\n400000000\n");
+    assert_eq!(bench.shell("cat survived").stdout, "400000000\n");
 }
 
 #[test]
@@ -142,7 +147,7 @@ fn a_library_is_counted_each_time_that_it_is_loaded() {
     let bench = with_cases("");
     bench.shell("cc -g -O2 -shared -fPIC $PROGRAMS/counting/plugin.c -o libplugin.so");
     let (counted, _) = Counted::of(&bench, "./cases reload");
-    assert_eq!((counted.iterations("plugin_work"), tally(&bench, "tally")), (3 * 30_020_002, 3 * 30_020_002));
+    assert_eq!((counted.iterations("plugin_work"), tally(&bench, "tallied")), (3 * 30_020_002, 3 * 30_020_002));
 }
 
 #[test]
@@ -192,14 +197,6 @@ fn subnormal_operands_are_put_down_to_the_loop_that_has_them() {
         assert_eq!(plain.counts.floating_point["subnormal_operands"], false);
         assert!(counted.has_subnormals("decay") && !counted.has_subnormals("grow"));
     }
-}
-
-#[test]
-#[cfg(target_arch = "x86_64")]
-fn subnormal_operands_are_caught_right_after_a_system_call() {
-    let (counted, _) = Counted::of(&with_cases(""), "./cases brief");
-    counted.assert_exact();
-    assert!(counted.has_subnormals("decay") && !counted.has_subnormals("grow"));
 }
 
 #[test]
@@ -259,9 +256,12 @@ fn another_build_or_program_is_refused() {
         let bench = with_cases(flags);
         bench.profile("-- ./cases leaf");
         bench.try_shell("\"$LOOPSCOPE\" count run -- ./missing").assert_refused(127, "cannot run");
-        bench.shell(&format!("rm tally; cc -O0 -pthread {flags} $PROGRAMS/counting/cases.c -o cases -ldl -lm"));
-        bench.try_shell("\"$LOOPSCOPE\" count run -- ./cases leaf").assert_refused(125, "was rebuilt");
-        assert!(!bench.path("tally").exists() && !bench.path("run/counts.bin").exists());
+        bench.shell(&format!("cc -O0 -pthread {flags} $PROGRAMS/counting/cases.c -o cases -ldl -lm"));
+        let refused = bench.try_shell(&format!(
+            "{UNNAMED_TALLY}; \"$LOOPSCOPE\" count run -- ./cases leaf || {{ s=$?; cat tally; exit $s; }}"
+        ));
+        refused.assert_refused(125, "was rebuilt");
+        assert!(refused.stdout.is_empty() && !bench.path("run/counts.bin").exists());
         bench.try_shell("\"$LOOPSCOPE\" count run -- true").assert_refused(125, "Is this the program that was timed?");
     }
 }

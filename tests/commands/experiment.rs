@@ -115,6 +115,20 @@ fn runs_of_a_variant_that_no_longer_builds_are_not_shown_until_it_does() {
 }
 
 #[test]
+fn runs_of_another_script_or_input_are_not_kept_but_an_output_may_change() {
+    let bench = bench_with("run = 'sh job.sh --in=input log'\n");
+    bench.shell("cd study; echo 'cat input; echo $$ >>log' >job.sh; echo one >input; echo old >log");
+    let after = |change: &str| {
+        bench.shell(change);
+        start(&bench, "").stdout
+    };
+    assert_eq!(after("true"), "one\n");
+    assert_eq!(after("touch study/input; echo note >>study/log"), "");
+    assert_eq!(after("echo two >study/input"), "two\n");
+    assert_eq!(after("echo 'echo again' >>study/job.sh"), "two\nagain\n");
+}
+
+#[test]
 fn the_set_of_another_experiment_is_not_carried_on() {
     let bench = bench_with("run = 'true'\n");
     bench.shell("\"$LOOPSCOPE\" scale --name plan --threads 1 -o set -- true");

@@ -1,6 +1,6 @@
 //! The AArch64 build, on an AArch64 kernel under emulation. Times there mean nothing, so only structure is checked.
 
-use crate::counting::{Counted, tally};
+use crate::counting::{Counted, UNNAMED_TALLY, tally};
 use crate::ptrace;
 use crate::support::{Bench, assert_at, hottest_loop};
 
@@ -55,19 +55,25 @@ fn an_ordinary_user_counts_exactly() {
          $cc -O2 $PROGRAMS/counting/by_hand.c -o by_hand
          $cc -O2 -shared -fPIC -nostartfiles $guarded $PROGRAMS/counting/plugin.c -o libplugin.so
          $cc -O2 -pthread -DMUCH=2000000L $PROGRAMS/counting/cases.c -o cases -lm
-         $cc -O2 -pthread -DMUCH=2000000L -static $PROGRAMS/counting/cases.c -o static -lm",
+         $cc -O2 -pthread -DMUCH=2000000L -static $PROGRAMS/counting/cases.c -o static -lm
+         $cc -O2 -pthread -DSIGNAL_US=20000 $PROGRAMS/transfers.c -o transfers",
     );
-    let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" >out/$name.txt; }
+    let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" | cat >out/$name.txt; }
         export OMP_NUM_THREADS=2
         for build in neon sve; do count $build ./$build 160000 20; done
         count tangle ./tangle; count by_hand ./by_hand 200000
         count static ./static threads; cp tally out/static.tally
+        ./loopscope run --sampler ptrace --count -o out/transfers -- ./transfers pipes sockets rightly_short timeouts |
+            cat >out/transfers.txt
         for case in family handlers faults abandon reload waits; do count $case ./cases $case; cp tally out/$case.tally; done";
-    std::fs::write(bench.path("job/script"), script).unwrap();
+    std::fs::write(bench.path("job/script"), format!("{UNNAMED_TALLY}\n{script}")).unwrap();
     bench.shell(
         "$PROGRAMS/../tools/arm64-vm job 'mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out
          chmod -R a+rX /bin /lib .; echo 2 >/proc/sys/kernel/perf_event_paranoid; su user -c \"sh -e script\"'",
     );
+
+    let whole = "pipes is whole\nsockets is whole\nrightly_short is whole\ntimeouts is whole\n";
+    assert_eq!(std::fs::read_to_string(bench.path("job/out/transfers.txt")).unwrap(), whole.repeat(2));
 
     let open = |name: &str| {
         let counted = Counted::open(&bench, &format!("job/out/{name}"));

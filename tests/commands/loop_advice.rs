@@ -1,4 +1,6 @@
-//! The rules that judge a loop by its instructions, on the pairs of `kernels.c` and `ailments.c`.
+//! The rules for a loop, on what compilers make of `kernels.c` and `ailments.c` and on real samples.
+//!
+//! Each rule's own cases, for both instruction sets, are in `tests/programs/listings/`.
 
 use serde_json::{Value, json};
 
@@ -91,23 +93,9 @@ fn with_memory_at_the_pace_of(kernel: &str, bench: &Bench, folder: &str) -> Run 
         roofs["bandwidths"] = json!([{"cache": 1, "gb_s": 20.0 * gb_s}, {"cache": null, "gb_s": gb_s}]);
     }
     // At this clock no load on the machine makes a loop look stalled.
-    if kernel.starts_with("fine") {
-        peaks["ghz"] = json!(1.0);
-    }
+    peaks["ghz"] = json!(1.0);
     std::fs::write(path, peaks.to_string()).unwrap();
-    // An emulator names no cache.
-    let path = bench.path(format!("{folder}/hosts/0/host.json"));
-    let host = std::fs::read_to_string(&path).unwrap();
-    let caches = r#""caches": [{"level": 1, "bytes": 65536, "shared_by": 1}]"#;
-    std::fs::write(path, host.replace(r#""caches": []"#, caches)).unwrap();
     bench.report(folder)
-}
-
-fn assert_memory_pair(bench: &Bench, folder: &str) {
-    let run = with_memory_at_the_pace_of("sick_memory", bench, folder);
-    run.assert_kernel_pair("memory-bound", "memory");
-    assert_eq!(run.said_of("sick_memory"), ["memory-bound"]);
-    assert_eq!(hottest_loop(run.function("sick_memory"))["analysis"]["pace"]["limit"], "memory");
 }
 
 #[test]
@@ -134,13 +122,6 @@ fn kernels_are_judged_alike_under_two_compilers_levels_and_element_types() {
             bench.shell(&build(compiler, flags, compiler));
             bench.profile(&format!("--rate 4000 ./{compiler} 0.03 {}", all_kernels())).0.assert_all_kernels();
         }
-        let counted = format!("--rate 4000 --count ./{compiler}");
-        bench
-            .profile(&format!("{counted} -20000 sick_trips well_trips"))
-            .0
-            .assert_kernel_pair("short-trip-count", "trips");
-        bench.profile(&format!("{counted} -2 sick_memory well_memory"));
-        assert_memory_pair(&bench, "run");
     }
 }
 
@@ -206,26 +187,6 @@ fn rows_that_are_passed_again_and_again_are_not_blamed_on_memory() {
 }
 
 #[test]
-fn a_short_loop_that_waits_for_its_data_is_not_blamed_for_its_trips() {
-    let bench = Bench::new();
-    bench.shell(&build("cc", "-O2", "kernels"));
-    let (run, _) = bench.profile("--rate 4000 --count ./kernels -400 fine_stalled_trips");
-    let short = hottest_loop(run.function("fine_stalled_trips"));
-    assert_eq!(short["iterations"].as_f64(), short["entries"].as_f64().map(|entries| 3.0 * entries));
-    run.assert_says("short-trip-count", "fine_stalled_trips", false);
-}
-
-#[test]
-fn a_loop_that_counts_show_to_be_too_short_is_not_told_to_use_vectors() {
-    let bench = Bench::new();
-    bench.shell(&build("cc", "-O1", "kernels"));
-    for (flag, is_said) in [("", true), ("--count", false)] {
-        let (run, _) = bench.profile(&format!("--rate 4000 {flag} ./kernels -8000 fine_few_trips"));
-        run.assert_says("not-vectorized", "fine_few_trips", is_said);
-    }
-}
-
-#[test]
 #[cfg(target_arch = "x86_64")]
 fn sums_of_integer_products_have_a_use_for_a_newer_cpu_and_a_hash_has_none() {
     let bench = Bench::new();
@@ -234,41 +195,4 @@ fn sums_of_integer_products_have_a_use_for_a_newer_cpu_and_a_hash_has_none() {
         let (run, _) = bench.profile(&format!("--rate 4000 ./kernels 0.1 {kernel}"));
         assert_eq!(run.findings("compiler-flags").len(), usize::from(has_use), "{}", run.0["findings"]);
     }
-}
-
-#[test]
-#[ignore = "needs QEMU, a cross compiler, clang, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
-fn every_rule_has_its_pair_on_aarch64() {
-    let (bench, gcc, clang) = (Bench::new(), "aarch64-linux-gnu-gcc", "clang-19 --target=aarch64-linux-gnu");
-    let builds =
-        [(gcc, "-O1", "scalar"), (gcc, "-O3 -march=armv8.2-a+sve", "sve"), (clang, "-O2 -DREAL=double", "neon")];
-    bench.shell("mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"");
-    bench.shell(
-        &builds
-            .map(|(compiler, flags, name)| {
-                build(compiler, &format!("{flags} -DFAR='(4 << 20)'"), &format!("job/{name}"))
-            })
-            .concat(),
-    );
-    // Gathers make the emulator's timer late, and get a second turn for their samples.
-    let script = format!(
-        "for build in sve neon; do ./loopscope run -o out/$build -- ./$build 0.3 {} plain sick_fields sick_gather; done
-         ./loopscope run -o out/scalar -- ./scalar 0.2 plain
-         ./loopscope run -o out/counted --count -- ./scalar -1000 sick_trips well_trips
-         ./loopscope run -o out/memory --count -- ./neon -3 sick_memory well_memory",
-        all_kernels()
-    );
-    std::fs::write(bench.path("job/script"), script).unwrap();
-    bench.shell("$PROGRAMS/../tools/arm64-vm job 'sh -e script'");
-
-    let [scalar, neon, sve, counted] =
-        ["scalar", "neon", "sve", "counted"].map(|name| bench.report(&format!("job/out/{name}")));
-    neon.assert_all_kernels();
-    sve.assert_all_kernels();
-    assert_eq!(
-        [&scalar, &neon, &sve].map(|run| run.said_of("plain").concat()),
-        ["not-vectorized", "narrow-vectors", ""]
-    );
-    counted.assert_kernel_pair("short-trip-count", "trips");
-    assert_memory_pair(&bench, "job/out/memory");
 }

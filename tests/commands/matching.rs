@@ -47,6 +47,24 @@ fn a_function_keeps_its_row_whether_or_not_it_is_inlined() {
 }
 
 #[test]
+#[ignore = "needs g++ and clang-19"]
+fn each_lambda_and_expression_has_a_row_wherever_its_library_is_and_however_it_is_inlined() {
+    let bench = Bench::new();
+    // This folder counts as a system's.
+    bench.shell("mkdir -p usr/include; cp $PROGRAMS/templates/prefix/library.hpp usr/include");
+    let build = |compiler: &str| format!("{compiler} -g -O2 $PROGRAMS/templates/timed.cpp");
+    bench.variant("system", &build("g++ -Iusr/include"), "");
+    bench.variant("prefix", &build("clang++-19 -DPLACED=noinline -I$PROGRAMS/templates/prefix"), "");
+    let table = bench.compare("system.run prefix.run");
+    let rows = ["lambda", "other", "quotient", "sum"].map(|mark| table.innermost("templates/timed.cpp", mark));
+    for (at, row) in rows.iter().enumerate() {
+        assert!(is_in_every_run(row) && !rows[..at].contains(row), "{row}");
+    }
+    let lambdas = table.list("functions").iter().filter(|row| row["name"] == "main::{lambda}" && is_in_every_run(row));
+    assert_eq!(lambdas.count(), 2);
+}
+
+#[test]
 fn the_copies_of_a_loop_are_merged_thread_by_thread() {
     let bench = Bench::new();
     bench.variant("shapes", SHAPES, "threads 20");

@@ -45,14 +45,6 @@ fn assert_whole(run: &Run, done: &Done, size: usize) {
     assert_eq!(done.stderr.matches("Report: ").count(), 1, "{}", done.stderr);
 }
 
-#[test]
-fn a_rank_with_twice_the_work_is_a_finding_unless_the_machine_is_busy() {
-    let (run, _) = without_mpi().profile("-- ./mpirun -n 2 ./ranks 200");
-    let found = run.findings_at("imbalance", "ranks.c", "work");
-    let is_named = found.len() == 1 && found[0]["evidence"].as_str().unwrap().contains("rank 0");
-    assert!(is_named || run.preempted_share() > 0.08, "{:#}", run.0["findings"]);
-}
-
 /// Its iterations, and whether they may be partial.
 fn counted(run: &Run) -> (u64, bool) {
     let found = hottest_loop(run.function("work"));

@@ -29,6 +29,7 @@ fn the_csv_files_have_one_views_headers_and_the_runs_figures() {
     let done = bench.shell("\"$LOOPSCOPE\" OV -R1 xp=xp -of=all -- ./processes spin 0.3");
     assert!(fs::read(bench.path("xp/report.xlsx")).unwrap().starts_with(b"PK"));
     assert!(done.stdout.contains("processes.c") && bench.path("xp/report.html").exists());
+    bench.shell("cmp xp/report.html xp/RESULTS/processes_one_html/index.html");
     let run = bench.report("xp");
     let figure = |row: &BTreeMap<String, String>, key: &str| row[key].parse::<f64>().unwrap();
     let assert_same = |ours: f64, theirs: f64| assert!((ours - theirs).abs() < 1e-4 * theirs, "{ours} is not {theirs}");
@@ -49,7 +50,11 @@ fn the_csv_files_have_one_views_headers_and_the_runs_figures() {
     let header = format!("function_id;module;function_name;source_info;{times};cats;label_name;flops;");
     let spin = &rows(&bench, "lprof_npsu_run_0/lprof_functions", &header)[0];
     assert!(spin["function_name"] == "spin" && spin["module"] == "processes" && spin["flops"].is_empty());
-    assert!(spin["cats"].starts_with("Exe (%): "));
+    let categories =
+        fs::read_to_string(bench.path("xp/shared/lprof_npsu_run_0/lprof_functions_cats_headers.csv")).unwrap();
+    assert!(categories.starts_with("Exe (%);MPI (%);OMP (%);Math (%);System (%);Pthread (%);IO (%);String (%);"));
+    let shares = Vec::from_iter(spin["cats"].split(',').map(|share| share.parse::<f64>().unwrap()));
+    assert!(shares.len() == categories.matches(';').count() && shares[0] > 50.0, "{shares:?}");
     assert_same(figure(spin, "time_p"), run.of("spin", "coverage_pct"));
     assert_same(figure(spin, "time_s_min"), run.of("spin", "max_time_s"));
 
@@ -70,7 +75,7 @@ const JSON: &str = r##"{"config": {
   "binary": "sh", "comments": null,
   "run_command": "<binary> -c 'echo <number_processes> $A ${B-unset} $C'",
   "environment_variables": [{"name": "A", "value": 1}, {"name": "B", "value": "b"},],
-  "decan_params": "",
+  "decan_params": "y",
   "multiruns_params": [
     {"name": "wide", "number_processes": 2, "envv_A": 2.5, "decan_params": "x"},
     {"unset_envv": "B"},
@@ -83,11 +88,19 @@ shell = "sh"
 binary = shell
 run_command = "<binary> -c 'echo <number_processes> $A ${B-unset} $C'"
 environment_variables = { {name = "A", value = 1}, {name = "B", value = "b"} }
-decan_params = ""
+decan_params = "y"
 function wide(ranks) return { name = "wide", number_processes = ranks / 2, envv_A = 2.5 } end
 multiruns_params = { wide(4), { environment_variables = {{name = "B", value = nil}} } }
 scalability_reference = 1
 "#;
+
+#[test]
+fn a_secret_in_the_comments_is_masked() {
+    let bench = Bench::new();
+    assert_eq!(oneview(&bench, "-R1 -xp=xp comments=from-https://me:hunter2@host/db -- true").status, 0);
+    let stored = bench.shell("cat xp/loopscope-set.json").stdout;
+    assert!(stored.contains("host/db") && !stored.contains("hunter2"), "{stored}");
+}
 
 #[test]
 fn json_and_lua_files_give_the_same_runs_and_one_warning_for_a_key_without_meaning() {
@@ -125,13 +138,133 @@ fn keys_work_as_flags_in_any_spelling() {
     oneview(&bench, "-R1 -of=pdf -- true").assert_refused(1, "-of: expected html");
 }
 
+/// As the real one, it copies the script, passes no output on, and returns at once unless it is told to wait.
+const SBATCH: &str = r#"#!/bin/sh
+for script; do :; done
+cp "$script" spooled
+echo "Submitted batch job 7"
+[ "$1" = --wait ] || exit 0
+exec env -u N sh spooled >slurm-7.out 2>&1 </dev/null
+"#;
+
+fn with_sbatch(script: &str) -> Bench {
+    let bench = Bench::with_processes();
+    fs::write(bench.path("sbatch"), SBATCH).unwrap();
+    fs::write(bench.path("job"), script).unwrap();
+    bench.shell("chmod +x sbatch; mkdir tmp");
+    bench
+}
+
+fn submit(bench: &Bench, words: &str) -> Done {
+    let flags = "-R1 xp=xp --replace batch_script=job batch_command='./sbatch <batch_script>'";
+    bench.try_shell(&format!("TMPDIR=$PWD/tmp \"$LOOPSCOPE\" oneview {flags} {words}"))
+}
+
 #[test]
-fn a_batch_script_is_filled_in_and_run_unless_a_scheduler_would_take_it_away() {
+fn a_scheduler_is_waited_for_and_its_job_records_the_program_alone() {
+    let bench = with_sbatch("#SBATCH -n <number_processes>\nsleep 0.3\nT=0.1\n<mpi_command> <run_command>\n");
+    let flags = "envv_N=seen mpi_command='nice' executable=processes run_command='<executable> spin $T >out'";
+    let listed = submit(&bench, &format!("{flags} --dry-run")).stdout;
+    assert!(listed.contains("submit ./sbatch --wait <batch_script>") && listed.contains("#SBATCH -n 1"), "{listed}");
+    assert!(listed.contains("nice env N=seen /") && listed.contains("/processes spin $T >out"), "{listed}");
+    assert!(!bench.path("spooled").exists() && !bench.path("xp").exists());
+
+    let done = submit(&bench, flags);
+    assert_eq!(done.status, 0, "{done:?}");
+    let run = bench.report("xp");
+    assert!(run.of("spin", "coverage_pct") > 50.0 && bench.path("out").exists());
+    assert_eq!(run.list("threads").len(), 1, "the script's other commands are no part of the run");
+    assert_eq!(bench.shell("ls tmp; grep -rl SBATCH xp || true").stdout, "");
+
+    assert_eq!(submit(&bench, "envv_N=seen envv_PASSWORD=hunter2 -- sh -c 'echo $N $PASSWORD'").status, 0);
+    assert_eq!(bench.shell("grep seen slurm-7.out; grep -rl hunter2 spooled xp || true").stdout, "seen hunter2\n");
+}
+
+#[test]
+fn a_failed_job_is_reported_however_its_script_ends() {
+    let bench = with_sbatch("<run_command>\necho done\n");
+    submit(&bench, "-- sh -c 'exit 3'").assert_refused(3, "the program exited with status 3");
+    submit(&bench, "batch_command=true -- true").assert_refused(1, "the job left no run");
+    submit(&bench, "batch_command=oarsub -- true").assert_refused(1, "oarsub has no option to wait");
+    fs::write(bench.path("job"), "exit 9\n<run_command>").unwrap();
+    submit(&bench, "-- true").assert_refused(9, "the job exited with status 9");
+    fs::write(bench.path("job"), "echo <number_processes>\r\n<run_command>\r\n").unwrap();
+    assert_eq!(submit(&bench, "batch_command=sh -- echo ran").stdout, "1\nran\n");
+}
+
+#[test]
+fn saved_files_and_templates_are_taken_without_a_warning() {
+    let saved = |end: &str| ("c.json", format!("{{\"config\": {{\n\"executable\": \"echo\"{end}"));
+    let run = r##""#": "of the command line", "run_command": "<executable> a","##;
+    let defaults = r#", "run_command": "<executable> a", "batch_script": "", "batch_command": "", "dataset": "",
+        "dataset_handler": "link", "filter": {"type": "number", "value": 10}, "_frequencies": [1, 2,], "delay": 0,
+        "profile_start": {"unit": "none", "value": 0}, "maximal_path_number": 4, "is_sudo_available": false,
+        "lprof_params": "--include-kernel", "cqa_params": {}, "script_variables": [], "qplot_path": "nil",
+        "repetitions": 31, "included_areas": [], "source_code_location": "", "multiruns_params": []}}"#;
+    for (name, text) in [
+        saved(&format!("\n{run} }} }}")),
+        saved(&format!("\n}}\n{run} }} }}")),
+        saved(&format!(",\n}},\n{run} }} }}")),
+        saved(defaults),
+        ("c.lua", "binary = 'echo' run_command = 'echo a'".to_owned()),
+        ("c.lua", "run_command = 'echo a'".to_owned()),
+        (
+            "c.lua",
+            "binary = 'echo' run_command = '<binary> a' dataset = '' run_directory = '<dataset>' frequencies = {}"
+                .to_owned(),
+        ),
+    ] {
+        let (_, done) = with_config(name, &text, "--dry-run");
+        assert!(
+            done.status == 0 && done.stdout.contains("run    echo a\n") && done.stderr.is_empty(),
+            "{text}: {done:?}"
+        );
+    }
     let bench = Bench::new();
-    bench.shell("printf 'echo <number_processes>\\n<run_command>' >job");
-    let batch = |command| oneview(&bench, &format!("-R1 batch_script=job batch_command='{command}' -- echo ran"));
-    assert_eq!(batch("sh <batch_script>").stdout, "1\nran\n");
-    batch("sbatch").assert_refused(1, "batch_command: sbatch starts its job outside loopscope");
+    for (flag, file) in [("", "config.json"), ("=c.lua", "c.lua"), ("-template=mpi_omp", "template_mpi_omp.json")] {
+        assert_eq!(oneview(&bench, &format!("--create-config{flag}")).status, 0);
+        let done = oneview(&bench, &format!("-R1 --dry-run -c={file} executable=echo"));
+        assert!(done.status == 0 && done.stderr.is_empty(), "{done:?}");
+        oneview(&bench, &format!("--create-config{flag}")).assert_refused(1, "exists");
+    }
+}
+
+#[test]
+fn older_names_and_lua_5_1_numbers_keep_their_meaning() {
+    let text = "binary = 'echo' omp_num_threads = 2\n\
+        run_command = '<binary> <number_tasks_nodes> ' .. tostring(5e9) .. ' ' .. 8 / 2 .. ' 1.0'\n\
+        scalability_params = {{nb_threads = 3, number_tasks_nodes = 6}}";
+    let listed = with_config("c.lua", text, "-mode compare --dry-run").1.stdout;
+    assert!(listed.contains("OMP_NUM_THREADS=2\n  run    echo 1 5000000000 4 1.0\n"), "{listed}");
+    assert!(listed.contains("OMP_NUM_THREADS=3\n  run    echo 6 "), "{listed}");
+}
+
+#[test]
+fn the_profilers_options_and_a_start_in_percent_reach_the_run() {
+    let bench = Bench::new();
+    let flags = "lprof_params='--use-OS-timers sampling-rate=high --odd' profile_start='{unit=\"p\", value=25}'";
+    let done = oneview(&bench, &format!("-R1 xp=xp -of=html,txt,csv {flags} -- sleep 0.2"));
+    assert_eq!(done.stderr.matches("loopscope: warning").count(), 1, "{done:?}");
+    done.assert_refused(0, "lprof_params.odd: has no meaning here");
+    assert!(bench.shell("cat xp/runs/*/1/hosts/0/host.json").stdout.contains("\"rate_hz\": 2000"));
+    let manifest: serde_json::Value =
+        serde_json::from_str(&bench.shell("cat xp/runs/*/1/loopscope.json").stdout).unwrap();
+    let ratio = bench.report("xp").number("wall_s") / manifest["settings"]["from_s"].as_f64().unwrap();
+    assert!((ratio - 3.0).abs() < 0.01, "{ratio}");
+}
+
+#[test]
+fn a_copied_dataset_is_left_as_it_was() {
+    let bench = Bench::new();
+    bench.shell("mkdir in; echo old >in/a; echo old >outside; ln -s ../outside in/b");
+    let change = "run_command=\"<executable> -c 'cat a; echo new >a; echo new >b'\" dataset=in";
+    for flags in ["binary=sh", "executable=sh dataset_handler=copy 'run_directory=<dataset>' --replace"] {
+        assert_eq!(oneview(&bench, &format!("-R1 xp=xp {change} {flags}")).stdout, "old\n");
+        assert_eq!(bench.shell("cat in/a outside xp/dataset_run_0/a").stdout, "old\nold\nnew\n");
+    }
+    oneview(&bench, &format!("-R1 xp=in/xp binary=sh {change}")).assert_refused(1, "copied into itself");
+    oneview(&bench, "-R1 xp=in --replace dataset=in -- true").assert_refused(1, "in");
+    assert_eq!(bench.shell("ls in").stdout, "a\nb\n");
 }
 
 #[test]
@@ -151,6 +284,8 @@ fn stored_reports_are_compared_in_a_folder_that_stands_alone() {
     bench.shell("\"$LOOPSCOPE\" oneview -R1 xp=a -- true; \"$LOOPSCOPE\" run -o b -- true");
     oneview(&bench, "--compare-reports --inputs=a,b -xp=a --replace").assert_refused(1, "which is an input");
     assert_eq!(oneview(&bench, "--compare-reports --inputs=a,b -xp=both").status, 0);
+    assert_eq!(oneview(&bench, "--compare-reports --inputs=a,b -xp=both --replace").status, 0);
+    assert!(!bench.path("both/.loopscope-earlier").exists());
     bench.shell("rm -r a b");
     assert_eq!(bench.report("both").of_runs("name"), "a|b");
     assert!(oneview(&bench, "-R1 -xp=both -of=text").stdout.contains("both/report.html"));
@@ -222,4 +357,77 @@ fn with_flops_counts_them() {
         own.map(|line| line.rsplit(';').nth(1).unwrap().parse::<f64>().unwrap()).sum::<f64>()
     };
     assert_eq!([flops("functions"), flops("loops")], [done.truth("stress.flops"); 2]);
+}
+
+/// The hot loop is neither the file's first nor in its first function.
+const TWO_FILES: &str = "volatile double sum;
+    __attribute__((noinline)) void COLD(int n) { for (int i = 0; i < n; i++) sum -= i; }
+    __attribute__((noinline)) void HOT(int n) { for (int i = 0; i < n; i++) sum += i; }
+    #ifdef MAIN
+    void shared_hot(int);
+    int main(int count, char **words) { COLD(count); HOT(30000000); shared_hot(30000000); }
+    #endif\n";
+
+fn with_app() -> Bench {
+    let bench = Bench::new();
+    fs::write(bench.path("app.c"), TWO_FILES).unwrap();
+    bench.shell("cc -g -O1 -shared -fPIC -DCOLD=shared_cold -DHOT=shared_hot app.c -o libmine.so");
+    bench.shell("cc -g -O1 -DMAIN -DCOLD=cold -DHOT=hot app.c -o app -L. -lmine -Wl,-rpath,$PWD");
+    bench
+}
+
+#[test]
+fn a_loop_has_one_id_in_lprof_cqa_the_csv_files_and_the_report() {
+    let bench = with_app();
+    assert_eq!(bench.shell("\"$LOOPSCOPE\" lprof --mute xp=run ./app 2>&1 | grep -v ptrace || true").stdout, "");
+    bench.shell("\"$LOOPSCOPE\" OV -R1 xp=xp -- ./app");
+    let listed = bench.shell("\"$LOOPSCOPE\" lprof -dl xp=run").stdout;
+    let csv = fs::read_to_string(bench.path("xp/shared/lprof_npsu_run_0/lprof_loops.csv")).unwrap();
+    for (file, function) in [("app", "hot"), ("libmine.so", "shared_hot")] {
+        let row = listed.lines().find(|line| line.contains(&format!("  {function}  {file}"))).unwrap();
+        let id = row.split_whitespace().next().unwrap();
+        assert!(csv.contains(&format!("\n{id};{file};{function};")), "{id} {csv}");
+        assert_eq!(bench.report("run").function(function)["loops"][0]["id"].to_string(), id);
+        let analysed = bench.shell(&format!("\"$LOOPSCOPE\" cqa loop={id} {file}")).stdout;
+        assert!(analysed.contains(&format!("Function  {function}\n")), "{analysed}");
+        let title = analysed.lines().find(|line| line.starts_with("Loop ")).unwrap();
+        assert!(bench.shell(&format!("\"$LOOPSCOPE\" loops {file}")).stdout.contains(title), "{title}");
+    }
+    let functions =
+        |words: &str| bench.shell(&format!("\"$LOOPSCOPE\" lprof -df xp=xp {words} | grep -c app.c:3")).stdout;
+    assert_eq!([functions(""), functions("ct=1")], ["2\n", "1\n"]);
+    bench.shell("\"$LOOPSCOPE\" lprof xp=run of=html; test -s run/html/index.html");
+    bench.shell("\"$LOOPSCOPE\" lprof -dl xp=xp of=csv op=out; cmp out/lprof_loops.csv xp/shared/*_0/lprof_loops.csv");
+}
+
+#[test]
+fn cqa_chooses_functions_levels_and_formats() {
+    let bench = with_app();
+    let cqa = |words: &str| bench.try_shell(&format!("\"$LOOPSCOPE\" cqa {words}"));
+    let plain = cqa("fct-loops='^hot$' app").stdout;
+    assert!(
+        plain.contains("1 loop in 1 function") && plain.contains("Vectors") && !plain.contains("An iteration"),
+        "{plain}"
+    );
+    assert!(cqa("app fct=hot,cold conf=all").stdout.matches("An iteration").count() == 2);
+    assert!(cqa("-fct-body=main -- app").stdout.contains("Function main - app.c:6"));
+    assert_eq!(cqa("app --fct-loops=hot --output-format=csv --output-path=o.csv").stdout, "");
+    assert_eq!(bench.shell("cut -d';' -f1,2,5 o.csv").stdout, "kind;function;source\nloop;hot;app.c:3\n");
+    cqa("app fl=hot of=html");
+    bench.shell("grep -q '<dd>hot' cqa_html/index.html");
+
+    let (narrow, wide, foreign) = match cfg!(target_arch = "aarch64") {
+        true => ("ARM_NEOVERSE_N1", "A64FX", "HASWELL"),
+        false => ("HASWELL", "ZEN_V4", "A64FX"),
+    };
+    let length_used = |uarch: &str| {
+        cqa(&format!("app fct=hot uarch={uarch} of=csv"));
+        bench.shell("tail -n 1 loops.csv | cut -d';' -f13").stdout.trim().parse::<f64>().unwrap()
+    };
+    assert!(length_used(narrow) > length_used(wide));
+    cqa(&format!("app fct=hot uarch={foreign}")).assert_refused(1, "and the binary is for");
+    cqa("app fct=hot --max-paths=9").assert_refused(0, "--max-paths: has no meaning here");
+    cqa("app loop=77").assert_refused(1, "app has no loop 77");
+    cqa("app fct=nothing").assert_refused(1, "no function of app matches nothing");
+    cqa("app fct=hot of=csv op=app").assert_refused(1, "the binary itself");
 }

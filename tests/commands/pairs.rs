@@ -12,11 +12,6 @@ impl Run {
         self.list("findings").iter().filter(|finding| finding["rule"] == rule).collect()
     }
 
-    /// Of the CPU time. Some rules hold back where other programs keep the threads off their CPUs.
-    pub fn preempted_share(&self) -> f64 {
-        self.list("threads").iter().map(|own| own["preempted_s"].as_f64().unwrap()).sum::<f64>() / self.number("cpu_s")
-    }
-
     /// Those whose lines hold a test program's `@mark`.
     pub fn findings_at(&self, rule: &str, source: &str, mark: &str) -> Vec<&Value> {
         let line = Some(marked_line(source, mark));

@@ -1,10 +1,12 @@
-//! The rules of the whole run, each on an ailing program and on its cure, and how findings are shown.
+//! The rules of the whole run, on real runtimes and builds, and how findings are shown.
+//!
+//! What other programs' load would hide is tested on simulated runs, in `src/simulation/run_rules.rs`.
 
 use serde_json::Value;
 
 use crate::pairs::COMPILERS;
 use crate::stored_runs::STORED;
-use crate::support::{Bench, Run, marked_line};
+use crate::support::{Bench, Run};
 
 const BOUND: &str = "env OMP_NUM_THREADS=2 OMP_PROC_BIND=spread OMP_PLACES=threads OMP_WAIT_POLICY=active";
 
@@ -26,34 +28,12 @@ fn rules(run: &Run) -> Vec<&str> {
     run.list("findings").iter().map(|finding| finding["rule"].as_str().unwrap()).collect()
 }
 
-fn threads(compiler: &str) {
+fn runtime_overhead(compiler: &str) {
     let bench = sharing(compiler);
-    let run = |case: &str| format!("-- {BOUND} ./sharing {case}");
-    let serial = bench.assert_pair("serial-code", &run("serial 150"), &run("shared 150"));
-    assert_eq!(serial["first_line"], marked_line("sharing.c", "sick_serial-code"));
-    assert!(says(&serial, "change", "#pragma omp parallel for"), "{serial}");
-
-    let [uneven, dealt] = ["triangle 200", "dealt 200"].map(|case| bench.profile(&run(case)).0);
-    let found = uneven.findings_at("imbalance", "sharing.c", "sick_imbalance");
-    let is_named = found.len() == 1 && says(found[0], "change", "schedule(dynamic)");
-    assert!(is_named || uneven.preempted_share() > 0.15, "{:#}", uneven.0["findings"]);
-    assert!(dealt.findings("imbalance").is_empty(), "{:#}", dealt.0["findings"]);
-
     // With one thread, the machine's other load cannot pass for the cause.
     let alone = |case: &str| format!("-- env OMP_NUM_THREADS=1 ./sharing {case}");
     let overhead = bench.assert_pair("runtime-overhead", &alone("crumbs 100"), &alone("loaves 100"));
     assert!(says(&overhead, "message", "OpenMP"), "{overhead}");
-
-    let crowd =
-        "-- sh -c 'OMP_NUM_THREADS=$((4 * $(nproc))) OMP_WAIT_POLICY=passive exec ./sharing dealt $((100 * $(nproc)))'";
-    let crowded = bench.assert_pair("thread-placement", crowd, &run("dealt 200"));
-    assert!(says(&crowded, "change", "OMP_"), "{crowded}");
-
-    if cfg!(target_arch = "x86_64") {
-        let counted = |case: &str| format!("--count -- ./sharing {case} 200");
-        let tiny = bench.assert_pair("subnormals", &counted("decay"), &counted("flushed"));
-        assert!(tiny["last_line"] == marked_line("sharing.c", "decay") && tiny["instructions"][0].is_u64(), "{tiny}");
-    }
 }
 
 fn flags(compiler: &str) {
@@ -75,8 +55,17 @@ fn flags(compiler: &str) {
 }
 
 #[test]
-fn each_waste_of_threads_is_found_and_its_cure_is_not() {
-    threads(COMPILERS[0]);
+fn many_tiny_regions_are_overhead_and_a_few_large_ones_are_not() {
+    runtime_overhead(COMPILERS[0]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn subnormal_operands_are_a_finding_unless_they_are_flushed() {
+    let counted = |case: &str| format!("--count -- ./sharing {case} 200");
+    let tiny = sharing("gcc").assert_pair("subnormals", &counted("decay"), &counted("flushed"));
+    let line = crate::support::marked_line("sharing.c", "decay");
+    assert!(tiny["last_line"] == line && tiny["instructions"][0].is_u64(), "{tiny}");
 }
 
 #[test]
@@ -87,7 +76,7 @@ fn each_poor_build_is_found_and_a_good_one_is_not() {
 #[test]
 #[ignore = "needs clang and libomp"]
 fn clang_gets_the_same_findings_without_recording_its_flags() {
-    threads(COMPILERS[1]);
+    runtime_overhead(COMPILERS[1]);
     flags(COMPILERS[1]);
 }
 
@@ -138,7 +127,7 @@ fn processes_that_follow_each_other_and_the_systems_programs_get_no_finding_of_t
 }
 
 #[test]
-fn the_topology_tells_of_shared_cores_and_of_roaming() {
+fn the_topology_tells_of_shared_cores_and_a_threads_start_is_no_roaming() {
     let bench = Bench::new();
     bench.shell(&format!("cp -r '{STORED}/1-x86-64' run"));
     let placement = |places: [(u32, u32); 4]| {
@@ -157,7 +146,8 @@ fn the_topology_tells_of_shared_cores_and_of_roaming() {
     };
     assert_eq!(placement([(0, 0), (1, 0), (2, 1), (3, 1)]), "");
     assert!(placement([(0, 0), (0, 0), (2, 0), (2, 0)]).contains("share a core"));
-    assert!(placement([(0, 0), (1, 1), (2, 0), (3, 1)]).contains("NUMA"));
+    // Its second thread was on both nodes only as it started.
+    assert_eq!(placement([(0, 0), (1, 1), (2, 0), (3, 1)]), "");
 }
 
 #[test]
@@ -181,10 +171,12 @@ fn the_programs_what_if_follows_from_its_loops_in_the_csv() {
     let (csv, run) = (report("csv"), Run(serde_json::from_str(&report("json")).unwrap()));
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
     let rows = reader.deserialize::<std::collections::BTreeMap<String, String>>().map(Result::unwrap);
+    // This run was idle only while its threads waited for a CPU.
+    let busy_s = run.number("wall_s") - run.number("idle_s");
     let saved = rows.filter_map(|row| {
-        let [coverage, speedup] =
-            ["exclusive_coverage_pct", "fully_vectorized_speedup"].map(|key| row[key].parse::<f64>().ok());
-        Some(coverage? / 100.0 * (1.0 - 1.0 / speedup?))
+        let [wall_s, speedup] =
+            ["exclusive_wall_s", "fully_vectorized_speedup"].map(|key| row[key].parse::<f64>().ok());
+        Some(wall_s? / busy_s * (1.0 - 1.0 / speedup?))
     });
     let speedup = 1.0 / (1.0 - saved.sum::<f64>());
     assert!(speedup > 1.1 && (run.number("fully_vectorized_speedup") / speedup - 1.0).abs() < 0.001, "{speedup}");

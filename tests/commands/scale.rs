@@ -128,7 +128,7 @@ fn a_study_that_cannot_be_right_is_refused_before_it_runs() {
     scale("--threads 1,1 -- true").assert_refused(1, "--repeat");
     scale("--threads 1 -- echo {ranks}").assert_refused(1, "no --ranks");
     scale("--ranks 1,2 -- mpirun -n 2 true").assert_refused(1, "write {ranks}");
-    scale("--ranks 1,2 --launcher 'aprun -n {ranks}' -- true").assert_refused(1, "cannot be sampled");
+    scale("--ranks 1,2 --launcher 'sbatch -n {ranks}' -- true").assert_refused(1, "cannot be sampled");
     assert_eq!(bench.shell("ls").stdout, "");
 }
 
@@ -150,4 +150,18 @@ fn the_workers_of_an_mpi_job_are_its_ranks_and_not_its_launcher() {
     bench.shell(&format!("\"$LOOPSCOPE\" scale --ranks 1,2 --weak --launcher '{launcher}' -o set -- ./heat"));
     let set = bench.report("set");
     assert_eq!((set.of_runs("name"), set.of_runs("threads")), ("1 rank|2 ranks".into(), "1|2".into()));
+}
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn a_rank_gets_a_core_for_each_thread_unless_the_user_binds_it() {
+    let bench = Bench::new();
+    let cpus = |options: &str| {
+        let job = format!("mpirun --allow-run-as-root {options} -n 1 env -u OMP_NUM_THREADS nproc");
+        let done = bench.shell(&format!("\"$LOOPSCOPE\" scale --threads 1,2 -o set --replace -- {job}"));
+        Vec::from_iter(done.stdout.lines().map(|count| count.parse::<usize>().unwrap()))
+    };
+    let (bound, by_user) = (cpus(""), cpus("--bind-to hwthread"));
+    assert!(bound[1] >= 2 && by_user == [1, 1], "{bound:?} {by_user:?}");
+    assert!(cpus("--map-by node")[1] >= 2);
 }

@@ -96,16 +96,18 @@ fn a_killed_run_never_shows_the_lines_of_a_later_build() {
 }
 
 #[test]
+#[ignore = "needs perf events, since only they have a buffer"]
 fn an_overflowing_buffer_is_counted_and_its_gap_is_not_idle() {
     let bench = Bench::with_processes();
-    if !bench.has_perf_events() {
-        return eprintln!("skipped: only perf events have a buffer");
-    }
-    let script =
-        "kill -STOP $PPID; taskset -c $(taskset -cp $$ | grep -o \"[0-9]*$\") ./processes spin 2.5; kill -CONT $PPID";
-    let (run, _) = bench.profile(&format!("--rate 10000 -- sh -c '{script}'"));
+    // Where samples cost much, the rate is lowered. So the program runs for 25,000 samples at whatever rate it got.
+    let script = r#"until test -e run/hosts/0/events.bin; do sleep 0.05; done
+        rate=$(grep rate_hz run/hosts/0/host.json | tr -dc 0-9)
+        kill -STOP $PPID
+        taskset -c $(taskset -cp $$ | grep -o "[0-9]*$") ./processes spin $((25000000 / rate))e-3
+        kill -CONT $PPID"#;
+    let (run, _) = bench.profile(&format!("--sampler perf --rate 10000 -- sh -c '{script}'"));
     assert!(run.number("lost_samples") > 1000.0 && run.warns("records were lost"));
-    assert_about(run.number("cpu_s"), 2.5);
+    assert_about(run.number("cpu_s"), 25_000.0 / run.number("rate_hz"));
     assert!(run.of("[unsampled]", "cpu_s") > 0.3 && run.of("spin", "cpu_s") > 0.3);
 }
 

@@ -38,6 +38,7 @@ impl Bench {
         command.current_dir(self.0.path()).env("LOOPSCOPE", LOOPSCOPE).env("PROGRAMS", PROGRAMS).env_remove("COLUMNS");
         // What a test sees must not depend on whether llvm-mca is installed.
         command.env("LOOPSCOPE_MCA", "");
+        command.env_remove("DEBUGINFOD_URLS").env_remove("DEBUGINFOD_CACHE_PATH");
         command
     }
 

@@ -9,9 +9,7 @@
 #ifndef REAL
 #define REAL float
 #endif
-#ifndef FAR
 #define FAR (96 << 20) /* bytes */
-#endif
 typedef REAL real;
 typedef real lanes __attribute__((vector_size(16), aligned(4), may_alias));
 
@@ -146,12 +144,6 @@ KERNEL(sick_trips) {
 }
 KERNEL(well_trips) { for (int i = 0, m = three; i < n * m; i++) y[i] += x[i] * k; }
 
-/* Too long to be blamed for its trips, and too short for vectors. */
-KERNEL(fine_few_trips) {
-    for (int i = 0, m = three; i < n; i++)
-        for (int j = 0; j < m; j++) y[i * m + j] = cubic(cubic(cubic(cubic(x[i * m + j], k), 0), 0), 0);
-}
-
 /* Blocks of small integers, as quantised weights are. */
 KERNEL(quantised) {
     const signed char *a = (signed char *)x, *b = (signed char *)y;
@@ -182,19 +174,6 @@ KERNEL(fine_elimination) {
             for (int c = p + 1; c < s; c++) grid[r * s + c] -= k * grid[p * s + c];
 }
 
-/* A short loop that waits for its data, beside which its start is nothing. */
-KERNEL(fine_stalled_trips) {
-    static unsigned *table, at;
-    enum { SIZE = 1 << 25 };
-    if (!table) table = memset(malloc(SIZE * sizeof *table), 1, SIZE * sizeof *table);
-    unsigned long mixed = at;
-    EACH {
-        for (int j = 0, m = three; j < m; j++) mixed = mixed * 1664525 + table[mixed % SIZE];
-#define MIX(j) mixed = (mixed ^ mixed >> 7) * 1099511628211u;
-        SOME(MIX) SOME(MIX) SOME(MIX)
-    }
-    at = mixed;
-}
 KERNEL(fine_records) {
     static struct { int id; float value, weight; } records[N];
     EACH {

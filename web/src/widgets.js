@@ -4,8 +4,10 @@ import { clamp, el, freshId } from "#dom";
 import { counted, format } from "#format";
 import { explained } from "#tooltip";
 
-/** @import { Fact, Figure } from "../data.js" */
+/** @import { Figure } from "../data.js" */
 /** @import { Child } from "#dom" */
+
+/** @typedef {[label: string, value: string]} Fact */
 
 /**
  * A titled region.

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, open, profile, region } from "./harness.js";
+import { open, pageRun, region, reportOf } from "./harness.js";
 
-const program = compile("calls.c", "-g -O2 -fomit-frame-pointer -pthread");
-const report = profile([program, "300000"], { options: ["--stack-rate", "1000"] });
+const report = reportOf(pageRun("calls"));
 
 test("a box is as wide as its time, widens when chosen, and leads to its function's callers", async (t) => {
   const page = await open(t, report, "calls");

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, cursor, inSight, numbers, open, profile, region } from "./harness.js";
+import { cursor, inSight, numbers, open, pageRun, region, reportOf } from "./harness.js";
 
-const wave = compile("wave.c", "-g -O2");
-const report = profile([wave, "701", "200"]);
+const report = reportOf(pageRun("wave-O1"));
 const hotLoop = ({ data }) => `loop/${data.hot_loops[0][1]}`;
 
 const panes = (page) => ["Source", "Assembly"].map((name) => page.getByRole("grid", { name }));
@@ -66,7 +65,7 @@ test("an inlined instruction shows its chain of calls", async (t) => {
 });
 
 test("a stripped program shows addresses and instructions, and says how to get lines", async (t) => {
-  const stripped = profile([compile("wave.c", "-O2 -s"), "701", "100"]);
+  const stripped = reportOf(pageRun("stripped"));
   const page = await open(t, stripped);
   const entry = region(page, "Hottest loops").locator("tbody", { hasText: "0x" }).first();
   assert.match(await entry.locator(".quote").first().textContent(), /^0x[0-9a-f]+/);
@@ -76,7 +75,7 @@ test("a stripped program shows addresses and instructions, and says how to get l
 });
 
 test("without the source files, lines keep their numbers and their time", async (t) => {
-  const withheld = profile([wave, "701", "100"], { options: ["--no-source"] });
+  const withheld = reportOf(pageRun("wave-O1"), "--no-source");
   const page = await open(t, withheld, hotLoop(withheld));
   assert.match(await region(page, "Source").textContent(), /does not hold this source/);
   assert.ok(Math.abs(total(await numbers(panes(page)[0].locator(".bar"))) - 100) < 2);

@@ -1,24 +1,20 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compare, compile, cursor, go, inSight, open, profile, region } from "./harness.js";
+import { compare, cursor, go, inSight, open, pageRun, region, releasedRun, reportOf } from "./harness.js";
 
-const HOSTILE = "<img src=x onerror=alert(1)>";
-
-const fast = compile("shapes.c", "-g -O2 -pthread");
-const quick = profile([fast, "nest", "2"], { options: ["--name", HOSTILE] });
-const slow = profile([compile("shapes.c", "-g -O0 -pthread"), "nest", "8"], { options: ["--name", "slow"] });
-const pair = compare([quick, slow]);
+const [quick, slow] = [pageRun("wave-O1"), pageRun("wave-O0")];
+const pair = compare(quick, slow);
 
 test("the overview leads to a loop whose two builds stand side by side, linked by line", async (t) => {
   const page = await open(t, pair);
-  assert.match(await region(page, "Runs").textContent(), /A<img src=x/);
-  assert.match(await region(page, "What differs").textContent(), /A-O2.*B-O0/);
+  assert.match(await region(page, "Runs").textContent(), /Awave-O1/);
+  assert.match(await region(page, "What differs").textContent(), /A-O1.*B-O0/);
   await region(page, "Loops by time gained or lost").locator("tbody a").first().click();
   assert.match(await region(page, "In each run").textContent(), /Slower than the reference/);
 
-  await region(page, "Source").getByText("x = x / 3 + from[i]").click();
+  await region(page, "Source").locator(".compiled", { hasText: /@stress|@velocity/ }).first().click();
   for (const side of ["Left assembly", "Right assembly"]) {
-    assert.match((await region(page, side).locator(".linked").allTextContents()).join(), /div/);
+    assert.match((await region(page, side).locator(".linked").allTextContents()).join(), /mul/);
   }
   const left = await region(page, "Left assembly").getByRole("grid").textContent();
   assert.notEqual(await region(page, "Right assembly").getByRole("grid").textContent(), left);
@@ -30,20 +26,20 @@ test("a row opens to each run's machine loops, and the table shows any metric", 
   const page = await open(t, pair, "table");
   await page.keyboard.press("ArrowRight");
   await page.keyboard.press("ArrowDown");
-  assert.match(await (await cursor(page.getByRole("treegrid"))).textContent(), /^ALoop \d+ - shapes\.c:\S+ in nest/);
+  assert.match(await (await cursor(page.getByRole("treegrid"))).textContent(), /^ALoop \d+ - wave\.c:\S+.* in main/);
 
   await page.getByRole("button", { name: "Symbols" }).click();
   await page.getByRole("combobox").selectOption("samples");
   const samples = pair.data.metrics.findIndex(({ key }) => key === "samples");
   const cells = await page.locator('[aria-level="1"]').first().getByRole("gridcell").allTextContents();
   assert.deepEqual(
-    cells.slice(1, 3).map((text) => Number(text.replace(",", ""))),
-    pair.data.symbols.rows[0].cells.map((cell) => cell.values[samples]),
+    cells.slice(1, 3).map((text) => text.replace(",", "")),
+    pair.data.symbols.rows[0].cells.map((cell) => String(cell?.values[samples] ?? "–")),
   );
 });
 
 test("nine runs fit a laptop's screen", async (t) => {
-  const page = await open(t, compare([quick, ...Array(8).fill(slow)]));
+  const page = await open(t, compare(quick, ...Array(8).fill(slow)));
   assert.ok(await inSight(region(page, "Loops by time gained or lost").locator("tbody tr").first()));
   await go(page, "table");
   assert.equal(await page.getByRole("columnheader").count(), 10);
@@ -53,8 +49,18 @@ test("nine runs fit a laptop's screen", async (t) => {
 });
 
 test("runs with different workers get the plots of a scaling study", async (t) => {
-  const page = await open(t, compare([quick, profile([fast, "threads", "10"])]));
+  const page = await open(t, reportOf(releasedRun("set-1")));
   assert.equal(await region(page, "Speed-up").locator("circle").count(), 2);
   assert.match(await region(page, "Lost time by cause").getByRole("img").getAttribute("aria-label"), /^Serial code /);
-  assert.match(await region(page, "Lost time by loop").getByRole("link").first().textContent(), /shapes\.c:\d+ spin/);
+  assert.match(await region(page, "Lost time by loop").getByRole("link").first().textContent(), /\.c:\d+\S* \w+/);
+});
+
+test("markup in a run's name and code stays text in every view", async (t) => {
+  const page = await open(t, compare(pageRun("markup"), pageRun("shares")));
+  for (const route of ["", "table", "setup", "row/0"]) {
+    await go(page, route);
+    assert.ok((await page.locator("main").textContent()).includes("</title></script>"), route);
+    assert.equal(await page.locator("img").count(), 0, route);
+    assert.equal(await page.locator("script").count(), 3, route);
+  }
 });

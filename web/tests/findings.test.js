@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compare, compile, inSight, open, profile, region } from "./harness.js";
+import { compare, inSight, open, pageRun, region, reportOf } from "./harness.js";
 
-const wave = (flags) => profile([compile("wave.c", flags), "201", "5000", "ftz"], { env: { LOOPSCOPE_MCA: "" } });
-const report = wave("-g -O1");
+const report = reportOf(pageRun("wave-O1"));
 const { findings } = report.data.advice;
 
 test("the first screen opens with the top findings, and leads to all of them", async (t) => {
@@ -20,7 +19,7 @@ test("the first screen opens with the top findings, and leads to all of them", a
 });
 
 test("gains and the cumulative speed-up are marked as estimates", async (t) => {
-  const plain = wave("-g -O0");
+  const plain = reportOf(pageRun("wave-O0"));
   const page = await open(t, plain);
   assert.match(await region(page, "Top findings").locator(".bar").textContent(), /^~\d/);
   const speedup = await region(page, "Cumulative speed-up").locator(".bar").textContent();
@@ -39,7 +38,7 @@ test("a loop's page has its analysis, and its finding marks its instructions", a
 });
 
 test("a comparison says how a faster loop's code changed", async (t) => {
-  const page = await open(t, compare([report, wave("-g -O3")]));
+  const page = await open(t, compare(pageRun("wave-O1"), pageRun("wave-O3")));
   const loops = region(page, "Loops by time gained or lost");
   assert.match(await loops.textContent(), /B: scalar to 4 lanes/);
   await loops.locator("tbody a").first().click();

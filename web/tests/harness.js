@@ -1,8 +1,9 @@
-// Makes reports with the real binary and opens them in Chromium. A test fails if its page logs or fetches anything.
+// Makes the reports of stored runs with the real binary, and opens them in Chromium. A test fails if its page logs or
+// fetches anything. No program is built or profiled, so the figures are the same on every machine.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after } from "node:test";
@@ -12,10 +13,11 @@ import { chromium } from "playwright-core";
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const loopscope = resolve(process.env.LOOPSCOPE ?? inRepository("target/debug/loopscope"));
 
-const programs = inRepository("tests/programs");
 const scratch = mkdtempSync(join(tmpdir(), "loopscope-web-"));
 
 process.env.XDG_CACHE_HOME = scratch;
+process.env.LOOPSCOPE_MCA = "";
+delete process.env.DEBUGINFOD_URLS;
 
 const browser = await chromium.launch({
   executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
@@ -27,37 +29,20 @@ after(async () => {
   rmSync(scratch, { recursive: true });
 });
 
-/** Gives the path of an edited copy of shares.c. */
-export function variant(name, edit) {
-  const path = join(scratch, name);
-  writeFileSync(path, edit(readFileSync(join(programs, "shares.c"), "utf8")));
-  return path;
-}
+/** The folder of a run that `runs/record` made. */
+export const pageRun = (name) => inRepository(`web/tests/runs/${name}`);
 
-/** `source` is a path, or the name of a file in tests/programs. */
-export function compile(source, flags, name = "program") {
-  const program = join(mkdtempSync(join(scratch, "build-")), name);
-  execFileSync("cc", [...flags.split(" "), "-I", programs, "-o", program, resolve(programs, source)]);
-  return program;
-}
+/** The folder of a run or a set that a release stored. */
+export const releasedRun = (name) => inRepository(`tests/stored/${name}`);
 
-/** Gives the report's address and the data in it. `counting` is a command for `loopscope count`. */
-export function profile(command, { options = [], env = {}, counting } = {}) {
-  const folder = join(mkdtempSync(join(scratch, "run-")), "run");
-  const args = ["run", "-o", folder, ...options, "--", ...command];
-  execFileSync(loopscope, args, { env: { ...process.env, ...env }, stdio: "pipe" });
-  if (counting) execFileSync(loopscope, ["count", folder, "--", ...counting], { stdio: "pipe" });
-  return { ...reportIn(join(folder, "report.html")), folder };
-}
+export const reportOf = (folder, ...options) => makePage("report", folder, ...options);
 
-/** The comparison of reports that `profile` gave. */
-export function compare(reports) {
-  const file = join(mkdtempSync(join(scratch, "comparison-")), "report.html");
-  execFileSync(loopscope, ["compare", "-o", file, ...reports.map(({ folder }) => folder)]);
-  return reportIn(file);
-}
+export const compare = (...folders) => makePage("compare", ...folders);
 
-function reportIn(file) {
+/** Gives the page's address and the data in it. */
+function makePage(...args) {
+  const file = join(mkdtempSync(join(scratch, "page-")), "report.html");
+  execFileSync(loopscope, [...args, "-o", file], { stdio: "pipe" });
   const [, json] = /id="data">([^<]*)</.exec(readFileSync(file, "utf8"));
   return { url: pathToFileURL(file).href, data: JSON.parse(json) };
 }

@@ -1,16 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, go, open, profile, region, routes, variant } from "./harness.js";
+import { go, open, pageRun, region, reportOf, routes } from "./harness.js";
 
 const IMAGE = "<img src=x onerror=alert(1)>";
 const SCRIPT = "</title></script><!--<script>alert(2)</script>&amp;";
 
 test("markup in a program's name, arguments, environment and source stays text in every view", async (t) => {
-  const source = variant(`${IMAGE}.c`, (text) => text.replace("@heavy", SCRIPT + IMAGE));
-  const report = profile([compile(source, "-g -O2 -pthread", IMAGE), "20", SCRIPT], {
-    options: ["--name", SCRIPT],
-    env: { OMP_HOSTILE: IMAGE },
-  });
+  const report = reportOf(pageRun("markup"));
   const page = await open(t, report);
   assert.ok((await page.title()).includes(SCRIPT));
   assert.ok((await region(page, "Hottest loops").textContent()).includes(`/* ${SCRIPT}${IMAGE} */`));
@@ -23,8 +19,8 @@ test("markup in a program's name, arguments, environment and source stays text i
 });
 
 test("a name of 2,000 characters widens no view", async (t) => {
-  const source = variant("long.c", (text) => text.replaceAll("heavy(", `${"heavy".repeat(400)}(`));
-  const report = profile([compile(source, "-g -O2 -pthread"), "20"]);
+  const report = reportOf(pageRun("markup"));
+  assert.ok(report.data.functions.some(({ name }) => name.length === 2000));
   const page = await open(t, report);
   for (const route of routes(report)) {
     await go(page, route);
@@ -34,7 +30,7 @@ test("a name of 2,000 characters widens no view", async (t) => {
 });
 
 test("a run too short for a sample shows every view, with no broken number", async (t) => {
-  const report = profile(["true"], { options: ["--rate", "10"] });
+  const report = reportOf(pageRun("no-samples"));
   const page = await open(t, report);
   assert.match(await region(page, "Hottest loops").textContent(), /No loop had a sample/);
   assert.match(await page.locator(".warnings summary").textContent(), /^\d warning/);

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, go, inSight, numbers, open, profile, region, routes } from "./harness.js";
+import { go, inSight, numbers, open, pageRun, region, reportOf, routes } from "./harness.js";
 
-const report = profile([compile("shares.c", "-g -O2 -pthread"), "20"]);
+const report = reportOf(pageRun("shares"));
 
 test("the first screen names the hottest loops with their source, the categories and the timeline", async (t) => {
   const page = await open(t, report);

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, open, profile, region, variant } from "./harness.js";
+import { open, pageRun, region, releasedRun, reportOf } from "./harness.js";
 
-const wave = compile("wave.c", "-g -O3 -DSTEP=__attribute__((noinline))");
-const counted = profile([wave, "301", "4000"], { options: ["--count"] });
+const counted = reportOf(releasedRun("1-counted"));
+const partial = reportOf(pageRun("partial-counts"));
 
 test("the first screen gives the run's rate, each hot loop's, and how they are known", async (t) => {
   const page = await open(t, counted);
@@ -38,7 +38,7 @@ test("the arrow keys choose a loop, whose point is where its figures say, and En
 });
 
 test("counts of a run with other arguments are marked wherever they show", async (t) => {
-  const page = await open(t, profile([wave, "301", "2000"], { counting: [wave, "301", "1000"] }));
+  const page = await open(t, partial);
   const cell = region(page, "Hottest loops").locator("td.number", { hasText: "?" });
   assert.ok((await cell.count()) >= 2);
   await region(page, "Hottest loops").getByRole("link", { name: /^Loop/ }).first().click();
@@ -47,14 +47,8 @@ test("counts of a run with other arguments are marked wherever they show", async
 });
 
 test("a loop without a sample shows its counts", async (t) => {
-  const source = `int main(void) {
-    volatile long brief = 7, much = 30000000;
-    do; while (--brief);
-    do; while (--much);
-  }`;
-  const report = profile([compile(variant("brief.c", () => source), "-g -O1")], { options: ["--count"] });
-  const [loop] = report.data.functions.find(({ name }) => name === "main").loops.filter(({ values }) => !values);
-  const page = await open(t, report, `loop/${loop.id}`);
+  const [loop] = partial.data.functions.find(({ name }) => name === "main").loops.filter(({ values }) => !values);
+  const page = await open(t, partial, `loop/${loop.id}`);
   const row = region(page, "All metrics").locator("tr", { hasText: /^Iterations/ });
-  assert.match(await row.textContent(), /^Iterations7\D/);
+  assert.match(await row.textContent(), /^Iterations\?7\D/);
 });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compile, cursor, inSight, numbers, open, profile, region, variant } from "./harness.js";
+import { cursor, inSight, numbers, open, pageRun, region, releasedRun, reportOf } from "./harness.js";
 
-const env = { OMP_NUM_THREADS: "128", OMP_WAIT_POLICY: "passive" };
-const many = profile([compile("bandwidth.c", "-g -O2 -fopenmp"), "4000000", "30"], { env });
+const many = reportOf(pageRun("128-threads"));
+const two = reportOf(pageRun("shares"));
 
 test("128 threads fit the first screen, and the timeline reaches the last of them", async (t) => {
   const page = await open(t, many);
@@ -12,7 +12,7 @@ test("128 threads fit the first screen, and the timeline reaches the last of the
   assert.ok(await inSight(region(page, "Hottest loops").locator(".quote").first()));
   await page.getByRole("application").focus();
   assert.match(await page.getByRole("tooltip").textContent(), /^all 128 threads/);
-  for (let lane = 0; lane < 128; lane++) await page.keyboard.press("ArrowDown");
+  for (let track = 0; track < 128; track++) await page.keyboard.press("ArrowDown");
   assert.match(await page.getByRole("tooltip").textContent(), new RegExp(`^thread ${many.data.threads[127].tid}`));
 });
 
@@ -37,20 +37,27 @@ test("a loop's chart has a column for each of 128 threads", async (t) => {
   assert.match(await chart.getByRole("status").textContent(), new RegExp(`^thread ${many.data.threads[127].tid}: `));
 });
 
-test("helpers that did next to nothing have a lane only among the threads", async (t) => {
-  const helper = "pthread_create(&other, 0, (void *(*)(void *))getpid, 0), pthread_join(other, 0);";
-  const source = variant("helper.c", (text) => text.replace("usleep(300000);", helper));
-  const page = await open(t, profile([compile(source, "-g -O2 -pthread"), "20"]));
-  assert.equal(await page.locator(".lane-labels span").count(), 2);
+test("helpers that did next to nothing have a track only among the threads", async (t) => {
+  const page = await open(t, two);
+  assert.equal(await page.locator(".track-labels span").count(), 2);
   await page.getByRole("link", { name: "and 1 helper" }).click();
   await page.getByRole("treegrid").waitFor();
-  assert.equal(await page.locator(".lane-labels span").count(), 3);
+  assert.equal(await page.locator(".track-labels span").count(), 3);
 });
 
 test("a worker that never ran a loop shows there as zero", async (t) => {
-  const two = profile([compile("shares.c", "-g -O2 -pthread"), "20"]);
   const [loop] = two.data.functions.find((func) => func.short_name === "lonely").loops;
   const page = await open(t, two, `loop/${loop.id}`);
   const times = await numbers(region(page, "CPU time per thread").locator(".bar"));
   assert.deepEqual(times.map(Math.sign), [1, 0]);
+});
+
+test("a job opens to its nodes and ranks, with the working time of each", async (t) => {
+  const job = reportOf(releasedRun("1-job"));
+  const page = await open(t, job, "threads");
+  const labels = await page.getByRole("treegrid").locator(".label").allTextContents();
+  assert.deepEqual(labels, ["Node first", "Rank 0", "Node second", "Rank 1", "Rank 2"]);
+  const balance = region(page, "Working time per rank");
+  assert.equal(await balance.locator(".column").count(), 3);
+  assert.match(await balance.textContent(), new RegExp(`imbalance ${job.data.job.rank_imbalance.toFixed(2)}×`));
 });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { allLoops, compile, cursor, numbers, open, profile, variant } from "./harness.js";
+import { allLoops, cursor, numbers, open, pageRun, reportOf } from "./harness.js";
 
-const report = profile([compile("shares.c", "-g -O2 -pthread"), "20"]);
+const report = reportOf(pageRun("shares"));
 const { columns, functions } = report.data;
 const column = (key) => columns.find((candidate) => candidate.key === key);
 
@@ -76,12 +76,27 @@ test("the ONE View preset has its headings, sorted by coverage", async (t) => {
 
 test("the chooser adds and removes columns", async (t) => {
   const page = await open(t, report, "tree");
-  const hidden = columns.find(({ leads }) => !leads);
+  const hidden = columns.find(({ by_default, in_tree }) => !by_default && !in_tree);
   await page.getByRole("button", { name: "Choose columns" }).click();
   await page.getByLabel(hidden.definition).check();
   await page.getByLabel(column("imbalance").definition).uncheck();
   assert.ok((await headings(page)).includes(hidden.label));
   assert.ok(!(await headings(page)).includes(column("imbalance").label));
+});
+
+test("a figure has a bar only if it is a part of the run", async (t) => {
+  const page = await open(t, report, "tree");
+  await page.getByRole("button", { name: "ONE View columns" }).click();
+  const first = async (key) => (await cellsUnder(page, column(key).oneview)).first();
+  const fill = async (key) => {
+    const bar = (await first(key)).locator(".bar");
+    return parseFloat(await bar.evaluate((element) => element.style.getPropertyValue("--fill")));
+  };
+  const value = (key) => functions[0].values[columns.indexOf(column(key))];
+  assert.ok(Math.abs((await fill("coverage_pct")) - value("coverage_pct")) < 0.01);
+  assert.ok(Math.abs((await fill("max_time_s")) - (100 * value("max_time_s")) / report.data.wall_s) < 0.01);
+  assert.ok(value("deviation_time_s") > 0);
+  assert.equal(await (await first("deviation_time_s")).locator(".bar").count(), 0);
 });
 
 test("the module filter keeps one module's functions", async (t) => {
@@ -94,10 +109,8 @@ test("the module filter keeps one module's functions", async (t) => {
 });
 
 test("loops without a sample wait behind a toggle, with zero time and a dash for the rest", async (t) => {
-  const source = variant("dead.c", (text) => text.replace("/* @heavy */", "for (; n < 0; n++) x = x * 0.5 + 1;"));
-  const dead = profile([compile(source, "-g -O2 -pthread"), "20"]);
-  const loops = dead.data.functions.flatMap(allLoops);
-  const page = await open(t, dead, "tree/loops");
+  const loops = functions.flatMap(allLoops);
+  const page = await open(t, report, "tree/loops");
   const count = async () => Number(await page.getByRole("treegrid").getAttribute("aria-rowcount")) - 1;
   assert.equal(await count(), loops.filter((loop) => loop.values).length);
   await page.getByLabel("Never-sampled loops").check();

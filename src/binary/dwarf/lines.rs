@@ -2,15 +2,15 @@
 
 use super::units::Unit;
 use crate::binary::ElfAddress;
-use crate::binary::debug_info::{Place, Row};
+use crate::binary::debug_info::{FileLine, Row};
 use crate::binary::elf::{Extent, Layout, Span};
 
 /// The rows of each function in address order, with the unit's own file numbers. Every range of a function ends in
 /// a row without a place, so that no line reaches over code that has none.
 pub fn read(unit: &Unit, layout: &Layout, functions: &[&Extent]) -> gimli::Result<Vec<Vec<Row>>> {
-    let mut parts: Vec<Part> = (functions.iter().enumerate())
+    let mut parts: Vec<SpanRows> = (functions.iter().enumerate())
         .flat_map(|(function, extent)| {
-            extent.spans().into_iter().map(move |span| Part { span, function, rows: Vec::new() })
+            extent.spans().into_iter().map(move |span| SpanRows { span, function, rows: Vec::new() })
         })
         .collect();
     parts.sort_by_key(|part| part.span.start);
@@ -26,7 +26,7 @@ pub fn read(unit: &Unit, layout: &Layout, functions: &[&Extent]) -> gimli::Resul
             let address = ElfAddress(row.address());
             // A row that the next one hides matters only as the mark of a statement.
             sequence.pop_if(|last: &mut Row| last.address == address && !last.begins_statement);
-            let place = line.map(|line| Place(row.file_index() as u32, line));
+            let place = line.map(|line| FileLine(row.file_index() as u32, line));
             sequence.push(Row { address, place, column, begins_statement: row.is_stmt() });
             if row.end_sequence() {
                 // A function that the linker dropped keeps its rows, from address 0 on and over others' code.
@@ -44,13 +44,13 @@ pub fn read(unit: &Unit, layout: &Layout, functions: &[&Extent]) -> gimli::Resul
     Ok(rows)
 }
 
-struct Part {
+struct SpanRows {
     span: Span,
     function: usize,
     rows: Vec<Row>,
 }
 
-fn distribute(sequence: &[Row], parts: &mut [Part]) {
+fn distribute(sequence: &[Row], parts: &mut [SpanRows]) {
     let [first, .., end] = sequence else { return };
     let from = parts.partition_point(|part| part.span.end <= first.address.0);
     for part in parts[from..].iter_mut().take_while(|part| part.span.start < end.address.0) {

@@ -1,11 +1,13 @@
 //! Sorts the wanted functions by unit, and reads each unit once for all of them.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use gimli::UnitOffset;
 use rayon::prelude::*;
 
 use super::entry::Entry;
+use super::outline::Outline;
 use super::routines::Routines;
 use super::scopes::Builder;
 use super::units::Units;
@@ -20,6 +22,8 @@ pub struct Reader<'a> {
     places: &'a DebugFiles,
     /// The options that the module records outside DWARF.
     command_line: Option<String>,
+    /// The unmangled names of all functions that the units define. `None` if some unit does not tell.
+    defined: OnceLock<Option<BTreeSet<&'a [u8]>>>,
 }
 
 impl<'a> Reader<'a> {
@@ -34,7 +38,7 @@ impl<'a> Reader<'a> {
         let mut dwarf = sections.dwarf();
         dwarf.sup = supplement.map(|sections| Arc::new(sections.dwarf()));
         let units = Units::new(dwarf, supplement.map(|sections| Units::new(sections.dwarf(), None)));
-        Self { units, layout, packages, places, command_line }
+        Self { units, layout, packages, places, command_line, defined: OnceLock::new() }
     }
 
     pub fn damage(&self) -> Option<Gap> {
@@ -58,6 +62,28 @@ impl<'a> Reader<'a> {
             }
         }
         owners
+    }
+
+    /// Whether the source defines a function of this unmangled name, as it does not for an alias. The first call passes
+    /// over all units, since a linker leaves no sign of where a function that it folded came from.
+    pub fn defines(&self, name: &str) -> Option<bool> {
+        Some(self.defined.get_or_init(|| self.definitions()).as_ref()?.contains(name.as_bytes()))
+    }
+
+    fn definitions(&self) -> Option<BTreeSet<&'a [u8]>> {
+        let mut names = BTreeSet::new();
+        for index in 0..self.units.count() {
+            let root = self.units.root(index).ok().filter(|root| root.unit.raw.dwo_id.is_none())?;
+            let Outline { landmarks, damage: None } = root.unit.outline() else { return None };
+            for function in
+                landmarks.iter().filter(|entry| entry.tag == gimli::DW_TAG_subprogram && !entry.is_declaration)
+            {
+                let description = root.at(function.offset).describe();
+                let name = description.linkage_name.or(description.name).map(|name| name.slice());
+                names.extend(name.filter(|name| !name.starts_with(b"_")));
+            }
+        }
+        Some(names)
     }
 
     fn listed_ranges(&self) -> Vec<Vec<Span>> {
@@ -136,10 +162,11 @@ impl<'a> Reader<'a> {
         let text = |name| Some(root.text(root.attribute(name)?)?.to_string_lossy());
         let producer = text(gimli::DW_AT_producer)?;
         let recorded = self.command_line.as_deref().filter(|_| !producer.contains(" -"));
-        Some(match text(gimli::DW_AT_APPLE_flags).as_deref().or(recorded) {
+        let options = match text(gimli::DW_AT_APPLE_flags).as_deref().or(recorded) {
             Some(flags) => format!("{producer} {flags}").into(),
-            None => producer.into(),
-        })
+            None => producer,
+        };
+        Some(crate::secrets::mask_text(&options).into())
     }
 }
 

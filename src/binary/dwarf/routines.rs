@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::as_path;
 use super::entry::{Description, Entry};
 use crate::binary::SourcePath;
 use crate::binary::debug_info::is_fortran;
@@ -23,13 +24,14 @@ pub struct Identity<'u, 'a> {
 /// Remembers what it has looked up for one unit, where `operator[]` may be inlined a thousand times.
 pub struct Routines<'u, 'a> {
     root: Entry<'u, 'a>,
+    pub crate_folder: Option<Arc<str>>,
     known: FxHashMap<(usize, usize), Identity<'u, 'a>>,
     definitions: OnceCell<Vec<(Entry<'u, 'a>, Description<'u, 'a>)>>,
 }
 
 impl<'u, 'a> Routines<'u, 'a> {
     pub fn new(root: Entry<'u, 'a>) -> Self {
-        Self { root, known: FxHashMap::default(), definitions: OnceCell::new() }
+        Self { root, crate_folder: crate_folder(root), known: FxHashMap::default(), definitions: OnceCell::new() }
     }
 
     pub fn identify(&mut self, entry: Entry<'u, 'a>) -> Identity<'u, 'a> {
@@ -70,7 +72,7 @@ impl<'u, 'a> Routines<'u, 'a> {
             return Some(function);
         }
         let is_named = |function: &Description| {
-            function.linkage_name.or(function.name).is_some_and(|own| own.slice() == name.as_bytes())
+            function.linkage_name.or(function.name).is_some_and(|found| found.slice() == name.as_bytes())
         };
         let precedes = |function: &Description| {
             let is_lambda = function.name.is_some_and(|name| name.starts_with(b"operator()"));
@@ -94,6 +96,13 @@ impl<'u, 'a> Routines<'u, 'a> {
                 .collect()
         })
     }
+}
+
+/// rustc names a unit after its crate's root, as in `src/main.rs/@/wave.1f3a-cgu.0`.
+fn crate_folder(root: Entry) -> Option<Arc<str>> {
+    let name = root.text(root.attribute(gimli::DW_AT_name)?)?.to_string_lossy();
+    let start = root.unit.raw.comp_dir.map_or("".as_ref(), as_path);
+    Some(SourcePath::new(start.join(name.split_once("/@/")?.0).parent()?, None).display())
 }
 
 fn is_region(function: &Description) -> bool {

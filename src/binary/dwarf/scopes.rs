@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::entry::{Entry, line_number};
 use super::routines::Routines;
-use crate::binary::debug_info::{DebugInfo, Place, Routine, Row, Scope};
+use crate::binary::debug_info::{DebugInfo, FileLine, Routine, Row, Scope};
 use crate::binary::elf::Span;
 use crate::binary::{ElfAddress, SourcePath};
 
@@ -32,12 +32,12 @@ impl Builder {
     pub fn add_rows(&mut self, mut rows: Vec<Row>, files: &[Option<SourcePath>]) {
         for row in &mut rows {
             row.place =
-                row.place.and_then(|Place(file, line)| Some(self.place(files.get(file as usize)?.as_ref()?, line)));
+                row.place.and_then(|FileLine(file, line)| Some(self.place(files.get(file as usize)?.as_ref()?, line)));
         }
         self.info.rows = rows;
     }
 
-    fn place(&mut self, path: &SourcePath, line: u32) -> Place {
+    fn place(&mut self, path: &SourcePath, line: u32) -> FileLine {
         let known = &mut self.info.files;
         let file = self.files.entry(std::ptr::from_ref(path).addr()).or_insert_with(|| {
             let shown = path.display();
@@ -49,7 +49,7 @@ impl Builder {
             known[index].md5 = known[index].md5.or(path.md5);
             index as u32
         });
-        Place(*file, line)
+        FileLine(*file, line)
     }
 
     fn routine<'u, 'a>(&mut self, entry: Entry<'u, 'a>, routines: &mut Routines<'u, 'a>) -> u32 {
@@ -69,6 +69,7 @@ impl Builder {
         function: Entry<'u, 'a>,
         routines: &mut Routines<'u, 'a>,
     ) -> gimli::Result<()> {
+        self.info.crate_folder = routines.crate_folder.clone();
         let routine = self.routine(function, routines);
         let mut scopes = vec![Scope { parent: None, routine, called_at: None }];
         let mut covered: Vec<(Span, u32)> = function.spans()?.into_iter().map(|span| (span, 0)).collect();

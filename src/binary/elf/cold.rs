@@ -7,7 +7,7 @@ use super::layout::{Evidence, Extent, Layout};
 use super::symbols::{Symbol, Symbols};
 use super::unwind::Unwind;
 use super::{ElfFile, Span};
-use crate::binary::{ElfAddress, jump_targets};
+use crate::binary::ElfAddress;
 
 /// The parts that have a symbol, keyed by first addresses.
 #[derive(Default)]
@@ -66,7 +66,7 @@ fn choose_body<'s, 'a>(file: &ElfFile, part: &Symbol, bodies: &[&'s Symbol<'a>])
 }
 
 fn exits(file: &ElfFile, span: &Span) -> impl Iterator<Item = u64> + use<> {
-    let targets = jump_targets(file.arch, ElfAddress(span.start), file.bytes_in(span).unwrap_or_default());
+    let targets = file.arch.jump_targets(ElfAddress(span.start), file.bytes_in(span).unwrap_or_default());
     targets.into_iter().map(|target| target.0)
 }
 

@@ -5,28 +5,32 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::Debuginfod;
 use super::file::{ElfFile, split_c_string};
 use crate::binary::Gap;
 
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
-/// The user's own folders of debug files, searched before the usual places.
 #[derive(Clone, Debug, Default)]
 pub struct DebugSearch {
+    /// The user's own folders of debug files, searched before the usual places.
     pub directories: Vec<PathBuf>,
+    pub debuginfod: Option<Debuginfod>,
 }
 
 /// The places where one module's debug files may be.
 #[derive(Default)]
 pub struct DebugFiles {
-    module: PathBuf,
+    pub module: PathBuf,
     directories: Vec<PathBuf>,
+    debuginfod: Option<Debuginfod>,
 }
 
 impl DebugFiles {
     pub fn new(module: &Path, search: &DebugSearch) -> Self {
         let module = module.canonicalize().unwrap_or_else(|_| module.to_owned());
-        Self { module, directories: search.directories.iter().cloned().chain([SYSTEM_DIRECTORY.into()]).collect() }
+        let directories = search.directories.iter().cloned().chain([SYSTEM_DIRECTORY.into()]).collect();
+        Self { module, directories, debuginfod: search.debuginfod.clone() }
     }
 
     /// The file that took a stripped module's symbols and DWARF.
@@ -47,6 +51,12 @@ impl DebugFiles {
         })
     }
 
+    /// From debuginfod's servers. `None` if there are none, or none that has the file.
+    pub fn download(&self, id: &[u8]) -> Option<Result<(PathBuf, ElfFile), Gap>> {
+        let fetched = self.debuginfod.as_ref()?.fetch(id)?;
+        Some(fetched.and_then(|path| first_match(vec![path], Gap::NoDebugInfo, |_| true)))
+    }
+
     /// The file into which dwz moved what several debug files share. `holder` is where `dwarf` was found, if it is
     /// not the module itself.
     pub fn supplement(&self, dwarf: &ElfFile, holder: Option<&Path>) -> Option<Result<ElfFile, Gap>> {
@@ -57,8 +67,10 @@ impl DebugFiles {
         candidates.extend(self.by_build_id(id));
         candidates.extend(self.by_name(name.strip_prefix(SYSTEM_DIRECTORY).unwrap_or(name)));
         let missing = Gap::MissingSupplement(name.display().to_string());
-        let matches = |file: &ElfFile| file.build_id() == Some(id) || debug_sup(file).is_some_and(|own| own.1 == id);
-        Some(first_match(candidates, missing, matches).map(|(_, file)| file))
+        let matches = |file: &ElfFile| file.build_id() == Some(id) || debug_sup(file).is_some_and(|link| link.1 == id);
+        let found =
+            first_match(candidates, missing, matches).or_else(|gap| self.download(id).and_then(Result::ok).ok_or(gap));
+        Some(found.map(|(_, file)| file))
     }
 
     /// The `.dwp` packages that may hold the module's split units, which carry ids of their own.
@@ -80,7 +92,8 @@ impl DebugFiles {
     fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
         let Some((first, rest)) = id.split_first() else { return Vec::new() };
         let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.directories.iter().map(|root| root.join(format!(".build-id/{first:02x}/{rest}.debug"))).collect()
+        let installed = self.directories.iter().map(|root| root.join(format!(".build-id/{first:02x}/{rest}.debug")));
+        installed.chain(self.debuginfod.iter().flat_map(|debuginfod| debuginfod.cached(id))).collect()
     }
 
     fn by_name(&self, name: &Path) -> Vec<PathBuf> {

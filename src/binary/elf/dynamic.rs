@@ -39,16 +39,12 @@ impl<'a> Dynamic<'a> {
             bytes => bytes,
         };
         let leading_relative = tags.value(elf::DT_RELACOUNT).unwrap_or(0) as usize;
+        let types = &file.arch.properties().relocations;
         let slots = (relocations.iter().skip(leading_relative).chain(records(for_stubs)))
             .filter_map(|relocation| {
                 let slot = match relocation.r_type(LE, false) {
-                    elf::R_X86_64_JUMP_SLOT
-                    | elf::R_X86_64_GLOB_DAT
-                    | elf::R_AARCH64_JUMP_SLOT
-                    | elf::R_AARCH64_GLOB_DAT => Slot::Import(relocation.r_sym(LE, false)),
-                    elf::R_X86_64_IRELATIVE | elf::R_AARCH64_IRELATIVE => {
-                        Slot::Resolved(relocation.r_addend.get(LE) as u64)
-                    }
+                    kind if types.import.contains(&kind) => Slot::Import(relocation.r_sym(LE, false)),
+                    kind if kind == types.indirect => Slot::Resolved(relocation.r_addend.get(LE) as u64),
                     _ => return None,
                 };
                 Some((relocation.r_offset.get(LE), slot))
@@ -64,7 +60,7 @@ impl<'a> Dynamic<'a> {
     pub fn pointer_at(&self, address: u64) -> Option<u64> {
         let relative = self.relative.get_or_init(|| {
             let mut relative: Vec<_> = (self.relocations.iter())
-                .filter(|entry| matches!(entry.r_type(LE, false), elf::R_X86_64_RELATIVE | elf::R_AARCH64_RELATIVE))
+                .filter(|entry| entry.r_type(LE, false) == self.file.arch.properties().relocations.relative)
                 .map(|entry| (entry.r_offset.get(LE), entry.r_addend.get(LE) as u64))
                 .collect();
             relative.sort_unstable();

@@ -228,6 +228,31 @@ impl ElfFile {
         records.all(|other| other == first).then(|| String::from_utf8_lossy(first).into_owned())
     }
 
+    /// The lines with which compilers and linkers sign their work.
+    fn signatures(&self) -> impl Iterator<Item = &str> {
+        let bytes = self.section(".comment").map_or(&[][..], |section| self.raw(section));
+        bytes.split(|&byte| byte == 0).filter_map(|line| str::from_utf8(line).ok()).filter(|line| !line.is_empty())
+    }
+
+    /// Whether its linker is one that can fold identical functions, as all but GNU ld are.
+    pub fn linker_folds(&self) -> bool {
+        self.section(".note.gnu.gold-version").is_some() || self.signatures().any(is_linker)
+    }
+
+    /// The one compiler that signed it beside gcc, whose start-up code is in nearly every file.
+    pub fn compiler(&self) -> Option<&str> {
+        let mut others = self.signatures().filter(|line| !line.starts_with("GCC: ") && !is_linker(line));
+        others.next().filter(|first| others.all(|other| other == *first))
+    }
+
+    /// MiniDebugInfo: the symbols that stripping took, as an ELF file packed with xz.
+    pub fn packed_symbols(&self) -> Option<Result<Self, String>> {
+        let (mut packed, mut plain) = (self.raw(self.section(".gnu_debugdata")?), Vec::new());
+        let unpacked = lzma_rs::xz_decompress(&mut packed, &mut plain).map_err(|error| error.to_string());
+        let parsed = unpacked.and_then(|()| Self::parse(plain).map_err(|error| error.to_string()));
+        Some(parsed.map_err(|cause| format!(".gnu_debugdata: {cause}")))
+    }
+
     pub fn build_id(&self) -> Option<&[u8]> {
         let data = self.data();
         let in_sections = self.sections.iter().filter_map(|section| section.header.notes(LE, data).ok()?);
@@ -239,6 +264,10 @@ impl ElfFile {
             .map(|note| note.desc())
             .filter(|id| !id.is_empty())
     }
+}
+
+fn is_linker(signature: &str) -> bool {
+    signature.starts_with("Linker: ") || signature.starts_with("mold ")
 }
 
 /// As many whole records as the bytes hold.
@@ -268,9 +297,10 @@ fn identify(data: &[u8]) -> Result<(&Header, Arch), BinaryError> {
         _ => return Err(BinaryError::NotElf),
     }
     let header = Header::parse(data).map_err(|error| BinaryError::Corrupt(error.to_string()))?;
+    if let Some(arch) = Arch::ALL.into_iter().find(|arch| arch.properties().elf_machine == header.e_machine(LE)) {
+        return Ok((header, arch));
+    }
     let other = match header.e_machine(LE) {
-        elf::EM_X86_64 => return Ok((header, Arch::X86_64)),
-        elf::EM_AARCH64 => return Ok((header, Arch::Aarch64)),
         elf::EM_RISCV => "RISC-V".into(),
         elf::EM_PPC64 => "POWER".into(),
         elf::EM_LOONGARCH => "LoongArch".into(),

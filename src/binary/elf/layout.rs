@@ -1,6 +1,6 @@
 //! Which function each byte of code belongs to, and what that function is called.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use object::elf;
 use rustc_hash::FxHashMap;
@@ -9,8 +9,8 @@ use super::cold::NamedColdParts;
 use super::dynamic::{Dynamic, Slot};
 use super::symbols::{self, Kind, Symbols, Table};
 use super::unwind::Unwind;
-use super::{ElfFile, Span, landing_pads};
-use crate::binary::{Arch, Callee, ElfAddress, Image, LandingPad, Part, Symbol, addresses_formed, plt_stubs};
+use super::{ElfFile, GoTable, Span, landing_pads};
+use crate::binary::{Arch, Callee, CodePart, ElfAddress, Image, LandingPad, Symbol};
 
 /// The most that counts as one function when nothing in the file says where it ends.
 pub const LONGEST_UNSIZED: u64 = 64 << 10;
@@ -75,9 +75,13 @@ pub struct Layout<'a> {
     /// For each function that an ifunc may resolve to, that ifunc's index.
     variants: OnceLock<FxHashMap<u64, usize>>,
     pub stripped: bool,
+    pub(super) linker_folds: bool,
+    go_code: Span,
+    compiler: Option<Arc<str>>,
 }
 
 impl<'a> Layout<'a> {
+    /// `debug_file` has the symbols that were stripped from `file`.
     pub fn read(file: &'a ElfFile, debug_file: Option<&'a ElfFile>) -> Self {
         let (code, dynamic, unwind) = (file.code(), Dynamic::read(file), Unwind::read(file));
         let linkage_tables: Vec<Span> = (file.sections.iter())
@@ -91,9 +95,12 @@ impl<'a> Layout<'a> {
         let full = [Some(file), debug_file].map(|file| Table::in_section(file?, elf::SHT_SYMTAB));
         // mold gives its stubs symbols such as `puts$plt`; their slots name them under every linker.
         let compiled: Vec<Span> = code.iter().filter(|span| !linkage_tables.contains(span)).cloned().collect();
-        let symbols = Symbols::collect(full.into_iter().flatten().chain([dynamic.symbols]), &compiled, &unwind);
+        let (stripped, go) = (full.iter().all(Option::is_none), GoTable::find(file));
+        let listed = full.into_iter().flatten().chain([dynamic.symbols]).flat_map(Table::code_symbols);
+        let of_go = go.filter(|_| stripped).into_iter().flat_map(|table| table.functions(file));
+        let of_go = of_go.map(|(span, name)| symbols::Symbol::of_function(span, name));
+        let symbols = Symbols::collect(listed.chain(of_go).collect(), &compiled, &unwind);
         let named_cold = NamedColdParts::find(file, &symbols, &unwind);
-        let stripped = full.iter().all(Option::is_none);
         Self {
             file,
             code,
@@ -105,7 +112,16 @@ impl<'a> Layout<'a> {
             stubs,
             variants: OnceLock::new(),
             stripped,
+            // Packagers move the signatures to the debug file.
+            linker_folds: file.linker_folds() || debug_file.is_some_and(ElfFile::linker_folds),
+            go_code: go.and_then(|table| table.code(file)).unwrap_or_default(),
+            compiler: file.compiler().map(Arc::from),
         }
+    }
+
+    /// The likely compiler of a function that has no debug information.
+    pub fn compiler_at(&self, entry: u64) -> Option<Arc<str>> {
+        if self.go_code.contains(&entry) { Some("Go".into()) } else { self.compiler.clone() }
     }
 
     /// Where the C and Fortran libraries lie, if they are linked in.
@@ -209,16 +225,13 @@ impl<'a> Layout<'a> {
 
     /// Padding is shorter than the alignment that it reaches, and does nothing but lead there.
     fn is_padding(&self, gap: &Span) -> bool {
-        let filler: &[u8] = match self.file.arch {
-            Arch::X86_64 => &[0x00, 0x0f, 0x1f, 0x2e, 0x40, 0x44, 0x66, 0x80, 0x84, 0x90, 0xcc],
-            Arch::Aarch64 => &[0x00, 0x03, 0x1f, 0x20, 0xd4, 0xd5],
-        };
+        let filler = self.file.arch.properties().padding_bytes;
         self.file.bytes_in(gap).is_none_or(|bytes| bytes.iter().all(|byte| filler.contains(byte)))
     }
 
-    pub fn parts(&self, extent: &Extent) -> Vec<Part> {
+    pub fn parts(&self, extent: &Extent) -> Vec<CodePart> {
         let part =
-            |span: Span| Some(Part { address: ElfAddress(span.start), bytes: self.file.bytes_in(&span)?.to_vec() });
+            |span: Span| Some(CodePart { address: ElfAddress(span.start), bytes: self.file.bytes_in(&span)?.to_vec() });
         extent.spans().into_iter().filter_map(part).collect()
     }
 
@@ -282,7 +295,7 @@ impl<'a> Layout<'a> {
             for (index, ifunc) in ifuncs {
                 let Some((resolver, _)) = self.piece_at(ifunc.span.start) else { continue };
                 let bytes = self.file.bytes_in(&resolver).unwrap_or_default();
-                for target in addresses_formed(self.file.arch, ElfAddress(resolver.start), bytes) {
+                for target in self.file.arch.addresses_formed(ElfAddress(resolver.start), bytes) {
                     variants.entry(target.0).or_insert(index);
                 }
             }
@@ -292,7 +305,7 @@ impl<'a> Layout<'a> {
 }
 
 fn stubs_in(file: &ElfFile, span: &Span) -> impl Iterator<Item = (Span, u64)> + use<> {
-    let stubs = plt_stubs(file.arch, ElfAddress(span.start), file.bytes_in(span).unwrap_or_default());
+    let stubs = file.arch.plt_stubs(ElfAddress(span.start), file.bytes_in(span).unwrap_or_default());
     stubs.into_iter().map(|(stub, slot)| (stub.start.0..stub.end.0, slot.0))
 }
 

@@ -36,8 +36,8 @@ impl<'a> Table<'a> {
         (entry.st_type() == elf::STT_FUNC && !entry.is_undefined(LE)).then(|| entry.st_value(LE))
     }
 
-    fn code_symbols(self) -> impl Iterator<Item = Symbol<'a>> {
-        let mut object_file = 0;
+    pub(super) fn code_symbols(self) -> impl Iterator<Item = Symbol<'a>> {
+        let (mut object_file, mut is_named) = (0, false);
         self.entries.iter().take(self.count).enumerate().filter_map(move |(index, entry)| {
             let kind = match entry.st_type() {
                 elf::STT_FUNC => Kind::Function,
@@ -45,6 +45,7 @@ impl<'a> Table<'a> {
                 elf::STT_NOTYPE => Kind::Label,
                 elf::STT_FILE => {
                     object_file += 1;
+                    is_named = entry.st_name(LE) != 0;
                     return None;
                 }
                 _ => return None,
@@ -58,6 +59,7 @@ impl<'a> Table<'a> {
                 text,
                 kind,
                 object_file: entry.is_local().then_some(object_file),
+                is_static: entry.is_local() && is_named,
                 weak: entry.is_weak(),
                 old_version: self.versions.get(index).is_some_and(|version| version.get(LE) & 0x8000 != 0),
             })
@@ -82,11 +84,18 @@ pub struct Symbol<'a> {
     pub kind: Kind,
     /// For a local symbol, which of the linked object files it came from.
     pub object_file: Option<u32>,
-    weak: bool,
+    /// Local in its source too. GNU ld lists the symbols that it made local under a file without a name.
+    pub is_static: bool,
+    pub weak: bool,
     old_version: bool,
 }
 
 impl<'a> Symbol<'a> {
+    /// One that is in no symbol table. Its name ends at the first NUL of `text`.
+    pub fn of_function(span: Span, text: &'a [u8]) -> Self {
+        Self { span, text, kind: Kind::Function, object_file: None, is_static: false, weak: false, old_version: false }
+    }
+
     /// The name and what follows its `@`, which is a second `@` for the default version.
     fn versioned(&self) -> (&'a [u8], Option<&'a [u8]>) {
         let whole = split_c_string(self.text).map_or(&[][..], |(name, _)| name);
@@ -98,11 +107,14 @@ impl<'a> Symbol<'a> {
         self.versioned().0
     }
 
+    pub fn is_old_version(&self) -> bool {
+        self.old_version || self.versioned().1.is_some_and(|version| !version.starts_with(b"@"))
+    }
+
     /// Lowest for the alias that a programmer would write: `free` before `cfree` and `__libc_free`, `strchr` before
     /// `index`, `MPI_Send` before `PMPI_Send`.
     pub fn obscurity(&self) -> impl Ord + use<'a> {
-        let (name, version) = self.versioned();
-        let old = self.old_version || version.is_some_and(|version| !version.starts_with(b"@"));
+        let (name, old) = (self.name(), self.is_old_version());
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
         let profiling = name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"pmpi_"));
         (self.kind, self.object_file.is_some(), old, underscores, profiling, self.weak, name.len(), name)
@@ -114,13 +126,12 @@ pub struct Symbols<'a> {
     pub ranges: Vec<Symbol<'a>>,
     /// Every ifunc under its best name, sorted, even where the resolver has a name of its own.
     pub ifuncs: Vec<Symbol<'a>>,
-    /// Those that share their address with a better name.
+    /// Those that share their address with a better name, sorted.
     aliases: Vec<Symbol<'a>>,
 }
 
 impl<'a> Symbols<'a> {
-    pub fn collect(tables: impl Iterator<Item = Table<'a>>, code: &[Span], unwind: &Unwind) -> Self {
-        let mut all: Vec<Symbol> = tables.flat_map(Table::code_symbols).collect();
+    pub fn collect(mut all: Vec<Symbol<'a>>, code: &[Span], unwind: &Unwind) -> Self {
         all.retain(|symbol| {
             let is_inner_label = symbol.kind == Kind::Label && symbol.object_file.is_some() && symbol.span.is_empty();
             holding(code, symbol.span.start, |span| span).is_some()
@@ -166,6 +177,11 @@ impl<'a> Symbols<'a> {
 
     pub fn at(&self, address: u64) -> Option<&Symbol<'a>> {
         holding(&self.ranges, address, |symbol| &symbol.span)
+    }
+
+    pub fn aliases_at(&self, entry: u64) -> &[Symbol<'a>] {
+        let from = &self.aliases[self.aliases.partition_point(|alias| alias.span.start < entry)..];
+        &from[..from.partition_point(|alias| alias.span.start == entry)]
     }
 
     pub fn ifunc_with_resolver(&self, resolver: u64) -> Option<&Symbol<'a>> {

@@ -2,7 +2,7 @@
 
 use super::listing::{starting_at, within};
 use super::{Block, JumpTable, MachineCode};
-use crate::binary::{Arch, Control, Instruction, isa};
+use crate::binary::{Arch, Control, Instruction};
 
 /// A function's blocks, before loops are known.
 pub struct Blocks {
@@ -78,7 +78,7 @@ pub fn first_code(arch: Arch, code: &MachineCode, instructions: &[Instruction], 
     if instructions[block.instructions.clone()].iter().any(is_data) {
         return None;
     }
-    block.instructions.clone().find(|&index| !isa::is_padding(arch, code.bytes_of(&instructions[index])))
+    block.instructions.clone().find(|&index| !arch.is_padding(code.bytes_of(&instructions[index])))
 }
 
 /// Every edge but the fall-throughs, between instructions.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::slice::{Change, Slicer};
-use crate::binary::isa::{Place, Register, Role, Value};
+use crate::binary::isa::{Location, Register, Role, Value};
 
 /// A range check is close to its jump. Further away, a comparison says little about a table's size.
 const BLOCKS_SEARCHED: usize = 32;
@@ -25,13 +25,13 @@ pub fn bound(slicer: &mut Slicer, index: Register, at: usize) -> Bound {
         bound = Bound { largest: bound.largest.max(largest), checked: bound.checked && checked };
     };
     let mut seen = FxHashSet::default();
-    let mut pending = vec![(slicer.block_of(at), at, Place::Register(index), u64::MAX)];
-    'paths: while let Some((block, end, mut place, mut limit)) = pending.pop() {
+    let mut pending = vec![(slicer.block_of(at), at, Location::Register(index), u64::MAX)];
+    'paths: while let Some((block, end, mut location, mut limit)) = pending.pop() {
         for index in (slicer.blocks[block].instructions.start..end).rev() {
-            match slicer.effects.change(index, place) {
+            match slicer.effects.change(index, location) {
                 Change::None => continue,
                 Change::To(Value::Copy(source, width)) => {
-                    place = source;
+                    location = source;
                     if width.bytes < 4 && !width.signed {
                         limit = limit.min((1 << (8 * width.bytes)) - 1);
                     }
@@ -49,18 +49,18 @@ pub fn bound(slicer: &mut Slicer, index: Register, at: usize) -> Bound {
             continue;
         }
         for before in predecessors {
-            if let Some(largest) = guard(slicer, before, block, place) {
+            if let Some(largest) = guard(slicer, before, block, location) {
                 end_path(largest.min(limit), true);
-            } else if seen.insert((before, place)) {
-                pending.push((before, slicer.blocks[before].instructions.end, place, limit));
+            } else if seen.insert((before, location)) {
+                pending.push((before, slicer.blocks[before].instructions.end, location, limit));
             }
         }
     }
     bound
 }
 
-/// The largest value with which a place passes along the edge between two blocks, if the branch tests that.
-fn guard(slicer: &mut Slicer, from: usize, to: usize, mut place: Place) -> Option<u64> {
+/// The largest value with which a location passes along the edge between two blocks, if the branch tests that.
+fn guard(slicer: &mut Slicer, from: usize, to: usize, mut location: Location) -> Option<u64> {
     let mut earlier = slicer.blocks[from].instructions.clone().rev();
     let Role::BranchIf { above, or_equal } = slicer.effects.at(earlier.next()?).role else { return None };
     let taken = to != from + 1;
@@ -70,7 +70,7 @@ fn guard(slicer: &mut Slicer, from: usize, to: usize, mut place: Place) -> Optio
     // The index and the compared value may be copies of each other, made before the comparison or after it.
     let mut compared = None;
     for index in earlier {
-        place = source(slicer, index, place)?;
+        location = source(slicer, index, location)?;
         let effect = slicer.effects.at(index);
         compared = match (compared, effect.role) {
             (Some((tested, constant)), _) => Some((source(slicer, index, tested)?, constant)),
@@ -78,17 +78,17 @@ fn guard(slicer: &mut Slicer, from: usize, to: usize, mut place: Place) -> Optio
             (None, _) if effect.sets_flags => return None,
             (None, _) => None,
         };
-        if let Some((_, constant)) = compared.filter(|&(tested, _)| tested == place) {
+        if let Some((_, constant)) = compared.filter(|&(tested, _)| tested == location) {
             return constant.checked_sub(u64::from(or_equal != taken));
         }
     }
     None
 }
 
-/// Where the value that a place holds after an instruction was before it.
-fn source(slicer: &mut Slicer, index: usize, place: Place) -> Option<Place> {
-    match slicer.effects.change(index, place) {
-        Change::None => Some(place),
+/// Where the value that a location holds after an instruction was before it.
+fn source(slicer: &mut Slicer, index: usize, location: Location) -> Option<Location> {
+    match slicer.effects.change(index, location) {
+        Change::None => Some(location),
         Change::To(Value::Copy(source, _)) => Some(source),
         _ => None,
     }

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::binary::{Arch, ElfAddress, Instruction, isa};
+use crate::binary::{Arch, ElfAddress, Instruction};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Part {
+pub struct CodePart {
     pub address: ElfAddress,
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }
 
-impl Part {
+impl CodePart {
     pub fn end(&self) -> ElfAddress {
         ElfAddress(self.address.0.saturating_add(self.bytes.len() as u64))
     }
@@ -38,7 +38,7 @@ pub struct LandingPad {
 pub struct MachineCode {
     pub entry: ElfAddress,
     /// The body and any `.cold` parts, sorted by address.
-    pub parts: Vec<Part>,
+    pub parts: Vec<CodePart>,
     pub jump_tables: Vec<JumpTable>,
     /// Call instructions that never return.
     pub dead_ends: Vec<ElfAddress>,
@@ -63,14 +63,10 @@ impl MachineCode {
 
 /// AT&T syntax on x86-64 and Arm's own on AArch64. What the decoder does not know is shown as data.
 pub fn disassemble(arch: Arch, code: &MachineCode, instruction: &Instruction) -> String {
-    let bytes = code.bytes_of(instruction);
-    isa::text(arch, instruction.address, bytes).unwrap_or_else(|| match (arch, bytes.first_chunk()) {
-        (Arch::Aarch64, Some(&word)) => format!(".inst {:#010x}", u32::from_le_bytes(word)),
-        _ => format!(".byte {}", bytes.iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", ")),
-    })
+    arch.text(instruction.address, code.bytes_of(instruction))
 }
 
 /// The slot that `call *slot(%rip)` or `jmp *slot(%rip)` reads its target from.
 pub fn got_slot(arch: Arch, code: &MachineCode, instruction: &Instruction) -> Option<ElfAddress> {
-    isa::slot(arch, instruction.address, code.bytes_of(instruction))
+    arch.got_slot(instruction.address, code.bytes_of(instruction))
 }

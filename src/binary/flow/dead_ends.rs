@@ -5,7 +5,6 @@ use std::sync::{PoisonError, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Image, MachineCode, got_slot};
-use crate::binary::isa::{self, Sweep};
 use crate::binary::{Control, ElfAddress, Instruction};
 
 /// How many stubs and tail calls are followed. The limit also ends cycles, in the same way for every caller.
@@ -31,7 +30,7 @@ impl<'a> DeadEnds<'a> {
     /// The calls in a function that never return, in address order.
     pub fn find(&self, code: &MachineCode, instructions: &[Instruction]) -> Vec<ElfAddress> {
         let arch = self.image.arch();
-        let is_padding = |instruction: &&Instruction| isa::is_padding(arch, code.bytes_of(instruction));
+        let is_padding = |instruction: &&Instruction| arch.is_padding(code.bytes_of(instruction));
         // Only unwinding enters a landing pad, and nothing runs off the end of a part.
         let walls: FxHashSet<_> = code
             .landing_pads
@@ -103,16 +102,15 @@ impl<'a> DeadEnds<'a> {
         let Some(bytes) = self.image.bytes_at(entry).and_then(|bytes| bytes.get(..size)) else { return false };
         let mut exits = FxHashSet::default();
         let mut runs_off_the_end = true;
-        for instruction in Sweep::new(arch, entry, bytes) {
+        for instruction in arch.sweep(entry, bytes) {
             let offset = (instruction.address.0 - entry.0) as usize;
             let through_end = &bytes[..offset + usize::from(instruction.length)];
             match instruction.control {
                 Control::Return | Control::Unknown => return false,
                 Control::IndirectJump => {
                     // A stub, or a tail call through the GOT.
-                    let stub =
-                        || isa::plt_stubs(arch, entry, through_end).pop().filter(|(stub, _)| stub.start == entry);
-                    let slot = isa::slot(arch, instruction.address, &through_end[offset..]);
+                    let stub = || arch.plt_stubs(entry, through_end).pop().filter(|(stub, _)| stub.start == entry);
+                    let slot = arch.got_slot(instruction.address, &through_end[offset..]);
                     let Some(slot) = slot.or_else(|| stub().map(|(_, slot)| slot)) else { return false };
                     exits.insert(Target::Slot(slot));
                     if offset < 16 && exits.len() == 1 {
@@ -126,7 +124,7 @@ impl<'a> DeadEnds<'a> {
                 }
                 _ => {}
             }
-            if runs_off_the_end || !isa::is_padding(arch, &through_end[offset..]) {
+            if runs_off_the_end || !arch.is_padding(&through_end[offset..]) {
                 runs_off_the_end = matches!(instruction.control, Control::Next | Control::Branch(_));
             }
         }

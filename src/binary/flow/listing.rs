@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::MachineCode;
-use crate::binary::isa::Sweep;
 use crate::binary::{Arch, Control, ElfAddress, Instruction};
 
 /// Covers every byte of every part.
@@ -24,7 +23,7 @@ pub fn within(instructions: &[Instruction], range: &Range<ElfAddress>) -> Range<
 }
 
 /// The parts that keep addresses rising. A corrupt file or run may give others.
-fn ordered_parts(code: &MachineCode) -> impl Iterator<Item = &super::Part> {
+fn ordered_parts(code: &MachineCode) -> impl Iterator<Item = &super::CodePart> {
     let mut end = ElfAddress(0);
     code.parts.iter().filter(move |part| {
         let rises = part.address >= end;
@@ -37,9 +36,9 @@ fn ordered_parts(code: &MachineCode) -> impl Iterator<Item = &super::Part> {
 pub fn linear(arch: Arch, code: &MachineCode) -> Option<Vec<Instruction>> {
     let mut instructions = Vec::with_capacity(code.parts.iter().map(|part| part.bytes.len() / 4 + 1).sum());
     for part in ordered_parts(code) {
-        instructions.extend(Sweep::new(arch, part.address, &part.bytes));
+        instructions.extend(arch.sweep(part.address, &part.bytes));
     }
-    (arch == Arch::Aarch64 || is_in_step(code, &instructions)).then_some(instructions)
+    (arch.properties().instruction_length.is_some() || is_in_step(code, &instructions)).then_some(instructions)
 }
 
 fn entries(code: &MachineCode) -> impl Iterator<Item = ElfAddress> {
@@ -57,14 +56,14 @@ pub fn resynchronised(arch: Arch, code: &MachineCode) -> Vec<Instruction> {
     let starts = reachable_starts(arch, code);
     let mut instructions = Vec::new();
     for part in ordered_parts(code) {
-        let mut sweep = Sweep::new(arch, part.address, &part.bytes);
+        let mut sweep = arch.sweep(part.address, &part.bytes);
         while let Some(mut instruction) = sweep.next() {
             if let Some(&start) = starts.range(ElfAddress(instruction.address.0 + 1)..instruction.end()).next() {
                 // Both can be real: `je` over a `lock` prefix enters an instruction at its second byte.
                 let real = starts.contains(&instruction.address) && instruction.control == Control::Next;
                 instruction.length = (start.0 - instruction.address.0) as u8;
                 instruction.control = if real { Control::Next } else { Control::Unknown };
-                sweep = Sweep::new(arch, start, &part.bytes[(start.0 - part.address.0) as usize..]);
+                sweep = arch.sweep(start, &part.bytes[(start.0 - part.address.0) as usize..]);
             }
             instructions.push(instruction);
         }
@@ -77,7 +76,7 @@ fn reachable_starts(arch: Arch, code: &MachineCode) -> BTreeSet<ElfAddress> {
     let mut starts = BTreeSet::new();
     let mut pending: Vec<_> = entries(code).collect();
     while let Some(address) = pending.pop() {
-        for instruction in Sweep::new(arch, address, code.bytes_from(address)) {
+        for instruction in arch.sweep(address, code.bytes_from(address)) {
             if !starts.insert(instruction.address) {
                 break;
             }

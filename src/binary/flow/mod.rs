@@ -13,12 +13,14 @@ mod graph;
 mod listing;
 mod recovery;
 mod slice;
+mod spins;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod traits;
 
-pub use code::{JumpTable, LandingPad, MachineCode, Part, disassemble, got_slot};
+pub use code::{CodePart, JumpTable, LandingPad, MachineCode, disassemble, got_slot};
 pub use graph::{Block, Graph, Level, Loop};
 pub use recovery::{Callee, Image, Recovery};
+pub use spins::spinning_blocks;
 pub use traits::loop_traits;

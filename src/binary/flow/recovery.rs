@@ -2,8 +2,7 @@
 
 use super::dead_ends::DeadEnds;
 use super::slice::{EffectCache, Slicer};
-use super::{Graph, LandingPad, MachineCode, Part, listing, tables};
-use crate::binary::isa::Effects;
+use super::{CodePart, Graph, LandingPad, MachineCode, listing, tables};
 use crate::binary::{Arch, Control, ElfAddress};
 
 /// What flow recovery may ask of the file around a function.
@@ -38,7 +37,12 @@ impl<'a> Recovery<'a> {
         Self { image, dead_ends: DeadEnds::new(image) }
     }
 
-    pub fn function(&self, entry: ElfAddress, parts: Vec<Part>, landing_pads: Vec<LandingPad>) -> (MachineCode, Graph) {
+    pub fn function(
+        &self,
+        entry: ElfAddress,
+        parts: Vec<CodePart>,
+        landing_pads: Vec<LandingPad>,
+    ) -> (MachineCode, Graph) {
         let arch = self.image.arch();
         let mut code = MachineCode { entry, parts, landing_pads, ..MachineCode::default() };
         code.parts.sort_by_key(|part| part.address);
@@ -61,7 +65,7 @@ impl<'a> Recovery<'a> {
         if calls.peek().is_none() {
             return Vec::new();
         }
-        let mut effects = EffectCache::new(Effects::new(self.image.arch()), code, &graph.instructions);
+        let mut effects = EffectCache::new(self.image.arch(), code, &graph.instructions);
         let mut slicer = Slicer::new(self.image, &mut effects, &graph.blocks);
         calls.filter_map(|at| Some((graph.instructions[at].address, slicer.only_slot(at)?))).collect()
     }

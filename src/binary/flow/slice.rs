@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::blocks::{Adjacency, edges};
 use super::{Block, Image, MachineCode};
-use crate::binary::isa::{Effect, Effects, Place, Register, Role, STACK_POINTER, Sum, Value, Width};
-use crate::binary::{ElfAddress, Instruction};
+use crate::binary::isa::{Effect, Location, Register, Role, STACK_POINTER, Sum, Value, Width};
+use crate::binary::{Arch, ElfAddress, Instruction};
 
 /// The longest chain of definitions that is followed. Unoptimised code needs six.
 const DEPTH: u8 = 8;
@@ -52,34 +52,35 @@ impl Use {
 pub struct EffectCache<'a> {
     code: &'a MachineCode,
     pub instructions: &'a [Instruction],
-    effects: Effects,
+    arch: Arch,
     known: Vec<Option<Rc<Effect>>>,
 }
 
 impl<'a> EffectCache<'a> {
-    pub fn new(effects: Effects, code: &'a MachineCode, instructions: &'a [Instruction]) -> Self {
-        Self { code, instructions, effects, known: vec![None; instructions.len()] }
+    pub fn new(arch: Arch, code: &'a MachineCode, instructions: &'a [Instruction]) -> Self {
+        Self { code, instructions, arch, known: vec![None; instructions.len()] }
     }
 
     pub fn at(&mut self, index: usize) -> &Effect {
         let instruction = &self.instructions[index];
-        self.known[index].get_or_insert_with(|| self.effects.of(instruction.address, self.code.bytes_of(instruction)))
+        self.known[index].get_or_insert_with(|| self.arch.effect(instruction.address, self.code.bytes_of(instruction)))
     }
 
     /// A slot of the stack frame keeps its identity while pushes for a call move the stack pointer and move it back.
     fn is_frame_slot(&self, address: Sum) -> bool {
-        address.index.is_none() && [Some(STACK_POINTER), Some(self.effects.frame_pointer())].contains(&address.base)
+        address.index.is_none()
+            && [Some(STACK_POINTER), Some(self.arch.properties().frame_pointer)].contains(&address.base)
     }
 
-    /// What an instruction does to a place.
-    pub fn change(&mut self, index: usize, place: Place) -> Change {
-        let depends_on = match place {
-            Place::Register(register) => 1 << register,
-            Place::Memory(address) if self.is_frame_slot(address) => 0,
-            Place::Memory(address) => address.registers(),
+    /// What an instruction does to a location.
+    pub fn change(&mut self, index: usize, location: Location) -> Change {
+        let depends_on = match location {
+            Location::Register(register) => 1 << register,
+            Location::Memory(address) if self.is_frame_slot(address) => 0,
+            Location::Memory(address) => address.registers(),
         };
         let effect = self.at(index);
-        match effect.assigns.iter().flatten().find(|(assigned, _)| *assigned == place) {
+        match effect.assigns.iter().flatten().find(|(assigned, _)| *assigned == location) {
             Some(&(_, value)) => Change::To(value),
             None if effect.writes & depends_on != 0 => Change::Unknown,
             None => Change::None,
@@ -125,12 +126,12 @@ impl<'a, 'b> Slicer<'a, 'b> {
     /// The fixed address from which every path loads the register that an instruction calls.
     pub fn only_slot(&mut self, call: usize) -> Option<ElfAddress> {
         self.fuel = 8 * self.effects.instructions.len();
-        let Role::JumpTo(Value::Copy(register @ Place::Register(_), _)) = self.effects.at(call).role else {
+        let Role::JumpTo(Value::Copy(register @ Location::Register(_), _)) = self.effects.at(call).role else {
             return None;
         };
         let mut slot = None;
         let differs = self.first_change(register, call, |_, change, _| match change {
-            Change::To(Value::Copy(Place::Memory(from), Width::FULL)) if from.registers() == 0 => {
+            Change::To(Value::Copy(Location::Memory(from), Width::FULL)) if from.registers() == 0 => {
                 (*slot.get_or_insert(from.offset) != from.offset).then_some(())
             }
             _ => Some(()),
@@ -141,15 +142,15 @@ impl<'a, 'b> Slicer<'a, 'b> {
     fn follow(&mut self, value: Value, at: usize, usage: Use, sources: &mut Vec<Source>) {
         let Some(depth) = usage.depth.checked_sub(1) else { return };
         let usage = Use { depth, ..usage };
-        let (place, usage) = match value {
-            Value::Copy(Place::Memory(address), _) if address.registers() == 0 => return sources.push(Source::Slot),
-            Value::Copy(Place::Memory(address), width) if !self.effects.is_frame_slot(address) => {
+        let (location, usage) = match value {
+            Value::Copy(Location::Memory(address), _) if address.registers() == 0 => return sources.push(Source::Slot),
+            Value::Copy(Location::Memory(address), width) if !self.effects.is_frame_slot(address) => {
                 let Use { base, shift, width, .. } = usage.narrowed(width);
                 let table = self.table(address, at, width.bytes.trailing_zeros() as u8, depth);
                 return sources
                     .extend(table.map(|(address, index)| Source::Table(Table { address, width, base, shift, index })));
             }
-            Value::Copy(place, width) => (place, usage.narrowed(width)),
+            Value::Copy(location, width) => (location, usage.narrowed(width)),
             Value::Sum(Sum { base: None, index: None, offset, .. }) => {
                 return sources.extend(usage.base.is_none().then_some(Source::Label(ElfAddress(offset))));
             }
@@ -162,11 +163,11 @@ impl<'a, 'b> Slicer<'a, 'b> {
                     _ => return,
                 };
                 let width = sum.index_width.unwrap_or(Width::FULL);
-                (Place::Register(variable), Use { base, shift, ..usage }.narrowed(width))
+                (Location::Register(variable), Use { base, shift, ..usage }.narrowed(width))
             }
             Value::AtMost(_) => return,
         };
-        self.first_definition(place, at, |slicer, value, at| {
+        self.first_definition(location, at, |slicer, value, at| {
             slicer.follow(value, at, usage, sources);
             None::<()>
         });
@@ -178,9 +179,9 @@ impl<'a, 'b> Slicer<'a, 'b> {
             (None, None) => return None,
             (Some(base), None) => (0, base, 0),
             (None, Some(index)) => (0, index, sum.shift),
-            (Some(base), Some(index)) => match self.constant(Place::Register(base), at, depth) {
+            (Some(base), Some(index)) => match self.constant(Location::Register(base), at, depth) {
                 Some(constant) => (constant, index, sum.shift),
-                None if sum.shift == 0 => (self.constant(Place::Register(index), at, depth)?, base, 0),
+                None if sum.shift == 0 => (self.constant(Location::Register(index), at, depth)?, base, 0),
                 None => return None,
             },
         };
@@ -198,7 +199,7 @@ impl<'a, 'b> Slicer<'a, 'b> {
             return None;
         }
         // The index was scaled, and perhaps added to the start, by an earlier instruction.
-        let earlier = self.first_definition(Place::Register(variable), at, |slicer, value, at| match value {
+        let earlier = self.first_definition(Location::Register(variable), at, |slicer, value, at| match value {
             Value::Sum(sum) => slicer.table(Sum { offset: sum.offset.wrapping_add(start), ..sum }, at, scale, depth),
             _ => None,
         });
@@ -207,15 +208,15 @@ impl<'a, 'b> Slicer<'a, 'b> {
 
     /// The nearest definition that is a constant. The others are not held against it: the compiler would not use a
     /// table's address that only some paths set, so they come by edges that cannot be taken.
-    fn constant(&mut self, place: Place, at: usize, depth: u8) -> Option<u64> {
+    fn constant(&mut self, location: Location, at: usize, depth: u8) -> Option<u64> {
         let depth = depth.checked_sub(1)?;
-        self.first_definition(place, at, |slicer, value, at| match value {
+        self.first_definition(location, at, |slicer, value, at| match value {
             Value::Sum(sum) => slicer.constant_sum(sum, at, depth),
-            Value::Copy(Place::Memory(address), Width::FULL) if !slicer.effects.is_frame_slot(address) => {
+            Value::Copy(Location::Memory(address), Width::FULL) if !slicer.effects.is_frame_slot(address) => {
                 let slot = slicer.constant_sum(address, at, depth)?;
                 slicer.image.pointer_at(ElfAddress(slot)).map(|pointer| pointer.0)
             }
-            Value::Copy(place, Width::FULL) => slicer.constant(place, at, depth),
+            Value::Copy(location, Width::FULL) => slicer.constant(location, at, depth),
             _ => None,
         })
     }
@@ -223,19 +224,19 @@ impl<'a, 'b> Slicer<'a, 'b> {
     fn constant_sum(&mut self, sum: Sum, at: usize, depth: u8) -> Option<u64> {
         match (sum.base, sum.index) {
             (None, None) => Some(sum.offset),
-            (Some(base), None) => Some(self.constant(Place::Register(base), at, depth)?.wrapping_add(sum.offset)),
+            (Some(base), None) => Some(self.constant(Location::Register(base), at, depth)?.wrapping_add(sum.offset)),
             _ => None,
         }
     }
 
-    /// Offers the definitions of a place that reach an instruction, nearest first, until one is accepted.
+    /// Offers the definitions of a location that reach an instruction, nearest first, until one is accepted.
     fn first_definition<T>(
         &mut self,
-        place: Place,
+        location: Location,
         at: usize,
         mut accept: impl FnMut(&mut Self, Value, usize) -> Option<T>,
     ) -> Option<T> {
-        self.first_change(place, at, |slicer, change, at| match change {
+        self.first_change(location, at, |slicer, change, at| match change {
             Change::To(value) => accept(slicer, value, at),
             _ => None,
         })
@@ -244,7 +245,7 @@ impl<'a, 'b> Slicer<'a, 'b> {
     /// The same with the changes that are not known, of which the function's entry is one.
     fn first_change<T>(
         &mut self,
-        place: Place,
+        location: Location,
         at: usize,
         mut accept: impl FnMut(&mut Self, Change, usize) -> Option<T>,
     ) -> Option<T> {
@@ -253,7 +254,7 @@ impl<'a, 'b> Slicer<'a, 'b> {
         'paths: while let Some((block, end)) = pending.pop_front() {
             for index in (self.blocks[block].instructions.start..end).rev() {
                 self.fuel = self.fuel.checked_sub(1)?;
-                let change = match self.effects.change(index, place) {
+                let change = match self.effects.change(index, location) {
                     Change::None if self.effects.instructions[index].address != self.effects.code.entry => continue,
                     Change::None => Change::Unknown,
                     change => change,

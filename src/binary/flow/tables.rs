@@ -9,8 +9,8 @@ use super::bounds::{Bound, bound};
 use super::listing::starting_at;
 use super::slice::{EffectCache, Slicer, Source, Table};
 use super::{Image, JumpTable, MachineCode, got_slot};
-use crate::binary::isa::{self, Effects, Role, Sweep};
-use crate::binary::{Arch, Control, ElfAddress, Instruction};
+use crate::binary::isa::Role;
+use crate::binary::{Control, ElfAddress, Instruction};
 
 /// A switch inside a case may use an address set before the outer switch, so each round can resolve another level.
 const ROUNDS: usize = 8;
@@ -32,7 +32,7 @@ pub fn find(image: &dyn Image, code: &MachineCode, instructions: &[Instruction])
     }
     let mut blocks = Blocks::new(arch, code, &detours, instructions);
     let reader = Reader::new(image, code, instructions, &blocks);
-    let mut effects = EffectCache::new(Effects::new(arch), code, instructions);
+    let mut effects = EffectCache::new(arch, code, instructions);
     let mut tables = detours.clone();
     for _ in 0..ROUNDS {
         let mut found = reader.resolve(&mut Slicer::new(image, &mut effects, &blocks.list), &jumps);
@@ -66,13 +66,14 @@ pub fn find(image: &dyn Image, code: &MachineCode, instructions: &[Instruction])
 /// Jumps that come straight back. To avoid errata of the Cortex-A53, AArch64 linkers move single instructions out
 /// of a function, and leave a jump in the place of each.
 fn detours(image: &dyn Image, code: &MachineCode, instructions: &[Instruction]) -> Vec<JumpTable> {
-    if image.arch() != Arch::Aarch64 {
+    let arch = image.arch();
+    if !arch.properties().has_erratum_veneers {
         return Vec::new();
     }
     let detour = |jump: &Instruction| {
         let Control::Jump(away) = jump.control else { return None };
         let bytes = (!code.contains(away)).then(|| image.bytes_at(away))??;
-        let returns = Sweep::new(Arch::Aarch64, away, bytes).nth(1)?.control == Control::Jump(jump.end());
+        let returns = arch.sweep(away, bytes).nth(1)?.control == Control::Jump(jump.end());
         returns.then(|| JumpTable { jump: jump.address, targets: vec![jump.end()] })
     };
     instructions.iter().filter_map(detour).collect()
@@ -100,7 +101,7 @@ impl<'a> Reader<'a> {
         let mut landings: FxHashMap<_, _> = labels.map(|label| (label, Landing::Label)).collect();
         let entered: FxHashSet<_> = edges(&direct.list).map(|(_, to)| to).chain(direct.entry).collect();
         for (_, block) in direct.list.iter().enumerate().filter(|(number, _)| !entered.contains(number)) {
-            let is_code = |instruction: &&Instruction| !isa::is_padding(image.arch(), code.bytes_of(instruction));
+            let is_code = |instruction: &&Instruction| !image.arch().is_padding(code.bytes_of(instruction));
             let first = instructions[block.instructions.clone()].iter().find(is_code);
             landings.extend(first.map(|first| (first.address, Landing::Unreached)));
         }

@@ -2,7 +2,7 @@
 
 use super::{Graph, Loop, MachineCode};
 use crate::binary::Arch;
-use crate::binary::isa::{Effect, Effects, Role, Work};
+use crate::binary::isa::{Effect, Role, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LoopTraits {
@@ -15,9 +15,8 @@ pub struct LoopTraits {
 /// One for each of the graph's loops.
 pub fn loop_traits(arch: Arch, code: &MachineCode, graph: &Graph) -> Vec<LoopTraits> {
     let mut counts = vec![Counts::default(); graph.loops.len()];
-    let mut effects = Effects::new(arch);
     for nest in graph.loops.iter().filter(|nest| nest.parent.is_none()) {
-        for step in steps(&mut effects, code, graph, nest) {
+        for step in steps(arch, code, graph, nest) {
             counts[step.innermost].add(&step);
         }
     }
@@ -49,13 +48,13 @@ struct Step {
 }
 
 /// Follows the general registers through the nest in address order, twice so that values go round the back edges.
-fn steps(effects: &mut Effects, code: &MachineCode, graph: &Graph, nest: &Loop) -> Vec<Step> {
+fn steps(arch: Arch, code: &MachineCode, graph: &Graph, nest: &Loop) -> Vec<Step> {
     let mut steps = Vec::with_capacity(nest.blocks.iter().map(|&block| graph.blocks[block].instructions.len()).sum());
     for block in nest.blocks.iter().map(|&block| &graph.blocks[block]) {
         let Some(innermost) = block.innermost else { continue };
         steps.extend(graph.instructions[block.instructions.clone()].iter().map(|instruction| {
             let Effect { reads, writes, addresses, work, loads, stores, on_stack, role, .. } =
-                *effects.of(instruction.address, code.bytes_of(instruction));
+                *arch.effect(instruction.address, code.bytes_of(instruction));
             let (moves_data, pauses) = ((loads || stores) && !on_stack, role == Role::Pause);
             let (uses_data, feeds_address) = (false, false);
             Step { innermost, reads, writes, addresses, work, moves_data, stores, pauses, uses_data, feeds_address }

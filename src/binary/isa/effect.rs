@@ -21,12 +21,14 @@ pub struct Effect {
     pub addresses: u32,
     /// For a call, just the result: a compiler that sees the callee keeps values in any register that it spares.
     pub writes: u32,
+    /// On AArch64, it also steps its base register, which `writes` leaves out.
+    pub writes_back: bool,
     pub sets_flags: bool,
     pub loads: bool,
     pub stores: bool,
     /// Whether the memory that it uses is addressed by the stack pointer alone.
     pub on_stack: bool,
-    pub assigns: [Option<(Place, Value)>; 2],
+    pub assigns: [Option<(Location, Value)>; 2],
     pub role: Role,
     pub work: Work,
 }
@@ -36,7 +38,7 @@ pub enum Role {
     #[default]
     Other,
     /// Sets the flags by subtracting a constant.
-    Compare(Place, u64),
+    Compare(Location, u64),
     /// Branches on an unsigned comparison: `above` says which way, and `or_equal` whether equality branches too.
     BranchIf { above: bool, or_equal: bool },
     /// On x86-64, a call too.
@@ -45,6 +47,8 @@ pub enum Role {
     Epilogue,
     /// Tells the core that the thread is waiting.
     Pause,
+    /// The shortest instruction that does nothing.
+    Nop,
 }
 
 /// The kind of work, for telling vector loops from scalar ones.
@@ -64,7 +68,7 @@ pub enum Work {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum Location {
     Register(Register),
     Memory(Sum),
 }
@@ -111,7 +115,7 @@ impl Width {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
     /// A move or a load, extended from the given width.
-    Copy(Place, Width),
+    Copy(Location, Width),
     Sum(Sum),
     /// The result of masking, of which only the largest value is known.
     AtMost(u64),

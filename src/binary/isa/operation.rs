@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Arch, aarch64, x86};
-use crate::binary::{Control, Instruction};
+use super::{Arch, Control, Instruction};
 
 /// General registers have the numbers of their encoding, and the others follow.
 pub type Slot = u8;
@@ -109,6 +108,21 @@ impl Operation {
     pub fn lane_count(&self) -> Option<u32> {
         if self.lanes == Lanes::Many { self.bytes.checked_div(self.element) } else { Some(1) }
     }
+
+    /// That of the same instruction, now that it is known where execution goes after it.
+    #[inline]
+    pub(super) fn with_control(self: Rc<Self>, control: Control) -> Rc<Self> {
+        Rc::new(match control {
+            Control::Next => return self,
+            Control::Unknown | Control::Trap => Self::default(),
+            // A compiler that sees the callee keeps values in any register that it spares, so only results are written.
+            Control::Call(_) => {
+                let writes = 1 | 1 << Self::VECTORS | 1 << Self::FLAGS;
+                Self { kind: Kind::Call, writes, ..Self::default() }
+            }
+            _ => Self { kind: Kind::Branch, writes: 0, result: None, ..*self },
+        })
+    }
 }
 
 impl Kind {
@@ -132,7 +146,7 @@ impl Linear {
 
     /// Between them they must have two terms at most.
     pub(super) fn plus(self, other: Self, factor: i64) -> Self {
-        let scaled = other.used().map(|(slot, own)| (slot, own.wrapping_mul(factor)));
+        let scaled = other.used().map(|(slot, times)| (slot, times.wrapping_mul(factor)));
         let mut terms = self.used().chain(scaled);
         let terms = [(); 2].map(|()| terms.next().unwrap_or_default());
         Self { terms, constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)) }
@@ -147,35 +161,18 @@ impl Linear {
     }
 }
 
-/// Gives instructions' operations. It holds the decoder's scratch space.
+/// Gives the operations of one instruction set, with one length of scalable vectors.
 pub struct Operations {
-    x86: Option<iced_x86::InstructionInfoFactory>,
+    arch: Arch,
     sve_bytes: u32,
 }
 
 impl Operations {
     pub fn new(arch: Arch, sve_bytes: u32) -> Self {
-        Self { x86: (arch == Arch::X86_64).then(iced_x86::InstructionInfoFactory::new), sve_bytes }
+        Self { arch, sve_bytes }
     }
 
-    pub fn of(&mut self, instruction: &Instruction, bytes: &[u8]) -> Rc<Operation> {
-        let operation = match &mut self.x86 {
-            Some(factory) => x86::operation(factory, instruction.address, bytes),
-            None => Rc::new(aarch64::operation(instruction.address, bytes, self.sve_bytes).unwrap_or_default()),
-        };
-        Rc::new(match instruction.control {
-            Control::Next => return operation,
-            Control::Unknown | Control::Trap => Operation::default(),
-            // A compiler that sees the callee keeps values in any register that it spares, so only results are written.
-            Control::Call(_) => {
-                let writes = 1 | 1 << Operation::VECTORS | 1 << Operation::FLAGS;
-                Operation { kind: Kind::Call, writes, ..Operation::default() }
-            }
-            _ => Operation { kind: Kind::Branch, writes: 0, result: None, ..*operation },
-        })
-    }
-
-    pub fn frame_pointer(&self) -> Slot {
-        if self.x86.is_some() { x86::FRAME_POINTER } else { aarch64::FRAME_POINTER }
+    pub fn of(&self, instruction: &Instruction, bytes: &[u8]) -> Rc<Operation> {
+        self.arch.operation(instruction, bytes, self.sve_bytes)
     }
 }

@@ -3,20 +3,19 @@
 //! An instruction that the compiler made up, such as the test of a vectorised loop, has no row, and so seems to belong
 //! to the line before it. An instruction that the compiler moved keeps its line, far from that line's statement.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
+use super::exits::MachineLoop;
 use super::view::View;
 use crate::binary::Control;
-use crate::binary::debug_info::{Place, Row};
-use crate::binary::isa::{Effect, Effects, Work};
+use crate::binary::debug_info::{FileLine, Row};
+use crate::binary::isa::{Effect, Work};
 
 /// A place and a column, in the order of the text.
-pub type Position = (Place, u32);
+pub type Position = (FileLine, u32);
 
 pub struct Evidence<'a> {
     pub view: &'a View<'a>,
-    effects: RefCell<Effects>,
     /// Every statement that gcc marked, sorted. Its C and C++ compilers mark where each statement begins, even one
     /// with no code left, and do not move the marks with the instructions. For other compilers this is empty.
     pub statements: Vec<Position>,
@@ -30,7 +29,7 @@ impl<'a> Evidence<'a> {
         let mut statements: Vec<Position> = marks(if has_marks { rows } else { &[] }).collect();
         statements.sort_unstable();
         statements.dedup();
-        Self { view, effects: RefCell::new(Effects::new(view.function.arch)), statements }
+        Self { view, statements }
     }
 
     pub fn position(&self, instruction: usize) -> Option<Position> {
@@ -48,8 +47,15 @@ impl<'a> Evidence<'a> {
         marks(&rows[span])
     }
 
+    /// Where the marked statements of a loop begin.
+    pub fn statements_of_loop(&self, machine_loop: &MachineLoop) -> impl Iterator<Item = FileLine> {
+        let graph = self.view.graph;
+        let blocks = graph.loops[machine_loop.index].blocks.iter();
+        blocks.flat_map(|&block| self.statements_in(graph.blocks[block].instructions.clone())).map(|(place, _)| place)
+    }
+
     /// The marked statement that a line begins or continues.
-    pub fn statement_of(&self, place: Place) -> Option<Place> {
+    pub fn statement_of(&self, place: FileLine) -> Option<FileLine> {
         let (statement, _) =
             *self.statements[..self.statements.partition_point(|&(start, _)| start <= place)].last()?;
         Some(statement).filter(|statement| statement.0 == place.0)
@@ -58,10 +64,14 @@ impl<'a> Evidence<'a> {
     /// A store to a local variable is no work: the compiler may have spilled it, or not optimised at all.
     fn effect(&self, instruction: usize) -> Effect {
         let instruction = &self.view.graph.instructions[instruction];
-        let mut effects = self.effects.borrow_mut();
-        let effect = effects.of(instruction.address, self.view.function.code.bytes_of(instruction));
-        let is_local = effect.on_stack || effect.addresses == 1 << effects.frame_pointer();
+        let arch = self.view.function.arch;
+        let effect = arch.effect(instruction.address, self.view.function.code.bytes_of(instruction));
+        let is_local = effect.on_stack || effect.addresses == 1 << arch.properties().frame_pointer;
         Effect { stores: effect.stores && !is_local, ..*effect }
+    }
+
+    pub fn stores(&self, instruction: usize) -> bool {
+        self.effect(instruction).stores
     }
 
     /// Whether an instruction does what no loop's test does: it stores data or works on floating-point lanes.
@@ -86,14 +96,14 @@ impl<'a> Evidence<'a> {
         match self.view.graph.instructions[instruction].control {
             Control::Call(_) => true,
             Control::Branch(_) => self.decides(instruction),
-            Control::Next => self.effect(instruction).stores,
+            Control::Next => self.stores(instruction),
             _ => false,
         }
     }
 
     /// Whether a place is in the text of a scope's function. DWARF says where functions begin but not where they end,
     /// so one ends where the next begins, and a closure with its last line of code.
-    pub fn is_within(&self, scope: u32, place: Place) -> bool {
+    pub fn is_within(&self, scope: u32, place: FileLine) -> bool {
         let own = &self.view.scopes[scope as usize];
         let Some(start) = own.declared.filter(|start| start.0 == place.0 && start.1 <= place.1) else { return false };
         if own.is_closure {

@@ -16,15 +16,15 @@ pub struct MachineLoop {
 
 pub fn machine_loops<'v>(view: &'v View) -> impl Iterator<Item = MachineLoop> + 'v {
     let (graph, returns) = (view.graph, returning_blocks(view));
-    graph.loops.iter().enumerate().map(move |(index, own)| {
+    graph.loops.iter().enumerate().map(move |(index, natural_loop)| {
         let (mut exits, mut latches) = (Vec::new(), Vec::new());
-        for block in own.blocks.iter().map(|&block| &graph.blocks[block]) {
+        for block in natural_loop.blocks.iter().map(|&block| &graph.blocks[block]) {
             let last = block.instructions.end - 1;
-            if block.successors.contains(&own.header) {
+            if block.successors.contains(&natural_loop.header) {
                 latches.push(last);
             }
             if let Control::Branch(target) = graph.instructions[last].control {
-                let outside = block.successors.iter().find(|next| own.blocks.binary_search(next).is_err());
+                let outside = block.successors.iter().find(|next| natural_loop.blocks.binary_search(next).is_err());
                 if outside.is_some() || is_tail_call(view, target) {
                     let is_fatal = outside.is_some_and(|&next| !returns[next]);
                     exits.push(((is_fatal, block.innermost != Some(index)), last));
@@ -33,7 +33,8 @@ pub fn machine_loops<'v>(view: &'v View) -> impl Iterator<Item = MachineLoop> + 
         }
         let best = exits.iter().map(|&(rank, _)| rank).min();
         let exits = exits.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, exit)| exit).collect();
-        let instructions = own.blocks.iter().flat_map(|&block| graph.blocks[block].instructions.clone()).collect();
+        let instructions =
+            natural_loop.blocks.iter().flat_map(|&block| graph.blocks[block].instructions.clone()).collect();
         MachineLoop { index, instructions, exits, latches }
     })
 }

@@ -6,11 +6,20 @@ use super::evidence::Evidence;
 use super::exits::MachineLoop;
 use super::view::{Origin, View};
 
-/// The deepest scope of the user's that holds the loop's exit tests and nearly all of its instructions.
-pub fn choose(evidence: &Evidence, machine_loop: &MachineLoop, tests: &[Origin]) -> u32 {
+/// The deepest scopes that hold a loop's exit tests and nearly all of its instructions.
+#[derive(Clone, Copy, Default)]
+pub struct Holders {
+    pub any: u32,
+    /// Outside system headers and packages.
+    pub user: Option<u32>,
+    /// The one that the loop stands in, unless it only drives other code.
+    pub owner: u32,
+}
+
+pub fn choose(evidence: &Evidence, machine_loop: &MachineLoop, tests: &[Origin]) -> Holders {
     let view = evidence.view;
     if view.scopes.len() == 1 {
-        return 0;
+        return Holders::default();
     }
     let origins = machine_loop.instructions.iter().map(|&instruction| view.origins[instruction]);
     let all: Vec<Origin> = origins.filter(|origin| origin.place.is_some()).collect();
@@ -29,13 +38,15 @@ pub fn choose(evidence: &Evidence, machine_loop: &MachineLoop, tests: &[Origin])
     };
     let users =
         || held.iter().map(|(&scope, &count)| (scope, count)).filter(|&(scope, _)| view.scopes[scope as usize].is_user);
-    let holder = users().filter(|&(scope, count)| holds(scope, count)).map(|(scope, _)| scope).max();
+    let holders: Vec<u32> =
+        held.iter().filter(|&(&scope, &count)| holds(scope, count)).map(|(&scope, _)| scope).collect();
+    let user = holders.iter().copied().filter(|&scope| view.scopes[scope as usize].is_user).max();
     // A library's loop that was not inlined into the user's function may still have the user's closure as its body.
     let body = || {
         let heaviest = users().max_by_key(|&(scope, count)| (count, std::cmp::Reverse(scope)));
         heaviest.filter(|&(_, count)| count * 8 >= all.len()).map(|(scope, _)| scope)
     };
-    holder.or_else(body).unwrap_or(0)
+    Holders { any: holders.into_iter().max().unwrap_or(0), user, owner: user.or_else(body).unwrap_or(0) }
 }
 
 fn count_by_scope(view: &View, origins: &[Origin]) -> FxHashMap<u32, usize> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::evidence::Evidence;
 use super::exits::MachineLoop;
 use super::statement::Statement;
-use crate::binary::debug_info::Place;
+use crate::binary::debug_info::FileLine;
 
 /// The gap between lines from which a loop is shown as scattered.
 const WIDE_GAP: u32 = 6;
@@ -20,9 +20,28 @@ pub struct LineRange {
     /// Whether `exit` is the line of a test, rather than the body's first line for want of one.
     pub is_known: bool,
     pub scattered: bool,
+    /// Whether these are the lines of what a library's loop drives.
+    pub is_driven: bool,
 }
 
 impl LineRange {
+    /// For a loop that stands for one line of other code.
+    pub fn at(owner: u32, FileLine(file, line): FileLine) -> Self {
+        Self { owner, file, first: line, last: line, exit: line, is_known: true, scattered: false, is_driven: true }
+    }
+
+    /// For a library's loop around a callable: from where that begins, which all compilers agree on, to its last line
+    /// in the loop.
+    pub fn of_callable(evidence: &Evidence, machine_loop: &MachineLoop, callable: u32) -> Option<Self> {
+        let start = evidence.view.scopes[callable as usize].home?;
+        let places = machine_loop.instructions.iter().filter_map(|&at| evidence.view.shown_place(at, callable));
+        let is_its = |&place: &FileLine| {
+            place.0 == start.0
+                && (evidence.view.scopes[callable as usize].declared.is_none() || evidence.is_within(callable, place))
+        };
+        Some(Self { last: places.filter(is_its).fold(start, FileLine::max).1, ..Self::at(callable, start) })
+    }
+
     /// Whether two loops' lines can be compared.
     pub fn is_beside(&self, other: &Self) -> bool {
         (self.owner, self.file) == (other.owner, other.file)
@@ -40,7 +59,7 @@ pub fn measure(
     owner: u32,
 ) -> Option<LineRange> {
     let view = evidence.view;
-    let mut places: BTreeMap<Place, Vec<usize>> = BTreeMap::new();
+    let mut places: BTreeMap<FileLine, Vec<usize>> = BTreeMap::new();
     for &instruction in &machine_loop.instructions {
         if let Some(place) = view.shown_place(instruction, owner) {
             places.entry(place).or_default().push(instruction);
@@ -48,13 +67,13 @@ pub fn measure(
     }
     // With only a line table, the owner's own file must be told from inlined headers by its path.
     let home = view.scopes[owner as usize].declared.map(|place| place.0);
-    let remoteness = |place: Place| (Some(place.0) != home, !view.is_user(place));
+    let remoteness = |place: FileLine| (Some(place.0) != home, !view.is_user(place));
     let in_owner =
         statement.tests.iter().filter_map(|&test| view.outwards(test).find(|frame| frame.scope == owner)?.place);
     let busiest = *places.iter().min_by_key(|&(&place, held)| (remoteness(place), std::cmp::Reverse(held.len())))?.0;
     let test = in_owner.min_by_key(|&place| (remoteness(place), place));
     let test = test.filter(|&test| view.is_user(test) || !view.is_user(busiest));
-    let Place(file, anchor) = test.unwrap_or(busiest);
+    let FileLine(file, anchor) = test.unwrap_or(busiest);
 
     let is_anchored = |held: &Vec<usize>| held.iter().any(|&instruction| evidence.is_anchored(instruction));
     let spans_files = places.iter().any(|(&place, held)| place.0 != file && view.is_user(place) && is_anchored(held));
@@ -62,8 +81,8 @@ pub fn measure(
         places.into_iter().filter(|(place, _)| place.0 == file).map(|(place, held)| (place.1, held)).collect();
     let marked = marked_lines(evidence, machine_loop, file);
     lines.retain(|&line, held| {
-        let statement = evidence.statement_of(Place(file, line));
-        let in_text = home != Some(file) || evidence.is_within(owner, Place(file, line));
+        let statement = evidence.statement_of(FileLine(file, line));
+        let in_text = home != Some(file) || evidence.is_within(owner, FileLine(file, line));
         line == anchor || (in_text && (statement.is_none_or(|start| marked.contains(&start.1)) || is_anchored(held)))
     });
     lines.entry(anchor).or_default();
@@ -73,15 +92,21 @@ pub fn measure(
     let (first, last) = (reach.first(anchor, is_known), reach.last(anchor));
     let kept: Vec<u32> = lines.range(first..=last).map(|(&line, _)| line).collect();
     let scattered = spans_files || kept.windows(2).any(|pair| pair[1] - pair[0] >= WIDE_GAP);
-    Some(LineRange { owner, file, first, last, exit: if is_known { anchor } else { first }, is_known, scattered })
+    Some(LineRange {
+        owner,
+        file,
+        first,
+        last,
+        exit: if is_known { anchor } else { first },
+        is_known,
+        scattered,
+        is_driven: false,
+    })
 }
 
 /// The lines on which the loop's marked statements begin.
 fn marked_lines(evidence: &Evidence, machine_loop: &MachineLoop, file: u32) -> BTreeSet<u32> {
-    let graph = evidence.view.graph;
-    let blocks = graph.loops[machine_loop.index].blocks.iter();
-    let marks = blocks.flat_map(|&block| evidence.statements_in(graph.blocks[block].instructions.clone()));
-    marks.filter(|(place, _)| place.0 == file).map(|(place, _)| place.1).collect()
+    evidence.statements_of_loop(machine_loop).filter(|place| place.0 == file).map(|place| place.1).collect()
 }
 
 /// How far a loop's lines reach on either side of its test.

@@ -8,7 +8,7 @@ use super::exits::MachineLoop;
 use super::range::LineRange;
 use super::view::{Origin, View};
 use crate::binary::Control;
-use crate::binary::debug_info::Place;
+use crate::binary::debug_info::FileLine;
 
 /// How many blocks before or after a loop may hold its guards and the tests for its remainder.
 const NEIGHBOURHOOD: usize = 6;
@@ -92,14 +92,14 @@ fn by_neighbours(
     view.frames(exit).find_map(|Origin { scope, .. }| {
         let lines = || machine_loop.instructions.iter().filter_map(|&instruction| view.place_in(instruction, scope));
         let outer =
-            around.filter(|outer| outer.owner == scope && outer.is_known).map(|outer| Place(outer.file, outer.exit));
+            around.filter(|outer| outer.owner == scope && outer.is_known).map(|outer| FileLine(outer.file, outer.exit));
         // A copy for the loop around this one may have moved in.
         let body = lines().filter(|&line| Some(line) != outer).min().or(outer)?;
         let directly =
             |&instruction: &usize| Some(view.origins[instruction]).filter(|origin| origin.scope == scope)?.place;
         let place = if view.debug.is_fortran() {
             // A whole-array statement is a loop of one line with no `do`, and what precedes it is another statement.
-            let previous = Place(body.0, view.lines_with_code(scope, body.0, 0..body.1).next_back()?);
+            let previous = FileLine(body.0, view.lines_with_code(scope, body.0, 0..body.1).next_back()?);
             let has_line = |instruction: &usize| directly(instruction) == Some(previous);
             let sets_up = lines().any(|other| other > body) && before.iter().any(has_line);
             let in_remainder = after.iter().filter(|instruction| has_line(instruction)).any(|&instruction| {

@@ -1,11 +1,12 @@
 //! A function's debug information laid over its instructions.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::binary::debug_info::Place;
+use crate::binary::debug_info::FileLine;
 use crate::binary::names::{is_closure, outlined_from};
-use crate::binary::source_path::{is_package, is_system};
+use crate::binary::source_path::{is_compiled_by_itself, is_package, is_system};
 use crate::binary::{DebugInfo, FunctionCode, Graph, SourceLine, SourcePath};
 
 /// How far from the call that takes it a closure may begin, to count as written in that call.
@@ -15,14 +16,16 @@ const CLOSURE_REACH: u32 = 3;
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub scope: u32,
-    pub place: Option<Place>,
+    pub place: Option<FileLine>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct ScopeView {
     pub parent: Option<u32>,
-    pub called_at: Option<Place>,
-    pub declared: Option<Place>,
+    pub called_at: Option<FileLine>,
+    pub declared: Option<FileLine>,
+    /// Its declaration, or without one its first line of code.
+    pub home: Option<FileLine>,
     pub is_user: bool,
     pub is_closure: bool,
 }
@@ -36,7 +39,7 @@ pub struct View<'a> {
     pub scopes: Vec<ScopeView>,
     pub origins: Vec<Origin>,
     /// Every place that has code, with its scope, sorted.
-    occupied: Vec<(u32, Place)>,
+    occupied: Vec<(u32, FileLine)>,
     /// Every edge as its target and its source, sorted.
     edges: Vec<(usize, usize)>,
 }
@@ -88,7 +91,7 @@ impl<'a> View<'a> {
 
     /// Returns the scope that each stands for: itself, or its parent where a compiler split a function and inlined
     /// the piece again, as clang does with every OpenMP region.
-    fn read_scopes(&mut self, first_line: Option<Place>) -> Vec<u32> {
+    fn read_scopes(&mut self, first_line: Option<FileLine>) -> Vec<u32> {
         let debug = self.debug;
         let mut stands_for: Vec<u32> = Vec::new();
         for index in 0..debug.scopes.len().max(1) as u32 {
@@ -108,6 +111,7 @@ impl<'a> View<'a> {
                 parent,
                 called_at: scope.called_at,
                 declared,
+                home: declared,
                 is_user: home.is_none_or(|place| self.is_user(place)),
                 is_closure: is_closure(name),
             });
@@ -120,10 +124,14 @@ impl<'a> View<'a> {
         let calls = self.scopes.iter().filter_map(|scope| scope.parent.zip(scope.called_at));
         let own = self.origins.iter().filter_map(|origin| Some((origin.scope, origin.place?)));
         let mut verdicts: Vec<Option<bool>> = vec![None; self.scopes.len()];
+        let mut firsts: Vec<Option<FileLine>> = vec![None; self.scopes.len()];
         for (scope, place) in own.chain(calls).filter(|&(scope, _)| self.scopes[scope as usize].declared.is_none()) {
             *verdicts[scope as usize].get_or_insert(false) |= self.is_user(place);
+            let first = firsts[scope as usize].get_or_insert(place);
+            *first = if first.0 == place.0 { place.min(*first) } else { *first };
         }
-        for (scope, verdict) in self.scopes.iter_mut().zip(verdicts) {
+        for ((scope, verdict), first) in self.scopes.iter_mut().zip(verdicts).zip(firsts) {
+            scope.home = scope.home.or(first);
             scope.is_user = verdict.unwrap_or(scope.is_user);
         }
     }
@@ -133,11 +141,38 @@ impl<'a> View<'a> {
         edges.take_while(move |&&(to, _)| to == block).map(|&(_, from)| from)
     }
 
-    pub fn is_user(&self, Place(file, _): Place) -> bool {
+    pub fn is_user(&self, FileLine(file, _): FileLine) -> bool {
         self.files.get(file as usize).is_some_and(|(_, is_system)| !is_system)
     }
 
-    pub fn source_line(&self, Place(file, line): Place) -> Option<SourceLine> {
+    /// Mangled, if the compiler gave it so.
+    pub fn raw_name(&self, scope: u32) -> &'a str {
+        self.debug.source_routine(scope).and_then(|routine| routine.name.as_deref()).unwrap_or_default()
+    }
+
+    pub fn path_of(&self, scope: u32) -> Option<Arc<str>> {
+        Some(self.files.get(self.scopes[scope as usize].home?.0 as usize)?.0.clone())
+    }
+
+    /// Whether a scope is written in what was compiled, rather than in what that includes or depends on.
+    pub fn is_in_own_file(&self, scope: u32) -> bool {
+        self.scopes[scope as usize].is_user
+            && self.path_of(scope).is_some_and(|path| match &self.debug.crate_folder {
+                Some(folder) => Path::new(&*path).starts_with(&**folder),
+                None => is_compiled_by_itself(&path),
+            })
+    }
+
+    pub fn is_in_package(&self, scope: u32) -> bool {
+        self.path_of(scope).is_some_and(|path| is_package(&path))
+    }
+
+    /// A scope and those that it was inlined into, innermost first.
+    pub fn around(&self, scope: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(scope), |&inner| self.scopes[inner as usize].parent)
+    }
+
+    pub fn source_line(&self, FileLine(file, line): FileLine) -> Option<SourceLine> {
         Some(SourceLine { file: self.files.get(file as usize)?.0.clone(), line }).filter(|_| line != 0)
     }
 
@@ -155,22 +190,22 @@ impl<'a> View<'a> {
 
     /// The lines of a scope in one file that have code, ascending.
     pub fn lines_with_code(&self, scope: u32, file: u32, lines: Range<u32>) -> impl DoubleEndedIterator<Item = u32> {
-        let before = |line| self.occupied.partition_point(|&entry| entry < (scope, Place(file, line)));
+        let before = |line| self.occupied.partition_point(|&entry| entry < (scope, FileLine(file, line)));
         self.occupied[before(lines.start)..before(lines.end.max(lines.start))].iter().map(|(_, place)| place.1)
     }
 
-    pub fn place_in(&self, instruction: usize, scope: u32) -> Option<Place> {
+    pub fn place_in(&self, instruction: usize, scope: u32) -> Option<FileLine> {
         self.frames(instruction).find(|frame| frame.scope == scope)?.place
     }
 
     /// As `place_in`, but within the body of a closure that the scope's line hands to a library's loop.
-    pub fn shown_place(&self, instruction: usize, scope: u32) -> Option<Place> {
-        let mut closure: Option<(Origin, Option<Place>)> = None;
+    pub fn shown_place(&self, instruction: usize, scope: u32) -> Option<FileLine> {
+        let mut closure: Option<(Origin, Option<FileLine>)> = None;
         for frame in self.frames(instruction) {
             let own = &self.scopes[frame.scope as usize];
             if frame.scope == scope {
                 let call = frame.place?;
-                let is_near = |place: Place| place.0 == call.0 && place.1.abs_diff(call.1) <= CLOSURE_REACH;
+                let is_near = |place: FileLine| place.0 == call.0 && place.1.abs_diff(call.1) <= CLOSURE_REACH;
                 let body =
                     closure.filter(|(_, declared)| declared.is_none_or(is_near)).and_then(|(body, _)| body.place);
                 return Some(body.filter(|body| body.0 == call.0).unwrap_or(call));
@@ -184,7 +219,7 @@ impl<'a> View<'a> {
     }
 
     /// The outermost place in the user's own code, or else the place in the function itself.
-    pub fn place_in_function(&self, instruction: usize) -> Option<Place> {
+    pub fn place_in_function(&self, instruction: usize) -> Option<FileLine> {
         let is_users = |frame: &Origin| !self.scopes[0].is_user && self.scopes[frame.scope as usize].is_user;
         self.frames(instruction).find(is_users).and_then(|frame| frame.place).or_else(|| self.place_in(instruction, 0))
     }

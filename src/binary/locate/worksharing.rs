@@ -7,7 +7,7 @@ use super::evidence::{Evidence, Position};
 use super::range::LineRange;
 use super::view::View;
 use crate::binary::Symbol;
-use crate::binary::debug_info::Place;
+use crate::binary::debug_info::FileLine;
 use crate::binary::names::outlined_from;
 
 /// How far before its body's first statement a loop's header may begin.
@@ -60,7 +60,7 @@ fn runtime_calls<'v>(view: &'v View, wanted: impl Fn(&str) -> bool + 'v) -> impl
 /// A `#pragma omp for` under clang, and the line of its loop.
 struct Pragma {
     scope: u32,
-    place: Place,
+    place: FileLine,
     header: u32,
 }
 
@@ -68,15 +68,15 @@ struct Pragma {
 /// A call that asks for chunks may have the loop's line itself.
 fn clang_pragmas(view: &View) -> Vec<Pragma> {
     let pragma = |call: usize, is_chunked: bool| {
-        let (scope, place @ Place(file, line)) = (view.origins[call].scope, view.origins[call].place?);
+        let (scope, place @ FileLine(file, line)) = (view.origins[call].scope, view.origins[call].place?);
         let setup = view.graph.blocks[view.graph.block_of(call)].instructions.start..call;
         let bounds = setup
             .filter_map(|other| view.place_in(other, scope))
             .filter(|other| other.0 == file && other.1 > line)
             .max();
         Some(match bounds {
-            Some(Place(_, header)) => Pragma { scope, place, header },
-            None if is_chunked => Pragma { scope, place: Place(file, line.saturating_sub(1)), header: line },
+            Some(FileLine(_, header)) => Pragma { scope, place, header },
+            None if is_chunked => Pragma { scope, place: FileLine(file, line.saturating_sub(1)), header: line },
             None => Pragma {
                 scope,
                 place,
@@ -93,7 +93,7 @@ fn clang_pragmas(view: &View) -> Vec<Pragma> {
 struct Gcc<'g> {
     evidence: &'g Evidence<'g>,
     measured: Vec<Option<LineRange>>,
-    pragmas: BTreeSet<Place>,
+    pragmas: BTreeSet<FileLine>,
     /// The marked statements that are in no loop.
     declarations: BTreeSet<Position>,
 }
@@ -124,7 +124,7 @@ impl<'g> Gcc<'g> {
     fn header(&self, index: usize, range: LineRange, inner: Option<u32>) -> Option<u32> {
         let view = self.evidence.view;
         let code_in = |lines| view.lines_with_code(range.owner, range.file, lines);
-        let is_pragma = |line| self.pragmas.contains(&Place(range.file, line));
+        let is_pragma = |line| self.pragmas.contains(&FileLine(range.file, line));
         if range.is_known && !is_pragma(range.exit) {
             return None;
         }
@@ -133,7 +133,10 @@ impl<'g> Gcc<'g> {
         let body = self.first_of_any_version(index, range, own_first).min(inner.unwrap_or(u32::MAX));
         let above = body.checked_sub(1).filter(|&above| above > 0)?;
         let declares = |line| {
-            self.declarations.range((Place(range.file, line), 0)..=(Place(range.file, line), u32::MAX)).next().is_some()
+            self.declarations
+                .range((FileLine(range.file, line), 0)..=(FileLine(range.file, line), u32::MAX))
+                .next()
+                .is_some()
         };
         let ends_another_loop =
             self.measured.iter().flatten().any(|other| other.is_beside(&range) && other.last == above);

@@ -10,7 +10,7 @@ const UNIQUE: &[&str] = &["lto_priv", "llvm", "__uniq", "localalias"];
 pub const REGION: &str = "omp ";
 
 fn is_region(word: &str) -> bool {
-    matches!(word, "_omp_fn" | "extracted" | "DIR")
+    matches!(word, "_omp_fn" | "omp_par" | "extracted" | "DIR")
         || word.starts_with("omp_outlined")
         || word.starts_with("omp_task_entry")
 }
@@ -24,7 +24,8 @@ fn divide(raw: &str) -> (&str, &str) {
     let from = super::rust::legacy_length(raw).unwrap_or(0);
     let Some(dot) = raw[from..].find('.').map(|dot| from + dot) else { return (raw, "") };
     let (stem, suffix) = (&raw[..dot], &raw[dot + 1..]);
-    let word = suffix.split('.').next().unwrap_or_default();
+    // flang has two dots before `omp_par`.
+    let word = suffix.trim_start_matches('.').split('.').next().unwrap_or_default();
     let is_known = CLONES.contains(&word) || UNIQUE.contains(&word) || is_number(word);
     if is_region(word) || (is_known && !stem.is_empty()) || stem.starts_with("_Z") { (stem, suffix) } else { (raw, "") }
 }

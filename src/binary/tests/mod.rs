@@ -3,6 +3,7 @@
 mod damage;
 mod source_lines;
 mod symbols;
+mod templates;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

@@ -32,11 +32,11 @@ fn check(compiler: &str, source: &str, marked: &str) {
         if first == last && lines[first as usize - 1].contains("reduction") {
             continue;
         }
-        let Some((name, own)) = marks.iter().find(|(_, own)| own[&'?'] == exit) else {
+        let Some((name, marked)) = marks.iter().find(|(_, marked)| marked[&'?'] == exit) else {
             panic!("{compiler}: {source:?}")
         };
-        let holds_work = own.get(&'@').is_none_or(|work| (first..=last).contains(work));
-        assert!(own[&'['] <= first && last <= own[&']'] && holds_work, "{compiler}: {name}: {source:?}");
+        let holds_work = marked.get(&'@').is_none_or(|work| (first..=last).contains(work));
+        assert!(marked[&'['] <= first && last <= marked[&']'] && holds_work, "{compiler}: {name}: {source:?}");
         let function = name.split('_').next().unwrap();
         let declared = lines[source.owner_declaration.as_ref().unwrap().line as usize - 1];
         assert!(source.owner.contains(function) && declared.contains(function), "{compiler}: {name}: {source:?}");

@@ -25,7 +25,7 @@ fn check_symbols(compiler: &str) {
 
     let functions = built.functions();
     let by_name = |name: &str| {
-        functions.iter().find(|(function, _)| function.name().is_some_and(|own| own.full == name)).unwrap()
+        functions.iter().find(|(function, _)| function.name().is_some_and(|found| found.full == name)).unwrap()
     };
     assert_eq!(by_name("sizeless").1.loops.len(), 1);
     let (greet, graph) = by_name("greet");

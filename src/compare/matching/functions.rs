@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::classes::Classes;
 use super::files::{Files, Position};
 use super::modules::Identity;
-use crate::binary::SourceLine;
+use crate::binary::{LoopSource, SourceLine};
 use crate::profile::{Function, Profile};
 
 /// Compilers disagree by this many lines on where a declaration stands that spans several.
@@ -32,8 +32,29 @@ pub struct Claims<'a> {
     pub owners: Vec<Vec<u32>>,
 }
 
+/// Callables by their name and the last part of their file's path.
+pub type Callables<'a> = FxHashSet<(&'a str, &'a str)>;
+
+fn callable<'a>(name: &'a str, file: &'a str) -> (&'a str, &'a str) {
+    (name, file.rsplit('/').next().unwrap_or(file))
+}
+
+/// A library's loop is owned by its callable, or where it was inlined by the function that passes it. So that builds
+/// agree, a callable that owns such a loop in any run owns it in all.
+pub fn owning_callables<'a>(profiles: &[&'a Profile]) -> Callables<'a> {
+    let functions = profiles.iter().flat_map(|profile| &profile.functions);
+    let sources = functions.flat_map(|function| &function.loops).filter_map(|found| found.shape.source.as_ref());
+    let owning = sources.filter(|source| source.is_owned_by_callable());
+    owning.map(|source| callable(&source.owner, &source.file)).collect()
+}
+
+/// The name and the declaration of the callable that a loop is moved to for this comparison.
+pub fn moved_to<'a>(source: &'a LoopSource, owning: &Callables) -> Option<(&'a str, &'a SourceLine)> {
+    source.callable().filter(|(name, declaration)| owning.contains(&callable(name, &declaration.file)))
+}
+
 impl<'a> Claims<'a> {
-    pub fn of(run: usize, profile: &'a Profile, modules: &[Identity]) -> Self {
+    pub fn of(run: usize, profile: &'a Profile, modules: &[Identity], owning: &Callables) -> Self {
         let claim = |(index, function): (usize, &'a Function)| Claim {
             run,
             name: &function.base_name,
@@ -53,7 +74,11 @@ impl<'a> Claims<'a> {
                     owners.push(shape.parent.map_or(index as u32, |parent| owners[parent]));
                     continue;
                 };
-                let (name, declaration, module) = (&*source.owner, source.owner_declaration.as_ref(), modules[index]);
+                let (name, declaration) = match moved_to(source, owning) {
+                    Some((name, declaration)) => (name, Some(declaration)),
+                    None => (&*source.owner, source.owner_declaration.as_ref()),
+                };
+                let module = modules[index];
                 if declaration.is_none()
                     || (name == claims[index].name && declaration == claims[index].declaration.as_ref())
                 {

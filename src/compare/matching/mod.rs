@@ -9,11 +9,11 @@ mod modules;
 
 use rayon::prelude::*;
 
-use crate::binary::SourceLine;
-use crate::profile::{Part, Profile};
+use crate::binary::{LoopSource, SourceLine};
+use crate::profile::{Profile, RowId};
 use classes::Classes;
 use files::{Files, Mentions};
-use functions::{Claim, Claims};
+use functions::{Callables, Claim, Claims};
 
 pub use lines::LineTimes;
 pub use modules::identities;
@@ -53,8 +53,12 @@ pub struct MatchedLoop {
 impl<'a> Matching<'a> {
     pub fn of(profiles: &[&'a Profile<'a>]) -> Self {
         let modules = identities(profiles);
-        let claims: Vec<Claims> =
-            profiles.par_iter().enumerate().map(|(run, profile)| Claims::of(run, profile, &modules[run])).collect();
+        let owning = functions::owning_callables(profiles);
+        let claims: Vec<Claims> = profiles
+            .par_iter()
+            .enumerate()
+            .map(|(run, profile)| Claims::of(run, profile, &modules[run], &owning))
+            .collect();
         let mentions: Vec<_> =
             profiles.par_iter().zip(&claims).map(|(own, claims)| (own.run, mentions(own, claims))).collect();
         let files = Files::of(&mentions);
@@ -77,28 +81,32 @@ impl<'a> Matching<'a> {
         };
         let runs = profiles.iter().zip(claims).map(matched).collect();
         let mut matching = Self { functions: count, rows: count, runs, files };
-        matching.match_loops();
+        matching.match_loops(&owning);
         matching
     }
 
-    fn match_loops(&mut self) {
-        struct Facts {
+    fn match_loops(&mut self, owning: &Callables) {
+        struct Facts<'p> {
             run: usize,
             /// The function that gets its time, and the one that wrote it.
             functions: (u32, u32),
             address: (u32, u64),
             exit: Option<files::Position>,
             first: Option<files::Position>,
+            expression: Option<&'p str>,
+            shares_line: bool,
             /// The loop around it, if it has no lines of its own and that one has.
             part_of: Option<usize>,
         }
-        let facts_of_run = |(run, own): (usize, &Matched)| {
+        let facts_of_run = |(run, own): (usize, &Matched<'a>)| {
             let mut facts: Vec<Facts> = Vec::new();
             for (index, function) in own.profile.functions.iter().enumerate() {
                 for (at, (found, matched)) in function.loops.iter().zip(&own.loops[index]).enumerate() {
                     let source = found.shape.source.as_ref();
+                    let callable = source.and_then(|source| functions::moved_to(source, owning));
                     let position = |line: u32| {
-                        let at = SourceLine { file: source?.file.clone(), line };
+                        let own_place = SourceLine { file: source?.file.clone(), line };
+                        let at = callable.map_or(own_place, |(_, declaration)| declaration.clone());
                         self.files.position_in(run, own.claims[matched.owner as usize].declaration.as_ref(), &at)
                     };
                     let around = found.shape.parent.filter(|&parent| function.loops[parent].shape.source.is_some());
@@ -108,6 +116,8 @@ impl<'a> Matching<'a> {
                         address: (own.claims[index].module.build, found.shape.header.0),
                         exit: source.and_then(|source| position(source.exit_line)),
                         first: source.and_then(|source| position(source.first_line)),
+                        expression: source.and_then(LoopSource::expression),
+                        shares_line: source.is_some_and(LoopSource::shares_librarys_line),
                         part_of: around.filter(|_| source.is_none()).map(|parent| at - parent),
                     });
                 }
@@ -116,13 +126,17 @@ impl<'a> Matching<'a> {
         };
         let facts: Vec<Facts> = self.runs.par_iter().enumerate().flat_map_iter(facts_of_run).collect();
         let mut classes = Classes::new(facts.len());
-        classes.join_by(|at| Some((facts[at].functions, facts[at].exit?)));
+        classes.join_by(|at| {
+            Some((facts[at].functions, facts[at].exit?, facts[at].expression.filter(|_| facts[at].shares_line)))
+        });
         classes.join_by(|at| Some((facts[at].functions.0, facts[at].address)));
         for (at, own) in facts.iter().enumerate() {
             classes.join(at, at - own.part_of.unwrap_or(0));
         }
         // Compilers may put the test of a `do` loop, or of a `for` that spans lines, on different lines.
         classes.join_strangers(|at| Some((facts[at].functions, facts[at].first?)), |at| facts[at].run);
+        // Of an expression that spans lines, gcc gives the last and clang that of its `=`.
+        classes.join_strangers(|at| Some((facts[at].functions, facts[at].expression?)), |at| facts[at].run);
         let (numbers, count) = classes.numbers();
         self.rows = self.functions + count;
         for (matched, number) in self.runs.iter_mut().flat_map(|run| run.loops.iter_mut().flatten()).zip(numbers) {
@@ -149,7 +163,7 @@ fn mentions<'a>(profile: &Profile, claims: &Claims<'a>) -> Mentions<'a> {
 
 impl Matched<'_> {
     /// Every machine function, each followed by its loops.
-    pub fn parts(&self) -> impl Iterator<Item = Part> {
+    pub fn parts(&self) -> impl Iterator<Item = RowId> {
         let with_loops = |(function, loops): (usize, &Vec<MatchedLoop>)| {
             std::iter::once(None).chain((0..loops.len()).map(Some)).map(move |index| (function, index))
         };
@@ -157,24 +171,24 @@ impl Matched<'_> {
     }
 
     /// The row that gets a part's exclusive time.
-    pub fn row_of(&self, (function, index): Part) -> u32 {
+    pub fn row_of(&self, (function, index): RowId) -> u32 {
         index.map_or(self.functions[function], |index| self.loops[function][index].row)
     }
 
-    pub fn function_of(&self, (function, index): Part) -> u32 {
+    pub fn function_of(&self, (function, index): RowId) -> u32 {
         index.map_or(self.functions[function], |index| self.loops[function][index].function)
     }
 
     /// The machine loops around a part, and then its machine function.
-    pub fn around(&self, part: Part) -> impl Iterator<Item = Part> {
+    pub fn around(&self, part: RowId) -> impl Iterator<Item = RowId> {
         let outer =
-            |&(function, index): &Part| Some((function, self.profile.functions[function].loops[index?].shape.parent));
+            |&(function, index): &RowId| Some((function, self.profile.functions[function].loops[index?].shape.parent));
         std::iter::successors(outer(&part), outer)
     }
 
     /// Its own row, the loops of the same source function around it, and that function. A loop of a caller does not
     /// hold the time of an inlined function, as it would not if the function had been called.
-    pub fn rows_of(&self, part: Part) -> Vec<u32> {
+    pub fn rows_of(&self, part: RowId) -> Vec<u32> {
         let function = self.function_of(part);
         let outer = self.around(part).filter(|&outer| self.function_of(outer) == function);
         let mut rows = vec![self.row_of(part)];

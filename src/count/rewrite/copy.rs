@@ -2,10 +2,10 @@
 
 use super::Refusal;
 use super::assembler::{Assembled, Assembler, Label, Target};
-use super::doors::Doors;
 use super::isa::Isa;
 use super::network::{End, Network};
 use super::placement::{Loan, Placement};
+use super::trampolines::Trampolines;
 use crate::binary::{Control, MachineCode};
 
 /// A copy starts at a multiple of this, and so do its loops where that is free: a cache line.
@@ -19,7 +19,7 @@ pub fn assemble(
     code: &MachineCode,
     network: &Network,
     placement: &Placement,
-    doors: &Doors,
+    trampolines: &Trampolines,
 ) -> Result<(Assembled, Vec<u32>), Refusal> {
     let mut out = Assembler::default();
     let nodes = network.nodes.iter().map(|_| out.label()).collect();
@@ -36,7 +36,7 @@ pub fn assemble(
             layout.edge(edge);
         }
         let falls_into = leads_in.get(node + 1).is_some_and(Option::is_none).then_some(End::Node(node + 1));
-        layout.node(code, node, doors.keeps_call[node], falls_into)?;
+        layout.node(code, node, trampolines.keeps_call[node], falls_into)?;
     }
     for edge in (0..network.edges.len()).filter(|&edge| is_detour[edge]) {
         layout.edge(edge);

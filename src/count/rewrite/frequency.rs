@@ -29,7 +29,8 @@ pub fn of_edges(network: &Network, graph: &Graph, entry: ElfAddress) -> Vec<f64>
 /// The part of a block's executions that go on to a successor.
 fn share(graph: &Graph, from: usize, to: usize) -> f64 {
     let block = &graph.blocks[from];
-    let leaves = |next: usize| block.innermost.is_some_and(|own| graph.loops[own].blocks.binary_search(&next).is_err());
+    let leaves =
+        |next: usize| block.innermost.is_some_and(|index| graph.loops[index].blocks.binary_search(&next).is_err());
     match block.successors[..] {
         [first, second] if leaves(first) != leaves(second) => (if leaves(to) { 1.0 } else { TRIPS - 1.0 }) / TRIPS,
         _ => 1.0 / block.successors.len() as f64,
@@ -42,7 +43,7 @@ fn of_blocks(graph: &Graph, entry: ElfAddress) -> Vec<f64> {
     let mut is_done = vec![false; graph.blocks.len()];
     frequencies[entry] = 1.0;
     for block in postorder(graph, entry).into_iter().rev() {
-        if graph.blocks[block].innermost.is_some_and(|own| graph.loops[own].header == block) {
+        if graph.blocks[block].innermost.is_some_and(|index| graph.loops[index].header == block) {
             frequencies[block] *= TRIPS;
         }
         is_done[block] = true;

@@ -65,7 +65,7 @@ pub trait Isa: Sync {
     fn exchange(&self, out: &mut Assembler, register: u8, to: Slot, from: Slot);
 
     fn trap(&self) -> &'static [u8];
-    /// What a door starts with in place of an instruction that [`Facts::guards`].
+    /// What a trampoline starts with in place of an instruction that [`Facts::guards`].
     fn guard(&self) -> &'static [u8];
     fn jump_length(&self) -> usize;
     /// `None` if it is out of reach.

@@ -1,4 +1,5 @@
-//! Makes a copy of a function that counts, and turns the original into doors that lead there. Pure: no process.
+//! Makes a copy of a function that counts, and patches the original with entry trampolines that lead there.
+//! Pure: no process.
 //!
 //! Every address that the program can see stays in the original: return addresses, the targets of jump tables, landing
 //! pads and pointers to functions. So unwinding, `longjmp` and comparisons of pointers work as before.
@@ -6,32 +7,32 @@
 mod aarch64;
 mod assembler;
 mod copy;
-mod doors;
+mod cross_jumps;
 mod frequency;
 mod isa;
 mod network;
 mod placement;
-mod strangers;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod trampolines;
 mod x86;
 
 use std::collections::BTreeMap;
 
 pub use assembler::{Step, Target};
 pub use copy::ALIGNMENT;
-pub use doors::{Patch, padding};
+pub use cross_jumps::jumps_into;
 pub use isa::{FIRST_COUNTER, Isa, Slot, isa};
 pub use placement::Loan;
-pub use strangers::jumps_into;
+pub use trampolines::{Patch, padding};
 
 use crate::binary::{Arch, ElfAddress, Graph, MachineCode};
 use crate::store::Executions;
 use assembler::Assembled;
-use doors::Doors;
 use network::Network;
 use placement::Placement;
+use trampolines::Trampolines;
 
 /// Why a function is left alone, as a clause.
 pub type Refusal = &'static str;
@@ -52,11 +53,11 @@ pub struct Rewritten {
     isa: &'static dyn Isa,
     network: Network,
     placement: Placement,
-    doors: Doors,
+    trampolines: Trampolines,
     copy: Assembled,
     /// By instruction, its offset in the copy. Padding that no path reaches has none.
     offsets: Vec<Option<u32>>,
-    /// By door, the offset that it leads to.
+    /// By trampoline, the offset that it leads to.
     arrivals: Vec<u32>,
 }
 
@@ -67,15 +68,15 @@ impl Rewritten {
         let graph = Graph::build(arch, code);
         let network = Network::of(arch, code, &graph, &around.targets)?;
         let placement = Placement::of(isa, &network, &graph, code.entry, first_slot)?;
-        let doors = Doors::of(isa, code, &network, &around.following)?;
-        let (copy, arrivals) = copy::assemble(isa, code, &network, &placement, &doors)?;
+        let trampolines = Trampolines::of(isa, code, &network, &around.following)?;
+        let (copy, arrivals) = copy::assemble(isa, code, &network, &placement, &trampolines)?;
         let mut offsets = vec![None; network.instructions.len()];
         for &(offset, step) in &copy.steps {
             if let Step::Original(index) = step {
                 offsets[index as usize] = Some(offset);
             }
         }
-        Ok(Self { isa, network, placement, doors, copy, offsets, arrivals })
+        Ok(Self { isa, network, placement, trampolines, copy, offsets, arrivals })
     }
 
     pub fn end_slot(&self) -> Slot {
@@ -91,12 +92,12 @@ impl Rewritten {
         const TOO_FAR: Refusal = "there is no free memory near enough to it";
         let copy = self.copy.link(address, bias).ok_or(TOO_FAR)?;
         let arrivals = self.arrivals.iter().map(|&offset| address + u64::from(offset));
-        Ok((copy, self.doors.link(self.isa, arrivals, bias).ok_or(TOO_FAR)?))
+        Ok((copy, self.trampolines.link(self.isa, arrivals, bias).ok_or(TOO_FAR)?))
     }
 
     /// The bytes that [`Self::link`] replaces.
     pub fn originals(&self) -> &[Patch] {
-        &self.doors.originals
+        &self.trampolines.originals
     }
 
     /// What the copy does from an offset on, if no jump is taken.
@@ -117,9 +118,9 @@ impl Rewritten {
         self.offsets[instruction]
     }
 
-    /// The door that a thread came through, if it is now at `address` on its way to the copy.
-    pub fn door_before(&self, address: ElfAddress) -> Option<ElfAddress> {
-        self.doors.list.iter().find(|door| door.jump == address).map(|door| door.address)
+    /// The trampoline that a thread came through, if it is now at `address` on its way to the copy.
+    pub fn trampoline_before(&self, address: ElfAddress) -> Option<ElfAddress> {
+        self.trampolines.list.iter().find(|trampoline| trampoline.jump == address).map(|trampoline| trampoline.address)
     }
 
     /// The registers that hold counters while an instruction runs.

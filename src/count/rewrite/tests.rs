@@ -1,10 +1,10 @@
 use super::*;
-use crate::binary::Part;
+use crate::binary::CodePart;
 
 const ENTRY: ElfAddress = ElfAddress(0x1000);
 
 fn rewritten(arch: Arch, bytes: &[u8], following: &[u8]) -> Result<Rewritten, Refusal> {
-    let parts = vec![Part { address: ENTRY, bytes: bytes.to_vec() }];
+    let parts = vec![CodePart { address: ENTRY, bytes: bytes.to_vec() }];
     let around = Surroundings { targets: Vec::new(), following: vec![following] };
     Rewritten::of(arch, &MachineCode { entry: ENTRY, parts, ..MachineCode::default() }, &around, FIRST_COUNTER)
 }
@@ -13,7 +13,7 @@ fn arm(words: &[u32]) -> Result<Rewritten, Refusal> {
     rewritten(Arch::Aarch64, &Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())), &[])
 }
 
-fn doors(rewritten: &Rewritten) -> Vec<u8> {
+fn trampolines(rewritten: &Rewritten) -> Vec<u8> {
     rewritten.link(0x2000, 0).unwrap().1.remove(0).bytes
 }
 
@@ -42,30 +42,30 @@ fn what_cannot_be_moved_safely_is_refused_with_its_reason() {
 #[test]
 fn a_tiny_function_uses_the_padding_after_it() {
     let tiny = rewritten(Arch::X86_64, &[0x31, 0xc0, 0xc3], &[0xcc; 13]).unwrap();
-    assert_eq!(doors(&tiny)[..6], [0xe9, 0xfb, 0x0f, 0, 0, 0xcc]);
+    assert_eq!(trampolines(&tiny)[..6], [0xe9, 0xfb, 0x0f, 0, 0, 0xcc]);
 }
 
 #[test]
 fn a_nop_after_an_aarch64_function_is_left_to_the_next_one() {
     let [ret, nop] = [0xd65f_03c0_u32, 0xd503_201f].map(u32::to_le_bytes);
-    assert_eq!(doors(&rewritten(Arch::Aarch64, &[nop, nop, ret].concat(), &nop).unwrap()).len(), 12);
+    assert_eq!(trampolines(&rewritten(Arch::Aarch64, &[nop, nop, ret].concat(), &nop).unwrap()).len(), 12);
 }
 
 #[test]
-fn a_door_of_one_byte_takes_its_distance_from_the_next() {
+fn a_trampoline_of_one_byte_takes_its_distance_from_the_next() {
     // Thirty nops; call *%rax; nop; and a label that the function calls, which has eight more bytes.
     let bytes = [&[0x90; 30][..], &[0xff, 0xd0, 0x90, 0x90, 0x90, 0xe8, 0xf9, 0xff, 0xff, 0xff, 0x90, 0xc3]].concat();
-    let doors = doors(&rewritten(Arch::X86_64, &bytes, &[]).unwrap());
-    assert_eq!(doors[32..34], [0xeb, 0xeb]);
-    assert_eq!(doors[34 - 21], 0xe9);
+    let trampolines = trampolines(&rewritten(Arch::X86_64, &bytes, &[]).unwrap());
+    assert_eq!(trampolines[32..34], [0xeb, 0xeb]);
+    assert_eq!(trampolines[34 - 21], 0xe9);
 }
 
 #[test]
-fn a_door_keeps_the_landing_of_a_guarded_function() {
+fn a_trampoline_keeps_the_landing_of_a_guarded_function() {
     // paciasp; autiasp; ret
-    let doors = doors(&arm(&[0xd503_233f, 0xd503_23bf, 0xd65f_03c0]).unwrap());
+    let trampolines = trampolines(&arm(&[0xd503_233f, 0xd503_23bf, 0xd65f_03c0]).unwrap());
     assert_eq!(
-        doors.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>(),
+        trampolines.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>(),
         [0xd503_24df, 0x1400_03ff, 0xd420_0000]
     );
 }

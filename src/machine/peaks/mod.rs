@@ -52,9 +52,17 @@ impl Peaks {
         Ok(peaks)
     }
 
+    /// For so many cores, spread evenly over so many nodes like the measured one.
+    pub fn on(&self, cores: usize, nodes: usize) -> Option<Roofs> {
+        let nodes = nodes.min(cores).max(1);
+        let Roofs { cores, double_gflops, mut bandwidths } = self.on_one_node(cores.div_ceil(nodes))?;
+        bandwidths.iter_mut().for_each(|bandwidth| bandwidth.gb_s *= nodes as f64);
+        Some(Roofs { cores: cores * nodes, double_gflops: double_gflops * nodes as f64, bandwidths })
+    }
+
     /// Between two measured teams a roof is what both allow: the smaller one's grown in proportion, and no more than
     /// the larger one's. Threads beyond the cores share them.
-    pub fn on(&self, cores: usize) -> Option<Roofs> {
+    fn on_one_node(&self, cores: usize) -> Option<Roofs> {
         let Some(larger) = self.measured.iter().find(|roofs| roofs.cores >= cores) else {
             return self.measured.last().cloned();
         };
@@ -69,5 +77,24 @@ impl Peaks {
             double_gflops: between(smaller.double_gflops, larger.double_gflops),
             bandwidths: smaller.bandwidths.iter().filter_map(bandwidth).collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_node_of_a_job_brings_its_own_cores_and_memory() {
+        let roofs = |cores, double_gflops, gb_s| Roofs {
+            cores,
+            double_gflops,
+            bandwidths: vec![Bandwidth { cache: None, gb_s }],
+        };
+        let peaks = Peaks { measured: vec![roofs(1, 10.0, 20.0), roofs(8, 80.0, 50.0)], ..Peaks::default() };
+        assert_eq!(peaks.on(32, 1), Some(roofs(8, 80.0, 50.0)));
+        assert_eq!(peaks.on(32, 4), Some(roofs(32, 320.0, 200.0)));
+        assert_eq!(peaks.on(4, 4), Some(roofs(4, 40.0, 80.0)));
+        assert_eq!(peaks.on(1, 4), Some(roofs(1, 10.0, 20.0)));
     }
 }

@@ -50,7 +50,7 @@ pub fn measure(teams: &[Team]) -> io::Result<Peaks> {
         let efforts = run(kernels, team, &tasks.repeat(rounds))?;
         let mut best = |of: std::ops::Range<usize>| {
             let trials = (0..tasks.len() * rounds).filter(|trial| of.contains(&(trial % tasks.len())));
-            let results = trials.filter_map(|trial| outcome(efforts.iter().map(|own| &own[trial])));
+            let results = trials.filter_map(|trial| outcome(efforts.iter().map(|thread| &thread[trial])));
             let (together, rate) = results.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).unwrap_or_default();
             peaks.disturbed |= !together;
             rate * 1e-9
@@ -76,9 +76,10 @@ fn tasks(team: &Team) -> Vec<Task> {
 /// Whether the team's threads ran together, and the sum of their rates. Those are by CPU time, so that other work
 /// cannot lower a roof. Threads that took turns do not share a cache or memory, which raises it.
 fn outcome<'a>(efforts: impl ExactSizeIterator<Item = &'a Effort> + Clone) -> Option<(bool, f64)> {
-    let span = efforts.clone().map(|own| own.end).max()? - efforts.clone().map(|own| own.start).min()?;
-    let on_cpu = efforts.clone().map(|own| own.cpu).sum::<Duration>().div_duration_f64(span) / efforts.len() as f64;
-    let rate: f64 = efforts.map(|own| own.amount as f64 / own.cpu.as_secs_f64()).sum();
+    let span = efforts.clone().map(|effort| effort.end).max()? - efforts.clone().map(|effort| effort.start).min()?;
+    let on_cpu =
+        efforts.clone().map(|effort| effort.cpu).sum::<Duration>().div_duration_f64(span) / efforts.len() as f64;
+    let rate: f64 = efforts.map(|effort| effort.amount as f64 / effort.cpu.as_secs_f64()).sum();
     rate.is_finite().then_some((on_cpu >= LEAST_ON_CPU, rate))
 }
 

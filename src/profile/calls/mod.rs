@@ -13,12 +13,12 @@ pub use sums::Caller;
 use std::collections::BTreeSet;
 
 use super::metrics::percent;
-use super::places::{Hierarchy, Node, Place, Places};
+use super::places::{FunctionPlace, Hierarchy, Node, Places};
 use super::rows::{Rows, Spending};
 use super::ticks::Tick;
-use super::{Function, Loop, Metrics, Nesting, Part, Profile};
+use super::{Function, Loop, Metrics, Profile, RowId};
 use crate::binary::SourceLine;
-use crate::store::{ModuleKind, Recording};
+use crate::store::{ModuleKind, Recording, Run};
 
 /// A figure with fewer stacks behind it is not given.
 pub const FEWEST_STACKS: u64 = 10;
@@ -37,7 +37,7 @@ pub struct Calls<'run> {
 }
 
 /// One place in a function, as reached by one chain of calls.
-pub struct Frame<Code = Part> {
+pub struct Frame<Code = RowId> {
     pub parent: Option<usize>,
     /// The function and its innermost loop. `None` stands for callers that are not known.
     pub code: Option<Code>,
@@ -59,7 +59,7 @@ pub struct WithCallees {
 /// What must be known of the places before they become rows.
 pub(super) struct Draft<'run> {
     frames: Vec<Frame<Node>>,
-    bare: Vec<Place<'run>>,
+    bare: Vec<FunctionPlace<'run>>,
     site_nodes: Vec<Option<Node>>,
     stacks: u64,
 }
@@ -78,20 +78,20 @@ impl<'run> Draft<'run> {
         let take = |index: usize| {
             let place = Some(&mut places.functions[index]).filter(|place| !has_time[place.node as usize])?;
             let (structure, loops) = (place.structure.take(), std::mem::take(&mut place.loops));
-            Some(Place { name: place.name.clone(), kind: place.kind.clone(), structure, loops, ..*place })
+            Some(FunctionPlace { name: place.name.clone(), kind: place.kind.clone(), structure, loops, ..*place })
         };
         let bare = reached.into_iter().filter_map(take).collect();
         Self { frames, bare, site_nodes, stacks: recording.stacks.values().sum() }
     }
 
-    pub fn finish(self, functions: &mut [Function<'run>], rows: &Rows, cpu_s: f64) -> Calls<'run> {
+    pub fn finish(self, run: &Run, functions: &mut [Function<'run>], rows: &Rows, cpu_s: f64) -> Calls<'run> {
         let mut rows = rows.clone();
         let mut last_id = functions.iter().map(|function| function.loops.len()).sum();
         let mut bare = Vec::new();
         for place in self.bare {
             let parts = [None].into_iter().chain((0..place.loops.len()).map(Some));
             rows.extend(parts.map(|index| (place.node_of(index), (functions.len() + bare.len(), index))));
-            bare.push(without_time(place, &mut last_id));
+            bare.push(without_time(run, place, &mut last_id));
         }
         let part = |node: Node| rows.get(&node).copied();
         let placed = |Frame { parent, code, call, own_s, total_s, stacks }: Frame<Node>| Frame {
@@ -129,14 +129,15 @@ fn in_user_code(recording: &Recording, site: u32) -> (u32, bool) {
     (entry.unwrap_or(site), entry.is_some())
 }
 
-fn without_time<'run>(place: Place<'run>, last_id: &mut usize) -> Function<'run> {
-    let ids = Nesting::of(&place.loops).number(last_id);
+fn without_time<'run>(run: &Run, place: FunctionPlace<'run>, last_id: &mut usize) -> Function<'run> {
+    let ids = super::loop_ids::of(run, &place, last_id);
     let bare_loop = |(shape, id)| Loop { id, shape, metrics: Metrics::default(), thread_times: Vec::new() };
     Function {
         name: place.name.full,
         short_name: place.name.short,
         base_name: place.name.base,
         module: place.module,
+        module_id: place.module_id,
         structure: place.structure,
         categories: vec![(place.kind.category, 100.0)],
         waiting: false,

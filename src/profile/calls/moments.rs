@@ -25,17 +25,17 @@ impl Profile<'_> {
             ((thread, self.calls.site_functions[user as usize], in_kernel), user)
         };
         let mut stacks: FxHashMap<_, Vec<(u64, u32)>> = FxHashMap::default();
-        for (thread, lane) in recording.lanes.iter().enumerate() {
-            for &(time_us, site) in &lane.stacks {
+        for (thread, history) in recording.histories.iter().enumerate() {
+            for &(time_us, site) in &history.stacks {
                 let (key, user) = key(thread, site);
                 stacks.entry(key).or_default().push((time_us, user));
             }
         }
         self.samples.ticks.iter().map(move |tick| {
             let (thread, time_us) = (tick.thread as usize, tick.time_us);
-            let own = stacks.get(&key(thread, tick.site).0).map_or(&[][..], Vec::as_slice);
-            let next = own.partition_point(|&(other_us, _)| other_us < time_us);
-            let around = own[next.saturating_sub(1)..].iter().take(2);
+            let candidates = stacks.get(&key(thread, tick.site).0).map_or(&[][..], Vec::as_slice);
+            let next = candidates.partition_point(|&(other_us, _)| other_us < time_us);
+            let around = candidates[next.saturating_sub(1)..].iter().take(2);
             let nearest = around.map(|&(other_us, site)| (other_us.abs_diff(time_us), site)).min();
             let stack = nearest.filter(|&(gap_us, _)| gap_us <= REACH_US).map(|(_, site)| site);
             Moment { thread, time_us, cpu_s: tick.cpu_s.into(), site: tick.site, stack }

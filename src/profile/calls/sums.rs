@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{FEWEST_STACKS, Frame};
 use crate::binary::SourceLine;
-use crate::profile::{Function, Part, Profile};
+use crate::profile::{Function, Profile, RowId};
 
 /// The calls of a function from one line. Those from within its own recursion are part of the outermost call.
 pub struct Caller {
@@ -48,23 +48,23 @@ pub(super) fn origin<'a, 'run: 'a>(frame: &Frame, function: impl Fn(usize) -> &'
 }
 
 /// The function of a part, and the loops around it and itself, outermost first.
-fn nest(function: &Function, (index, innermost): Part) -> Vec<Part> {
+fn nest(function: &Function, (index, innermost): RowId) -> Vec<RowId> {
     let loops = std::iter::successors(innermost, |&found| function.loops[found].shape.parent);
-    let mut nest: Vec<Part> = loops.map(Some).chain([None]).map(|found| (index, found)).collect();
+    let mut nest: Vec<RowId> = loops.map(Some).chain([None]).map(|found| (index, found)).collect();
     nest.reverse();
     nest
 }
 
 /// Each part's total, in which recursion counts once, and each function's callers.
-pub(super) fn of(frames: &[Frame], functions: &[&mut Function]) -> (FxHashMap<Part, Total>, Vec<Vec<Caller>>) {
+pub(super) fn of(frames: &[Frame], functions: &[&mut Function]) -> (FxHashMap<RowId, Total>, Vec<Vec<Caller>>) {
     let mut children = vec![Vec::new(); frames.len()];
     let mut pending = Vec::new();
     for (index, frame) in frames.iter().enumerate() {
         frame.parent.map_or(&mut pending, |parent| &mut children[parent]).push((index, true));
     }
-    let mut totals: FxHashMap<Part, Total> = FxHashMap::default();
+    let mut totals: FxHashMap<RowId, Total> = FxHashMap::default();
     let mut origins = vec![BTreeMap::new(); functions.len()];
-    let mut depths: FxHashMap<Part, u32> = FxHashMap::default();
+    let mut depths: FxHashMap<RowId, u32> = FxHashMap::default();
     while let Some((index, enters)) = pending.pop() {
         let frame = &frames[index];
         for part in frame.code.into_iter().flat_map(|part| nest(functions[part.0], part)) {
@@ -90,7 +90,7 @@ pub(super) fn of(frames: &[Frame], functions: &[&mut Function]) -> (FxHashMap<Pa
 pub struct Branch {
     pub parent: Option<usize>,
     /// As [`Frame::code`].
-    pub code: Option<Part>,
+    pub code: Option<RowId>,
     pub own_s: f64,
     pub total_s: f64,
     pub stacks: u64,
@@ -100,7 +100,7 @@ impl Profile<'_> {
     /// The frames by chain of functions, and `with_loops` of the loops in them too. Parents come first.
     pub fn branches(&self, with_loops: bool) -> Vec<Branch> {
         let mut branches: Vec<Branch> = Vec::new();
-        let mut numbers: FxHashMap<(Option<usize>, Option<Part>), usize> = FxHashMap::default();
+        let mut numbers: FxHashMap<(Option<usize>, Option<RowId>), usize> = FxHashMap::default();
         let mut ends: Vec<Option<usize>> = Vec::with_capacity(self.calls.frames.len());
         for frame in &self.calls.frames {
             let chain = match frame.code {

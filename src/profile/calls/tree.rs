@@ -48,8 +48,8 @@ pub fn build(recording: &Recording, places: &Places, ticks: &[Tick], spending: &
     // The flat profile has one row for the kernel, which its ticks divide by the code that entered it.
     let mut entries: FxHashMap<(u32, Node), BTreeMap<Leaf, f64>> = FxHashMap::default();
     for tick in ticks.iter().filter(|tick| places.sites[tick.site as usize].in_kernel && tick.cpu_s > 0.0) {
-        let own = entries.entry((tick.thread, tick.node)).or_default();
-        *own.entry(leaf_of(tick.site).1).or_default() += f64::from(tick.cpu_s);
+        let by_leaf = entries.entry((tick.thread, tick.node)).or_default();
+        *by_leaf.entry(leaf_of(tick.site).1).or_default() += f64::from(tick.cpu_s);
     }
     let mut times: BTreeMap<(Leaf, Option<Pool>), f64> = BTreeMap::new();
     for &((thread, node), spent) in spending {

@@ -19,7 +19,7 @@ const POOL_PERIODS: f64 = 500.0;
 /// Steady stretches that are yet to be shared out.
 #[derive(Default)]
 struct Batch {
-    appetites: Vec<(usize, f64)>,
+    weights: Vec<(usize, f64)>,
     waiting: Vec<usize>,
     periods: f64,
 }
@@ -66,10 +66,11 @@ fn stretches(ticks: &[Tick]) -> Vec<(Range<usize>, f64)> {
 impl Batch {
     fn add(&mut self, ticks: &[Tick], stretch: Range<usize>, periods: f64) {
         let (waiting, working): (Vec<usize>, Vec<usize>) = stretch.partition(|&index| ticks[index].waiting);
-        let threads = |own: &[usize]| FxHashSet::from_iter(own.iter().map(|&index| ticks[index].thread)).len() as f64;
+        let threads =
+            |indices: &[usize]| FxHashSet::from_iter(indices.iter().map(|&index| ticks[index].thread)).len() as f64;
         if !waiting.is_empty() && !working.is_empty() {
             let idlers = threads(&waiting) / threads(&working);
-            self.appetites.extend(working.iter().map(|&index| (index, f64::from(ticks[index].wall_s) * idlers)));
+            self.weights.extend(working.iter().map(|&index| (index, f64::from(ticks[index].wall_s) * idlers)));
             self.waiting.extend(waiting);
             self.periods += periods;
         }
@@ -77,7 +78,7 @@ impl Batch {
 
     fn share_out(self, ticks: &mut [Tick]) {
         let spare_s = waiting_s(ticks, &self.waiting);
-        let given_s = give(ticks, &self.appetites, spare_s);
+        let given_s = give(ticks, &self.weights, spare_s);
         take_from_waiting(ticks, &self.waiting, given_s / spare_s);
     }
 }

@@ -1,7 +1,7 @@
 //! Amounts of work that add up, and the figures that follow from them.
 
 use crate::binary::{Arithmetic, InstructionWork, Precision};
-use crate::profile::Metrics;
+use crate::profile::{Metrics, Profile};
 
 /// With fewer samples, a time or an estimate is uncertain by more than a third.
 const FEWEST_SAMPLES: f64 = 10.0;
@@ -90,9 +90,9 @@ impl Work {
         // A run that can rule subnormals out does so for all its code, so no sum has `None` beside `Some(false)`.
         self.subnormals = self.subnormals.max(other.subnormals);
         if let Some(other) = other.estimate {
-            let own = self.estimate.get_or_insert_default();
-            (own.samples, own.low, own.high) =
-                (own.samples + other.samples, own.low + other.low, own.high + other.high);
+            let sum = self.estimate.get_or_insert_default();
+            (sum.samples, sum.low, sum.high) =
+                (sum.samples + other.samples, sum.low + other.low, sum.high + other.high);
         }
     }
 
@@ -124,6 +124,15 @@ impl Work {
 
     pub fn flops(&self) -> Option<f64> {
         self.arithmetic().map(Self::all_flops)
+    }
+
+    /// `None` also for an estimate, and for a count that may be partial.
+    pub fn exact_flops(&self) -> Option<f64> {
+        self.flops().filter(|_| self.estimate.is_none() && !self.partial)
+    }
+
+    pub fn scalar_flops(&self) -> Option<f64> {
+        Some((self.flops()? - self.vector).max(0.0))
     }
 
     /// FLOPs for each byte that is loaded or stored.
@@ -165,6 +174,18 @@ impl Metrics {
 
     fn timed(&self, seconds: f64) -> Option<f64> {
         (self.samples as f64 >= FEWEST_SAMPLES).then_some(seconds)
+    }
+}
+
+impl Profile<'_> {
+    /// The work of the code that was counted or estimated.
+    pub fn work(&self) -> Option<&Work> {
+        self.total.as_ref().ok().map(|total| &total.work)
+    }
+
+    /// Its FLOPs over the run's wall time.
+    pub fn gflops(&self) -> Option<f64> {
+        ratio(self.work()?.flops()? * 1e-9, self.wall_s)
     }
 }
 

@@ -2,25 +2,23 @@
 
 use rayon::prelude::*;
 
-use super::{Caveat, Own, Trips, Work, weigh};
-use crate::binary::Scales;
+use super::{Caveat, NodeWork, Trips, Work, instruction_work};
 use crate::profile::Structure;
-use crate::profile::places::{Place, Places};
-use crate::store::{Counts, Doubt, Executions, FunctionCounts, Run};
+use crate::profile::places::{FunctionPlace, Places};
+use crate::store::{Counts, Doubt, Executions, FunctionCounts};
 
 /// For each node.
-pub(super) fn nodes(run: &Run, counts: &Counts, places: &Places) -> Vec<Own> {
-    let of_place = |place: &Place| {
+pub(super) fn nodes(counts: &Counts, places: &Places) -> Vec<NodeWork> {
+    let of_place = |place: &FunctionPlace| {
         let not_counted = |reason: String| {
-            let mut nodes = vec![Own::default(); place.loops.len() + 1];
+            let mut nodes = vec![NodeWork::default(); place.loops.len() + 1];
             nodes[0].caveat = Some(Caveat::NotCounted(reason));
             nodes
         };
-        let Some((structure, module)) = place.structure.as_ref().zip(place.module) else {
+        let Some((structure, module)) = place.structure.as_ref().zip(place.module_id) else {
             return not_counted("the run does not hold its code".to_owned());
         };
-        let number = run.recording.modules.iter().position(|known| std::ptr::eq(known, module));
-        match number.and_then(|number| counts.function(number as u32, structure.code.code.entry)) {
+        match counts.function(module, structure.code.code.entry) {
             Some(FunctionCounts::Counted(Executions { doubt: Some(doubt @ Doubt::NeverRan), .. })) => {
                 not_counted(doubt.to_string())
             }
@@ -33,25 +31,24 @@ pub(super) fn nodes(run: &Run, counts: &Counts, places: &Places) -> Vec<Own> {
 }
 
 /// The function's own node, and then its loops'.
-pub(super) fn function(structure: &Structure, executions: &Executions, counts: &Counts) -> Vec<Own> {
+pub(super) fn function(structure: &Structure, executions: &Executions, counts: &Counts) -> Vec<NodeWork> {
     let graph = &structure.graph;
     let doubt = executions.doubt.as_ref().or(counts.doubts.first());
     let subnormals = counts.floating_point.subnormal_operands.filter(|occurred| !occurred);
     let mut works = vec![Work { partial: doubt.is_some(), subnormals, ..Work::default() }; graph.loops.len() + 1];
     let node = |instruction| structure.loop_of(instruction).map_or(0, |index| index + 1);
 
-    let mut scales = Scales::new(structure.arch, counts.sve_bytes);
     for (at, instruction) in graph.instructions.iter().enumerate() {
         let times = executions.at(instruction.address);
         if times > 0 {
-            works[node(at)].add(&weigh(&mut scales, structure, at).into(), times as f64);
+            works[node(at)].add(&instruction_work(structure, at, counts.sve_bytes).into(), times as f64);
         }
     }
     for at in executions.subnormals.iter().filter_map(|&(address, _)| graph.instruction_at(address)) {
         works[node(at)].subnormals = Some(true);
     }
 
-    let own = |(node, work): (usize, Work)| Own {
+    let of_node = |(node, work): (usize, Work)| NodeWork {
         work: Some(Box::new(work)),
         trips: node.checked_sub(1).map(|index| Trips {
             iterations: executions.at(graph.header_address(index)) as f64,
@@ -59,5 +56,5 @@ pub(super) fn function(structure: &Structure, executions: &Executions, counts: &
         }),
         caveat: doubt.filter(|_| node == 0).map(|doubt| Caveat::Partial(doubt.to_string())),
     };
-    works.into_iter().enumerate().map(own).collect()
+    works.into_iter().enumerate().map(of_node).collect()
 }

@@ -9,14 +9,17 @@ use std::fmt;
 use rayon::prelude::*;
 
 use super::amounts::Estimate;
-use super::{Own, Work, weigh};
-use crate::binary::{Graph, Level, Scales};
+use super::{NodeWork, Work, instruction_work};
+use crate::binary::{Graph, Level};
 use crate::profile::Structure;
-use crate::profile::places::{Place, Places};
-use crate::store::Recording;
+use crate::profile::places::{FunctionPlace, Places};
+use crate::store::{INSTRUCTIONS, RecordedEvent, Recording};
 
 /// Of the CPU time, what the event must have been counting for; and of its count, what the samples must stand for.
 const LEAST_SEEN: f64 = 0.95;
+
+/// Of the counter's time. Code that retires more instructions is throttled more, so the rest cannot stand for much.
+const MOST_THROTTLED: f64 = 0.1;
 
 /// A loop whose paths take more steps to list is bounded by its blocks.
 const MOST_STEPS: usize = 4096;
@@ -43,36 +46,49 @@ impl fmt::Display for NoEstimate {
     }
 }
 
-/// The instructions that one sample stands for, if the samples can be trusted.
+/// The samples of instructions, unless SVE vectors differ among the hosts: an instruction's work then does too.
+fn instructions(recording: &Recording) -> Result<&RecordedEvent, NoEstimate> {
+    let sve_bits = recording.host.machine.sve_bits;
+    let is_uniform = recording.recorders.iter().all(|recorder| recorder.host.machine.sve_bits == sve_bits);
+    recording.event(INSTRUCTIONS).filter(|_| is_uniform).ok_or(NoEstimate::NoEvent)
+}
+
+fn mean_weight(event: &RecordedEvent) -> f64 {
+    let sum = event.sum();
+    sum.weight as f64 / sum.samples as f64
+}
+
+/// The instructions that a sample of the mean weight stands for, if the samples can be trusted.
 pub(super) fn period(recording: &Recording, cpu_s: f64) -> Result<f64, NoEstimate> {
-    let period = recording.host.instruction_period.ok_or(NoEstimate::NoEvent)? as f64;
-    let retired = recording.ending.and_then(|ending| ending.retired).ok_or(NoEstimate::CutShort)?;
-    let samples: f64 = recording.retired.values().map(|&samples| samples as f64).sum();
-    if retired.throttled {
+    let event = instructions(recording)?;
+    let (sum, totals) = (event.sum(), recording.ending.and(event.totals).ok_or(NoEstimate::CutShort)?);
+    let throttled = totals.throttled_ns as f64 / totals.counting_ns.max(1) as f64;
+    if totals.throttled && (totals.throttled_ns == 0 || throttled > MOST_THROTTLED) {
         Err(NoEstimate::Throttled)
-    } else if retired.counting_ns as f64 * 1e-9 < LEAST_SEEN * cpu_s {
+    } else if totals.counting_ns as f64 * 1e-9 < LEAST_SEEN * cpu_s {
         Err(NoEstimate::Multiplexed)
-    } else if samples == 0.0 || samples * period < LEAST_SEEN * retired.instructions as f64 {
+    } else if sum.samples == 0 || sum.weight == 0 || (sum.weight as f64) < LEAST_SEEN * totals.count as f64 {
         Err(NoEstimate::Unsampled)
     } else {
-        Ok(period)
+        Ok(mean_weight(event) / (1.0 - throttled.min(MOST_THROTTLED)))
     }
 }
 
 /// For each node.
-pub(super) fn nodes(recording: &Recording, places: &Places, cpu_s: f64) -> Result<Vec<Own>, NoEstimate> {
-    let period = period(recording, cpu_s)?;
+pub(super) fn nodes(recording: &Recording, places: &Places, cpu_s: f64) -> Result<Vec<NodeWork>, NoEstimate> {
+    let (event, period) = (instructions(recording)?, period(recording, cpu_s)?);
+    let mean_weight = mean_weight(event);
     let mut samples = vec![BTreeMap::new(); places.functions.len()];
-    for (&site, &count) in &recording.retired {
+    for (&site, sum) in &event.by_site {
         let site = &places.sites[site as usize];
         if let Some((structure, at)) = places.functions[site.function].structure.as_ref().zip(site.instruction) {
-            *samples[site.function].entry(structure.graph.block_of(at)).or_default() += count as f64;
+            *samples[site.function].entry(structure.graph.block_of(at)).or_default() += sum.weight as f64 / mean_weight;
         }
     }
     let sve_bytes = recording.host.machine.sve_bits.map(|bits| bits / 8);
-    let of_place = |(place, samples): (&Place, &BTreeMap<usize, f64>)| match &place.structure {
+    let of_place = |(place, samples): (&FunctionPlace, &BTreeMap<usize, f64>)| match &place.structure {
         Some(structure) => function(structure, samples, period, sve_bytes),
-        None => vec![Own::default()],
+        None => vec![NodeWork::default()],
     };
     Ok(places.functions.par_iter().zip(&samples).flat_map_iter(of_place).collect())
 }
@@ -83,10 +99,9 @@ pub(super) fn function(
     samples: &BTreeMap<usize, f64>,
     period: f64,
     sve_bytes: Option<u32>,
-) -> Vec<Own> {
+) -> Vec<NodeWork> {
     let graph = &structure.graph;
-    let mut scales = Scales::new(structure.arch, sve_bytes);
-    let own = |index: Option<usize>| {
+    let of_node = |index: Option<usize>| {
         let is_own = |block: &usize| graph.blocks[*block].innermost == index;
         let hit: Vec<(usize, f64)> = samples.iter().map(|(&b, &n)| (b, n)).filter(|(block, _)| is_own(block)).collect();
         let mut work = Work { estimate: Some(Estimate::default()), ..Work::default() };
@@ -94,14 +109,14 @@ pub(super) fn function(
             let sum = |block: usize| {
                 let mut sum = Work::default();
                 let instructions = graph.blocks[block].instructions.clone();
-                instructions.for_each(|at| sum.add(&weigh(&mut scales, structure, at).into(), 1.0));
+                instructions.for_each(|at| sum.add(&instruction_work(structure, at, sve_bytes).into(), 1.0));
                 (block, sum)
             };
             work = estimate(graph, index, &(0..graph.blocks.len()).filter(is_own).map(sum).collect(), &hit, period);
         }
-        Own { work: Some(Box::new(work)), ..Own::default() }
+        NodeWork { work: Some(Box::new(work)), ..NodeWork::default() }
     };
-    [None].into_iter().chain((0..graph.loops.len()).map(Some)).map(own).collect()
+    [None].into_iter().chain((0..graph.loops.len()).map(Some)).map(of_node).collect()
 }
 
 /// `blocks` has the work of one pass through each of the node's own blocks.

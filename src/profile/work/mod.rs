@@ -14,7 +14,7 @@ use super::metrics::percent;
 use super::places::Places;
 use super::rows::Rows;
 use super::{Category, Function, Thread};
-use crate::binary::{InstructionWork, Scales, Symbol};
+use crate::binary::{InstructionWork, Symbol};
 use crate::profile::Structure;
 use crate::store::Run;
 
@@ -23,7 +23,7 @@ const NEGLIGIBLE_PCT: f64 = 1.0;
 
 /// What is known of one function or loop, less the loops inside it.
 #[derive(Clone, Default)]
-struct Own {
+struct NodeWork {
     work: Option<Box<Work>>,
     trips: Option<Trips>,
     /// For a function.
@@ -38,7 +38,7 @@ pub enum Caveat {
 }
 
 /// The work of every node, before the nodes become rows.
-pub struct Ledger(Result<Vec<Own>, NoEstimate>);
+pub struct Ledger(Result<Vec<NodeWork>, NoEstimate>);
 
 /// The work of the whole run.
 pub struct Total {
@@ -54,7 +54,7 @@ impl Ledger {
     /// Counts where there are any, since mixing them with estimates would make every sum an estimate.
     pub fn of(run: &Run, places: &Places, threads: &[Thread]) -> Self {
         let mut nodes = match &run.counts {
-            Some(counts) => Ok(counted::nodes(run, counts, places)),
+            Some(counts) => Ok(counted::nodes(counts, places)),
             None => estimate::nodes(&run.recording, places, threads.iter().map(|thread| thread.time_s).sum()),
         };
         if let (Ok(nodes), Some(_)) = (&mut nodes, run.recording.excerpt_ns()) {
@@ -66,12 +66,13 @@ impl Ledger {
     pub fn enter(self, functions: &mut [Function], rows: &Rows) -> Result<Total, NoEstimate> {
         let mut nodes = self.0?;
         for (&node, &(function, index)) in rows {
-            let (own, function) = (std::mem::take(&mut nodes[node as usize]), &mut functions[function]);
+            let (exclusive, function) = (std::mem::take(&mut nodes[node as usize]), &mut functions[function]);
             if index.is_none() {
-                function.caveat = own.caveat;
+                function.caveat = exclusive.caveat;
             }
             let metrics = index.map_or(&mut function.metrics, |index| &mut function.loops[index].metrics);
-            (metrics.work, metrics.exclusive_work, metrics.trips) = (own.work.clone(), own.work, own.trips);
+            (metrics.work, metrics.exclusive_work, metrics.trips) =
+                (exclusive.work.clone(), exclusive.work, exclusive.trips);
         }
         functions.iter_mut().for_each(include_nested_loops);
         Ok(Total::of(functions))
@@ -93,9 +94,9 @@ impl Total {
         let (mut work, mut cpu_s, mut covered_s, mut missing_s) = (Work::default(), 0.0, 0.0, 0.0);
         for function in functions {
             cpu_s += function.metrics.cpu_s;
-            match function.metrics.work.as_deref().filter(|own| !own.unknown_arithmetic) {
-                Some(own) => {
-                    work.add(own, 1.0);
+            match function.metrics.work.as_deref().filter(|known| !known.unknown_arithmetic) {
+                Some(known) => {
+                    work.add(known, 1.0);
                     covered_s += function.metrics.cpu_s;
                 }
                 None if function.may_compute() => missing_s += function.metrics.cpu_s,
@@ -112,11 +113,12 @@ impl Total {
 impl Function<'_> {
     /// Whether FLOPs may be missing for want of its figures: not so for the kernel, a parallel runtime or a stub.
     pub(super) fn may_compute(&self) -> bool {
-        let is_stub = self.structure.as_ref().is_some_and(|own| matches!(own.code.symbol, Symbol::PltStub(_)));
+        let is_stub =
+            self.structure.as_ref().is_some_and(|structure| matches!(structure.code.symbol, Symbol::PltStub(_)));
         !is_stub && !self.waiting && !self.category().is_runtime() && *self.category() != Category::System
     }
 }
 
-fn weigh(scales: &mut Scales, structure: &Structure, instruction: usize) -> InstructionWork {
-    scales.weigh(structure.code.code.bytes_of(&structure.graph.instructions[instruction]))
+fn instruction_work(structure: &Structure, instruction: usize, sve_bytes: Option<u32>) -> InstructionWork {
+    structure.arch.instruction_work(structure.code.code.bytes_of(&structure.graph.instructions[instruction]), sve_bytes)
 }

@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::binary::{Arch, ElfAddress, FunctionCode, Graph, MachineCode, Part};
-use crate::store::{Counts, Doubt, Ending, Executions, Recording, Retired};
+use crate::binary::{Arch, CodePart, ElfAddress, FunctionCode, Graph, MachineCode};
+use crate::store::{
+    CounterTotals, Counts, Doubt, Ending, Executions, INSTRUCTIONS, RecordedEvent, Recording, SampleSum,
+};
 
 /// A loop of three blocks, of which the second can be skipped, and a string copy after it.
 const BRANCHY: [&[u8]; 9] = [
@@ -18,13 +20,13 @@ const BRANCHY: [&[u8]; 9] = [
 ];
 
 fn with_structure<T>(inspect: impl FnOnce(&Structure) -> T) -> T {
-    let parts = vec![Part { address: ElfAddress(0), bytes: BRANCHY.concat() }];
+    let parts = vec![CodePart { address: ElfAddress(0), bytes: BRANCHY.concat() }];
     let code = FunctionCode { code: MachineCode { parts, ..MachineCode::default() }, ..FunctionCode::default() };
     inspect(&Structure::new(Arch::X86_64, &code, Graph::build(Arch::X86_64, &code.code)).0)
 }
 
 /// Two calls with 100 iterations in all, 30 of them through the middle block.
-fn count(counts: &Counts) -> Vec<Own> {
+fn count(counts: &Counts) -> Vec<NodeWork> {
     let steps = [(0, 2), (1, 100), (7, 30), (15, 100), (19, 2)].map(|(at, times)| (ElfAddress(at), times)).into();
     let edges = vec![(ElfAddress(0), ElfAddress(1), 2), (ElfAddress(17), ElfAddress(1), 98)];
     let executions = Executions { steps, edges, ..Executions::default() };
@@ -65,15 +67,20 @@ fn skid_cannot_move_an_estimate_beyond_the_loops_paths() {
 
 #[test]
 fn samples_that_missed_a_part_of_the_run_give_no_estimate() {
-    let period = |retired: Option<Retired>| {
-        let mut recording = Recording { ending: Some(Ending { retired, ..Ending::default() }), ..Recording::default() };
-        (recording.host.instruction_period, recording.retired) = (Some(1000), [(0, 99)].into());
+    let period = |totals: Option<CounterTotals>| {
+        let event =
+            RecordedEvent { by_site: [(0, SampleSum::of(99, 1000))].into(), totals, ..RecordedEvent::default() };
+        let events = [(INSTRUCTIONS.to_owned(), event)].into();
+        let recording = Recording { ending: Some(Ending::default()), events, ..Recording::default() };
         estimate::period(&recording, 1.0)
     };
-    let whole = Retired { instructions: 100_000, counting_ns: 1_000_000_000, throttled: false };
+    let whole = CounterTotals { count: 100_000, counting_ns: 1_000_000_000, throttled: false, throttled_ns: 0 };
     assert_eq!(period(Some(whole)), Ok(1000.0));
-    assert_eq!(period(Some(Retired { counting_ns: 600_000_000, ..whole })), Err(NoEstimate::Multiplexed));
-    assert_eq!(period(Some(Retired { instructions: 120_000, ..whole })), Err(NoEstimate::Unsampled));
-    assert_eq!(period(Some(Retired { throttled: true, ..whole })), Err(NoEstimate::Throttled));
+    assert_eq!(period(Some(CounterTotals { counting_ns: 600_000_000, ..whole })), Err(NoEstimate::Multiplexed));
+    assert_eq!(period(Some(CounterTotals { count: 120_000, ..whole })), Err(NoEstimate::Unsampled));
+    assert_eq!(period(Some(CounterTotals { throttled: true, ..whole })), Err(NoEstimate::Throttled));
+    let throttled =
+        |throttled_ns| period(Some(CounterTotals { throttled: true, throttled_ns, ..whole })).map(f64::round);
+    assert_eq!([4_000_000, 300_000_000].map(throttled), [Ok(1004.0), Err(NoEstimate::Throttled)]);
     assert_eq!(period(None), Err(NoEstimate::CutShort));
 }

@@ -16,7 +16,7 @@ use crate::record::event::{Event, Periods};
 use crate::record::perf::PerfSampler;
 use crate::record::sampler::{Request, Sampler};
 use crate::record::session::{Output, REORDER_NS, monotonic_ns};
-use crate::record::tracker::Tracker;
+use crate::record::tracker::{PARTS_OF_A_JOB, Tracker};
 use crate::record::{OpenFiles, environment};
 use crate::store::{Ending, EventWriter, Host, StoreError};
 
@@ -85,7 +85,7 @@ impl NodeRecorder {
     pub fn record(mut self, listener: UnixListener, writer: EventWriter) -> anyhow::Result<NodeRecorded> {
         listener.set_nonblocking(true)?;
         let mut output = Output::new(Ok(writer));
-        let mut tracker = Tracker::new(&self.host, self.origin_ns);
+        let mut tracker = Tracker::of_ranks(&self.host, self.origin_ns);
         let (mut waiting, mut last): (Vec<Event>, _) = (Vec::new(), None);
         loop {
             while let Ok((stream, _)) = listener.accept() {
@@ -109,10 +109,11 @@ impl NodeRecorder {
         // The first failure is the node's.
         let endings: Option<Vec<Ending>> = self.ended.iter().map(|ended| ended.ending).collect();
         let ending = endings.and_then(|all| {
-            let cpu_ns = all.iter().map(|own| own.cpu_ns).sum();
-            let first = all.iter().find(|own| own.exit_code != Some(0)).or(all.first())?;
-            Some(Ending { cpu_ns, retired: self.sampler.retired(), ..*first })
+            let cpu_ns = all.iter().map(|ending| ending.cpu_ns).sum();
+            let first = all.iter().find(|ending| ending.exit_code != Some(0)).or(all.first())?;
+            Some(Ending { cpu_ns, ..*first })
         });
+        tracker.set_totals(self.sampler.totals());
         let (chunks, files) = tracker.finish_all(self.ended.iter().map(|ended| ended.pid), ending);
         output.write(chunks, self.sampler.lost(true));
         let ranks = self.ended.iter().map(|ended| ended.rank).collect();
@@ -142,12 +143,13 @@ impl NodeRecorder {
         ending.map(|_| wrapper.link)
     }
 
-    /// As a lone recorder does. Returns the wrappers that have something to say.
+    /// For about the length of a chunk at most. Returns the wrappers that have something to say.
     fn sleep(&self, listener: &UnixListener, now_ns: u64) -> anyhow::Result<Vec<usize>> {
         let links = self.wrappers.iter().map(|wrapper| wrapper.link.as_fd());
         let all = links.chain([listener.as_fd()]).chain(self.sampler.descriptors());
         let mut watched = Vec::from_iter(all.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)));
-        match poll(&mut watched, (now_ns.saturating_sub(self.joined_ns) / 2_000_000).clamp(8, 200) as u16) {
+        let age_ms = now_ns.saturating_sub(self.joined_ns) / 1_000_000;
+        match poll(&mut watched, (age_ms / PARTS_OF_A_JOB).clamp(8, 200) as u16) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(cause) => return Err(cause).context("cannot wait for samples"),
         }

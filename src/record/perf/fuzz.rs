@@ -11,7 +11,7 @@ use perf_event_open_sys::bindings as perf;
 use super::records::{self, Record};
 use crate::record::event::Event;
 use crate::record::tracker::Tracker;
-use crate::store::{Ending, Host, Recording, View};
+use crate::store::{Ending, Host, Recording, Selection};
 
 /// Above any `pid_max`, so that no process is looked into.
 const FIRST_ID: u32 = 1 << 30;
@@ -35,9 +35,10 @@ fn ids(random: &mut Rng) -> u64 {
 
 /// This test's own file has unwind tables to get lost in.
 fn mapping(random: &mut Rng) -> Vec<u8> {
-    let own = std::env::current_exe().unwrap();
-    let inode = own.metadata().unwrap().ino();
-    let path = random.choice([own.as_os_str().as_bytes(), b"[vdso]", b"//anon", b"/no/such\xff", b""]).unwrap();
+    let this_program = std::env::current_exe().unwrap();
+    let inode = this_program.metadata().unwrap().ino();
+    let path =
+        random.choice([this_program.as_os_str().as_bytes(), b"[vdso]", b"//anon", b"/no/such\xff", b""]).unwrap();
     let (start, length) = if random.bool() { (CODE.start, CODE.end) } else { (word(random), word(random)) };
     let fields = [ids(random), start, length, word(random), random.u64(..24), inode, 0, 0];
     [&bytes(&fields), path, &[0]].concat()
@@ -82,12 +83,12 @@ fn attempt(seed: u64) -> (u64, usize) {
         events.extend(records::parse_stacks(&ring, cpu));
         events.extend(records::parse(&ring, cpu, host.kernel_sampled).filter_map(|record| match record {
             Record::Event(event) => Some(event),
-            Record::Lost(_) => None,
+            Record::Lost(_) | Record::Unthrottled { .. } => None,
         }));
         events.iter_mut().for_each(|Event { pid, .. }| *pid |= FIRST_ID);
         tracker.observe_until(&mut events, now_ns.saturating_sub(random.u64(..8_000_000)));
     }
-    let mut recording = Recording::new(host, View::default());
+    let mut recording = Recording::new(host, Selection::default());
     for chunk in tracker.finish(FIRST_ID, Ending::default()).0 {
         assert_eq!(recording.append(chunk), Ok(()));
     }

@@ -63,12 +63,12 @@ fn follow_all(
 /// Each thread counts as asleep until it is seen on a CPU.
 fn introduce(threads: &[(Pid, Pid)]) -> Vec<Event> {
     let mut events = Vec::new();
-    for own in threads.chunk_by(|a, b| a.0 == b.0) {
-        let (pid, first) = (own[0].0.as_raw() as u32, own[0].1);
+    for of_process in threads.chunk_by(|a, b| a.0 == b.0) {
+        let (pid, first) = (of_process[0].0.as_raw() as u32, of_process[0].1);
         let mut tell = |thread: Pid, kind| {
             events.push(Event { time_ns: 0, cpu: NO_CPU, pid, tid: thread.as_raw() as u32, kind });
         };
-        for &(_, thread) in own {
+        for &(_, thread) in of_process {
             let (tid, name) = (thread.as_raw() as u32, ThreadState::of(thread).unwrap_or_default().name);
             if thread == first {
                 tell(first, EventKind::Exec(name));

@@ -1,13 +1,16 @@
 //! Sampling by perf events: one inherited `task-clock` event and one ring buffer for each CPU.
 
+pub mod cost;
+mod counter;
+mod events;
 #[cfg(test)]
 mod fuzz;
 mod job;
 mod records;
-mod retired;
 mod stacks;
 mod system;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -17,10 +20,11 @@ use nix::unistd::Pid;
 use super::event::{Event, EventKind, Periods};
 use super::sampler::Request;
 use crate::machine;
-use crate::store::Retired;
+use crate::store::CounterTotals;
+use counter::CounterSampler;
+use events::EVENTS;
 pub use job::attach_to_job;
 use records::Record;
-use retired::InstructionSampler;
 use stacks::StackSampler;
 use system::{Features, Ring};
 
@@ -51,7 +55,8 @@ pub struct PerfSampler {
     buffers: Vec<Buffer>,
     periods: Periods,
     features: Features,
-    instructions: Option<InstructionSampler>,
+    /// One for each of [`EVENTS`] that was wanted and that this machine has.
+    counters: Vec<CounterSampler>,
     /// Or why there is none.
     stacks: Result<StackSampler, String>,
     scratch: Vec<u8>,
@@ -93,13 +98,13 @@ impl PerfSampler {
             };
             match events.into_iter().zip(&cpus).map(buffer).collect() {
                 Ok(buffers) => {
-                    // Last, so that it gets only the descriptors and the locked memory that are left.
-                    let instructions = request
-                        .instructions
-                        .then(|| InstructionSampler::attach(pid, &cpus, periods.nominal_ns))
-                        .flatten();
+                    // Last, so that they get only the descriptors and the locked memory that are left.
+                    let wanted = EVENTS.iter().filter(|event| (event.is_wanted)(&request));
+                    let counters = wanted
+                        .filter_map(|event| CounterSampler::attach(event, pid, &cpus, periods.nominal_ns))
+                        .collect();
                     let stacks = StackSampler::attach(pid, &cpus, request, features.kernel);
-                    return Ok(Self { buffers, periods, features, instructions, stacks, scratch: Vec::new() });
+                    return Ok(Self { buffers, periods, features, counters, stacks, scratch: Vec::new() });
                 }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
                 Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
@@ -115,7 +120,7 @@ impl PerfSampler {
             system::redirect(event?, &buffer.event)
         };
         let events = self.buffers.iter().map(open).collect::<io::Result<Vec<File>>>()?;
-        self.instructions.iter_mut().try_for_each(|instructions| instructions.follow(pid))?;
+        self.counters.iter_mut().try_for_each(|counter| counter.follow(pid))?;
         self.stacks.iter_mut().try_for_each(|stacks| stacks.follow(pid))?;
         self.buffers.iter_mut().zip(events).for_each(|(buffer, event)| buffer.guests.push(event));
         Ok(())
@@ -125,29 +130,29 @@ impl PerfSampler {
         self.features.kernel
     }
 
-    pub fn instruction_period(&self) -> Option<u64> {
-        self.instructions.as_ref().map(InstructionSampler::period)
+    pub fn event_periods(&self) -> BTreeMap<String, u64> {
+        self.counters.iter().map(|counter| (counter.event.name.to_owned(), counter.period)).collect()
     }
 
     pub fn why_no_stacks(&self) -> Option<&str> {
         self.stacks.as_ref().err().map(String::as_str)
     }
 
-    pub fn retired(&self) -> Option<Retired> {
-        self.instructions.as_ref()?.totals().ok()
+    pub fn totals(&self) -> Vec<(&'static str, CounterTotals)> {
+        self.counters.iter().filter_map(|counter| Some((counter.event.name, counter.totals().ok()?))).collect()
     }
 
     /// Each is readable when its ring is a quarter full.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         let of_time = self.buffers.iter().map(|buffer| buffer.event.as_fd());
         let of_time = of_time.chain(self.stacks.iter().flat_map(StackSampler::descriptors));
-        of_time.chain(self.instructions.iter().flat_map(InstructionSampler::descriptors))
+        of_time.chain(self.counters.iter().flat_map(CounterSampler::descriptors))
     }
 
     /// Adds each CPU's new events, which are in order for that CPU only.
     pub fn drain(&mut self, events: &mut Vec<Event>) {
-        if let Some(instructions) = &mut self.instructions {
-            instructions.drain(&mut self.scratch, events);
+        for counter in &mut self.counters {
+            counter.drain(&mut self.scratch, events);
         }
         if let Ok(stacks) = &mut self.stacks {
             stacks.drain(&mut self.scratch, events);
@@ -159,6 +164,7 @@ impl PerfSampler {
                 match record {
                     Record::Event(event) => events.push(event),
                     Record::Lost(count) => buffer.lost += count,
+                    Record::Unthrottled { .. } => {}
                 }
             }
             if let Some(last) = events[before..].last().filter(|_| was_full) {

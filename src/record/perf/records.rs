@@ -6,13 +6,18 @@ use std::os::unix::ffi::OsStrExt;
 use perf_event_open_sys::bindings as perf;
 
 use crate::binary::FileOffset;
-use crate::process::ProcessAddress;
+use crate::process::{HOST, ProcessAddress};
 use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, StackCopy};
 
 #[derive(Debug, PartialEq)]
 pub enum Record {
     Event(Event),
     Lost(u64),
+    /// The end of the silence that an [`EventKind::Blind`] of this thread began.
+    Unthrottled {
+        tid: u32,
+        time_ns: u64,
+    },
 }
 
 /// Skips records of other kinds, and stops at one whose length is impossible.
@@ -42,7 +47,7 @@ fn stack(misc: u32, mut body: Fields, cpu: u32) -> Option<Event> {
     let (_address, pid, tid, time_ns) = (body.u64()?, body.u32()?, body.u32()?, body.u64()?);
     body.u64().filter(|&abi| abi == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
     let frame_pointer = body.u64()?;
-    let link_register = if cfg!(target_arch = "aarch64") { body.u64()? } else { 0 };
+    let link_register = if HOST.properties().has_link_register { body.u64()? } else { 0 };
     let (stack_pointer, program_counter, room) = (body.u64()?, body.u64()?, body.u64()?);
     let bytes = body.take(room.try_into().ok()?)?;
     let bytes = bytes.get(..body.u64().unwrap_or(0).try_into().ok()?)?.to_vec();
@@ -87,6 +92,7 @@ fn other(kind: u32, misc: u32, body: &[u8], cpu: u32) -> Option<Record> {
         perf::PERF_RECORD_MMAP2 => EventKind::Map(Box::new(mapping(misc, body)?)),
         perf::PERF_RECORD_EXIT => EventKind::Exit,
         perf::PERF_RECORD_THROTTLE => EventKind::Blind,
+        perf::PERF_RECORD_UNTHROTTLE => return Some(Record::Unthrottled { tid, time_ns }),
         perf::PERF_RECORD_LOST => {
             let (_event, count) = (body.u64()?, body.u64()?);
             return Some(Record::Lost(count));

@@ -9,8 +9,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::{Pid, Uid};
 
-use super::records;
+use super::events::EVENTS;
 use super::system::{self, Ring};
+use super::{counter, records};
 use crate::machine;
 use crate::record::Request;
 use crate::record::event::{Event, MOST_STACK_BYTES, period_on};
@@ -20,9 +21,6 @@ const RING_BYTES: [usize; 3] = [512 << 10, 256 << 10, 128 << 10];
 
 /// For all rings together, unless the smallest ones need more. What waits to be unwound is at most as much again.
 const MOST_BYTES: usize = 8 << 20;
-
-/// The smallest ring of stacks and that of retired instructions.
-const OTHER_RINGS_BYTES: usize = (128 + 64) << 10;
 
 pub struct StackSampler {
     buffers: Vec<(u32, Ring, File)>,
@@ -37,7 +35,9 @@ impl StackSampler {
     /// Whether the rings of time must leave some of `perf_event_mlock_kb`, since `ulimit -l` has no room for the others.
     pub fn needs_room(cpus: usize) -> bool {
         let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft);
-        !Uid::effective().is_root() && limit < (cpus * (OTHER_RINGS_BYTES + 3 * machine::page_size())) as u64
+        let others = EVENTS.iter().map(counter::ring_bytes).sum::<usize>() + RING_BYTES[2];
+        let header_pages = EVENTS.len() + 2;
+        !Uid::effective().is_root() && limit < (cpus * (others + header_pages * machine::page_size())) as u64
     }
 
     /// The error is for the user to read.

@@ -10,11 +10,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::unistd::Pid;
 use perf_event_open_sys::bindings as perf;
 
-/// The program counter's number in the kernel's `perf_regs.h`.
-const PROGRAM_COUNTER: u32 = if cfg!(target_arch = "aarch64") { 32 } else { 8 };
-
-/// The frame pointer, on AArch64 the link register, the stack pointer and the program counter.
-const UNWIND_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { 0b1111 << 29 } else { 0b111 << 6 };
+use crate::process::ABI;
 
 /// No record is longer: a mapping with a path of `PATH_MAX`.
 const LONGEST_RECORD: usize = 4096 + 128;
@@ -50,7 +46,7 @@ pub fn open(pid: Pid, cpu: u32, period_ns: u64, ring_bytes: usize, features: Fea
     attr.read_format = if features.lost_count { perf::PERF_FORMAT_LOST.into() } else { 0 };
     if features.kernel {
         attr.sample_type |= u64::from(perf::PERF_SAMPLE_REGS_USER);
-        attr.sample_regs_user = 1 << PROGRAM_COUNTER;
+        attr.sample_regs_user = 1 << ABI.perf_registers.program_counter;
     }
     attr.set_exclude_kernel((!features.kernel).into());
     attr.set_build_id(features.build_id.into());
@@ -63,13 +59,22 @@ pub fn open(pid: Pid, cpu: u32, period_ns: u64, ring_bytes: usize, features: Fea
     open_event(attr, pid, cpu)
 }
 
-/// Retired instructions of user code. Reading it gives their number, and the time for which they were counted.
-/// `pmu` is a PMU's type, or 0 for the kernel's choice.
-pub fn open_instructions(pid: Pid, cpu: u32, period: u64, ring_bytes: usize, pmu: u32) -> io::Result<File> {
-    let config = u64::from(pmu) << 32 | u64::from(perf::PERF_COUNT_HW_INSTRUCTIONS);
-    let mut attr = sampling(perf::PERF_TYPE_HARDWARE, config, period, ring_bytes);
+/// An event in user code. Reading it gives its count, and the time for which it was counted. `records::parse_stacks`
+/// reads its samples if they have `stack_bytes`, and `records::parse` if not.
+pub fn open_counter(
+    pid: Pid,
+    cpu: u32,
+    (type_, config): (u32, u64),
+    period: u64,
+    ring_bytes: usize,
+    stack_bytes: Option<usize>,
+) -> io::Result<File> {
+    let mut attr = sampling(type_, config, period, ring_bytes);
     attr.read_format = perf::PERF_FORMAT_TOTAL_TIME_RUNNING.into();
     attr.set_exclude_kernel(1);
+    if let Some(stack_bytes) = stack_bytes {
+        copy_stack(&mut attr, stack_bytes);
+    }
     open_event(attr, pid, cpu)
 }
 
@@ -83,12 +88,21 @@ pub fn open_stacks(
     kernel: bool,
 ) -> io::Result<File> {
     let mut attr = sampling(perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_TASK_CLOCK.into(), period_ns, ring_bytes);
-    attr.sample_type |= u64::from(perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER);
-    (attr.sample_regs_user, attr.sample_stack_user) = (UNWIND_REGISTERS, stack_bytes as u32);
+    copy_stack(&mut attr, stack_bytes);
     // Each waking takes a CPU from the program, and a lost stack does little harm.
     attr.__bindgen_anon_2.wakeup_watermark = (ring_bytes / 2) as u32;
     attr.set_exclude_kernel((!kernel).into());
     open_event(attr, pid, cpu)
+}
+
+/// It interrupts the calling thread from now on, and its samples go nowhere.
+pub fn open_on_this_thread(period_ns: u64) -> io::Result<File> {
+    let mut attr = sampling(perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_TASK_CLOCK.into(), period_ns, 0);
+    attr.set_disabled(0);
+    attr.set_inherit(0);
+    attr.set_exclude_kernel(1);
+    const ANY_CPU: u32 = u32::MAX;
+    open_event(attr, Pid::from_raw(0), ANY_CPU)
 }
 
 fn sampling(type_: u32, config: u64, period: u64, ring_bytes: usize) -> perf::perf_event_attr {
@@ -110,6 +124,11 @@ fn sampling(type_: u32, config: u64, period: u64, ring_bytes: usize) -> perf::pe
     attr.set_use_clockid(1);
     attr.set_watermark(1);
     attr
+}
+
+fn copy_stack(attr: &mut perf::perf_event_attr, stack_bytes: usize) {
+    attr.sample_type |= u64::from(perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER);
+    (attr.sample_regs_user, attr.sample_stack_user) = (ABI.perf_registers.for_unwinding, stack_bytes as u32);
 }
 
 fn open_event(mut attr: perf::perf_event_attr, pid: Pid, cpu: u32) -> io::Result<File> {

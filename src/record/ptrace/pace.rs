@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
+use crate::record::sampler::MOST_COST;
+
 /// The share of one CPU that sampling may take. A program that fills every CPU loses that, and a little more.
 const BUDGET: f64 = 0.02;
 
-/// Whoever asks for a higher rate accepts a cost that is higher by as much.
+/// Whoever asks for a higher rate accepts a cost that is higher by as much, up to [`MOST_COST`].
 const USUAL_RATE_HZ: f64 = 1000.0;
-const MOST_BUDGET: f64 = 0.3;
 
 /// The weight of the latest round in the mean cost.
 const MEMORY: f64 = 1.0 / 8.0;
@@ -39,7 +40,7 @@ impl Pace {
     pub fn new(rate_hz: u32) -> Self {
         Self {
             least_interval_ns: 1e9 / f64::from(rate_hz),
-            budget: (BUDGET * f64::from(rate_hz) / USUAL_RATE_HZ).clamp(BUDGET, MOST_BUDGET),
+            budget: (BUDGET * f64::from(rate_hz) / USUAL_RATE_HZ).clamp(BUDGET, MOST_COST),
             stop_ns: 4.0 * LEAST_STOP_NS,
             work: 1.0,
             own_cpu_ns: own_cpu_ns(),
@@ -101,7 +102,8 @@ mod tests {
             (settled_rate(1000, 4, 0), affordable(4)),
             (settled_rate(1000, 4, 500), affordable(4)),
             (settled_rate(1000, 256, 0), affordable(256)),
-            (settled_rate(10_000, 256, 0), 10.0 * affordable(256)),
+            (settled_rate(4000, 256, 0), 4.0 * affordable(256)),
+            (settled_rate(20_000, 256, 0), 5.0 * affordable(256)),
         ] {
             assert!((got / wanted - 1.0).abs() < 0.01, "{got} for {wanted}");
         }

@@ -27,12 +27,23 @@ pub enum Found {
     AtOtherCall,
 }
 
+/// What the program that a thread runs asks of the tracer.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    /// A call of it could not be carried on, so it is never stopped. It has its times, and no samples.
+    pub is_32_bit: bool,
+    pub has_leak_sanitizer: bool,
+}
+
 pub struct Thread {
     pub process: Pid,
     tid: u32,
     pub state: ThreadState,
     pub asked: Option<Round>,
     pub restarter: Restarter,
+    pub program: Traits,
+    /// It was interrupted, and is let go at its next stop.
+    pub is_leaving: bool,
     pub accounts: Accounts,
     pub reported_ns: u64,
     /// From the request to stop until now, in which it was never asleep. On a crowded machine that is long.
@@ -61,6 +72,8 @@ impl Thread {
             tid: id.as_raw() as u32,
             asked: None,
             restarter: Restarter::default(),
+            program: Traits::default(),
+            is_leaving: false,
             accounts,
             reported_ns: 0,
             held_ns: 0,
@@ -108,7 +121,7 @@ impl Thread {
         self.state.is_runnable = true;
     }
 
-    /// What it has used since the last report, by the accounts as last read. `running` is a guess at its company.
+    /// What it has used since the last report, by the accounts as last read. `running` is a guess at the concurrency.
     pub fn report(&mut self, now_ns: u64, running: u16) -> EventKind {
         let (now, before) = (self.accounts, std::mem::replace(&mut self.reported, self.accounts));
         self.reported_ns = now_ns;

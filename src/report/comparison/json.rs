@@ -2,14 +2,36 @@
 
 use rayon::prelude::*;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::metrics::{CAUSES, Metric, RunWork};
+use super::metrics::{CAUSES, Metric};
 use super::{Report, View, setup, words};
-use crate::compare::{Cell, Change, Comparison, Row, Side, Spread};
-use crate::profile::{Part, Profile};
+use crate::compare::{Cell, Change, Comparison, Row, Side, category_times};
+use crate::profile::{Profile, RowId};
 use crate::report::columns::{Unit, rounded};
 use crate::report::json::{Fields, SCHEMA};
+
+#[derive(Serialize)]
+struct SideJson<'a> {
+    name: &'a str,
+    threads: usize,
+    asked_threads: Option<usize>,
+    wall_s: f64,
+    wall_min_s: f64,
+    wall_max_s: f64,
+    repeats: usize,
+    cpu_s: f64,
+    idle_s: f64,
+    flops: Option<u64>,
+    gflops: Option<f64>,
+    estimated: Option<bool>,
+    partial: Option<bool>,
+    change: Option<ChangeJson<'a>>,
+    speedup: Option<f64>,
+    efficiency: Option<f64>,
+    lost_s: Option<f64>,
+    loss: Option<Fields<&'static str>>,
+    categories: Fields<String>,
+}
 
 #[derive(Serialize)]
 struct RowJson<'a> {
@@ -71,7 +93,7 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         name: String,
         scaling: Option<&'static str>,
         warnings: Vec<&'a str>,
-        runs: Vec<Value>,
+        runs: Vec<SideJson<'a>>,
         differences: Vec<setup::Setting>,
     }
     let comparison = report.comparison;
@@ -79,7 +101,7 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         schema: SCHEMA,
         kind: "comparison",
         name: report.title(),
-        scaling: comparison.is_scaling().then_some(if comparison.weak { "weak" } else { "strong" }),
+        scaling: words::scaling(comparison),
         warnings: report.warnings(),
         runs: runs(comparison),
         differences: setup::settings(&comparison.sides).into_iter().filter(setup::Setting::differs).collect(),
@@ -101,33 +123,38 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn runs(comparison: &Comparison) -> Vec<Value> {
-    let (reference, categories) = (&comparison.sides[0], setup::categories(&comparison.sides));
-    let run = |(index, side): (usize, &Side)| {
+fn runs<'a>(comparison: &'a Comparison) -> Vec<SideJson<'a>> {
+    let (reference, categories) = (&comparison.sides[0], category_times(&comparison.sides));
+    let run = |(index, side): (usize, &'a Side)| {
         let causes =
             |loss| Fields(CAUSES.iter().map(|cause| (cause.key, Some((cause.seconds)(loss)), Unit::Seconds)).collect());
-        let work = RunWork::of(side);
-        json!({
-            "name": side.name,
-            "threads": side.workers,
-            "asked_threads": side.asked_workers,
-            "wall_s": short(side.wall_s.median),
-            "wall_min_s": short(side.wall_s.min),
-            "wall_max_s": short(side.wall_s.max),
-            "repeats": side.repeats.len(),
-            "cpu_s": short(Spread::of(side.repeats.iter().map(|profile| profile.cpu_s)).median),
-            "idle_s": short(Spread::of(side.repeats.iter().map(|profile| profile.idle_s)).median),
-            "flops": work.as_ref().map(|work| work.flops.round() as u64),
-            "gflops": work.as_ref().map(|work| short(work.gflops)),
-            "estimated": work.as_ref().map(|work| work.estimated),
-            "partial": work.as_ref().map(|work| work.partial),
-            "change": side.change.as_ref().map(change),
-            "speedup": side.speedup(reference).map(short),
-            "efficiency": side.efficiency(reference).map(short),
-            "lost_s": side.lost_s(reference).map(short),
-            "loss": side.loss.as_ref().map(causes),
-            "categories": Fields(categories.iter().map(|share| (&share.name, Some(share.pct[index]), Unit::Percent)).collect()),
-        })
+        let work = side.work();
+        SideJson {
+            name: &side.name,
+            threads: side.workers,
+            asked_threads: side.asked_workers,
+            wall_s: short(side.wall_s.median),
+            wall_min_s: short(side.wall_s.min),
+            wall_max_s: short(side.wall_s.max),
+            repeats: side.repeats.len(),
+            cpu_s: short(side.median(|profile| profile.cpu_s)),
+            idle_s: short(side.median(|profile| profile.idle_s)),
+            flops: work.as_ref().map(|work| work.flops.round() as u64),
+            gflops: work.as_ref().map(|work| short(work.gflops)),
+            estimated: work.as_ref().map(|work| work.estimated),
+            partial: work.as_ref().map(|work| work.partial),
+            change: side.change.as_ref().map(change),
+            speedup: side.speedup(reference).map(short),
+            efficiency: side.efficiency(reference).map(short),
+            lost_s: side.lost_s(reference).map(short),
+            loss: side.loss.as_ref().map(causes),
+            categories: Fields(
+                categories
+                    .iter()
+                    .map(|times| (times.category.to_string(), Some(times.pct[index]), Unit::Percent))
+                    .collect(),
+            ),
+        }
     };
     comparison.sides.iter().enumerate().map(run).collect()
 }
@@ -147,14 +174,15 @@ fn lines(comparison: &Comparison, rows: Vec<&Row>) -> serde_json::Result<Vec<Vec
             None => Head::Function { name: &row.full_name, file, line: first_line },
         };
         let sides = comparison.sides.iter().zip(&row.cells).zip(&row.changes);
-        let runs = sides
-            .map(|((side, own), changes)| Some(cell(side, own.as_ref()?, changes.as_ref(), &metrics, row.is_loop())));
+        let runs = sides.map(|((side, cell), changes)| {
+            Some(cell_json(side, cell.as_ref()?, changes.as_ref(), &metrics, row.is_loop()))
+        });
         serde_json::to_vec(&RowJson { head, module: row.module.as_deref(), runs: runs.collect() })
     };
     rows.par_iter().map(line).collect()
 }
 
-fn cell<'a>(
+fn cell_json<'a>(
     side: &Side<'a>,
     cell: &'a Cell,
     changes: Option<&'a [Change; 2]>,
@@ -162,7 +190,7 @@ fn cell<'a>(
     is_loop: bool,
 ) -> CellJson<'a> {
     let metrics = metrics.iter().filter(|metric| is_loop || !metric.loops_only());
-    let wall_s = Spread::of(cell.repeats.iter().map(|own| own.metrics.wall_s));
+    let wall_s = cell.wall_s();
     CellJson {
         metrics: Fields(metrics.map(|metric| (metric.key, metric.of(cell), metric.unit)).collect()),
         wall_min_s: short(wall_s.min),
@@ -170,7 +198,7 @@ fn cell<'a>(
         change: changes.map(|[inclusive, _]| change(inclusive)),
         exclusive_change: changes.map(|[_, exclusive]| change(exclusive)),
         code_changes: &cell.code_changes,
-        parts: cell.parts.iter().map(|&own| part(side.typical(), own)).collect(),
+        parts: cell.parts.iter().map(|&part| part_json(side.typical(), part)).collect(),
     }
 }
 
@@ -184,7 +212,7 @@ fn change(change: &Change) -> ChangeJson<'_> {
     }
 }
 
-fn part<'a>(profile: &'a Profile, (function, index): Part) -> PartJson<'a> {
+fn part_json<'a>(profile: &'a Profile, (function, index): RowId) -> PartJson<'a> {
     let function = &profile.functions[function];
     let found = index.map(|index| &function.loops[index]);
     let source = found.and_then(|found| found.shape.source.as_ref());

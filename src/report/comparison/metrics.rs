@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
-use crate::compare::{Cell, Efficiency, Loss, Side, Spread};
-use crate::report::columns::{self, COLUMNS, Column, Row, Unit};
+use crate::compare::{Cell, Efficiency, Loss};
+use crate::report::columns::{COLUMNS, Column, Row, Unit};
 use crate::report::labels::figure;
+use crate::report::mark::Mark;
 
 #[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Metric {
     pub key: &'static str,
     pub label: &'static str,
@@ -33,7 +35,7 @@ const SCALING: [Metric; 5] = [
         unit: Unit::Number,
         oneview: None,
         of_work: false,
-        source: Source::Scaling(|own| own.efficiency),
+        source: Source::Scaling(|scaling| scaling.efficiency),
     },
     Metric {
         key: "lost_s",
@@ -42,7 +44,7 @@ const SCALING: [Metric; 5] = [
         unit: Unit::Seconds,
         oneview: None,
         of_work: false,
-        source: Source::Scaling(|own| Some(own.losses[0].seconds)),
+        source: Source::Scaling(|scaling| Some(scaling.losses[0].seconds)),
     },
     Metric {
         key: "exclusive_lost_s",
@@ -51,7 +53,7 @@ const SCALING: [Metric; 5] = [
         unit: Unit::Seconds,
         oneview: None,
         of_work: false,
-        source: Source::Scaling(|own| Some(own.losses[1].seconds)),
+        source: Source::Scaling(|scaling| Some(scaling.losses[1].seconds)),
     },
     Metric {
         key: "weighted_efficiency",
@@ -60,7 +62,7 @@ const SCALING: [Metric; 5] = [
         unit: Unit::Number,
         oneview: Some("Efficiency"),
         of_work: false,
-        source: Source::Scaling(|own| own.weighted_efficiency),
+        source: Source::Scaling(|scaling| scaling.weighted_efficiency),
     },
     Metric {
         key: "potential_speedup_pct",
@@ -69,7 +71,7 @@ const SCALING: [Metric; 5] = [
         unit: Unit::Percent,
         oneview: Some("Potential Speed-Up"),
         of_work: false,
-        source: Source::Scaling(|own| own.potential_speedup_pct),
+        source: Source::Scaling(|scaling| scaling.potential_speedup_pct),
     },
 ];
 
@@ -98,7 +100,11 @@ impl Metric {
 
     pub(super) fn text(&self, cell: Option<&Cell>) -> String {
         let value = cell.and_then(|cell| self.of(cell));
-        format!("{}{}", cell.filter(|_| self.of_work && value.is_some()).map_or("", mark), figure(value, self.unit))
+        format!(
+            "{}{}",
+            cell.filter(|_| self.of_work && value.is_some()).map_or(Mark::Exact, mark),
+            figure(value, self.unit)
+        )
     }
 
     /// The median of the repeats that measured it.
@@ -106,13 +112,8 @@ impl Metric {
         match self.source {
             Source::Scaling(value) => value(cell.efficiency.as_ref()?),
             Source::Run(column) => {
-                let rows = cell.repeats.iter().map(|own| Row {
-                    metrics: &own.metrics,
-                    shape: cell.shape.as_deref(),
-                    analysis: None,
-                });
-                let mut values = rows.filter_map(column.value).peekable();
-                let spread = values.peek().is_some().then(|| Spread::of(values))?;
+                let shape = cell.shape.as_deref();
+                let spread = cell.spread(|metrics| (column.value)(Row { metrics, shape, analysis: None }))?;
                 Some(if column.unit == Unit::Flag { spread.max } else { spread.median })
             }
         }
@@ -120,39 +121,12 @@ impl Metric {
 }
 
 /// What stands before a cell's figures of work, if those of any repeat are not exact.
-pub(super) fn mark(cell: &Cell) -> &'static str {
-    cell.repeats
-        .iter()
-        .map(|own| Row { metrics: &own.metrics, shape: None, analysis: None }.mark())
-        .max()
-        .unwrap_or_default()
-}
-
-/// The FLOPs of a whole run: medians of the repeats that measured them.
-pub(super) struct RunWork {
-    pub flops: f64,
-    pub gflops: f64,
-    pub estimated: bool,
-    pub partial: bool,
-    pub mark: &'static str,
-}
-
-impl RunWork {
-    pub fn of(side: &Side) -> Option<Self> {
-        let totals = side.repeats.iter().filter_map(|own| Some((&own.total.as_ref().ok()?.work, own.wall_s)));
-        let known = Vec::from_iter(totals.filter_map(|(work, wall_s)| Some((work, work.flops()?, wall_s))));
-        let mark = known.iter().map(|(work, ..)| columns::mark(work)).max()?;
-        Some(Self {
-            flops: Spread::of(known.iter().map(|&(_, flops, _)| flops)).median,
-            gflops: Spread::of(known.iter().map(|&(_, flops, wall_s)| flops * 1e-9 / wall_s)).median,
-            estimated: known.iter().any(|(work, ..)| work.estimate.is_some()),
-            partial: known.iter().any(|(work, ..)| work.partial),
-            mark,
-        })
-    }
+pub(super) fn mark(cell: &Cell) -> Mark {
+    cell.repeats.iter().map(|repeat| Row::from(&repeat.metrics).mark()).max().unwrap_or_default()
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Cause {
     pub key: &'static str,
     pub label: &'static str,

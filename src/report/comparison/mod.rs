@@ -10,8 +10,11 @@ mod text;
 mod words;
 
 pub use csv::csv;
+pub(super) use csv::sheet;
 pub use json::json;
 pub use metrics::Metric;
+#[cfg(test)]
+pub(super) use page::ComparisonPage;
 pub use page::page;
 pub use text::text;
 pub use words::ruling;

@@ -1,11 +1,11 @@
-//! What the runs were made with, and where their CPU time went by category.
+//! What the runs were made with.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::compare::{Side, Spread};
-use crate::profile::{Category, Profile};
+use crate::compare::Side;
+use crate::profile::Profile;
 use crate::report::facts;
 use crate::report::labels::command_line;
 
@@ -14,13 +14,14 @@ const NOTABLE_PCT: f64 = 1.0;
 
 const FILE_OPTIONS: [&str; 8] = ["-o", "-c", "-dumpdir", "-isystem", "-MD", "-MMD", "-MF", "-MT"];
 
-const UNRECORDED: &str = "(not recorded: it takes -g, and with clang -grecord-command-line too)";
+const UNRECORDED: &str = "(not recorded: it takes debug information, and with clang -grecord-command-line too)";
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Setting {
     pub group: &'static str,
     pub name: String,
-    /// For each side. `None` where it is not set or not known.
+    /// For each side. Null where it is not set or not known.
     pub values: Vec<Option<String>>,
 }
 
@@ -44,9 +45,9 @@ pub fn settings(sides: &[Side]) -> Vec<Setting> {
     let is_common = |option: &&str| builds.iter().all(|(_, options)| options.contains(option));
     let common: Vec<&str> = builds[0].1.iter().copied().filter(is_common).collect();
     for (side, (compilers, options)) in builds.iter().enumerate() {
-        let own: Vec<&str> = options.iter().copied().filter(|option| !is_common(option)).collect();
+        let distinct: Vec<&str> = options.iter().copied().filter(|option| !is_common(option)).collect();
         set(side, "Build", "Compiler", compilers.join("; "));
-        set(side, "Build", "Options", if options.is_empty() { UNRECORDED.to_owned() } else { own.join(" ") });
+        set(side, "Build", "Options", if options.is_empty() { UNRECORDED.to_owned() } else { distinct.join(" ") });
         set(side, "Build", "Common options", common.join(" "));
     }
     let profiles = || sides.iter().map(Side::typical).enumerate();
@@ -82,7 +83,7 @@ pub fn settings(sides: &[Side]) -> Vec<Setting> {
 fn build<'run>(profile: &Profile<'run>) -> (Vec<&'run str>, Vec<&'run str>) {
     let functions = profile.functions.iter().filter(|function| function.user_code);
     let of_the_user: BTreeSet<&str> = functions.filter_map(|function| function.compilation_options()).collect();
-    let units = facts::compilers(profile).into_iter().filter(|unit| of_the_user.contains(unit.options));
+    let units = profile.compiler_shares().into_iter().filter(|unit| of_the_user.contains(unit.options));
     let mut units = units.enumerate().filter(|(rank, unit)| *rank == 0 || unit.coverage_pct >= NOTABLE_PCT).peekable();
     let options = units.peek().map(|(_, unit)| split(unit.options).1).unwrap_or_default();
     let mut compilers: Vec<&str> = Vec::new();
@@ -112,38 +113,6 @@ fn split(producer: &str) -> (&str, Vec<&str>) {
 /// A command line that clang recorded has the compiler's path and the source's among its options.
 fn without_paths(text: &str) -> &str {
     text.split(" /").next().unwrap_or(text)
-}
-
-#[derive(Serialize)]
-pub struct Share {
-    pub name: String,
-    pub waiting: bool,
-    /// For each side.
-    pub pct: Vec<f64>,
-    pub cpu_s: Vec<f64>,
-}
-
-/// Largest first.
-pub fn categories(sides: &[Side]) -> Vec<Share> {
-    let profiles = sides.iter().flat_map(|side| side.repeats);
-    let all: BTreeSet<&Category> =
-        profiles.flat_map(|profile| &profile.categories).map(|(category, _)| category).collect();
-    let share = |category: &Category| {
-        let pct =
-            |profile: &Profile| profile.categories.iter().find(|(own, _)| own == category).map_or(0.0, |own| own.1);
-        let medians = |figure: &dyn Fn(&Profile) -> f64| {
-            sides.iter().map(|side| Spread::of(side.repeats.iter().map(figure)).median).collect()
-        };
-        Share {
-            name: category.to_string(),
-            waiting: category.is_runtime(),
-            pct: medians(&pct),
-            cpu_s: medians(&|profile| pct(profile) / 100.0 * profile.cpu_s),
-        }
-    };
-    let mut shares: Vec<Share> = all.into_iter().map(share).collect();
-    shares.sort_by(|a, b| b.pct.iter().sum::<f64>().total_cmp(&a.pct.iter().sum()));
-    shares
 }
 
 #[cfg(test)]

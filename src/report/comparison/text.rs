@@ -3,12 +3,13 @@
 use anyhow::ensure;
 
 use super::grid::{Grid, Line, Span};
-use super::metrics::{CAUSES, RunWork};
+use super::metrics::CAUSES;
 use super::words::{self, letter};
 use super::{Report, View, setup};
-use crate::compare::{Change, Comparison, Row, Side, Verdict};
+use crate::compare::{Change, Comparison, Row, Side, Verdict, category_times};
 use crate::report::columns::Unit;
 use crate::report::labels::figure;
+use crate::report::mark::Mark;
 use crate::report::text::screen::{Ink, Screen, Terminal};
 
 /// Up to this many runs show both their time and its change.
@@ -119,8 +120,8 @@ fn runs(screen: &mut Screen, comparison: &Comparison) {
     });
     column(is_scaling, "Speed-up ", &|side| change(side, &|_| figure(side.speedup(reference), Unit::Ratio)));
     column(is_scaling, "Efficiency", &|side| plain(figure(side.efficiency(reference), Unit::Number)));
-    column(sides.iter().any(|side| RunWork::of(side).is_some()), "GFLOP/s", &|side| {
-        let (mark, gflops) = RunWork::of(side).map(|work| (work.mark, work.gflops)).unzip();
+    column(sides.iter().any(|side| side.work().is_some()), "GFLOP/s", &|side| {
+        let (mark, gflops) = side.work().map(|work| (Mark::from(&work), work.gflops)).unzip();
         plain(format!("{}{}", mark.unwrap_or_default(), figure(gflops, Unit::Number)))
     });
     let idles = sides.iter().any(|side| side.idle_s() > IDLE_SHARE * side.wall_s.median);
@@ -129,7 +130,7 @@ fn runs(screen: &mut Screen, comparison: &Comparison) {
         line.name = vec![(Ink::Strong, format!("{} ", letter(index))), plain(side.name.clone())];
     }
     grid.draw(screen);
-    if sides.iter().filter_map(RunWork::of).any(|work| !work.mark.is_empty()) {
+    if sides.iter().filter_map(Side::work).any(|work| !Mark::from(&work).is_exact()) {
         screen.paragraph(Ink::Faint, "", "Before GFLOP/s, ~ marks an estimate, and ? a count that may be partial.");
     }
 }
@@ -184,13 +185,13 @@ impl Listing<'_> {
 
     /// With their headings.
     fn cells(&self, row: &Row, side: usize) -> Vec<(String, Span)> {
-        let (own, absent) = (letter(side).to_string(), || (Ink::Faint, "- ".to_owned()));
+        let (heading, absent) = (letter(side).to_string(), || (Ink::Faint, "- ".to_owned()));
         let cell = row.cells[side].as_ref();
         if let Some(metric) = self.view.metric {
             let value = metric.text(cell);
-            return vec![(own, plain(value.replace(' ', "")))];
+            return vec![(heading, plain(value.replace(' ', "")))];
         }
-        let time = (own.clone(), plain(row.time_s(side).map_or("-".to_owned(), |time_s| seconds(time_s.median))));
+        let time = (heading.clone(), plain(row.time_s(side).map_or("-".to_owned(), |time_s| seconds(time_s.median))));
         if side == 0 {
             return vec![time];
         }
@@ -201,7 +202,7 @@ impl Listing<'_> {
         let change = change.filter(|_| cell.is_some());
         let shown = change.map_or_else(absent, |change| marked(change, signed(change.seconds)));
         if self.comparison.sides.len() > FEW_SIDES {
-            return vec![(own + " ", shown)];
+            return vec![(heading + " ", shown)];
         }
         vec![time, (label.to_owned(), shown)]
     }
@@ -258,9 +259,10 @@ fn by_value<T: PartialEq>(values: impl Iterator<Item = (usize, T)>) -> Vec<(T, S
 }
 
 fn categories(screen: &mut Screen, comparison: &Comparison) {
-    let shares = setup::categories(&comparison.sides);
+    let shares = category_times(&comparison.sides);
     let shown = shares.iter().filter(|share| share.pct.iter().any(|&pct| pct >= CATEGORY_PCT));
-    let lines = shown.map(|share| Line::plain(share.cpu_s.iter().copied().map(seconds), &share.name)).collect();
+    let lines =
+        shown.map(|share| Line::plain(share.cpu_s.iter().copied().map(seconds), &share.category.to_string())).collect();
     screen.heading("CPU seconds by category");
     Grid { headings: letters(0..comparison.sides.len()), lines }.draw(screen);
 }

@@ -1,7 +1,7 @@
 //! How a comparison's rows and findings are put for people.
 
 use crate::compare::{Comparison, Row, Ruling, Side, Verdict};
-use crate::profile::{Part, Profile};
+use crate::profile::{Profile, RowId};
 use crate::report::columns::Unit;
 use crate::report::labels::{base_name, figure, loop_title};
 
@@ -19,6 +19,11 @@ pub fn verdict(verdict: &Verdict) -> &'static str {
         Verdict::Unmatched => "unmatched",
         Verdict::Moved(_) => "moved",
     }
+}
+
+/// `None` unless the workers differ, or were meant to.
+pub fn scaling(comparison: &Comparison) -> Option<&'static str> {
+    comparison.is_scaling().then_some(if comparison.weak { "weak" } else { "strong" })
 }
 
 pub fn moved_with(verdict: &Verdict) -> Option<&str> {
@@ -41,7 +46,7 @@ pub fn place(row: &Row) -> String {
 }
 
 /// A machine function, or a machine loop and the machine function that it is in.
-pub fn part(profile: &Profile, (function, index): Part) -> String {
+pub fn part(profile: &Profile, (function, index): RowId) -> String {
     let function = &profile.functions[function];
     match index.map(|index| &function.loops[index]) {
         Some(found) => format!("{} in {}", loop_title(found.id, &found.shape), function.short_name),
@@ -54,8 +59,8 @@ pub fn ruling(comparison: &Comparison, side: &Side, ruling: Ruling, limit_pct: f
     let reference = &comparison.sides[0];
     let seconds = |value: f64| figure(Some(value), Unit::Seconds);
     let pct = side.change.as_ref().and_then(|change| change.pct).unwrap_or(0.0);
-    let (name, own, before) = (&side.name, seconds(side.wall_s.median), seconds(reference.wall_s.median));
-    let times = format!("{name} takes {own} and {} {before}: {pct:+.1} %", reference.name);
+    let (name, now, before) = (&side.name, seconds(side.wall_s.median), seconds(reference.wall_s.median));
+    let times = format!("{name} takes {now} and {} {before}: {pct:+.1} %", reference.name);
     match ruling {
         Ruling::Passes => format!("PASS: {times}, within the limit of {limit_pct} %."),
         Ruling::WithinNoise => {

@@ -39,10 +39,11 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
     }
 
     let (mut categories, mut frames) = (BTreeMap::new(), BTreeMap::new());
-    let sampled = profile.moments().map(|own| (own.thread, own.time_us, own.cpu_s, Some(own)));
+    let sampled = profile.moments().map(|sample| (sample.thread, sample.time_us, sample.cpu_s, Some(sample)));
     // Time without samples has no moment, and stands at its thread's end.
     let end_us = |thread: &Thread| (thread.life_s(profile.wall_s).end * 1e6) as u64;
-    let rest = profile.threads.iter().enumerate().map(|(index, own)| (index, end_us(own), own.unsampled_s, None));
+    let rest =
+        profile.threads.iter().enumerate().map(|(index, thread)| (index, end_us(thread), thread.unsampled_s, None));
     let unsampled = profile.functions.iter().position(|function| *function.category() == Category::Unsampled);
     for (index, time_us, spent_s, moment) in sampled.chain(rest) {
         let (thread, cpu_s, owed) = &mut threads[index];

@@ -20,5 +20,5 @@ fn name<'a>(profile: &'a Profile, function: Option<usize>) -> &'a str {
 /// The calendar time at which what is shown begins.
 fn started_ns(profile: &Profile) -> u64 {
     let recording = &profile.run.recording;
-    recording.host.started_ns.saturating_add(recording.view.range_ns.start)
+    recording.host.started_ns.saturating_add(recording.selection.range_ns.start)
 }

@@ -9,7 +9,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use crate::binary::SourceLine;
-use crate::profile::{Frame, Part, Profile};
+use crate::profile::{Frame, Profile, RowId};
 use crate::report::calls;
 
 #[derive(Message)]
@@ -116,11 +116,11 @@ pub fn pprof<'a>(profile: &'a Profile<'a>) -> std::io::Result<Vec<u8>> {
 
     let frames = &profile.calls.frames;
     let calls: Vec<u64> = frames.iter().map(|frame| writer.call(frame)).collect();
-    let mut lines: FxHashMap<Option<Part>, Vec<(u64, f64)>> = FxHashMap::default();
+    let mut lines: FxHashMap<Option<RowId>, Vec<(u64, f64)>> = FxHashMap::default();
     for (frame, &itself) in frames.iter().zip(&calls).filter(|(frame, _)| frame.own_s > 0.0) {
         let callers = std::iter::successors(frame.parent, |&index| frames[index].parent).map(|index| calls[index]);
-        let own = lines.entry(frame.code).or_insert_with(|| writer.lines(frame.code).unwrap_or(vec![(itself, 1.0)]));
-        writer.document.samples.extend(own.iter().map(|&(location, share)| Sample {
+        let shares = lines.entry(frame.code).or_insert_with(|| writer.lines(frame.code).unwrap_or(vec![(itself, 1.0)]));
+        writer.document.samples.extend(shares.iter().map(|&(location, share)| Sample {
             locations: [location].into_iter().chain(callers.clone()).collect(),
             values: vec![(frame.own_s * share * 1e9).round() as i64],
         }));
@@ -144,16 +144,14 @@ impl Writer<'_> {
     }
 
     /// How a loop's or function's own time divides among its lines. It is taken to do so alike for all callers.
-    fn lines(&mut self, code: Option<Part>) -> Option<Vec<(u64, f64)>> {
+    fn lines(&mut self, code: Option<RowId>) -> Option<Vec<(u64, f64)>> {
         let (index, innermost) = code?;
         let function = self.profile.function(index);
-        let structure = function.structure.as_ref()?;
-        let mut times: BTreeMap<u64, f64> = BTreeMap::new();
-        for (&at, time_s) in function.instruction_times.iter().filter(|(at, _)| structure.loop_of(**at) == innermost) {
-            *times.entry(self.location(Some(index), function.line_of(Some(at)))).or_default() += time_s;
+        let mut shares: BTreeMap<u64, f64> = BTreeMap::new();
+        for (at, share) in function.instruction_shares(innermost) {
+            *shares.entry(self.location(Some(index), function.line_of(Some(at)))).or_default() += share;
         }
-        let all_s: f64 = times.values().sum();
-        (all_s > 0.0).then(|| times.into_iter().map(|(location, time_s)| (location, time_s / all_s)).collect())
+        (!shares.is_empty()).then(|| shares.into_iter().collect())
     }
 
     fn location(&mut self, index: Option<usize>, at: Option<SourceLine>) -> u64 {

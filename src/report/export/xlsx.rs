@@ -1,4 +1,4 @@
-//! An Excel workbook. Its main sheet is the CSV with typed cells; no cell is ever a formula.
+//! An Excel workbook. Its main sheet has the rows of the CSV; no cell is ever a formula.
 
 use anyhow::{Context, ensure};
 use rust_xlsxwriter::{Format, Workbook};
@@ -8,40 +8,32 @@ use crate::profile::Profile;
 use crate::report::calls::{self, CallerRecord, UNKNOWN_CALLERS};
 use crate::report::columns::COLUMNS;
 use crate::report::comparison::{self, Metric, Report, View};
+use crate::report::sheet::{Cell, Cells};
 use crate::report::{command_line, csv, facts, printable};
 
 /// Excel's limits.
 const MOST_ROWS: usize = 1 << 20;
 const MOST_CHARACTERS: usize = 32_767;
 
-/// The CSV's columns of users' text, which stays text even where it looks like a number.
-const TEXT_COLUMNS: [&str; 5] = ["function", "module", "file", "compilation_options", "run"];
-
 const CALLER: [&str; 6] = ["caller", "module", "file", "line", "cpu_s", "stacks"];
 
 const FINDING: [&str; 10] =
     ["rule", "gain_s", "function", "loop_id", "file", "first_line", "last_line", "message", "evidence", "change"];
 
-enum Cell {
-    Text(String),
-    Number(Option<f64>),
-}
-
-fn text(value: &str) -> Cell {
-    Cell::Text(value.to_owned())
-}
-
 pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
     let mut book = Workbook::new();
-    from_csv(&mut book, "Functions and loops", &csv::run(profile, advice)?)?;
-    sheet(&mut book, "Findings", &FINDING, advice.findings.iter().map(|own| finding(profile, own)))?;
+    let table = csv::sheet(profile, advice);
+    sheet(&mut book, "Functions and loops", &table.headings, table.rows())?;
+    sheet(&mut book, "Findings", &FINDING, advice.findings.iter().map(|finding| finding_cells(profile, finding)))?;
 
     let manifest = &profile.run.manifest;
     let facts = [("Name", manifest.name.clone()), ("Command", command_line(&manifest.command))].into_iter();
     let facts = facts.chain(facts::of_run(profile)).chain(profile.warnings.iter().map(|w| ("Warning", w.to_string())));
     let figures = facts::figures(profile, advice).into_iter();
-    let figures = figures.map(|of| vec![text(of.key), Cell::Number(of.value), text(of.mark), text(of.definition)]);
-    let facts = facts.map(|(label, value)| vec![text(label), Cell::Text(value)]);
+    let figures = figures.map(|figure| {
+        vec![Cell::text(figure.key), in_full(figure.value), Cell::text(figure.mark), Cell::text(figure.definition)]
+    });
+    let facts = facts.map(|(label, value)| vec![Cell::text(label), Cell::Text(value)]);
     sheet(&mut book, "Run", &["name", "value", "mark", "definition"], facts.chain(figures))?;
 
     if profile.calls.stacks > 0 {
@@ -61,60 +53,55 @@ pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
 
 pub fn comparison(report: &Report, view: &View) -> anyhow::Result<Vec<u8>> {
     let mut book = Workbook::new();
-    from_csv(&mut book, "Comparison", &comparison::csv(report, view)?)?;
+    let table = comparison::sheet(report, view);
+    sheet(&mut book, "Comparison", &table.headings, table.rows())?;
     let warnings = report.notes.iter().chain(&report.comparison.warnings);
-    sheet(&mut book, "Warnings", &["warning"], warnings.map(|warning| vec![text(warning)]))?;
+    sheet(&mut book, "Warnings", &["warning"], warnings.map(|warning| vec![Cell::text(warning)]))?;
     finish(book, Metric::all().map(|metric| [metric.key, metric.label, metric.definition]))
 }
 
-fn finding(profile: &Profile, finding: &Finding) -> Vec<Cell> {
+fn finding_cells(profile: &Profile, finding: &Finding) -> Cells {
     let (function, lines) = (finding.function.map(|index| &profile.functions[index]), finding.lines.as_ref());
     vec![
-        text(finding.rule),
-        Cell::Number(finding.gain_s),
-        text(function.map_or("", |function| &function.name)),
-        Cell::Number(function.zip(finding.in_loop).map(|(function, index)| function.loops[index].id as f64)),
-        text(lines.map_or("", |lines| &lines.file)),
-        Cell::Number(lines.map(|lines| lines.first.into())),
-        Cell::Number(lines.map(|lines| lines.last.into())),
-        text(&finding.message),
-        text(&finding.evidence),
-        text(&finding.change),
+        Cell::text(finding.rule),
+        in_full(finding.gain_s),
+        Cell::optional_text(function.map(|function| &function.name)),
+        Cell::id(function.zip(finding.in_loop).map(|(function, index)| function.loops[index].id)),
+        Cell::optional_text(lines.map(|lines| &lines.file)),
+        Cell::line(lines.map(|lines| lines.first)),
+        Cell::line(lines.map(|lines| lines.last)),
+        Cell::text(&finding.message),
+        Cell::text(&finding.evidence),
+        Cell::text(&finding.change),
     ]
 }
 
-fn caller(callee: &str, from: CallerRecord) -> Vec<Cell> {
+fn caller(callee: &str, from: CallerRecord) -> Cells {
     let names = [Some(callee), from.function.or(Some(UNKNOWN_CALLERS)), from.module.as_deref(), from.file.as_deref()];
     let numbers = [from.line.map(f64::from), from.cpu_s, Some(from.stacks as f64)];
-    names.into_iter().map(|name| text(name.unwrap_or_default())).chain(numbers.map(Cell::Number)).collect()
+    names.into_iter().map(Cell::optional_text).chain(numbers.map(in_full)).collect()
+}
+
+/// Unlike the rows that the CSV has too, these are not rounded.
+fn in_full(value: Option<f64>) -> Cell {
+    value.map_or(Cell::Empty, Cell::Number)
 }
 
 fn finish<'a>(mut book: Workbook, columns: impl Iterator<Item = [&'a str; 3]>) -> anyhow::Result<Vec<u8>> {
-    sheet(&mut book, "Columns", &["column", "label", "definition"], columns.map(|words| words.map(text).into()))?;
+    sheet(&mut book, "Columns", &["column", "label", "definition"], columns.map(|words| words.map(Cell::text).into()))?;
     book.save_to_buffer().context("cannot make the workbook")
-}
-
-fn from_csv(book: &mut Workbook, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
-    let mut reader = ::csv::Reader::from_reader(bytes);
-    let headings = reader.headers()?.clone();
-    let cell = |(heading, value): (&str, &str)| match value.parse() {
-        Ok(number) if !TEXT_COLUMNS.contains(&heading) => Cell::Number(Some(number)),
-        // Without the apostrophe that keeps a cell of a CSV file from being a formula.
-        _ => text(value.strip_prefix('\'').filter(|bare| csv::text(bare) == value).unwrap_or(value)),
-    };
-    let records = reader.records().collect::<Result<Vec<_>, _>>()?;
-    let rows = records.iter().map(|record| headings.iter().zip(record).map(cell).collect());
-    sheet(book, name, &Vec::from_iter(&headings), rows)
 }
 
 fn sheet(
     book: &mut Workbook,
     name: &str,
-    headings: &[&str],
-    rows: impl Iterator<Item = Vec<Cell>>,
+    headings: &[impl AsRef<str>],
+    rows: impl Iterator<Item = Cells>,
 ) -> anyhow::Result<()> {
     let sheet = book.add_worksheet().set_name(name)?;
-    sheet.write_row_with_format(0, 0, headings.iter().copied(), &Format::new().set_bold())?.set_freeze_panes(1, 0)?;
+    sheet
+        .write_row_with_format(0, 0, headings.iter().map(|heading| heading.as_ref()), &Format::new().set_bold())?
+        .set_freeze_panes(1, 0)?;
     for (row, cells) in (1..).zip(rows) {
         ensure!((row as usize) < MOST_ROWS, "a sheet holds {MOST_ROWS} rows, and this needs more: use --format csv");
         for (column, cell) in (0..).zip(cells) {
@@ -124,8 +111,8 @@ fn sheet(
                     column,
                     String::from_iter(printable(&value).chars().take(MOST_CHARACTERS)),
                 )?,
-                Cell::Number(Some(value)) => sheet.write_number(row, column, value)?,
-                Cell::Number(None) => continue,
+                Cell::Number(value) => sheet.write_number(row, column, value)?,
+                Cell::Empty => continue,
             };
         }
     }

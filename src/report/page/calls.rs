@@ -1,10 +1,10 @@
 //! The page's flame graph, callers and MPI calls.
 
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::Short;
-use crate::profile::{Caller, Function, Part, Profile};
+use super::Rounded;
+use crate::profile::{Caller, Function, Profile, RowId};
 use crate::report::calls::{self, UNKNOWN_CALLERS};
 use crate::report::labels::loop_title;
 
@@ -14,55 +14,118 @@ const MOST_BOXES: usize = 10_000;
 const MOST_CALLERS: usize = 12;
 const MOST_MPI_CALLS: usize = 50;
 
-/// `shown` has the functions of the page, each with its index in the profile.
-pub fn of(profile: &Profile, shown: &[(usize, &Function)]) -> Value {
-    if profile.calls.stacks == 0 {
-        return Value::Null;
-    }
-    let in_page: FxHashMap<usize, usize> = shown.iter().enumerate().map(|(at, &(index, _))| (index, at)).collect();
-    let caller = |caller: &Caller| {
-        let (name, place) = calls::origin(profile, caller);
-        let func = caller.function.and_then(|index| in_page.get(&index));
-        json!({ "name": name, "func": func, "place": place, "cpu_s": caller.cpu_s.map(Short), "stacks": caller.stacks })
-    };
-    let callers = shown.iter().map(|&(index, _)| profile.calls.callers[index].iter().take(MOST_CALLERS).map(caller));
-    let mpi = profile.mpi_calls().into_iter().take(MOST_MPI_CALLS);
-
-    let (mut labels, mut numbers) = (Vec::new(), FxHashMap::default());
-    let mut label_of = |code: Option<Part>| {
-        *numbers.entry(code).or_insert_with(|| {
-            labels.push(label(profile, code, &in_page));
-            labels.len() - 1
-        })
-    };
-    let [functions, with_loops] = [false, true].map(|with_loops| boxes(profile, with_loops, &mut label_of));
-    json!({
-        "note": calls::note(profile),
-        "cpu_s": profile.cpu_s,
-        "labels": labels,
-        "functions": functions,
-        "with_loops": with_loops,
-        "callers": callers.map(Vec::from_iter).collect::<Vec<_>>(),
-        "mpi": mpi.map(|call| json!({ "call": call.name, "from": caller(&call.from) })).collect::<Vec<_>>(),
-    })
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Calls<'a> {
+    /// How many stacks there are, and how much time has no whole one.
+    note: String,
+    cpu_s: f64,
+    labels: Vec<CallLabel>,
+    /// Two flame graphs, each with parents first and without its smallest boxes.
+    functions: Vec<FlameBox>,
+    with_loops: Vec<FlameBox>,
+    /// For each of the page's functions, the largest ones.
+    callers: Vec<Vec<PageCaller<'a>>>,
+    mpi: Vec<MpiCall<'a>>,
 }
 
-fn label(profile: &Profile, code: Option<Part>, in_page: &FxHashMap<usize, usize>) -> Value {
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct CallLabel {
+    name: String,
+    kind: CallKind,
+    func: Option<usize>,
+    #[serde(rename = "loop")]
+    loop_id: Option<usize>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+enum CallKind {
+    User,
+    Loop,
+    Runtime,
+    System,
+    Unknown,
+}
+
+/// Its parent, an index into `labels`, its CPU time with callees and without, and its stacks.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct FlameBox(Option<usize>, usize, Rounded, Rounded, u64);
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Caller"))]
+struct PageCaller<'a> {
+    name: &'a str,
+    func: Option<usize>,
+    /// As "stream.c:210", or empty.
+    place: String,
+    /// With callees. Null with too few stacks.
+    cpu_s: Option<Rounded>,
+    stacks: u64,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct MpiCall<'a> {
+    call: String,
+    from: PageCaller<'a>,
+}
+
+impl<'a> Calls<'a> {
+    /// `shown` has the functions of the page, each with its index in the profile.
+    pub fn of(profile: &'a Profile, shown: &[(usize, &Function)]) -> Option<Self> {
+        if profile.calls.stacks == 0 {
+            return None;
+        }
+        let in_page: FxHashMap<usize, usize> = shown.iter().enumerate().map(|(at, &(index, _))| (index, at)).collect();
+        let caller = |caller: &Caller| {
+            let (name, place) = calls::origin(profile, caller);
+            let func = caller.function.and_then(|index| in_page.get(&index).copied());
+            PageCaller { name, func, place, cpu_s: caller.cpu_s.map(Rounded), stacks: caller.stacks }
+        };
+        let callers =
+            shown.iter().map(|&(index, _)| profile.calls.callers[index].iter().take(MOST_CALLERS).map(caller));
+        let mpi = profile.mpi_calls().into_iter().take(MOST_MPI_CALLS);
+
+        let (mut labels, mut numbers) = (Vec::new(), FxHashMap::default());
+        let mut label_of = |code: Option<RowId>| {
+            *numbers.entry(code).or_insert_with(|| {
+                labels.push(label(profile, code, &in_page));
+                labels.len() - 1
+            })
+        };
+        let [functions, with_loops] = [false, true].map(|with_loops| boxes(profile, with_loops, &mut label_of));
+        Some(Self {
+            note: calls::note(profile),
+            cpu_s: profile.cpu_s,
+            labels,
+            functions,
+            with_loops,
+            callers: callers.map(Vec::from_iter).collect(),
+            mpi: mpi.map(|call| MpiCall { from: caller(&call.from), call: call.name }).collect(),
+        })
+    }
+}
+
+fn label(profile: &Profile, code: Option<RowId>, in_page: &FxHashMap<usize, usize>) -> CallLabel {
     let Some((index, found)) = code else {
-        return json!({ "name": UNKNOWN_CALLERS, "kind": "unknown", "func": null, "loop": null });
+        return CallLabel { name: UNKNOWN_CALLERS.to_owned(), kind: CallKind::Unknown, func: None, loop_id: None };
     };
     let function = profile.function(index);
     let found = found.map(|found| &function.loops[found]);
     let kind = match function.category() {
-        _ if function.user_code => found.map_or("user", |_| "loop"),
-        category if category.is_runtime() => "runtime",
-        _ => "system",
+        _ if function.user_code => found.map_or(CallKind::User, |_| CallKind::Loop),
+        category if category.is_runtime() => CallKind::Runtime,
+        _ => CallKind::System,
     };
     let name = found.map_or_else(|| function.short_name.clone(), |found| loop_title(found.id, &found.shape));
-    json!({ "name": name, "kind": kind, "func": in_page.get(&index), "loop": found.map(|found| found.id) })
+    CallLabel { name, kind, func: in_page.get(&index).copied(), loop_id: found.map(|found| found.id) }
 }
 
-fn boxes(profile: &Profile, with_loops: bool, label_of: &mut impl FnMut(Option<Part>) -> usize) -> Vec<Value> {
+fn boxes(profile: &Profile, with_loops: bool, label_of: &mut impl FnMut(Option<RowId>) -> usize) -> Vec<FlameBox> {
     let branches = profile.branches(with_loops);
     let mut sizes: Vec<f64> = branches.iter().map(|branch| branch.total_s).collect();
     sizes.sort_by(|a, b| b.total_cmp(a));
@@ -74,13 +137,8 @@ fn boxes(profile: &Profile, with_loops: bool, label_of: &mut impl FnMut(Option<P
         let is_kept = branch.total_s > least_s && parent != Some(None);
         kept.push(is_kept.then_some(boxes.len()));
         if is_kept {
-            boxes.push(json!([
-                parent,
-                label_of(branch.code),
-                Short(branch.total_s),
-                Short(branch.own_s),
-                branch.stacks
-            ]));
+            let (total_s, own_s) = (Rounded(branch.total_s), Rounded(branch.own_s));
+            boxes.push(FlameBox(parent.flatten(), label_of(branch.code), total_s, own_s, branch.stacks));
         }
     }
     boxes

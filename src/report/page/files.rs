@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::store::Source;
 
@@ -14,6 +14,21 @@ const CONTEXT_LINES: u32 = 12;
 
 /// Generated sources can hold a megabyte in a line.
 const LONGEST_LINE: usize = 400;
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct SourceFile {
+    path: Arc<str>,
+    /// The parts of the file that the listings need. Empty if the run does not hold the file.
+    excerpts: Vec<Excerpt>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Excerpt {
+    first_line: u32,
+    lines: Vec<String>,
+}
 
 #[derive(Default)]
 pub struct Files {
@@ -36,7 +51,7 @@ impl Files {
         index
     }
 
-    pub fn excerpts(&self, sources: &BTreeMap<String, Source>) -> Vec<Value> {
+    pub fn excerpts(&self, sources: &BTreeMap<String, Source>) -> Vec<SourceFile> {
         let describe = |(path, wanted): &(Arc<str>, BTreeSet<u32>)| {
             let text = match sources.get(&**path) {
                 Some(Source::Text(source)) if !wanted.is_empty() => source.text(),
@@ -45,11 +60,11 @@ impl Files {
             let lines: Vec<&str> = text.lines().collect();
             let excerpts = ranges(wanted).into_iter().filter_map(|range| {
                 let shown = lines.get(*range.start() as usize - 1..lines.len().min(*range.end() as usize))?;
-                let shown: Vec<&str> =
-                    shown.iter().map(|line| &line[..line.floor_char_boundary(LONGEST_LINE)]).collect();
-                (!shown.is_empty()).then(|| json!({ "first_line": range.start(), "lines": shown }))
+                let cut = |line: &&str| line[..line.floor_char_boundary(LONGEST_LINE)].to_owned();
+                (!shown.is_empty())
+                    .then(|| Excerpt { first_line: *range.start(), lines: shown.iter().map(cut).collect() })
             });
-            json!({ "path": path, "excerpts": excerpts.collect::<Vec<_>>() })
+            SourceFile { path: path.clone(), excerpts: excerpts.collect() }
         };
         self.files.iter().map(describe).collect()
     }

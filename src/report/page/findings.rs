@@ -1,36 +1,84 @@
 //! The page's findings, and what they come to.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::Short;
+use super::Rounded;
 use crate::advise::{Advice, Finding};
 use crate::profile::Profile;
-use crate::report::findings;
+use crate::report::findings::{self, Prospect};
 
-pub fn of(profile: &Profile, advice: &Advice, functions_shown: usize) -> Value {
-    let place = |finding: &Finding| {
-        let shown = finding.function.filter(|&index| index < functions_shown);
-        let id = shown.zip(finding.in_loop).map(|(function, index)| profile.functions[function].loops[index].id);
-        json!({ "label": findings::place(profile, finding), "func": shown, "loop": id })
-    };
-    let describe = |finding: &Finding| {
-        let structure = finding.function.and_then(|index| profile.functions[index].structure.as_ref());
-        let address = |&at: &usize| Some(structure?.graph.instructions[at].address.to_string());
-        json!({
-            "rule": finding.rule,
-            "place": place(finding),
-            "message": finding.message,
-            "evidence": finding.evidence,
-            "change": finding.change,
-            "gain_s": finding.gain_s.map(Short),
-            "instructions": Vec::from_iter(finding.instructions.iter().filter_map(address)),
-        })
-    };
-    let stages = advice.stages(profile).into_iter();
-    json!({
-        "findings": Vec::from_iter(advice.findings.iter().map(describe)),
-        "stages": Vec::from_iter(stages.map(|own| json!({ "place": place(own.finding), "speedup": Short(own.speedup) }))),
-        "prospects": findings::prospects(profile, advice),
-        "without_mca": findings::without_mca(advice),
-    })
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Advice"))]
+pub struct PageAdvice<'a> {
+    /// Largest gain first.
+    findings: Vec<PageFinding<'a>>,
+    /// The places of the findings that have a gain, the largest first.
+    stages: Vec<Stage>,
+    prospects: Vec<Prospect>,
+    /// What llvm-mca would add, if it is missing.
+    without_mca: Option<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Finding"))]
+struct PageFinding<'a> {
+    rule: &'a str,
+    place: CodeLink,
+    message: &'a str,
+    evidence: &'a str,
+    change: &'a str,
+    gain_s: Option<Rounded>,
+    /// Addresses, as in the function's listing.
+    instructions: Vec<String>,
+}
+
+/// Its function and loop are null where the page has none to lead to.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct CodeLink {
+    label: String,
+    func: Option<usize>,
+    #[serde(rename = "loop")]
+    loop_id: Option<usize>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Stage {
+    place: CodeLink,
+    /// With this stage and all before it.
+    speedup: Rounded,
+}
+
+impl<'a> PageAdvice<'a> {
+    pub fn of(profile: &Profile, advice: &'a Advice, functions_shown: usize) -> Self {
+        let place = |finding: &Finding| {
+            let func = finding.function.filter(|&index| index < functions_shown);
+            let loop_id =
+                func.zip(finding.in_loop).map(|(function, index)| profile.functions[function].loops[index].id);
+            CodeLink { label: findings::place(profile, finding), func, loop_id }
+        };
+        let describe = |finding: &'a Finding| {
+            let structure = finding.function.and_then(|index| profile.functions[index].structure.as_ref());
+            let address = |&at: &usize| Some(structure?.graph.instructions[at].address.to_string());
+            PageFinding {
+                rule: finding.rule,
+                place: place(finding),
+                message: &finding.message,
+                evidence: &finding.evidence,
+                change: &finding.change,
+                gain_s: finding.gain_s.map(Rounded),
+                instructions: finding.instructions.iter().filter_map(address).collect(),
+            }
+        };
+        let stages = advice.stages(profile).into_iter();
+        Self {
+            findings: advice.findings.iter().map(describe).collect(),
+            stages: stages
+                .map(|stage| Stage { place: place(stage.finding), speedup: Rounded(stage.speedup) })
+                .collect(),
+            prospects: findings::prospects(profile, advice),
+            without_mca: findings::without_mca(advice),
+        }
+    }
 }

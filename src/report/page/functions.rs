@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Short;
+use super::Rounded;
 use super::files::Files;
 use super::listing::Listing;
 use super::threads::Threads;
 use crate::advise::Advice;
 use crate::binary::Level;
-use crate::profile::{Caveat, Function, Loop, Nesting, Profile};
+use crate::profile::{Caveat, CompilerShare, Function, Loop, ModuleShare, Nesting, Profile};
 use crate::report::analysis;
 use crate::report::columns::{Column, Row};
-use crate::report::facts::{Compiler, Fact};
+use crate::report::facts::Fact;
 use crate::report::labels::place;
+use crate::report::mark::Mark;
 
 const MOST_FUNCTIONS: usize = 5000;
 const MOST_INSTRUCTIONS: usize = 40_000;
@@ -26,73 +27,106 @@ const FEWEST_SAMPLES_LISTED: u64 = 3;
 const ALWAYS_LISTED: usize = 10;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Functions<'a> {
+    /// Hottest first.
     functions: Vec<PageFunction<'a>>,
-    omitted_functions: Omitted,
-    modules: Vec<PageModule>,
+    /// What is left of `functions` when there are too many to show.
+    omitted_functions: OmittedFunctions,
 }
 
 #[derive(Serialize)]
-struct Omitted {
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct OmittedFunctions {
     count: usize,
-    wall_s: Short,
+    wall_s: Rounded,
 }
 
 #[derive(Serialize)]
-struct PageModule {
-    name: String,
-    path: String,
-    coverage_pct: f64,
-}
-
-#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct PageFunction<'a> {
+    /// Without parameters or template arguments, where that is unambiguous.
     short_name: &'a str,
     name: &'a str,
+    /// An index into `modules`.
     module: usize,
+    /// An index into `files`.
     file: Option<usize>,
     line: Option<u32>,
+    /// An index into `compilers`.
     compiler: Option<usize>,
+    /// The category with most of its time.
     category: String,
+    /// Whether most of its time is waiting for other threads.
     waiting: bool,
+    /// Why it was not counted, or why its counts may be partial.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     caveat: Option<String>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    mark: &'static str,
-    values: Vec<Option<Short>>,
+    #[serde(skip_serializing_if = "Mark::is_exact")]
+    #[cfg_attr(test, ts(as = "Option<Mark>", optional))]
+    mark: Mark,
+    /// One for each of `columns`, less the nulls at the end.
+    values: Vec<Option<Rounded>>,
+    /// In address order.
     loops: Vec<PageLoop<'a>>,
+    /// Null for code too cold to be worth its size in the page, and for rows without code, as `[kernel]`.
     listing: Option<Listing>,
-    thread_times: Option<Vec<(usize, Short)>>,
+    /// Pairs of an index into `threads` and CPU time, less the threads with none. Null for cold code.
+    thread_times: Option<Vec<(usize, Rounded)>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct PageLoop<'a> {
+    /// Unique in the run.
     id: usize,
+    /// The header block's address in the ELF file, as "0x11a0".
     header: String,
+    /// "stream.c:346-348", perhaps with " [...]"; or the header's address where there are no lines.
     place: String,
+    /// The source function that holds the loop: after inlining or OpenMP outlining, not the machine function.
     owner: Option<&'a str>,
     file: Option<usize>,
     first_line: Option<u32>,
     last_line: Option<u32>,
+    /// The line of the loop's exit test: usually the `for` statement.
     line: Option<u32>,
+    #[cfg_attr(test, ts(as = "String"))]
     level: Level,
+    /// A cycle with several ways in.
     irreducible: bool,
+    /// Whether it only waits for another thread.
     spins: bool,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    mark: &'static str,
-    values: Option<Vec<Option<Short>>>,
+    #[serde(skip_serializing_if = "Mark::is_exact")]
+    #[cfg_attr(test, ts(as = "Option<Mark>", optional))]
+    mark: Mark,
+    /// Null for a loop without a sample, which is folded away by default.
+    values: Option<Vec<Option<Rounded>>>,
+    /// In their place, for a loop without a sample that was counted.
     #[serde(skip_serializing_if = "Option::is_none")]
-    counts: Option<Vec<Option<Short>>>,
+    #[cfg_attr(test, ts(optional))]
+    counts: Option<Vec<Option<Rounded>>>,
+    /// For a hot loop: what its instructions say.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     analysis: Option<Vec<Fact>>,
-    thread_times: Option<Vec<(usize, Short)>>,
+    thread_times: Option<Vec<(usize, Rounded)>>,
     loops: Vec<PageLoop<'a>>,
+}
+
+/// The page's other lists, which functions and loops hold indices into.
+#[derive(Clone, Copy)]
+pub struct Lists<'b> {
+    pub columns: &'b [&'static Column],
+    pub modules: &'b [ModuleShare],
+    pub compilers: &'b [CompilerShare<'b>],
+    pub threads: &'b Threads<'b>,
 }
 
 struct Builder<'b> {
     advice: &'b Advice,
-    columns: &'b [&'static Column],
-    threads: &'b Threads<'b>,
+    lists: Lists<'b>,
     files: &'b mut Files,
     instructions_left: usize,
     thread_times_left: usize,
@@ -104,35 +138,31 @@ impl<'a> Functions<'a> {
         profile: &'a Profile,
         advice: &Advice,
         shown: &[(usize, &'a Function)],
-        columns: &[&'static Column],
-        compilers: &[Compiler],
-        threads: &Threads,
+        lists: Lists,
         files: &mut Files,
     ) -> Self {
-        let omitted = profile.functions.get(MOST_FUNCTIONS..).unwrap_or_default();
-        let modules = modules(shown.iter().map(|(_, function)| *function).chain(omitted));
         let mut namesakes: BTreeMap<&str, usize> = BTreeMap::new();
         for (_, function) in shown {
             *namesakes.entry(&function.short_name).or_default() += 1;
         }
         let mut builder = Builder {
             advice,
-            columns,
-            threads,
+            lists,
             files,
             instructions_left: MOST_INSTRUCTIONS,
             thread_times_left: MOST_THREAD_TIMES,
             counts_left: MOST_UNSAMPLED_COUNTS,
         };
         let functions = shown.iter().enumerate().map(|(rank, &(_, function))| {
-            let (declaration, path) = (function.declaration(), module_path(function));
+            let (declaration, path) = (function.declaration(), function.module_path());
             PageFunction {
                 short_name: if namesakes[&*function.short_name] > 1 { &function.name } else { &function.short_name },
                 name: &function.name,
-                module: modules.iter().position(|module| module.path == path).unwrap_or_default(),
+                module: lists.modules.iter().position(|module| module.path == path).unwrap_or_default(),
                 file: declaration.as_ref().map(|at| builder.files.index(&at.file)),
                 line: declaration.map(|at| at.line),
-                compiler: compilers
+                compiler: lists
+                    .compilers
                     .iter()
                     .position(|compiler| Some(compiler.options) == function.compilation_options()),
                 category: function.category().to_string(),
@@ -142,18 +172,15 @@ impl<'a> Functions<'a> {
                     Caveat::Partial(doubt) => format!("May be partial: {doubt}"),
                 }),
                 mark: Row::from(function).mark(),
-                values: builder.values(function.into()),
+                values: values(lists.columns, function.into()),
                 listing: builder.listing(function, rank),
                 thread_times: builder.thread_times(&function.thread_times),
                 loops: builder.loops(function, &function.nesting(), None),
             }
         });
-        let wall_s = Short(omitted.iter().map(|function| function.metrics.wall_s).sum());
-        Self { functions: functions.collect(), omitted_functions: Omitted { count: omitted.len(), wall_s }, modules }
-    }
-
-    pub fn len(&self) -> usize {
-        self.functions.len()
+        let omitted = profile.functions.get(MOST_FUNCTIONS..).unwrap_or_default();
+        let wall_s = Rounded(omitted.iter().map(|function| function.metrics.wall_s).sum());
+        Self { functions: functions.collect(), omitted_functions: OmittedFunctions { count: omitted.len(), wall_s } }
     }
 }
 
@@ -162,36 +189,19 @@ pub fn shown<'a, 'run>(profile: &'a Profile<'run>) -> Vec<(usize, &'a Function<'
     profile.with_callers().into_iter().take(MOST_FUNCTIONS).collect()
 }
 
-fn module_path(function: &Function) -> String {
-    function.module.map_or_else(|| function.name.clone(), |module| module.path().to_string_lossy().into())
-}
-
-/// Largest first.
-fn modules<'a, 'run: 'a>(functions: impl Iterator<Item = &'a Function<'run>>) -> Vec<PageModule> {
-    let mut modules: BTreeMap<String, PageModule> = BTreeMap::new();
-    for function in functions {
-        let name = function.module_name().unwrap_or_else(|| function.name.clone());
-        let new = |path: &String| PageModule { name, path: path.clone(), coverage_pct: 0.0 };
-        modules.entry(module_path(function)).or_insert_with_key(new).coverage_pct += function.metrics.coverage_pct;
-    }
-    let mut modules: Vec<PageModule> = modules.into_values().collect();
-    modules.sort_by(|a, b| b.coverage_pct.total_cmp(&a.coverage_pct));
-    modules
+/// Those missing at the end are left out.
+pub fn values(columns: &[&Column], row: Row) -> Vec<Option<Rounded>> {
+    let mut values: Vec<_> = columns.iter().map(|column| (column.value)(row).map(Rounded)).collect();
+    while values.pop_if(|value| value.is_none()).is_some() {}
+    values
 }
 
 impl Builder<'_> {
-    /// Those missing at the end are left out.
-    fn values(&self, row: Row) -> Vec<Option<Short>> {
-        let mut values: Vec<_> = self.columns.iter().map(|column| (column.value)(row).map(Short)).collect();
-        while values.pop_if(|value| value.is_none()).is_some() {}
-        values
-    }
-
     /// For a loop without a sample, if the counting run knows of it.
-    fn counts(&mut self, found: &Loop) -> Option<Vec<Option<Short>>> {
+    fn counts(&mut self, found: &Loop) -> Option<Vec<Option<Rounded>>> {
         found.metrics.trips?;
         self.counts_left = self.counts_left.checked_sub(1)?;
-        Some(self.values(found.into()))
+        Some(values(self.lists.columns, found.into()))
     }
 
     fn listing(&mut self, function: &Function, rank: usize) -> Option<Listing> {
@@ -204,8 +214,8 @@ impl Builder<'_> {
         Some(listing)
     }
 
-    fn thread_times(&mut self, times: &[(u32, f64)]) -> Option<Vec<(usize, Short)>> {
-        let times = self.threads.times(times);
+    fn thread_times(&mut self, times: &[(u32, f64)]) -> Option<Vec<(usize, Rounded)>> {
+        let times = self.lists.threads.times(times);
         self.thread_times_left = self.thread_times_left.checked_sub(times.len())?;
         Some(times)
     }
@@ -228,7 +238,7 @@ impl Builder<'_> {
                 spins: found.shape.spins,
                 mark: Row::from(found).mark(),
                 values: (ran || found.metrics.with_callees.is_some())
-                    .then(|| self.values(Row::of_loop(found, self.advice))),
+                    .then(|| values(self.lists.columns, Row::of_loop(found, self.advice))),
                 analysis: self.advice.analysis(found).map(analysis::facts),
                 counts: if ran || found.metrics.with_callees.is_some() { None } else { self.counts(found) },
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::Short;
+use super::Rounded;
 use super::files::Files;
 use crate::binary::{self, Frame};
 use crate::profile::{Function, Structure};
@@ -15,13 +15,25 @@ const WHOLE_FUNCTION: usize = 1500;
 /// Of a longer one, each sampled loop up to this long is listed whole, and otherwise the sampled blocks.
 const WHOLE_LOOP: usize = 1500;
 
-/// Address, text, CPU time, loop id, file, line, inline chain, and whether it begins a block.
-type Line = (String, String, Short, Option<usize>, Option<usize>, Option<u32>, Option<usize>, u8);
+/// An array, since a page holds tens of thousands. In order:
+/// the address and the text;
+/// the CPU time over all threads;
+/// the `id` of its innermost loop;
+/// the file and line in the owner of its loop, or outside loops in the function;
+/// an index into `inlined`;
+/// and 1 if it begins a basic block.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Instruction(String, String, Rounded, Option<usize>, Option<usize>, Option<u32>, Option<usize>, u8);
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Listing {
-    instructions: Vec<Line>,
+    /// In address order. Of a long function, only its sampled loops and blocks.
+    instructions: Vec<Instruction>,
+    /// Whether instructions were left out.
     partial: bool,
+    /// Chains of inlined calls, innermost first: "operator[] at stl_vector.h:1124", "assign at clusters.cpp:18".
     inlined: Vec<Vec<String>>,
 }
 
@@ -50,10 +62,10 @@ impl Listing {
                     })
                 });
                 let line = structure.lines[at].as_ref();
-                listing.instructions.push((
+                listing.instructions.push(Instruction(
                     instruction.address.to_string(),
                     text,
-                    Short(function.instruction_times.get(&at).copied().unwrap_or(0.0)),
+                    Rounded(function.instruction_times.get(&at).copied().unwrap_or(0.0)),
                     block.innermost.map(|index| function.loops[index].id),
                     line.map(|line| files.show(&line.file, line.line)),
                     line.map(|line| line.line),

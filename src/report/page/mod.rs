@@ -1,4 +1,7 @@
-//! The data of a run's page, as `web/data.d.ts` describes it, cut down to a size that opens at once.
+//! The data of a run's page, cut down to a size that opens at once. `web/data.d.ts` is generated from it.
+//!
+//! Times are seconds, `_pct` is 0 to 100, and what was not measured is null. Every string may be the user's text, so it
+//! must never become markup.
 
 mod calls;
 pub(super) mod files;
@@ -7,27 +10,112 @@ mod functions;
 pub(super) mod listing;
 mod roofline;
 mod threads;
+mod timeline;
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::columns::{self, Column, rounded};
-use super::labels::{command_line, loop_title};
-use super::{facts, html, work};
+use super::facts::{self, Fact, Figure};
+use super::findings::{other_warnings, top};
+use super::labels::command_line;
+use super::{html, work};
 use crate::advise::Advice;
-use crate::profile::{Profile, Series};
-use crate::report::findings::{other_warnings, top};
-use files::Files;
+use crate::profile::{CompilerShare, Metrics, ModuleShare, Profile};
+use calls::Calls;
+use files::{Files, SourceFile};
+use findings::PageAdvice;
 use functions::Functions;
-use threads::Threads;
+use roofline::Roofline;
+use threads::{Host, Job, OmittedThreads, PageThread, Threads};
+use timeline::Timeline;
 
 const MOST_HOT_LOOPS: usize = 50;
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct RunPage<'a> {
+    #[cfg_attr(test, ts(type = r#""run""#))]
+    kind: &'static str,
+    version: &'static str,
+    name: &'a str,
+    /// Quoted for a shell.
+    command: String,
+    wall_s: f64,
+    cpu_s: f64,
+    idle_s: f64,
+    /// The stretch of the run that is shown, unless that is all of it.
+    excerpt: Option<String>,
+    samples: u64,
+    /// False if the recording was cut short.
+    complete: bool,
+    /// Each is a sentence that names its remedy.
+    warnings: Vec<String>,
+    /// Figures of the whole run, the most important first.
+    globals: Vec<Figure>,
+    advice: PageAdvice<'a>,
+    /// Sentences on how the FLOPs are known, or on how to get them.
+    work_notes: Vec<String>,
+    /// Null without peaks, which are measured only for runs with FLOPs.
+    roofline: Option<Roofline<'a>>,
+    /// Null without call stacks.
+    calls: Option<Calls<'a>>,
+    /// Shares of CPU time, largest first.
+    categories: Vec<Category>,
+    columns: Vec<&'static Column>,
+    /// The values of a loop that has none of its own, since it had no sample.
+    unsampled_values: Vec<Option<Rounded>>,
+    /// The loops with the most wall time outside their nested loops: an index into `functions`, and the loop's `id`.
+    hot_loops: Vec<(usize, usize)>,
+    modules: Vec<Module>,
+    compilers: Vec<Compiler<'a>>,
+    files: Vec<SourceFile>,
+    /// Sorted by rank, process and thread.
+    threads: Vec<PageThread<'a>>,
+    /// The least busy threads, when there are too many to list.
+    omitted_threads: OmittedThreads,
+    timeline: Timeline,
+    /// Label and value: folder, start, exit status, sampler, rate, lost samples.
+    facts: Vec<Fact>,
+    hosts: Vec<Host<'a>>,
+    /// Null for a run without MPI ranks.
+    job: Option<Job<'a>>,
+    #[serde(flatten)]
+    functions: Functions<'a>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Category {
+    name: String,
+    pct: Rounded,
+    /// MPI, OMP, TBB and Pthread.
+    waiting: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Module {
+    name: String,
+    path: String,
+    coverage_pct: f64,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Compiler<'a> {
+    options: &'a str,
+    modules: BTreeSet<String>,
+    coverage_pct: f64,
+}
+
 /// A number with no more digits than the page shows.
 #[derive(Clone, Copy)]
-pub(super) struct Short(pub f64);
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct Rounded(pub f64);
 
-impl Serialize for Short {
+impl Serialize for Rounded {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match rounded(self.0, 5) {
             whole if whole.fract() == 0.0 => serializer.serialize_i64(whole as i64),
@@ -37,95 +125,62 @@ impl Serialize for Short {
 }
 
 pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
-    #[derive(Serialize)]
-    struct Page<'a> {
-        #[serde(flatten)]
-        head: serde_json::Value,
-        #[serde(flatten)]
-        functions: Functions<'a>,
-    }
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let columns: Vec<&Column> = columns::measured(&profile.functions, advice).collect();
-    let compilers = facts::compilers(profile);
+    let (modules, compilers) = (profile.module_shares(), profile.compiler_shares());
     let threads = Threads::of(profile);
     let mut files = Files::default();
     let shown = functions::shown(profile);
-    let functions = Functions::of(profile, advice, &shown, &columns, &compilers, &threads, &mut files);
-    let hot_loops = profile.hot_loops().into_iter().filter(|(function, _)| *function < functions.len());
-    let roofline =
-        roofline::of(profile, hot_loops.clone().map(|(function, index)| &profile.functions[function].loops[index]));
-    let hot_loops =
-        hot_loops.take(MOST_HOT_LOOPS).map(|(function, index)| (function, profile.functions[function].loops[index].id));
-    let categories = profile.categories.iter().filter(|(_, pct)| *pct > 0.0).map(
-        |(category, pct)| json!({ "name": category.to_string(), "pct": Short(*pct), "waiting": category.is_runtime() }),
-    );
-    let head = json!({
-        "kind": "run",
-        "version": env!("CARGO_PKG_VERSION"),
-        "name": manifest.name,
-        "command": command_line(&manifest.command),
-        "wall_s": profile.wall_s,
-        "excerpt": facts::excerpt(recording),
-        "idle_s": profile.idle_s,
-        "samples": recording.samples,
-        "complete": profile.is_complete(),
-        "warnings": other_warnings(profile, &top(profile, advice)),
-        "globals": facts::shown_figures(profile, advice),
-        "advice": findings::of(profile, advice, functions.len()),
-        "work_notes": work::notes(profile),
-        "roofline": roofline,
-        "calls": calls::of(profile, &shown),
-        "categories": categories.collect::<Vec<_>>(),
-        "columns": columns,
-        "hot_loops": hot_loops.collect::<Vec<_>>(),
-        "files": files.excerpts(&profile.run.code.sources),
-        "threads": threads.listed(),
-        "omitted_threads": threads.omitted(),
-        "timeline": timeline(profile, &threads, functions.len()),
-        "facts": facts::of_run(profile),
-        "hosts": threads.hosts(),
-        "job": super::job::of(profile),
-        "compilers": compilers,
+    let lists = functions::Lists { columns: &columns, modules: &modules, compilers: &compilers, threads: &threads };
+    let functions = Functions::of(profile, advice, &shown, lists, &mut files);
+    let hot_loops = profile.hot_loops().into_iter().filter(|(function, _)| *function < shown.len());
+    let hot_loops = hot_loops.map(|(function, index)| (function, &profile.functions[function].loops[index]));
+    let categories = profile.categories.iter().filter(|(_, pct)| *pct > 0.0).map(|(category, pct)| Category {
+        name: category.to_string(),
+        pct: Rounded(*pct),
+        waiting: category.is_runtime(),
     });
-    html::render(&manifest.name, &Page { head, functions })
-}
-
-fn timeline(profile: &Profile, threads: &Threads, functions_shown: usize) -> serde_json::Value {
-    let describe = |series: &Series| {
-        let (label, kind, function, id) = match *series {
-            Series::Code(index, found) => {
-                let function = &profile.functions[index];
-                let found = found.map(|found| &function.loops[found]);
-                let label =
-                    found.map_or_else(|| function.short_name.clone(), |found| loop_title(found.id, &found.shape));
-                (label, "code", Some(index).filter(|&index| index < functions_shown), found.map(|found| found.id))
-            }
-            Series::OtherWork => ("Other work".to_owned(), "other", None, None),
-            Series::Kernel => ("Kernel".to_owned(), "kernel", None, None),
-            Series::Waiting => ("Waiting".to_owned(), "waiting", None, None),
-        };
-        json!({ "label": label, "kind": kind, "func": function, "loop": id })
+    let page = RunPage {
+        kind: "run",
+        version: env!("CARGO_PKG_VERSION"),
+        name: &manifest.name,
+        command: command_line(&manifest.command),
+        wall_s: profile.wall_s,
+        cpu_s: profile.cpu_s,
+        idle_s: profile.idle_s,
+        excerpt: facts::excerpt(recording),
+        samples: recording.samples,
+        complete: profile.is_complete(),
+        warnings: other_warnings(profile, &top(profile, advice)),
+        globals: facts::shown_figures(profile, advice),
+        advice: PageAdvice::of(profile, advice, shown.len()),
+        work_notes: work::notes(profile),
+        roofline: Roofline::of(profile, hot_loops.clone().map(|(_, found)| found)),
+        calls: Calls::of(profile, &shown),
+        categories: categories.collect(),
+        unsampled_values: functions::values(&columns, (&Metrics::default()).into()),
+        columns,
+        hot_loops: hot_loops.take(MOST_HOT_LOOPS).map(|(function, found)| (function, found.id)).collect(),
+        modules: Vec::from_iter(modules.into_iter().map(|ModuleShare { name, path, coverage_pct }| Module {
+            name,
+            path,
+            coverage_pct,
+        })),
+        compilers: Vec::from_iter(
+            compilers.into_iter().map(|CompilerShare { options, modules, coverage_pct }| Compiler {
+                options,
+                modules,
+                coverage_pct,
+            }),
+        ),
+        files: files.excerpts(&profile.run.code.sources),
+        threads: threads.listed(),
+        omitted_threads: threads.omitted(),
+        timeline: Timeline::of(profile, &threads, shown.len()),
+        facts: facts::of_run(profile),
+        hosts: threads.hosts(),
+        job: Job::of(profile),
+        functions,
     };
-    let mut rows: Vec<(Option<usize>, Vec<Vec<u8>>)> = profile
-        .timeline
-        .rows
-        .iter()
-        .map(|row| (row.thread.and_then(|t| threads.index(t)), percentages(&row.shares)))
-        .collect();
-    rows.sort_by_key(|(thread, _)| thread.unwrap_or(usize::MAX));
-    json!({
-        "bins": profile.timeline.bins,
-        "bin_s": profile.timeline.bin_s,
-        "series": profile.timeline.series.iter().map(describe).collect::<Vec<_>>(),
-        "rows": rows.iter().map(|(thread, shares)| json!({ "thread": thread, "shares": shares })).collect::<Vec<_>>(),
-    })
-}
-
-/// A series that is nowhere in the row becomes an empty list.
-fn percentages(shares: &[Vec<f64>]) -> Vec<Vec<u8>> {
-    let convert = |bins: &Vec<f64>| {
-        let bins: Vec<u8> = bins.iter().map(|share| (100.0 * share.min(1.0)).round() as u8).collect();
-        if bins.iter().all(|&pct| pct == 0) { Vec::new() } else { bins }
-    };
-    shares.iter().map(convert).collect()
+    html::render(&manifest.name, &page)
 }

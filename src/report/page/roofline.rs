@@ -1,33 +1,67 @@
 //! The data of the page's roofline.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::Short;
+use super::Rounded;
 use crate::profile::{Loop, Profile};
 use crate::report::work;
 
 const MOST_LOOPS: usize = 20;
 
-/// `hot_loops` are those that the page holds, hottest first.
-pub fn of<'a>(profile: &Profile, hot_loops: impl Iterator<Item = &'a Loop>) -> Option<Value> {
-    let peaks = profile.peaks.as_ref()?;
-    let entry = |found: &Loop| match found.metrics.standing(peaks) {
-        Ok(standing) => {
-            let bandwidths = standing.roofs.bandwidths.iter().map(|own| (work::level_name(own), Short(own.gb_s)));
-            let roofs = json!({
-                "cores": standing.roofs.cores,
-                "peak_gflops": Short(standing.peak_gflops),
-                "bandwidths": Vec::from_iter(bandwidths),
-                "nearest": standing.level,
-            });
-            json!({ "loop": found.id, "verdict": work::verdict(&standing), "roofs": roofs })
-        }
-        Err(reason) => json!({ "loop": found.id, "verdict": format!("No verdict: {reason}"), "roofs": null }),
-    };
-    let shown = hot_loops.filter(|found| found.metrics.exclusive_wall_s >= work::LEAST_SHARE * profile.wall_s);
-    Some(json!({
-        "instructions": peaks.instructions,
-        "warning": peaks.disturbed.then_some(work::DISTURBED),
-        "loops": Vec::from_iter(shown.take(MOST_LOOPS).map(entry)),
-    }))
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Roofline<'a> {
+    /// What the peaks were measured with, as "AVX2".
+    instructions: &'a str,
+    warning: Option<&'static str>,
+    /// Hottest first.
+    loops: Vec<RooflineLoop>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct RooflineLoop {
+    #[serde(rename = "loop")]
+    loop_id: usize,
+    verdict: String,
+    /// Null for a loop without a verdict.
+    roofs: Option<Roofs>,
+}
+
+/// For one loop's precision and cores.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Roofs {
+    cores: usize,
+    peak_gflops: Rounded,
+    /// Names and GB/s, from the nearest cache to memory.
+    bandwidths: Vec<(String, Rounded)>,
+    /// The lowest roof that the loop does not exceed: an index into `bandwidths`, or null for the peak.
+    nearest: Option<usize>,
+}
+
+impl<'a> Roofline<'a> {
+    /// `hot_loops` are those that the page holds, hottest first.
+    pub fn of(profile: &'a Profile, hot_loops: impl Iterator<Item = &'a Loop>) -> Option<Self> {
+        let peaks = profile.peaks.as_ref()?;
+        let entry = |found: &Loop| match found.metrics.standing(peaks) {
+            Ok(standing) => {
+                let levels = standing.roofs.bandwidths.iter();
+                let roofs = Roofs {
+                    cores: standing.roofs.cores,
+                    peak_gflops: Rounded(standing.peak_gflops),
+                    bandwidths: levels.map(|level| (work::level_name(level), Rounded(level.gb_s))).collect(),
+                    nearest: standing.level,
+                };
+                RooflineLoop { loop_id: found.id, verdict: work::verdict(&standing), roofs: Some(roofs) }
+            }
+            Err(reason) => RooflineLoop { loop_id: found.id, verdict: format!("No verdict: {reason}"), roofs: None },
+        };
+        let shown = hot_loops.filter(|found| found.metrics.exclusive_wall_s >= work::LEAST_SHARE * profile.wall_s);
+        Some(Self {
+            instructions: &peaks.instructions,
+            warning: peaks.disturbed.then_some(work::DISTURBED),
+            loops: shown.take(MOST_LOOPS).map(entry).collect(),
+        })
+    }
 }

@@ -11,9 +11,9 @@ use crate::report::labels::{figure, loop_title};
 const LEAST_SHARE: f64 = 0.01;
 
 fn line(profile: &Profile, cpu_s: f64, name: Vec<(Ink, String)>) -> Line {
-    let share = cpu_s / profile.cpu_s;
-    let cells = vec![figure(Some(cpu_s), Unit::Seconds), figure(Some(100.0 * share), Unit::Percent)];
-    Line { cells, bar: Some(share), name }
+    let pct = profile.coverage_pct(cpu_s);
+    let cells = vec![figure(Some(cpu_s), Unit::Seconds), figure(Some(pct), Unit::Percent)];
+    Line { cells, bar: Some(pct / 100.0), name }
 }
 
 fn draw(screen: &mut Screen, heading: &str, name_heading: &'static str, lines: Vec<Line>) {
@@ -53,9 +53,9 @@ fn with_callees(profile: &Profile, most: usize) -> Vec<Line> {
         Some(metrics.with_callees?.cpu_s).filter(|total_s| total_s - metrics.cpu_s >= LEAST_SHARE * profile.cpu_s)
     };
     // The entry point, which nothing calls, is in the executable but is not the user's.
-    let is_own =
+    let is_users =
         |(index, function): &(usize, &Function)| function.user_code && !profile.calls.callers[*index].is_empty();
-    let functions = profile.with_callers().into_iter().filter(is_own).map(|(_, function)| function);
+    let functions = profile.with_callers().into_iter().filter(is_users).map(|(_, function)| function);
     let mut functions: Vec<_> =
         functions.filter_map(|function| Some((total_s(&function.metrics)?, function))).collect();
     functions.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -74,11 +74,11 @@ fn with_callees(profile: &Profile, most: usize) -> Vec<Line> {
 fn callers(profile: &Profile, most: usize) -> Vec<Line> {
     let mut lines = Vec::new();
     for (function, callers) in profile.functions.iter().zip(&profile.calls.callers).take(most) {
-        let own: Vec<Line> =
+        let from: Vec<Line> =
             callers.iter().filter_map(|caller| called_from(profile, (Ink::Plain, " ".to_owned()), caller)).collect();
-        if let Some(total) = function.metrics.with_callees.filter(|_| !own.is_empty()) {
+        if let Some(total) = function.metrics.with_callees.filter(|_| !from.is_empty()) {
             lines.push(line(profile, total.cpu_s, vec![(Ink::Strong, function.short_name.clone())]));
-            lines.extend(own);
+            lines.extend(from);
         }
     }
     lines

@@ -29,7 +29,8 @@ fn list(screen: &mut Screen, profile: &Profile, advice: &Advice, shown: &[&Findi
         return;
     }
     screen.heading("Findings, by the estimated gain");
-    let gain = |own: &Finding| own.gain_s.map_or("-".to_owned(), |s| format!("~{}", figure(Some(s), Unit::Seconds)));
+    let gain =
+        |finding: &Finding| finding.gain_s.map_or("-".to_owned(), |s| format!("~{}", figure(Some(s), Unit::Seconds)));
     let indent = " ".repeat(10);
     for finding in shown {
         let (gain, place) = (format!("{:>8}  ", gain(finding)), format!(" at {}", findings::place(profile, finding)));
@@ -51,9 +52,9 @@ pub fn analyses(screen: &mut Screen, profile: &Profile, advice: &Advice, most: u
     let hot =
         profile.hot_loops().into_iter().take(most).map(|(function, index)| &profile.functions[function].loops[index]);
     let hot = hot.filter(|found| found.metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s);
-    for (found, own) in hot.filter_map(|found| Some((found, advice.analysis(found)?))) {
+    for (found, result) in hot.filter_map(|found| Some((found, advice.analysis(found)?))) {
         screen.heading(&format!("Analysis of {}", loop_title(found.id, &found.shape)));
-        for (label, value) in analysis::facts(own) {
+        for (label, value) in analysis::facts(result) {
             screen.paragraph(Ink::Faint, &format!("{label:>12}  "), &value);
         }
     }

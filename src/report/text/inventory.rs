@@ -2,7 +2,7 @@
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
-use crate::advise::{Anatomy, ChainKind, Role, Stride};
+use crate::anatomy::{Anatomy, ChainKind, Role, Stride};
 use crate::profile::Nesting;
 use crate::report::Inventory;
 use crate::report::columns::Unit;

@@ -43,10 +43,10 @@ pub fn tables(screen: &mut Screen, profile: &Profile, top: Option<usize>) {
         table(screen, ("Nodes", "Node"), nodes.iter().map(row).collect(), top);
     }
     if !ranks.is_empty() {
-        let row = |own: &RankLoad| {
-            let status = own.end.map(|end| end.shell_status()).filter(|&status| status != 0);
+        let row = |rank: &RankLoad| {
+            let status = rank.end.map(|end| end.shell_status()).filter(|&status| status != 0);
             let status = status.map(|status| format!(", exit status {status}")).unwrap_or_default();
-            (own.load, own.rank.to_string(), format!("on {}{status}", own.host))
+            (rank.load, rank.rank.to_string(), format!("on {}{status}", rank.host))
         };
         table(screen, ("Ranks", "Rank"), ranks.iter().map(row).collect(), top);
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod findings;
+mod flat;
 mod inventory;
 mod job;
 mod run;
@@ -9,6 +10,7 @@ pub(super) mod screen;
 mod table;
 mod work;
 
+pub use flat::{flat_functions, flat_loops};
 pub use inventory::inventory;
 pub use run::{Selection, full, summary};
 pub use screen::Terminal;

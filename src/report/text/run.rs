@@ -1,6 +1,5 @@
 //! A run: the summary that `run` prints, and the longer text of `report`.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::screen::{Ink, Screen, Terminal};
@@ -21,7 +20,7 @@ const TREE_SHARE: f64 = 0.001;
 
 /// What the tree of functions and loops shows.
 pub struct Selection {
-    /// `None` for the leading columns, as far as they fit.
+    /// `None` for the default columns, as far as they fit.
     pub columns: Option<Vec<&'static Column>>,
     pub oneview_headings: bool,
     pub sort: &'static Column,
@@ -60,7 +59,7 @@ pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal:
         "Machine: ",
         &format!("{}, {processor}, {}, {cpus}", machine.host, machine.architecture),
     );
-    if let Some(compiler) = facts::compilers(profile).first() {
+    if let Some(compiler) = profile.compiler_shares().first() {
         screen.paragraph(Ink::Faint, "Compiler: ", compiler.options);
     }
     categories(&mut screen, profile);
@@ -83,7 +82,7 @@ pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal:
     screen.into_text()
 }
 
-fn headline(screen: &mut Screen, profile: &Profile) {
+pub(super) fn headline(screen: &mut Screen, profile: &Profile) {
     let recording = &profile.run.recording;
     let seconds = |value| figure(Some(value), Unit::Seconds);
     let mut parts = vec![format!("{} wall", seconds(profile.wall_s)), format!("{} CPU", seconds(profile.cpu_s))];
@@ -99,7 +98,7 @@ fn headline(screen: &mut Screen, profile: &Profile) {
     screen.paragraph(Ink::Plain, "", &format!("{}: {}", profile.run.manifest.name, parts.join(", ")));
 }
 
-fn categories(screen: &mut Screen, profile: &Profile) {
+pub(super) fn categories(screen: &mut Screen, profile: &Profile) {
     let shown = profile.categories.iter().filter(|(_, pct)| *pct >= 0.5);
     let shown: Vec<String> = shown.map(|(category, pct)| format!("{category} {pct:.1}%")).collect();
     if !shown.is_empty() {
@@ -107,7 +106,7 @@ fn categories(screen: &mut Screen, profile: &Profile) {
     }
 }
 
-fn warnings(screen: &mut Screen, profile: &Profile, shown: &[&Finding]) {
+pub(super) fn warnings(screen: &mut Screen, profile: &Profile, shown: &[&Finding]) {
     for warning in other_warnings(profile, shown) {
         screen.paragraph(Ink::Warning, "warning: ", &warning);
     }
@@ -116,9 +115,9 @@ fn warnings(screen: &mut Screen, profile: &Profile, shown: &[&Finding]) {
 /// Those of the columns that say something of this run.
 fn useful(profile: &Profile, keys: &[&str]) -> Vec<&'static Column> {
     let is_parallel = profile.workers() > 1;
-    let columns = keys.iter().filter(|key| is_parallel || !["threads", "imbalance"].contains(key));
-    let has_flops = profile.total.as_ref().is_ok_and(|total| total.work.flops() > Some(0.0));
-    columns.filter_map(|key| Column::find(key)).filter(|column| has_flops || !column.of_work).collect()
+    let has_flops = profile.work().is_some_and(|work| work.flops() > Some(0.0));
+    let is_useful = |column: &&Column| (is_parallel || !column.needs_threads) && (has_flops || !column.of_work);
+    keys.iter().filter_map(|key| Column::find(key)).filter(is_useful).collect()
 }
 
 pub(super) fn table(columns: &[&Column], name_heading: &'static str, lines: Vec<Line>) -> Table {
@@ -162,14 +161,7 @@ fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
 }
 
 fn hottest_line(profile: &Profile, function: &Function, index: usize) -> Option<(u32, String)> {
-    let (structure, file) = (function.structure.as_ref()?, &function.loops[index].shape.source.as_ref()?.file);
-    let mut times: BTreeMap<u32, f64> = BTreeMap::new();
-    for (&at, time_s) in function.instruction_times.iter().filter(|(at, _)| structure.loop_of(**at) == Some(index)) {
-        if let Some(line) = structure.lines[at].as_ref().filter(|line| line.file == *file) {
-            *times.entry(line.line).or_default() += time_s;
-        }
-    }
-    let (number, _) = times.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (number, file) = (function.hottest_line(index)?, &function.loops[index].shape.source.as_ref()?.file);
     let Source::Text(source) = profile.run.code.sources.get(&**file)? else { return None };
     let words: Vec<String> =
         source.text().lines().nth(number.checked_sub(1)? as usize)?.split_whitespace().map(str::to_owned).collect();
@@ -205,10 +197,11 @@ fn hot_functions(screen: &mut Screen, profile: &Profile) {
 }
 
 fn tree(screen: &mut Screen, profile: &Profile, advice: &Advice, selection: &Selection) {
-    let mut leading: Vec<&str> = COLUMNS.iter().filter(|column| column.leads).map(|column| column.key).collect();
+    let mut defaults: Vec<&Column> = COLUMNS.iter().filter(|column| column.by_default).collect();
     // A narrow terminal drops the last columns, and the rate is worth more than the threads.
-    leading.sort_by_key(|key| ["threads", "imbalance", "vectorized_pct"].contains(key));
-    let columns = selection.columns.clone().unwrap_or_else(|| useful(profile, &leading));
+    defaults.sort_by_key(|column| column.needs_threads || column.loops_only);
+    let keys = Vec::from_iter(defaults.iter().map(|column| column.key));
+    let columns = selection.columns.clone().unwrap_or_else(|| useful(profile, &keys));
     let order = |a: Row, b: Row| {
         let key = |row| (selection.sort.value)(row).unwrap_or(f64::NEG_INFINITY);
         key(b).total_cmp(&key(a))

@@ -16,7 +16,9 @@ pub fn notes(screen: &mut Screen, profile: &Profile) {
 
 pub fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
     let hot = profile.hot_loops().into_iter().map(|(function, index)| &profile.functions[function].loops[index]);
-    let matters = |own: &Metrics| own.gflops().is_some() && own.exclusive_wall_s >= work::LEAST_SHARE * profile.wall_s;
+    let matters = |metrics: &Metrics| {
+        metrics.gflops().is_some() && metrics.exclusive_wall_s >= work::LEAST_SHARE * profile.wall_s
+    };
     let hot: Vec<_> = hot.take(most).filter(|found| matters(&found.metrics)).collect();
     let has_values = |column: &&Column| hot.iter().any(|&found| (column.value)(found.into()).is_some());
     let columns: Vec<&Column> = KEYS.into_iter().filter_map(Column::find).filter(has_values).collect();
@@ -34,7 +36,8 @@ pub fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
     table(&columns, "Loop", lines).draw(screen);
     let Some(peaks) = &profile.peaks else { return };
     for roofs in &peaks.measured {
-        let levels = roofs.bandwidths.iter().map(|own| format!(", {} {:.0} GB/s", work::level_name(own), own.gb_s));
+        let levels =
+            roofs.bandwidths.iter().map(|level| format!(", {} {:.0} GB/s", work::level_name(level), level.gb_s));
         let compute = format!("{:.1} GFLOP/s in double precision ({})", roofs.double_gflops, peaks.instructions);
         screen.paragraph(
             Ink::Faint,

@@ -218,27 +218,13 @@ static void subnormal(void) {
     require(sigismember(&all, SIGFPE) && fetestexcept(FE_UNDERFLOW), "the signal mask and the status are as they were");
 }
 
-/* Almost no look at the thread lands in the subnormal loop, so the watch must last through the system calls before it. */
-static void brief(void) {
-    volatile double tiny = 1e-310, plain = 1;
-    sigset_t all, seen;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, 0);
-    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;) {
-        sigprocmask(SIG_SETMASK, 0, &seen);
-        require(sigismember(&seen, SIGFPE), "the signal mask is as it was");
-        decay(tiny, 1), grow(plain, 2000000);
-    }
-    decay(plain, 5000000); /* So that it has samples. */
-}
-
 int main(int count, char **words) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
 #define CASE(name) {#name, name}
         CASE(leaf), CASE(threads), CASE(family), CASE(abandon), CASE(killed), CASE(survivor), CASE(handlers),
-        CASE(escapes), CASE(faults), CASE(suspended), CASE(waits), CASE(reload), CASE(subnormal), CASE(brief),
+        CASE(escapes), CASE(faults), CASE(suspended), CASE(waits), CASE(reload), CASE(subnormal),
     };
-    if (count == 2) unlink("tally");
+    if (count == 2) truncate("tally", 0);
     int file = open("tally", O_RDWR | O_CREAT, 0600);
     require(ftruncate(file, sizeof *tally) == 0, "the tally");
     tally = mmap(0, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

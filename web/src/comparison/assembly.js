@@ -82,7 +82,7 @@ function extract({ func, tops }) {
 
 /**
  * Gives `steps` the keys that the same lines have in `model`. The text decides, since lines move between builds.
- * @param {{steps: Step[], files: SourceFile[]}} own
+ * @param {{steps: Step[], files: SourceFile[]}} build
  * @param {{steps: Step[], files: SourceFile[]}} model
  */
 function adoptKeys({ steps, files }, model) {

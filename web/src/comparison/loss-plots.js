@@ -31,7 +31,7 @@ export function lossByCause(page) {
 /** @param {Comparison} comparison */
 export function lossByLoop({ page, items }) {
   const lost = (/** @type {Item} */ { row }, /** @type {number} */ side) =>
-    changeOf(row, side, { own: true, loss: true })?.[0] ?? 0;
+    changeOf(row, side, { exclusive: true, loss: true })?.[0] ?? 0;
   const least = LEAST_SHARE * peak(page.sides, (side) => side.lost_s);
   const worst = items
     .filter(({ row }) => !row.waiting)

@@ -46,10 +46,10 @@ export class Comparison {
   /**
    * @param {PageRow} row
    * @param {number} side
-   * @param {boolean} own Without the loops inside it.
+   * @param {boolean} exclusive Without the loops inside it.
    */
-  time(row, side, own) {
-    return this.value(row, side, own ? "exclusive_wall_s" : "wall_s");
+  time(row, side, exclusive) {
+    return this.value(row, side, exclusive ? "exclusive_wall_s" : "wall_s");
   }
 }
 
@@ -57,11 +57,11 @@ export class Comparison {
  * Against the reference, or with `loss` against ideal scaling. Null where the side lacks the code.
  * @param {PageRow} row
  * @param {number} side
- * @param {{own: boolean, loss: boolean}} kind
+ * @param {{exclusive: boolean, loss: boolean}} kind
  */
-export function changeOf(row, side, { own, loss }) {
+export function changeOf(row, side, { exclusive, loss }) {
   const cell = row.cells[side];
-  return (cell && side > 0 && (loss ? cell.losses : row.changes[side])?.[own ? 1 : 0]) || null;
+  return (cell && side > 0 && (loss ? cell.losses : row.changes[side])?.[exclusive ? 1 : 0]) || null;
 }
 
 /**

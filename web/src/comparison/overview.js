@@ -37,17 +37,18 @@ export function overview(comparison) {
       { title: "What differs", kind: "differences", aside: all },
       different.length > 0 ? settingsList(page, different) : note("The builds, commands and machines are the same."),
     );
+  const scales = page.sides.slice(1).some((side) => side.loss !== null);
   const element = el(
     "div",
     "view comparison",
     el("h1", "unseen", page.name),
     warnings(page.warnings),
-    el("div", "halves", runs(page), page.by_loss ? speedupPlot(page) : settings),
-    page.by_loss && el("div", "halves", lossByCause(page), lossByLoop(comparison)),
+    el("div", "halves", runs(page), scales ? speedupPlot(page) : settings),
+    scales && el("div", "halves", lossByCause(page), lossByLoop(comparison)),
     ranking(comparison, "Loops", comparison.loops),
     ranking(comparison, "Functions", comparison.functions),
     categories(page),
-    page.by_loss && settings,
+    scales && settings,
   );
   return { title: "Overview", tab: "", element };
 }
@@ -93,13 +94,13 @@ function runs(page) {
  */
 function ranking(comparison, noun, all) {
   const { page } = comparison;
-  const kind = { own: noun === "Loops", loss: page.by_loss };
+  const kind = { exclusive: noun === "Loops", loss: page.by_loss };
   const matters = (/** @type {Item} */ { row }) =>
     page.sides.some((_, side) => (comparison.value(row, side, "samples") ?? 0) >= FEWEST_SAMPLES);
   const items = (all.some(matters) ? all.filter(matters) : all).slice(0, MOST_ROWS);
   const over = (/** @type {(item: Item, side: number) => number | null} */ figure) =>
     peak(items, (item) => peak([...page.sides.keys()], (side) => Math.abs(figure(item, side) ?? 0)));
-  const longest = over(({ row }, side) => comparison.time(row, side, kind.own));
+  const longest = over(({ row }, side) => comparison.time(row, side, kind.exclusive));
   const whole = over(({ row }, side) => changeOf(row, side, kind)?.[0] ?? null);
 
   /** @type {[heading: Child, cell: (item: Item) => Child][]} */
@@ -107,7 +108,7 @@ function ranking(comparison, noun, all) {
   for (const side of page.sides.keys()) {
     const few = page.sides.length <= FEW_SIDES;
     if (side === 0 || few) {
-      columns.push([sideName(page, side), ({ row }) => timeCell(comparison.time(row, side, kind.own), longest)]);
+      columns.push([sideName(page, side), ({ row }) => timeCell(comparison.time(row, side, kind.exclusive), longest)]);
     }
     if (side === 0) continue;
     const heading = few ? `${kind.loss ? "Lost" : "Change"} in ${letter(side)}` : sideName(page, side);
@@ -118,7 +119,7 @@ function ranking(comparison, noun, all) {
   const link = el("a", { href: href("table", noun.toLowerCase()) }, `All ${noun.toLowerCase()}`);
   const table = plainTable(
     [
-      [kind.own ? "Loop, without the loops inside it" : "Function", "wide"],
+      [kind.exclusive ? "Loop, without the loops inside it" : "Function", "wide"],
       ...columns.map(([heading]) => /** @type {[Child, string]} */ ([heading, "number run"])),
     ],
     items.map((item) => [
@@ -134,7 +135,7 @@ function ranking(comparison, noun, all) {
 
 /** @param {ComparisonPage} page */
 function categories(page) {
-  const shown = page.categories.filter(({ pct }) => pct.some((own) => own >= LEAST_CATEGORY_PCT));
+  const shown = page.categories.filter(({ pct }) => pct.some((part) => part >= LEAST_CATEGORY_PCT));
   const most = peak(shown, ({ cpu_s }) => peak(cpu_s, (time) => time));
   const rows = shown.map(({ name, waiting, pct, cpu_s }) => [
     [name, waiting && tag("waiting")],

@@ -67,7 +67,7 @@ function ancestors({ parent }) {
  */
 function runs(comparison, row) {
   const { page } = comparison;
-  const kind = { own: false, loss: page.by_loss };
+  const kind = { exclusive: false, loss: page.by_loss };
   const longest = peak([...page.sides.keys()], (side) => comparison.time(row, side, false));
   const lines = page.sides.map(({ repeats }, side) => {
     const [cell, change] = [row.cells[side], changeOf(row, side, kind)];

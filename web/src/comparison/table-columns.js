@@ -51,10 +51,10 @@ export function nameColumn(flat) {
 /**
  * @param {Comparison} comparison
  * @param {Metric | "change" | "loss"} figure
- * @param {boolean} own Whether times leave out the loops inside.
+ * @param {boolean} exclusive Whether times leave out the loops inside.
  * @returns {TableColumn<Line>[]}
  */
-export function figureColumns(comparison, figure, own) {
+export function figureColumns(comparison, figure, exclusive) {
   const { sides } = comparison.page;
   const [few, longest] = [sides.length <= FEW_SIDES, peak(sides, (side) => side.wall_s)];
   /**
@@ -89,15 +89,15 @@ export function figureColumns(comparison, figure, own) {
       if (few && side > 0) columns.push(column(pctTerm, change, changeText));
       return columns;
     }
-    const [loss, what] = [figure === "loss", own ? "Wall time without the loops inside it" : "Wall time"];
-    const time = (/** @type {PageRow} */ row) => comparison.time(row, side, own);
+    const [loss, what] = [figure === "loss", exclusive ? "Wall time without the loops inside it" : "Wall time"];
+    const time = (/** @type {PageRow} */ row) => comparison.time(row, side, exclusive);
     const timeTerm = { label, definition: `${what}.`, machineSide: side };
     const times = column(timeTerm, time, (row) => timeCell(time(row), longest));
     if (side === 0) return [times];
 
-    const change = (/** @type {PageRow} */ row) => changeOf(row, side, { own, loss });
+    const change = (/** @type {PageRow} */ row) => changeOf(row, side, { exclusive, loss });
     const whole = peak(comparison.functions, ({ row }) =>
-      peak([...sides.keys()], (other) => Math.abs(changeOf(row, other, { own: false, loss })?.[0] ?? 0)),
+      peak([...sides.keys()], (other) => Math.abs(changeOf(row, other, { exclusive: false, loss })?.[0] ?? 0)),
     );
     const term = {
       label: few ? `${letter(side)} ${figure === "loss" ? "lost" : figure}` : label,

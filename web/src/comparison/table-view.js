@@ -118,8 +118,8 @@ export class TableView {
 
     const { omitted } = this.#shape === "Symbols" ? page.symbols : page.source;
     const all = counted(roots.length, this.#shape.toLowerCase().slice(0, -1));
-    const own = this.#shape === "Loops" ? ", each without the loops inside it" : "";
+    const scope = this.#shape === "Loops" ? ", each without the loops inside it" : "";
     const left = omitted > 0 ? ` The page leaves out ${counted(omitted, "colder row")}.` : "";
-    this.#status.textContent = `${format(listed.length, "count")} of ${all}${own}.${left}`;
+    this.#status.textContent = `${format(listed.length, "count")} of ${all}${scope}.${left}`;
   }
 }

@@ -32,8 +32,8 @@ const LONGEST_INSTRUCTION = 15;
  * @param {Pins} [pins]
  */
 export function assemblyRows(steps, inside, loops, files, pins = new Map()) {
-  const own = steps.filter(inside);
-  const scale = { total: sum(own, (step) => step.time), hottest: peak(own, (step) => step.time) };
+  const shown = steps.filter(inside);
+  const scale = { total: sum(shown, (step) => step.time), hottest: peak(shown, (step) => step.time) };
   const deepest = peak([...loops.values()], (loop) => loop.depth);
   /** One line for each loop around a row, in the room that the deepest needs. @param {number} depth */
   const rails = (depth) => el("span", { class: "rails", style: `--depth: ${depth}; --deepest: ${deepest}` });

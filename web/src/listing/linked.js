@@ -30,8 +30,8 @@ const KEYS = "↑ ↓ move · n p next, previous with time · Enter other side";
  */
 export function linkedListing(listing, { files, loops, pins, inside }) {
   const steps = stepsOf(listing);
-  const own = steps.filter(inside);
-  if (own.length === 0) return null;
+  const kept = steps.filter(inside);
+  if (kept.length === 0) return null;
   const detail = el("div", "listing-detail");
   /** @type {Entry | undefined} */
   let chosen;
@@ -51,7 +51,7 @@ export function linkedListing(listing, { files, loops, pins, inside }) {
     hover(undefined);
   }
   /** @type {Pane} */
-  const source = new Pane("Source", sourceRows(own, files), { hover, choose: (it) => choose(it, source, assembly) });
+  const source = new Pane("Source", sourceRows(kept, files), { hover, choose: (it) => choose(it, source, assembly) });
   /** @type {Pane} */
   const assembly = new Pane("Assembly", assemblyRows(steps, inside, loops, files, pins), {
     hover,
@@ -61,14 +61,14 @@ export function linkedListing(listing, { files, loops, pins, inside }) {
   onKeys(assembly.element, { Enter: () => source.element.focus() });
 
   const hasLines = source.entries.length > 0;
-  const path = files[largest(own, (step) => (step.key ? step.time : -1))?.file ?? -1]?.path;
+  const path = files[largest(kept, (step) => (step.key ? step.time : -1))?.file ?? -1]?.path;
   const element = el(
     "div",
     hasLines ? "listing panel" : "listing panel lineless",
     el(
       "div",
       "sides",
-      side("Source", path, sourceNote(own, files), hasLines && source.element),
+      side("Source", path, sourceNote(kept, files), hasLines && source.element),
       side("Assembly", listing.partial && "Only the sampled loops and blocks of this long function", assembly.element),
     ),
     detail,
@@ -108,8 +108,10 @@ function sourceNote(steps, files) {
   const placed = steps.filter((step) => step.key);
   if (placed.length === 0) {
     return note(
-      ["This code has no line information. Build it with ", el("code", {}, "-g"), ", which does not slow it down, "],
+      ["This code has no line information. Build it with debug information, which does not slow it down "],
+      ["(", el("code", {}, "-g"), " for C, C++ and Fortran), "],
       ["or install its debug package, or name the folder with its debug files in ", el("code", {}, "--debug-dir"), "."],
+      " A function that was folded with another has lines only once they are kept apart.",
     );
   }
   if (placed.every(({ file, line }) => lineText(files[file ?? -1], line ?? 0) === undefined)) {

@@ -31,16 +31,16 @@ export function sourceRows(steps, files) {
     lineNumbers(file, used).forEach((line, at, numbers) => {
       if (at > 0 && numbers[at - 1] !== line - 1) rows.push(paneRow({ gap: true }, "⋯"));
       const key = lineKey(index, line);
-      const own = stepsByKey.get(key) ?? [];
-      const time = sum(own, (step) => step.time);
+      const here = stepsByKey.get(key) ?? [];
+      const time = sum(here, (step) => step.time);
       const element = paneRow(
-        { outside: line < first || line > last, compiled: own.length > 0 },
+        { outside: line < first || line > last, compiled: here.length > 0 },
         heat(time, scale),
         el("span", "line-number", String(line)),
         code(lineText(file, line) ?? ""),
       );
-      const figures = `${counted(own.length, "instruction")}, ${timeText(time, scale)}`;
-      const describe = () => [el("strong", {}, `${name}:${line}`), own.length > 0 ? figures : "no instructions here"];
+      const figures = `${counted(here.length, "instruction")}, ${timeText(time, scale)}`;
+      const describe = () => [el("strong", {}, `${name}:${line}`), here.length > 0 ? figures : "no instructions here"];
       rows.push({ element, key, time, describe });
     });
     return rows;

@@ -10,15 +10,10 @@ import { rankTimes, threadTimes } from "#run/thread-times";
 import { href } from "#shell";
 import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag } from "#widgets";
 
-/** @import { Fact } from "../../data.js" */
 /** @import { LoopMarks, Pins } from "#listing/assembly" */
 /** @import { Code, Run } from "#run/model" */
 /** @import { View } from "#shell" */
-
-/** @type {[key: string, word: string][]} */
-const FLAGS = [["subnormals", "subnormals"], ["masked", "masked lanes count in full"]];
-/** Where they are known. */
-const ALSO_LEADING = ["trip_count", "iteration_s", "intensity", "cpu_with_callees_s"];
+/** @import { Fact } from "#widgets" */
 
 /**
  * @param {Run} run
@@ -37,7 +32,7 @@ export function codeView(run, code) {
     "div",
     "view code",
     headline(run, code),
-    figureStrip(figures.filter(({ key, leads, value }) => leads || (value !== null && ALSO_LEADING.includes(key)))),
+    figureStrip(figures.filter(({ by_default, in_headline, value }) => by_default || (in_headline && value !== null))),
     findings.element,
     listing?.element ?? panel({ title: "Source and assembly" }, note(whyNoListing(code))),
     el(
@@ -88,7 +83,7 @@ function headline(run, code) {
   const { loop, func } = code;
   const crumbs = ancestors(code).map((above) => el("li", {}, el("a", { href: codeHref(above) }, codeName(above))));
   const title = loop ? `${codeName(code)} - ${run.moduleName(code)}` : func.short_name;
-  const flags = FLAGS.flatMap(([key, word]) => (run.value(code, key) ? [word] : []));
+  const flags = run.page.columns.flatMap((column) => (column.tag && run.value(code, column.key) ? [column.tag] : []));
   const standing = run.page.roofline?.loops.find((entry) => entry.loop === loop?.id && entry.roofs);
   const where = loop ? `in ${ownerName(code)}` : run.declaration(func);
   return el(

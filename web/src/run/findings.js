@@ -8,7 +8,7 @@ import { href } from "#shell";
 import { explained } from "#tooltip";
 import { bar, factList, note, panel, plainTable, tag } from "#widgets";
 
-/** @import { Finding, Place, Stage } from "../../data.js" */
+/** @import { CodeLink, Finding, Stage } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
@@ -74,14 +74,14 @@ export function findingsView(run) {
  * @param {Code[]} nest
  */
 export function findingsOf(run, nest) {
-  const own = run.page.advice.findings.filter(({ place }) => nest.some((code) => code === run.codeOf(place)));
+  const inNest = run.page.advice.findings.filter(({ place }) => nest.some((code) => code === run.codeOf(place)));
   /** @type {Map<string, {number: number, rule: string}[]>} */
   const marks = new Map();
-  own.forEach(({ rule, instructions }, at) => {
+  inNest.forEach(({ rule, instructions }, at) => {
     for (const address of instructions) marks.set(address, [...(marks.get(address) ?? []), { number: at + 1, rule }]);
   });
   const aside = marks.size > 0 ? `Their numbers mark the instructions below · ${ESTIMATE}` : ESTIMATE;
-  return { marks, element: own.length > 0 && panel({ title: "Findings", aside }, list(run, own, true)) };
+  return { marks, element: inNest.length > 0 && panel({ title: "Findings", aside }, list(run, inNest, true)) };
 }
 
 /**
@@ -142,7 +142,7 @@ function heading(run, { rule, place }, pin) {
 
 /**
  * @param {Run} run
- * @param {Place} place
+ * @param {CodeLink} place
  */
 function link(run, place) {
   const code = run.codeOf(place);

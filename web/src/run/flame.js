@@ -6,12 +6,14 @@ import { hideTooltip, showTooltip } from "#tooltip";
 
 /** @import { CallLabel, Calls, FlameBox } from "../../data.js" */
 
+/** @typedef {Omit<CallLabel, "kind"> & {kind: CallLabel["kind"] | "all"}} BoxLabel */
+
 /**
  * @typedef {object} Box
  * @property {number} index
- * @property {CallLabel} label
+ * @property {BoxLabel} label
  * @property {number} total
- * @property {number} own
+ * @property {number} exclusive
  * @property {number} stacks
  * @property {Box | null} parent
  * @property {Box[]} children Largest first.
@@ -22,7 +24,7 @@ const ROW_PX = 20;
 const LEAST_DRAWN = 0.001;
 /** The same below so many rows, where slivers would only push the rest of the page down. */
 const [SHALLOW_ROWS, LEAST_DRAWN_DEEP] = [12, 0.02];
-/** @type {CallLabel} */
+/** @type {BoxLabel} */
 const EVERYTHING = { name: "All threads", kind: "all", func: null, loop: null };
 
 /**
@@ -31,13 +33,13 @@ const EVERYTHING = { name: "All threads", kind: "all", func: null, loop: null };
  */
 function link(calls, stored) {
   /** @type {Box} */
-  const root = { index: 0, label: EVERYTHING, total: calls.cpu_s, own: 0, stacks: 0, parent: null, children: [] };
+  const root = { index: 0, label: EVERYTHING, total: calls.cpu_s, exclusive: 0, stacks: 0, parent: null, children: [] };
   const boxes = [root];
-  for (const [above, label, total, own, stacks] of stored) {
+  for (const [above, label, total, exclusive, stacks] of stored) {
     const parent = boxes[(above ?? -1) + 1] ?? root;
     /** @type {Box} */
     const box = { ...root, index: boxes.length, label: calls.labels[label] ?? EVERYTHING, parent, children: [] };
-    parent.children.push(Object.assign(box, { total, own, stacks }));
+    parent.children.push(Object.assign(box, { total, exclusive, stacks }));
     boxes.push(box);
   }
   for (const box of boxes) box.children.sort((a, b) => b.total - a.total);
@@ -115,8 +117,8 @@ export function flame(calls, stored, onChoose) {
  * @param {Box} box
  * @param {Calls} calls
  */
-export function describe({ total, own, stacks, parent }, calls) {
+export function describe({ total, exclusive, stacks, parent }, calls) {
   if (!parent) return `${seconds(total)} of CPU time`;
-  const time = `${seconds(total)} with callees (${share(total, calls.cpu_s)}), ${seconds(own)} its own`;
+  const time = `${seconds(total)} with callees (${share(total, calls.cpu_s)}), ${seconds(exclusive)} its own`;
   return `${time}, from ${counted(stacks, "stack")}`;
 }

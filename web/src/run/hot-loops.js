@@ -27,7 +27,9 @@ export function hotLoops(run) {
     return panel(heading, note("No loop had a sample of its own. The hottest functions show where the time went."));
   }
 
-  const columns = ["gflops", "threads", "imbalance", "vectorized_pct"].flatMap((key) => run.column(key) ?? []);
+  const columns = run.page.columns
+    .filter((column) => column.in_hot_loops !== null)
+    .sort((a, b) => Number(a.in_hot_loops) - Number(b.in_hot_loops));
   const term = (/** @type {Column | undefined} */ column) => column && explained(el("span", {}, column.label), column);
   const table = plainTable(
     [
@@ -80,13 +82,14 @@ function entry(run, code, columns) {
  * @param {Code} code
  */
 function quotes(run, { func, loop }) {
-  const own = func.listing ? stepsOf(func.listing).filter((step) => step.loop === loop?.id) : [];
-  const total = sum(own, (step) => step.time);
-  const lines = linesOf(own).flatMap(({ file, line, time }) => {
+  const steps = func.listing ? stepsOf(func.listing).filter((step) => step.loop === loop?.id) : [];
+  const total = sum(steps, (step) => step.time);
+  const lines = linesOf(steps).flatMap(({ file, line, time }) => {
     const text = lineText(run.page.files[file], line);
     return text === undefined ? [] : [{ label: String(line), text: text.trim(), time }];
   });
-  const candidates = lines.length > 0 ? lines : own.map(({ address, text, time }) => ({ label: address, text, time }));
+  const instructions = steps.map(({ address, text, time }) => ({ label: address, text, time }));
+  const candidates = lines.length > 0 ? lines : instructions;
   const hottest = peak(candidates, ({ time }) => time);
   return candidates
     .filter(({ time }) => time > LEAST_QUOTED * hottest)

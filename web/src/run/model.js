@@ -15,9 +15,6 @@ import { href } from "#shell";
  * @property {Code[]} children
  */
 
-/** Besides the times, the columns that are known to be zero for a loop without a sample. */
-const ZERO_UNSAMPLED = new Set(["coverage_pct", "exclusive_coverage_pct", "max_thread_pct", "threads"]);
-
 export class Run {
   /** @param {RunPage} page */
   constructor(page) {
@@ -66,10 +63,8 @@ export class Run {
    * @param {string} key
    */
   value(code, key) {
-    const values = (code.loop ?? code.func).values ?? code.loop?.counts;
-    if (values) return values[this.columnIndex.get(key) ?? -1] ?? null;
-    if (key === "cpu_with_callees_s") return null;
-    return this.column(key)?.unit === "seconds" || ZERO_UNSAMPLED.has(key) ? 0 : null;
+    const values = (code.loop ?? code.func).values ?? code.loop?.counts ?? this.page.unsampled_values;
+    return values[this.columnIndex.get(key) ?? -1] ?? null;
   }
 
   /**
@@ -78,7 +73,7 @@ export class Run {
    */
   mark(code, key) {
     if (this.column(key)?.estimate) return "~";
-    return this.column(key)?.of_work ? (code.loop ?? code.func).mark : "";
+    return this.column(key)?.of_work ? ((code.loop ?? code.func).mark ?? "") : "";
   }
 
   /**

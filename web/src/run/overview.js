@@ -60,7 +60,7 @@ function hotFunctions(run) {
   });
   // Without this row, the shares of a program that mostly sleeps would not add up.
   if (idle_s > LEAST_IDLE * wall_s) {
-    entries.push({ name: el("div", "name-line muted", swatch("track"), "No thread on a CPU"), wall: idle_s });
+    entries.push({ name: el("div", "name-line muted", swatch("unfilled"), "No thread on a CPU"), wall: idle_s });
   }
   const rows = entries
     .sort((a, b) => (b.wall ?? 0) - (a.wall ?? 0))

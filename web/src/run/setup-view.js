@@ -65,7 +65,7 @@ function categories(page) {
 /** @param {RunPage} page */
 function compilers(page) {
   if (page.compilers.length === 0) {
-    return note("The sampled code does not record its compiler's options. Build with ", el("code", {}, "-g"), ".");
+    return note("The sampled code does not record its compiler's options. Build it with debug information.");
   }
   return plainTable(
     [["Compiler and options", "wraps"], ["CPU time", "number share"]],

@@ -23,9 +23,13 @@ export function threadTimes(run, { func, loop }) {
 
   // A worker that never came here is the very imbalance to show; a helper thread that never came is not.
   const times = new Map(pairs);
-  const shares = run.page.threads.flatMap((thread, index) =>
-    thread.worker || times.has(index) ? [{ label: run.threadLabel(thread), time: times.get(index) ?? 0 }] : [],
-  );
+  const chains = groupBy([...run.page.threads.entries()], ([, thread]) => thread.chain);
+  const shares = [...chains.values()].flatMap((members) => {
+    const time = sum(members, ([index]) => times.get(index) ?? 0);
+    const thread = largest(members, ([index]) => times.get(index) ?? 0)?.[1];
+    const more = members.length > 1 ? ` +${members.length - 1}` : "";
+    return thread && (thread.worker || time > 0) ? [{ label: run.threadLabel(thread) + more, time }] : [];
+  });
   return sharesPanel(heading.title, "Thread", shares);
 }
 

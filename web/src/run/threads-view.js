@@ -59,7 +59,8 @@ export function threadsView(run) {
   const open = run.page.job ? nodes : nodes.flatMap((node) => [node, ...node.children]);
   table.setTree(nodes, (group) => group.children, new Set(open));
 
-  const workers = counted(threads.filter((thread) => thread.worker).length, "worker");
+  const chains = new Set(threads.filter((thread) => thread.worker).map((thread) => thread.chain));
+  const workers = counted(chains.size, "worker");
   const rest = ` The page leaves out the ${omitted.count} least busy (${seconds(omitted.time_s)} of CPU time).`;
   const element = el(
     "div",

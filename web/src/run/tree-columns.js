@@ -1,16 +1,13 @@
 // The columns of the tree of functions and loops, and the presets that choose among them.
 
 import { el } from "#dom";
-import { sum } from "#lists";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
 import { numberColumn, textColumn } from "#table/columns";
 import { tag } from "#widgets";
 
+/** @import { Column } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */
 /** @import { TableColumn } from "#table/columns" */
-
-/** Only a run with call stacks has this column. */
-const WITH_CALLEES = "coverage_with_callees_pct";
 
 /**
  * @typedef {object} Preset
@@ -25,9 +22,10 @@ const WITH_CALLEES = "coverage_with_callees_pct";
  */
 export function defaultPreset(run) {
   const { columns } = run.page;
+  const shown = columns.filter((column) => column.by_default || column.in_tree);
   return {
     columns: [...columns.map((column) => metric(run, column)), ...descriptions(run)],
-    shown: new Set([...columns.filter((column) => column.leads).map((column) => column.key), WITH_CALLEES, "module"]),
+    shown: new Set([...shown.map((column) => column.key), "module"]),
     ranking: { nested: "wall_s", flat: "exclusive_wall_s" },
   };
 }
@@ -67,16 +65,13 @@ export function nameColumn(run, flat) {
 
 /**
  * @param {Run} run
- * @param {import("../../data.js").Column} column
+ * @param {Column} column
  */
 function metric(run, column) {
-  // A bar means a part of the run, which a deviation or a share of instructions is not.
-  const seconds = /^cpu_/.test(column.key) ? sum(run.page.threads, (thread) => thread.time_s) : run.page.wall_s;
-  const whole = column.unit === "seconds" ? seconds : column.unit === "percent" ? 100 : 0;
+  const wholes = { wall_time: run.page.wall_s, cpu_time: run.page.cpu_s, hundred: 100 };
   const value = (/** @type {Code} */ code) => run.value(code, column.key);
   const mark = (/** @type {Code} */ code) => run.mark(code, column.key);
-  const isPart = !/^(deviation|vector|roof|fma|array)/.test(column.key);
-  return numberColumn(column, value, isPart ? whole : undefined, mark);
+  return numberColumn(column, value, column.part_of ? wholes[column.part_of] : undefined, mark);
 }
 
 /**

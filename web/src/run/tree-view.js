@@ -138,8 +138,8 @@ export class TreeView {
 
   /** @param {Code} code */
   #searchText({ func, loop }) {
-    const own = loop ? `loop ${loop.id} - ${loop.place}\n${loop.owner ?? ""}` : this.#run.declaration(func);
-    return `${own ?? ""}\n${loop && !this.#flat ? "" : `${func.short_name}\n${func.name}`}`.toLowerCase();
+    const place = loop ? `loop ${loop.id} - ${loop.place}\n${loop.owner ?? ""}` : this.#run.declaration(func);
+    return `${place ?? ""}\n${loop && !this.#flat ? "" : `${func.short_name}\n${func.name}`}`.toLowerCase();
   }
 
   /** @param {number} listed */

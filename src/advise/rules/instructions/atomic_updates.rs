@@ -1,8 +1,7 @@
 //! A loop whose time goes to atomic updates of memory.
 
 use super::callees::{self, Callee};
-use super::case::{Case, Diagnosis};
-use crate::advise::toolchain::Language;
+use super::hot_loop::{Diagnosis, HotLoop};
 use crate::binary::Kind;
 
 /// The share of its samples from which they are the loop's trouble.
@@ -11,17 +10,20 @@ const LEAST_SHARE: f64 = 0.35;
 /// A plain update takes a few of an atomic one's 20 or more cycles.
 const SAVED: f64 = 0.85;
 
-pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let is_atomic = |&step: &usize| case.body().steps[step].operation.atomic || callees::calls_atomic(case, step);
-    let (steps, other_calls): (Vec<_>, Vec<_>) =
-        case.usual(|step| step.operation.atomic || step.kind() == Kind::Call).into_iter().partition(is_atomic);
-    let share = case.share_near(&steps);
-    let calls = callees::of(case).filter(|calls| calls.callees.iter().all(|own| matches!(own, Callee::Atomic(_))));
-    let called = calls.map_or(0.0, |calls| calls.wall_s / case.row().metrics.exclusive_wall_s);
+pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
+    let is_atomic =
+        |&index: &usize| hot.body().instructions[index].operation.atomic || callees::calls_atomic(hot, index);
+    let (instructions, other_calls): (Vec<_>, Vec<_>) = hot
+        .usual(|instruction| instruction.operation.atomic || instruction.kind() == Kind::Call)
+        .into_iter()
+        .partition(is_atomic);
+    let share = hot.share_near(&instructions);
+    let calls = callees::of(hot).filter(|calls| calls.callees.iter().all(|callee| matches!(callee, Callee::Atomic(_))));
+    let called = calls.map_or(0.0, |calls| calls.wall_s / hot.row().metrics.exclusive_wall_s);
     let weight = (share + called) / (1.0 + called);
-    let by_directive = match case.toolchain().language {
-        Language::Rust => "",
-        _ => " With OpenMP, use a `reduction` clause in place of `omp atomic`.",
+    let by_directive = match hot.toolchain().has_openmp() {
+        false => "",
+        true => " With OpenMP, use a `reduction` clause in place of `omp atomic`.",
     };
     let (evidence, saves) = if weight >= LEAST_SHARE {
         let percent = 100.0 * weight;
@@ -29,8 +31,8 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             format!("The atomic operations and the instructions just after take {percent:.0} % of its time."),
             Some(SAVED * (share + called)),
         )
-    } else if case.consists_of(&steps) && other_calls.is_empty() {
-        let length = case.body().steps.len();
+    } else if hot.consists_of(&instructions) && other_calls.is_empty() {
+        let length = hot.body().instructions.len();
         (
             format!(
                 "Each iteration has only {length} instructions, and an atomic one costs as much as dozens of plain ones."
@@ -49,6 +51,6 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             "Let each thread update a copy of its own, and combine the copies after the loop.{by_directive}"
         ),
         saves,
-        steps,
+        instructions,
     })
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
-use crate::binary::{CallTarget, Control, Kind, Symbol};
+use super::hot_loop::HotLoop;
+use crate::binary::{CallTarget, Control, Kind, Library, Symbol};
 use crate::profile::Function;
 
 /// A callee with more instructions has work enough to hide the call.
@@ -20,20 +20,15 @@ const MATHS: &str = "exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos tan s
 /// Those that take an instruction or a few, once the flags allow it.
 pub const BUILT_IN: &str = "fmin fmax floor ceil trunc round rint nearbyint lrint fma";
 
-/// Those that need another change, each with that change.
-const HELPERS: [(&str, &str); 5] = [
-    (
-        "lround llround",
-        "Round with `lrint` and build with -fno-math-errno, or add a half and truncate. Halves may round the other way.",
-    ),
-    (
-        "fmod remainder",
-        "Compute x - y * floor(x / y), or subtract y under an `if` where once is enough. The rounding may change.",
-    ),
-    ("__powidf2 __powisf2", "Make the exponent a constant, or keep a running product."),
-    ("__divdc3 __divsc3 __muldc3 __mulsc3", "Build with -fcx-limited-range, if no value is huge, infinite or NaN."),
-    ("__extendhfsf2 __truncsfhf2", "Build with -march=native, so that one instruction converts half precision."),
-];
+/// Those that need a change of their own.
+pub const ROUNDING: &str = "lround llround";
+pub const REMAINDERS: &str = "fmod remainder";
+pub const POWERS: &str = "__powidf2 __powisf2";
+pub const COMPLEX: &str = "__divdc3 __divsc3 __muldc3 __mulsc3";
+pub const HALVES: &str = "__extendhfsf2 __truncsfhf2";
+
+/// Of the loop's time, what the functions that it may call through a pointer must take.
+const LEAST_POINTED_TO: f64 = 0.25;
 
 pub enum Callee<'a> {
     /// With its instructions.
@@ -44,32 +39,33 @@ pub enum Callee<'a> {
 }
 
 pub struct Calls<'a> {
-    pub steps: Vec<usize>,
+    pub instructions: Vec<usize>,
     pub callees: Vec<Callee<'a>>,
     /// An estimate of the wall time in them, when this loop called.
     pub wall_s: f64,
 }
 
 /// Those of most iterations. `None` without any, or if one is heavy: that makes the others' overhead trivial.
-pub fn of<'a>(case: &Case<'a>) -> Option<Calls<'a>> {
-    let steps = Some(case.usual(|step| step.kind() == Kind::Call)).filter(|steps| !steps.is_empty())?;
-    let callees: Vec<Callee> = steps.iter().map(|&step| callee(case, step)).collect::<Option<_>>()?;
-    let own = &case.row().metrics;
-    let wall_s = match own.with_callees {
-        Some(with) => (with.cpu_s / own.cpu_s - 1.0).max(0.0) * own.exclusive_wall_s,
-        None => without_stacks(case, &steps, &callees),
+pub fn of<'a>(hot: &HotLoop<'a>) -> Option<Calls<'a>> {
+    let instructions = Some(hot.usual(|instruction| instruction.kind() == Kind::Call))
+        .filter(|instructions| !instructions.is_empty())?;
+    let callees: Vec<Callee> = instructions.iter().map(|&index| callee(hot, index)).collect::<Option<_>>()?;
+    let metrics = &hot.row().metrics;
+    let wall_s = match metrics.with_callees {
+        Some(with) => (with.cpu_s / metrics.cpu_s - 1.0).max(0.0) * metrics.exclusive_wall_s,
+        None => without_stacks(hot, &instructions, &callees),
     };
     let hides_work = callees.iter().any(|callee| matches!(callee, Callee::Indirect))
-        && wall_s > MOST_FOR_SMALL * own.exclusive_wall_s;
-    (!hides_work).then_some(Calls { steps, callees, wall_s })
+        && wall_s > MOST_FOR_SMALL * metrics.exclusive_wall_s;
+    (!hides_work).then_some(Calls { instructions, callees, wall_s })
 }
 
-fn callee<'a>(case: &Case<'a>, step: usize) -> Option<Callee<'a>> {
-    let Some(target) = target(case, step) else {
+fn callee<'a>(hot: &HotLoop<'a>, index: usize) -> Option<Callee<'a>> {
+    let Some(target) = target(hot, index) else {
         // Where it leads is not known, so small functions must have the time to be its callees.
-        let control = case.structure.graph.instructions[case.body().steps[step].at].control;
-        let is_telling = || pointed_to_s(case) >= 0.25 * case.row().metrics.exclusive_wall_s;
-        return (control == Control::Call(None) && case.body().steps.len() <= SMALL && is_telling())
+        let control = hot.structure.graph.instructions[hot.body().instructions[index].at].control;
+        let is_telling = || pointed_to_s(hot) >= LEAST_POINTED_TO * hot.row().metrics.exclusive_wall_s;
+        return (control == Control::Call(None) && hot.body().instructions.len() <= SMALL && is_telling())
             .then_some(Callee::Indirect);
     };
     if let Some(name) = maths_name(target) {
@@ -81,19 +77,19 @@ fn callee<'a>(case: &Case<'a>, step: usize) -> Option<Callee<'a>> {
     let name = target.name()?;
     let is_at = |function: &&Function| {
         function.structure.as_ref().is_some_and(|structure| structure.code.code.entry == target.address)
-            && function.module.zip(case.function.module).is_some_and(|(a, b)| std::ptr::eq(a, b))
+            && function.module_id == hot.function.module_id
     };
     let is_behind_stub = |function: &&Function| {
         matches!(target.symbol, Symbol::PltStub(_)) && function.short_name == name.trim_end_matches("@plt")
     };
-    let functions = case.profile.functions.iter();
+    let functions = hot.profile.functions.iter();
     let function = functions.clone().find(is_behind_stub).or_else(|| functions.clone().find(is_at))?;
     Some(Callee::Small(function, length_if_small(function)?))
 }
 
-fn target<'a>(case: &Case<'a>, step: usize) -> Option<&'a CallTarget> {
-    let address = case.structure.graph.instructions[case.body().steps[step].at].address;
-    case.structure.code.callees.iter().find(|target| target.calls.binary_search(&address).is_ok())
+fn target<'a>(hot: &HotLoop<'a>, index: usize) -> Option<&'a CallTarget> {
+    let address = hot.structure.graph.instructions[hot.body().instructions[index].at].address;
+    hot.structure.code.callees.iter().find(|target| target.calls.binary_search(&address).is_ok())
 }
 
 fn maths_name(target: &CallTarget) -> Option<&str> {
@@ -101,8 +97,8 @@ fn maths_name(target: &CallTarget) -> Option<&str> {
     is_maths(name).then_some(name.as_str())
 }
 
-pub fn calls_atomic(case: &Case, step: usize) -> bool {
-    target(case, step).and_then(atomic_name).is_some()
+pub fn calls_atomic(hot: &HotLoop, index: usize) -> bool {
+    target(hot, index).and_then(atomic_name).is_some()
 }
 
 /// On AArch64, compilers leave the choice of an atomic instruction to a function as `__aarch64_ldadd4_relax`.
@@ -113,11 +109,7 @@ fn atomic_name(target: &CallTarget) -> Option<&str> {
 }
 
 fn is_maths(name: &str) -> bool {
-    is_among(MATHS, name) || is_among(BUILT_IN, name) || change_for_helper(name).is_some()
-}
-
-pub fn change_for_helper(name: &str) -> Option<&'static str> {
-    HELPERS.into_iter().find(|(names, _)| is_among(names, name)).map(|(_, change)| change)
+    [MATHS, BUILT_IN, ROUNDING, REMAINDERS, POWERS, COMPLEX, HALVES].iter().any(|list| is_among(list, name))
 }
 
 /// In either precision.
@@ -133,36 +125,38 @@ fn length_if_small(function: &Function) -> Option<usize> {
             || control.target().is_some_and(|to| !structure.code.code.contains(to))
     };
     let (graph, length) = (&structure.graph, structure.graph.instructions.len());
-    (length <= SMALL && graph.loops.is_empty() && !graph.instructions.iter().any(|own| leaves(own.control)))
-        .then_some(length)
+    (length <= SMALL
+        && graph.loops.is_empty()
+        && !graph.instructions.iter().any(|instruction| leaves(instruction.control)))
+    .then_some(length)
 }
 
 /// Of the small functions that no sampled code calls by name.
-fn pointed_to_s(case: &Case) -> f64 {
-    let codes = case.profile.functions.iter().filter_map(|function| Some(function.structure.as_ref()?.code));
+fn pointed_to_s(hot: &HotLoop) -> f64 {
+    let codes = hot.profile.functions.iter().filter_map(|function| Some(function.structure.as_ref()?.code));
     let named: BTreeSet<_> = codes.flat_map(|code| &code.callees).map(|target| target.address).collect();
-    wall_s_of(case, |function| {
+    wall_s_of(hot, |function| {
         let entry = function.structure.as_ref().map(|structure| structure.code.code.entry);
         length_if_small(function).and(entry).is_some_and(|entry| !named.contains(&entry))
     })
 }
 
-fn wall_s_of(case: &Case, is_meant: impl Fn(&Function) -> bool) -> f64 {
-    case.profile.functions.iter().filter(|function| is_meant(function)).map(|function| function.metrics.wall_s).sum()
+fn wall_s_of(hot: &HotLoop, is_meant: impl Fn(&Function) -> bool) -> f64 {
+    hot.profile.functions.iter().filter(|function| is_meant(function)).map(|function| function.metrics.wall_s).sum()
 }
 
 /// A callee's time is shared among the places that call it, by the time of the blocks that hold the calls.
-fn without_stacks(case: &Case, steps: &[usize], callees: &[Callee]) -> f64 {
-    let own_s = case.row().metrics.exclusive_wall_s;
+fn without_stacks(hot: &HotLoop, instructions: &[usize], callees: &[Callee]) -> f64 {
+    let own_s = hot.row().metrics.exclusive_wall_s;
     let around_s = |function: &Function, at: usize| {
         let graph = function.structure.as_ref().map(|structure| &structure.graph);
         let block = graph.map_or(0..0, |graph| graph.blocks[graph.block_of(at)].instructions.clone());
         function.instruction_times.range(block).map(|(_, time_s)| time_s).sum::<f64>()
     };
-    let share = |step: usize, is_same: &dyn Fn(&CallTarget) -> bool| {
+    let share = |index: usize, is_same: &dyn Fn(&CallTarget) -> bool| {
         let mut all_s = 0.0;
         for (function, structure) in
-            case.profile.functions.iter().filter_map(|own| Some((own, own.structure.as_ref()?)))
+            hot.profile.functions.iter().filter_map(|function| Some((function, function.structure.as_ref()?)))
         {
             let calls = structure.code.callees.iter().filter(|target| is_same(target)).flat_map(|target| &target.calls);
             all_s += calls
@@ -170,30 +164,32 @@ fn without_stacks(case: &Case, steps: &[usize], callees: &[Callee]) -> f64 {
                 .map(|at| around_s(function, at))
                 .sum::<f64>();
         }
-        if all_s > 0.0 { around_s(case.function, case.body().steps[step].at) / all_s } else { 0.0 }
+        if all_s > 0.0 { around_s(hot.function, hot.body().instructions[index].at) / all_s } else { 0.0 }
     };
-    let is_libm = |function: &Function| function.module_name().is_some_and(|name| name.starts_with("libm.so"));
-    let time_s = |(&step, callee): (&usize, &Callee)| match callee {
+    let is_libm =
+        |function: &Function| function.module_name().and_then(|name| Library::of(&name)) == Some(Library::Libm);
+    let time_s = |(&index, callee): (&usize, &Callee)| match callee {
         Callee::Small(function, _) => {
-            let symbol = target(case, step).map(|target| &target.symbol);
-            (function.metrics.wall_s * share(step, &|other| Some(&other.symbol) == symbol)).min(MOST_FOR_SMALL * own_s)
+            let symbol = target(hot, index).map(|target| &target.symbol);
+            (function.metrics.wall_s * share(index, &|other| Some(&other.symbol) == symbol)).min(MOST_FOR_SMALL * own_s)
         }
         // Its parts have names as `__ieee754_pow_fma`, or in a stripped library none.
         Callee::Maths(name) => {
             let has_word =
                 |function: &Function, is_meant: &dyn Fn(&str) -> bool| function.name.split('_').any(is_meant);
-            let named_s =
-                wall_s_of(case, |own| own.name == *name || is_libm(own) && has_word(own, &|word| word == *name));
-            let nameless_s = wall_s_of(case, |own| is_libm(own) && !has_word(own, &is_maths));
-            let own_share = share(step, &|other| maths_name(other) == Some(name));
-            (named_s * own_share + nameless_s * share(step, &|other| maths_name(other).is_some()))
+            let named_s = wall_s_of(hot, |function| {
+                function.name == *name || is_libm(function) && has_word(function, &|word| word == *name)
+            });
+            let nameless_s = wall_s_of(hot, |function| is_libm(function) && !has_word(function, &is_maths));
+            let own_share = share(index, &|other| maths_name(other) == Some(name));
+            (named_s * own_share + nameless_s * share(index, &|other| maths_name(other).is_some()))
                 .min(MOST_FOR_SLOW * own_s)
         }
         Callee::Atomic(name) => {
-            let own_share = share(step, &|other| atomic_name(other) == Some(name));
-            (wall_s_of(case, |own| own.name == *name) * own_share).min(MOST_FOR_SLOW * own_s)
+            let own_share = share(index, &|other| atomic_name(other) == Some(name));
+            (wall_s_of(hot, |function| function.name == *name) * own_share).min(MOST_FOR_SLOW * own_s)
         }
         Callee::Indirect => 0.0,
     };
-    steps.iter().zip(callees).map(time_s).sum()
+    instructions.iter().zip(callees).map(time_s).sum()
 }

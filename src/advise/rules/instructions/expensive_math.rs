@@ -1,70 +1,90 @@
 //! A loop that the divider limits.
 
-use super::case::{Case, Diagnosis, WORTHWHILE, so_many};
-use crate::advise::anatomy::{Motion, Step};
-use crate::advise::cost;
-use crate::advise::model::Limit;
-use crate::advise::toolchain::Compiler;
+use super::hot_loop::{Diagnosis, HotLoop, SKID, WORTHWHILE};
+use crate::advise::rules::so_many;
+use crate::advise::toolchain::Purpose;
+use crate::anatomy::{Induction, LoopInstruction, cost};
 use crate::binary::Kind;
 
 /// With so few instructions to a division, all of the loop runs at once, and where the samples fall says nothing.
 const SHORT: usize = 16;
 
-pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let (found, body) = (case.found, case.body());
-    let by_invariant = |step: &Step| step.kind().divides() && step.operand == Motion::Fixed;
-    let speed_up = |goes: &dyn Fn(&Step) -> bool| {
-        let latency = |&step: &usize| {
-            if goes(&body.steps[step]) { cost::latency(&body.steps[step].operation) - 4.0 } else { 0.0 }
-        };
-        let chains = found.cycles.iter().map(|cycle| cycle.chain.cycles - cycle.steps.iter().map(latency).sum::<f64>());
-        case.speed_up(|step| f64::from(!goes(step)), chains.fold(1.0, f64::max))
+/// Divisions that cannot be avoided must make the loop so many times slower than it would be without them.
+const DOMINATES: f64 = 1.5;
+
+/// The latency of the multiplication that takes a division's place, in cycles.
+const MULTIPLY_LATENCY: f64 = 4.0;
+
+/// The divisions must have this part of the samples that their number leads to expect, which is at most this share.
+const LEAST_OF_EXPECTED: f64 = 0.5;
+const MOST_EXPECTED: f64 = 0.5;
+
+/// The divisor, or the value whose root is taken, does not change in the loop.
+pub fn judge_avoidable(hot: &HotLoop) -> Option<Diagnosis> {
+    let speed_up = speed_up_if_avoided(hot)?;
+    diagnose(hot, hot.usual(has_invariant_operand), true, hot.saving(speed_up))
+}
+
+pub fn judge_unavoidable(hot: &HotLoop) -> Option<Diagnosis> {
+    let divides = |instruction: &LoopInstruction| instruction.kind().divides();
+    if speed_up_if_avoided(hot).is_some() || speed_up_without(hot, divides) < DOMINATES {
+        return None;
+    }
+    diagnose(hot, hot.usual(divides), false, None)
+}
+
+fn has_invariant_operand(instruction: &LoopInstruction) -> bool {
+    instruction.kind().divides() && instruction.operand == Induction::Invariant
+}
+
+/// `None` unless it is worthwhile.
+fn speed_up_if_avoided(hot: &HotLoop) -> Option<f64> {
+    let speed_up = speed_up_without(hot, has_invariant_operand);
+    (speed_up >= WORTHWHILE && !hot.usual(has_invariant_operand).is_empty()).then_some(speed_up)
+}
+
+fn speed_up_without(hot: &HotLoop, goes: fn(&LoopInstruction) -> bool) -> f64 {
+    let saved = |&index: &usize| {
+        let instruction = &hot.body().instructions[index];
+        if goes(instruction) { cost::latency(&instruction.operation) - MULTIPLY_LATENCY } else { 0.0 }
     };
-    if case.limit() == Some(Limit::Memory) || case.calls() {
-        return None;
-    }
-    let avoidable = speed_up(&by_invariant);
-    let is_avoidable = avoidable >= WORTHWHILE && !case.usual(by_invariant).is_empty();
-    // Then it is the chain that limits the loop, and the divider is mostly idle.
-    let is_chained = found.longest_chain() > cost::throughput(body, |_| 1.0);
-    if is_chained && !is_avoidable && super::dependency_chain::judge(case).is_some() {
-        return None;
-    }
-    let steps = if is_avoidable { case.usual(by_invariant) } else { case.usual(|step| step.kind().divides()) };
+    let chains =
+        hot.code.chains.iter().map(|chain| chain.summary.cycles - chain.instructions.iter().map(saved).sum::<f64>());
+    hot.speed_up(|instruction| f64::from(!goes(instruction)), chains.fold(1.0, f64::max))
+}
+
+fn diagnose(hot: &HotLoop, instructions: Vec<usize>, is_avoidable: bool, saves: Option<f64>) -> Option<Diagnosis> {
+    let (code, body) = (hot.code, hot.body());
     // The model knows nothing of cache misses and mispredictions, so the samples must agree.
-    let (share, expected) = (case.share_near(&steps), (3 * steps.len()) as f64 / body.count(|_| true));
-    if steps.is_empty()
-        || !is_avoidable && speed_up(&|step| step.kind().divides()) < 1.5
-        || share < 0.5 * expected.min(0.5) && body.steps.len() > SHORT * steps.len()
-    {
+    let expected = ((SKID * instructions.len()) as f64 / body.count(|_| true)).min(MOST_EXPECTED);
+    let is_short = body.instructions.len() <= SHORT * instructions.len();
+    if instructions.is_empty() || hot.share_near(&instructions) < LEAST_OF_EXPECTED * expected && !is_short {
         return None;
     }
     let count = |kind| {
-        steps
+        instructions
             .iter()
-            .map(|&step| &body.steps[step])
-            .filter(|step| step.kind() == kind)
-            .map(|step| step.weight)
+            .map(|&index| &body.instructions[index])
+            .filter(|instruction| instruction.kind() == kind)
+            .map(|instruction| instruction.weight)
             .sum::<f64>()
     };
     let kinds =
         [(Kind::FloatDivide, "division"), (Kind::IntegerDivide, "integer division"), (Kind::SquareRoot, "square root")];
     let listed: Vec<String> =
-        kinds.iter().filter(|own| count(own.0) > 0.0).map(|&(kind, noun)| so_many(count(kind), noun)).collect();
-    let others = cost::throughput(body, |step| f64::from(!step.kind().divides()));
-    let needs = match is_chained {
-        true => format!("The chain into the next iteration takes about {:.0} cycles", found.longest_chain()),
+        kinds.iter().filter(|(kind, _)| count(*kind) > 0.0).map(|&(kind, noun)| so_many(count(kind), noun)).collect();
+    let others = cost::throughput(body, |instruction| f64::from(!instruction.kind().divides()));
+    let needs = match code.longest_chain() > cost::throughput(body, |_| 1.0) {
+        true => format!("The chain into the next iteration takes about {:.0} cycles", code.longest_chain()),
         false => {
-            format!("The divider needs about {:.0} cycles for it", body.sum(|own| cost::divider_cycles(&own.operation)))
+            format!(
+                "The divider needs about {:.0} cycles for it",
+                body.sum(|instruction| cost::divider_cycles(&instruction.operation))
+            )
         }
     };
-    let evidence = format!("An iteration has {}. {needs}, and the other units {others:.1}.", listed.join(" and "));
-    // gcc's -freciprocal-math does not move a division out of a loop.
-    let by_flag = match case.toolchain().compiler {
-        Compiler::Rustc => "",
-        Compiler::Clang => ", or build with -freciprocal-math",
-        _ => ", or build with -ffast-math",
-    };
+    let evidence = format!("An iteration has {}. {needs}, and the other units need {others:.1}.", listed.join(" and "));
+    let by_flag = hot.toolchain().or_build_with(Purpose::Reciprocal);
     let reciprocal =
         format!("Compute the reciprocal before the loop and multiply by it{by_flag}. The last bit may change.");
     let repeats_root = is_avoidable && count(Kind::SquareRoot) > 0.0;
@@ -82,6 +102,5 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         true => "The loop divides by a value that does not change in it.",
         false => "Divisions and square roots limit the loop.",
     };
-    let saves = case.saving(avoidable).filter(|_| is_avoidable);
-    Some(Diagnosis { message: message.to_owned(), evidence, change: change.to_owned(), saves, steps })
+    Some(Diagnosis { message: message.to_owned(), evidence, change: change.to_owned(), saves, instructions })
 }

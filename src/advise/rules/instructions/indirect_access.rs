@@ -1,21 +1,27 @@
 //! A loop whose addresses come from data. How much order there is in that data is not known, and so nor is the gain.
 
-use super::case::{Case, Diagnosis};
-use crate::advise::anatomy::Motion;
-use crate::advise::model::ChainKind;
+use super::hot_loop::{Diagnosis, HotLoop, USUAL};
+use crate::anatomy::{ChainKind, Induction};
 
-pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let (found, body) = (case.found, case.body());
-    let indirect =
-        found.moving().filter(|flow| flow.motion == Motion::FromData && !flow.is_column()).flat_map(|flow| &flow.steps);
-    let steps: Vec<usize> = indirect.copied().filter(|&step| body.steps[step].weight >= 0.3).collect();
-    let accesses: f64 = steps.iter().map(|&step| body.steps[step].weight).sum();
-    let all = body.count(|step| step.operation.access.is_some() && !step.stays);
-    if steps.is_empty() || accesses < 0.25 * all || case.calls() {
+/// The share of the loop's memory operations that must be indirect, and that of its samples which they must have.
+const LEAST_OF_ACCESSES: f64 = 0.25;
+const LEAST_OF_SAMPLES: f64 = 0.25;
+
+pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
+    let (code, body) = (hot.code, hot.body());
+    let indirect = code
+        .moving()
+        .filter(|stream| stream.induction == Induction::FromData && !stream.is_column())
+        .flat_map(|stream| &stream.instructions);
+    let instructions: Vec<usize> =
+        indirect.copied().filter(|&index| body.instructions[index].weight >= USUAL).collect();
+    let accesses: f64 = instructions.iter().map(|&index| body.instructions[index].weight).sum();
+    let all = body.count(|instruction| instruction.operation.access.is_some() && !instruction.stays);
+    if instructions.is_empty() || accesses < LEAST_OF_ACCESSES * all {
         return None;
     }
-    let (_, evidence) = case.weight_of(&steps, 0.25)?;
-    let chases = found.cycles.iter().any(|cycle| cycle.chain.kind == ChainKind::PointerChase);
+    let (_, evidence) = hot.weight_of(&instructions, LEAST_OF_SAMPLES)?;
+    let chases = code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
     let (message, change) = if chases {
         (
             "The loop follows links, so each load must wait for the one before it.",
@@ -27,5 +33,5 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
             "Store the data in the order of its use, so that the index goes away. Failing that, sort or renumber the indices so that neighbours lie together.",
         )
     };
-    Some(Diagnosis { message: message.to_owned(), evidence, change: change.to_owned(), saves: None, steps })
+    Some(Diagnosis { message: message.to_owned(), evidence, change: change.to_owned(), saves: None, instructions })
 }

@@ -1,15 +1,12 @@
 //! A loop that streams as fast as memory or the last cache allows. What can be reused is not known, so no gain is given.
 
-use super::case::{Case, Diagnosis};
-use crate::advise::model::{Limit, Stride};
+use super::hot_loop::{Diagnosis, HotLoop};
+use crate::anatomy::{Limit, Stride};
 
-pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let timing = case.timing.filter(|timing| timing.pace.limit == Some(Limit::Memory) && timing.is_far)?;
+pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
+    let timing = hot.timing.filter(|timing| timing.pace.limit == Some(Limit::Memory) && timing.is_far)?;
     let roof = timing.roof?;
-    // Lines that are fetched for nothing have a finding of their own.
-    if super::strided_access::judge(case).is_some()
-        || case.found.moving().any(|flow| flow.stream.stride == Stride::Unknown)
-    {
+    if hot.code.moving().any(|stream| stream.summary.stride == Stride::Unknown) {
         return None;
     }
     let level = roof.cache.map_or_else(|| "memory".to_owned(), |level| format!("the L{level} cache"));
@@ -21,6 +18,6 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         ),
         change: "Move fewer bytes: merge it with the loops that use the same arrays, work in blocks that fit a cache, or use a smaller type.".to_owned(),
         saves: None,
-        steps: case.found.moving().flat_map(|flow| flow.steps.clone()).collect(),
+        instructions: hot.code.moving().flat_map(|stream| stream.instructions.clone()).collect(),
     })
 }

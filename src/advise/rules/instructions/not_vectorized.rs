@@ -1,10 +1,10 @@
 //! A scalar loop with nothing in it that rules vectors out.
 
-use super::case::{Case, Diagnosis, so_many};
+use super::hot_loop::{Diagnosis, HotLoop, RARE};
 use super::remedies;
-use crate::advise::anatomy::{Motion, Step};
-use crate::advise::model::{ChainKind, Limit, Stride};
-use crate::advise::toolchain::{Compiler, Language};
+use crate::advise::rules::so_many;
+use crate::advise::toolchain::{Compiler, Language, Purpose};
+use crate::anatomy::{ChainKind, Induction, LoopInstruction, Stride};
 use crate::binary::Kind;
 
 /// Through one copy of the body.
@@ -13,92 +13,87 @@ const MOST_PATHS: u64 = 4;
 /// Ways out of a loop, beyond what its own condition needs.
 const MANY_CHECKS: usize = 4;
 
-pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let (found, body) = (case.found, case.body());
-    let skipped = case.family().any(|(_, own)| own.is_vectorized);
-    if found.is_vectorized || case.limit() == Some(Limit::Memory) || super::short_trip_count::applies(case) {
+pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
+    let (code, body) = (hot.code, hot.body());
+    let skipped = hot.versions().any(|(_, version)| version.is_vectorized);
+    if code.is_vectorized {
         return None;
     }
-    if !could_be(case) {
-        return bounds_checks(case);
+    if !could_be(hot) {
+        return bounds_checks(hot);
     }
-    let mut links = found.cycles.iter().flat_map(|cycle| &cycle.steps).map(|&step| body.steps[step].kind());
-    let reduces = links.find(|kind| kind.is_float_arithmetic());
-    // Vectors are the cure of that finding too.
-    if reduces.is_some() && super::dependency_chain::judge(case).is_some() {
-        return None;
-    }
-    let lanes = found.widening(&case.target);
-    let (saves, caveat) = case.saving_by_vectors(lanes);
-    let streams = so_many(found.moving().count() as f64, "array stream");
+    let mut arithmetic =
+        code.chains.iter().flat_map(|chain| &chain.instructions).map(|&index| body.instructions[index].kind());
+    let reduces = arithmetic.find(|kind| kind.is_float_arithmetic());
+    let lanes = code.widening(&hot.target);
+    let (saves, caveat) = hot.saving_by_vectors(lanes);
+    let streams = so_many(code.moving().count() as f64, "array stream");
     let cause = match skipped {
         true => " The compiler made a vector version too, which is skipped when arrays overlap or the loop is short.",
         false => "",
     };
-    (lanes >= 2.0 && !case.is_too_short_for(lanes)).then(|| Diagnosis {
+    (lanes >= 2.0 && !hot.is_too_short_for(lanes)).then(|| Diagnosis {
         message: format!("The loop works on one element at a time, where a vector holds {lanes:.0}."),
         evidence: format!(
             "It has {streams} of unit stride, and its instructions show no call and no result that a later iteration needs{}.{cause}{caveat}",
-            if found.cycles.is_empty() { "" } else { " but for a reduction" }
+            if code.chains.is_empty() { "" } else { " but for a reduction" }
         ),
         change: match skipped {
-            true => format!("If an array that it writes overlaps another, write to one that does not, and {}. If not, the loop is too short for its vectors: --count gives its trip count.", case.toolchain().no_overlap()),
-            false => change(case, reduces),
+            true => format!("If an array that it writes overlaps another, write to one that does not, and {}. If not, the loop is too short for its vectors: --count gives its trip count.", hot.toolchain().no_overlap()),
+            false => change(hot, reduces),
         },
         saves,
-        steps: case.usual(|step| step.is_data() || step.operation.access.is_some() && !step.stays),
+        instructions: hot.usual(|instruction| instruction.is_data() || instruction.operation.access.is_some() && !instruction.stays),
     })
 }
 
 /// Behind Rust's checks and inclusive ranges an index has no step that can be seen, so no gain is given.
-fn bounds_checks(case: &Case) -> Option<Diagnosis> {
-    let (found, body) = (case.found, case.body());
-    let steps = case.usual(|step| step.exits && step.operand < Motion::FromSmallData);
-    let computes = |step: &Step| step.kind().is_float_arithmetic();
-    let is_held_by_them = case.toolchain().language == Language::Rust
-        && steps.len() >= MANY_CHECKS
+fn bounds_checks(hot: &HotLoop) -> Option<Diagnosis> {
+    let (code, body) = (hot.code, hot.body());
+    let instructions = hot.usual(|instruction| instruction.exits && instruction.operand < Induction::FromSmallData);
+    let computes = |instruction: &LoopInstruction| instruction.kind().is_float_arithmetic();
+    let is_held_by_them = hot.toolchain().language == Language::Rust
+        && instructions.len() >= MANY_CHECKS
         && body.count(computes) > 0.0
-        && !case.calls()
-        && found.moving().any(|flow| flow.motion == Motion::Irregular)
-        && found
-            .moving()
-            .all(|flow| (flow.motion == Motion::Irregular || flow.stream.stride == Stride::Unit) && !flow.feeds_back)
-        && !found.cycles.iter().flat_map(|cycle| &cycle.steps).any(|&step| computes(&body.steps[step]));
+        && code.moving().any(|stream| stream.induction == Induction::Irregular)
+        && code.moving().all(|stream| {
+            (stream.induction == Induction::Irregular || stream.summary.stride == Stride::Unit) && !stream.feeds_back
+        })
+        && !code.chains.iter().flat_map(|chain| &chain.instructions).any(|&index| computes(&body.instructions[index]));
     is_held_by_them.then(|| Diagnosis {
         message: "The loop works on one element at a time, and checks its indices as it goes.".to_owned(),
-        evidence: format!("An iteration has {} tests that can leave the loop, which rules vectors out.", steps.len()),
+        evidence: format!("An iteration has {} tests that can leave the loop, which rules vectors out.", instructions.len()),
         change: "Take the rows as slices before the loop, and iterate over them with `zip` and `windows`, or over `a..b` in place of `a..=b`.".to_owned(),
         saves: None,
-        steps,
+        instructions,
     })
 }
 
-fn could_be(case: &Case) -> bool {
-    let (found, body) = (case.found, case.body());
-    let forbids = |step: &Step| {
-        matches!(step.kind(), Kind::Special | Kind::IntegerDivide)
-            || step.operation.element > 8
-            || step.exits && step.operand >= Motion::FromSmallData
+fn could_be(hot: &HotLoop) -> bool {
+    let (code, body) = (hot.code, hot.body());
+    let forbids = |instruction: &LoopInstruction| {
+        matches!(instruction.kind(), Kind::Special | Kind::IntegerDivide)
+            || instruction.operation.element > 8
+            || instruction.exits && instruction.operand >= Induction::FromSmallData
             // A variable that is set each time may be volatile.
-            || step.stores() && step.stays && !step.spills && found.cycles.is_empty()
+            || instruction.stores() && instruction.stays && !instruction.spills && code.chains.is_empty()
     };
-    let has_work = found.moving().any(|flow| flow.stream.stores) || !found.cycles.is_empty();
+    let has_work = code.moving().any(|stream| stream.summary.stores) || !code.chains.is_empty();
     // Weaving the fields of structures together would cost what the vectors save.
-    let only_fills_fields = body.count(|step| step.kind().is_float_arithmetic()) == 0.0
-        && found.moving().any(|flow| flow.stream.stores && flow.copies > found.anatomy.unroll);
+    let only_fills_fields = body.count(|instruction| instruction.kind().is_float_arithmetic()) == 0.0
+        && code.moving().any(|stream| stream.summary.stores && stream.copies > code.anatomy.unroll);
     has_work
         && !only_fills_fields
-        && found.moving().count() > 0
-        && found.moving().all(|flow| flow.stream.stride == Stride::Unit && !flow.feeds_back)
-        && found.cycles.iter().all(|cycle| cycle.chain.kind == ChainKind::Reduction)
-        && found.anatomy.paths <= MOST_PATHS.saturating_pow(found.anatomy.unroll.unwrap_or(1))
-        && !case.calls()
-        && body.count(forbids) < 0.05
+        && code.moving().count() > 0
+        && code.moving().all(|stream| stream.summary.stride == Stride::Unit && !stream.feeds_back)
+        && code.chains.iter().all(|chain| chain.summary.kind == ChainKind::Reduction)
+        && code.anatomy.paths <= MOST_PATHS.saturating_pow(code.anatomy.unroll.unwrap_or(1))
+        && body.count(forbids) < RARE
 }
 
 /// Each obstacle that is known gets a sentence, since vectors need all of them gone.
-fn change(case: &Case, reduces: Option<Kind>) -> String {
-    let toolchain = case.toolchain();
+fn change(hot: &HotLoop, reduces: Option<Kind>) -> String {
+    let toolchain = hot.toolchain();
     if toolchain.language == Language::Rust {
         let first = match reduces {
             Some(_) => "Keep several partial results over `chunks_exact`.",
@@ -106,44 +101,60 @@ fn change(case: &Case, reduces: Option<Kind>) -> String {
         };
         return format!("{first} {}", toolchain.ask_why());
     }
+    if toolchain.language == Language::Go {
+        return "Go's compiler does not vectorise loops: write this one in assembly, or call a library that has it."
+            .to_owned();
+    }
     let is_too_low =
         |level: &&str| matches!(*level, "1" | "s" | "z" | "g") || *level == "2" && toolchain.compiler == Compiler::Gcc;
     let switched_off = toolchain
         .flags()
         .find(|flag| matches!(*flag, "-fno-tree-vectorize" | "-fno-vectorize" | "-fno-tree-loop-vectorize"));
     // The path of a rare call may have its own copy of the loop's one test.
-    let checks = case.usual(|step| step.exits).len() > 1;
+    let checks = hot.usual(|instruction| instruction.exits).len() > 1;
     let calls = |start: &str| {
-        case.body().steps.iter().filter_map(|step| case.callee_name(step)).any(|name| name.starts_with(start))
+        hot.body()
+            .instructions
+            .iter()
+            .filter_map(|instruction| hot.callee_name(instruction))
+            .any(|name| name.starts_with(start))
     };
     // A store of a byte may change anything, so the bounds and pointers of containers are read again.
-    let reloads = case
+    let reloads = hot.body().instructions.iter().any(|instruction| {
+        instruction.loads()
+            && instruction.stays
+            && !instruction.spills
+            && instruction.operation.element == 8
+            && !instruction.is_data()
+    }) && hot
         .body()
-        .steps
+        .instructions
         .iter()
-        .any(|step| step.loads() && step.stays && !step.spills && step.operation.element == 8 && !step.is_data())
-        && case.body().steps.iter().any(|step| step.stores() && !step.stays && step.operation.bytes == 1);
-    let native = toolchain.for_this_cpu(case.target.arch);
+        .any(|instruction| instruction.stores() && !instruction.stays && instruction.operation.bytes == 1);
+    let optimised = toolchain.optimised();
+    let spares_call =
+        |purpose, what| Some(format!("Build with {}, so that {what} needs no call.", toolchain.flag(purpose)?));
     let known = [
         switched_off.map(|flag| format!("Build without {flag}.")),
         toolchain
             .optimisation()
             .filter(is_too_low)
-            .map(|level| format!("Build with -O3 {native} in place of -O{level}.")),
-        calls("sqrt").then(|| "Build with -fno-math-errno, so that a square root needs no call.".to_owned()),
-        calls("__mul").then(|| "Build with -fcx-limited-range, so that a complex product needs no call.".to_owned()),
+            .map(|level| format!("Build {optimised} in place of -O{level}.")),
+        spares_call(Purpose::NoErrno, "a square root").filter(|_| calls("sqrt")),
+        spares_call(Purpose::PlainComplex, "a complex product").filter(|_| calls("__mul")),
         reloads.then(|| "Copy the pointers and the size to local variables before the loop, since a store of a byte could change them.".to_owned()),
         checks.then(|| "Move the checks that can leave the loop to before it.".to_owned()),
         reduces.map(remedies::reduction).map(|(noun, clause)| {
-            format!("To let the {noun} be taken in another order, {}.", case.simd_directive(clause))
+            let how = hot.simd_directive(clause).unwrap_or("keep several partial results".to_owned());
+            format!("To let the {noun} be taken in another order, {how}.")
         }),
     ];
     let mut sentences: Vec<String> = known.into_iter().flatten().collect();
     if sentences.is_empty() {
+        sentences.extend(toolchain.optimisation().is_none().then(|| format!("Build {optimised} if it is not yet.")));
+        let (promise, directive) = (toolchain.no_overlap(), hot.simd_directive("").map(|how| format!(", or {how}")));
         sentences
-            .extend(toolchain.optimisation().is_none().then(|| format!("Build with -O3 {native} if it is not yet.")));
-        let (promise, directive) = (toolchain.no_overlap(), case.simd_directive(""));
-        sentences.push(format!("If no iteration writes what another uses, {promise}, or {directive}."));
+            .push(format!("If no iteration writes what another uses, {promise}{}.", directive.unwrap_or_default()));
     }
     format!("{} {}", sentences.join(" "), toolchain.ask_why())
 }

@@ -1,8 +1,8 @@
 //! Words for changes that several rules propose, in a language and for a compiler.
 
-use super::Case;
-use crate::advise::toolchain::{Compiler, Language, Toolchain};
-use crate::binary::{Arch, Kind};
+use super::HotLoop;
+use crate::advise::toolchain::{Language, Purpose, Toolchain};
+use crate::binary::Kind;
 use crate::store::Source;
 
 /// What a reduction with this operation computes, and its clause for a directive.
@@ -14,18 +14,18 @@ pub fn reduction(kind: Kind) -> (&'static str, &'static str) {
     }
 }
 
-impl Case<'_> {
-    /// A clause on the directive and on the flag that makes it count.
-    pub(super) fn simd_directive(&self, clauses: &str) -> String {
-        let toolchain = self.toolchain();
+impl HotLoop<'_> {
+    /// A clause on the directive and on the flag that makes it count. `None` for a language without OpenMP.
+    pub(super) fn simd_directive(&self, clauses: &str) -> Option<String> {
+        let toolchain = Some(self.toolchain()).filter(Toolchain::has_openmp)?;
         let sentinel = if toolchain.language == Language::Fortran { "!$omp" } else { "#pragma omp" };
-        let flag = if toolchain.compiler == Compiler::Intel { "-qopenmp-simd" } else { "-fopenmp-simd" };
-        let has_flag = toolchain.flags().any(|own| own.starts_with(flag.trim_end_matches("-simd")));
+        let flag = toolchain.flag(Purpose::OpenMpSimd).unwrap_or("OpenMP");
+        let has_flag = toolchain.flags().any(|given| given.starts_with(flag.trim_end_matches("-simd")));
         let place = match self.is_array_expression() {
             true => format!("write it as a `do` loop after `{sentinel} simd{clauses}`"),
             false => format!("put `{sentinel} simd{clauses}` before the loop"),
         };
-        match (self.simd_line(), has_flag) {
+        Some(match (self.simd_line(), has_flag) {
             (None, false) => format!("{place} and build with {flag}"),
             (None, true) => place,
             (Some(line), _) if !clauses.is_empty() && !line.contains("reduction") => {
@@ -33,7 +33,7 @@ impl Case<'_> {
             }
             (Some(_), false) => format!("build with {flag}, without which its `omp simd` is ignored"),
             (Some(_), true) => "find out why the compiler did not follow its `omp simd`".to_owned(),
-        }
+        })
     }
 
     fn simd_line(&self) -> Option<String> {
@@ -61,33 +61,44 @@ impl Case<'_> {
 }
 
 impl Toolchain<'_> {
+    /// Whether its source can have OpenMP's directives.
+    pub fn has_openmp(&self) -> bool {
+        self.language.takes_c_flags() && self.language != Language::Cython
+    }
+
     /// A sentence.
-    pub(super) fn ask_why(&self) -> &'static str {
-        match self.compiler {
-            Compiler::Gcc => "-fopt-info-vec-missed prints the compiler's reason.",
-            Compiler::Clang => "-Rpass-analysis=loop-vectorize prints the compiler's reason.",
-            Compiler::Intel => "-qopt-report=2 gives the compiler's reason.",
-            Compiler::Rustc => "-C remark=loop-vectorize prints the compiler's reason.",
-            Compiler::Unknown => "The compiler's optimisation report gives its reason.",
+    pub(super) fn ask_why(&self) -> String {
+        match self.flag(Purpose::Remarks) {
+            Some(flag) => format!("{flag} prints the compiler's reason."),
+            None => "The compiler's optimisation report gives its reason.".to_owned(),
         }
     }
 
-    pub fn for_this_cpu(&self, arch: Arch) -> &'static str {
-        match (self.compiler, arch) {
-            (Compiler::Rustc, _) => "-C target-cpu=native",
-            (Compiler::Intel, _) => "-xHost",
-            (_, Arch::X86_64) => "-march=native",
-            (_, Arch::Aarch64) => "-mcpu=native",
-        }
+    /// What follows "Build".
+    pub fn for_this_cpu(&self) -> String {
+        self.flag(Purpose::ThisCpu).map_or("for this kind of CPU".to_owned(), |flag| format!("with {flag}"))
+    }
+
+    /// What follows "Build".
+    pub fn optimised(&self) -> String {
+        let flags = self.flags_for(&[Purpose::Optimise, Purpose::ThisCpu]);
+        format!("with {}", flags.as_deref().unwrap_or("full optimisation"))
+    }
+
+    /// A clause that offers a flag in place of a change to the source, or nothing.
+    pub(super) fn or_build_with(&self, purpose: Purpose) -> String {
+        self.flag(purpose).map(|flag| format!(", or build with {flag}")).unwrap_or_default()
     }
 
     /// A clause on promising that arrays do not overlap.
     pub(super) fn no_overlap(&self) -> &'static str {
         match self.language {
             Language::C => "declare the pointers `restrict`",
+            Language::Cpp | Language::Unknown => "declare the pointers `__restrict`",
             Language::Fortran => "use allocatable or `contiguous` arrays in place of pointers",
             Language::Rust => "iterate over the slices with `zip`",
-            _ => "declare the pointers `__restrict`",
+            Language::Cython => "declare the memoryviews contiguous, as `double[::1]`, and turn `boundscheck` off",
+            Language::Go | Language::Assembly | Language::Other => "tell the compiler that the arrays do not overlap",
         }
     }
 }

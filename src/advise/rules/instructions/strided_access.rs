@@ -1,15 +1,28 @@
 //! A loop that uses little of each cache line that it fetches.
 
-use super::case::{Case, Diagnosis};
-use crate::advise::anatomy::{Flow, Motion};
-use crate::advise::model::Stride;
+use super::hot_loop::{Diagnosis, HotLoop, USUAL};
+use crate::advise::rules::so_many;
 use crate::advise::toolchain::{Compiler, Language};
+use crate::anatomy::{Induction, Stride, TracedStream};
 use crate::binary::Kind;
 
 const LINE_BYTES: f64 = 64.0;
 
 /// The most of a line that a stream may use.
 const SPARSE: f64 = 0.25;
+
+/// The share of the loop's samples that the accesses must have.
+const LEAST_OF_SAMPLES: f64 = 0.4;
+
+/// In bytes. A larger gap is taken for the row of a matrix.
+const LARGEST_STRUCTURE: f64 = 4.0 * LINE_BYTES;
+
+/// What is assumed where the stride is not known.
+const ELEMENT_BYTES: f64 = 8.0;
+
+/// A loop that takes so many times its bound has no stride of 1. Code that is written for any stride must take more.
+const SLOW: f64 = 2.0;
+const SLOW_FOR_ANY_STRIDE: f64 = 3.0;
 
 /// What shows that a stream skips elements, from the weakest sign to the strongest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -25,20 +38,24 @@ enum Sign {
     Gap(f64, f64),
 }
 
-pub fn judge(case: &Case) -> Option<Diagnosis> {
-    let is_usual = |flow: &&Flow| flow.steps.iter().any(|&step| case.body().steps[step].weight >= 0.3);
-    let sparse: Vec<(&Flow, Sign)> =
-        case.found.moving().filter(is_usual).filter_map(|flow| Some((flow, sign(case, flow)?))).collect();
-    let strongest = sparse.iter().map(|own| own.1).reduce(|a, b| if b > a { b } else { a })?;
-    let steps: Vec<usize> = sparse.iter().flat_map(|(flow, _)| flow.steps.clone()).collect();
-    let (share, evidence) = case.weight_of(&steps, 0.4).filter(|_| !case.calls())?;
-
-    let order = if case.toolchain().language == Language::Fortran { "first" } else { "last" };
-    // Swapping would only pass the gaps to the other stream.
-    let is_row = |flow: &Flow| {
-        flow.stream.stride == Stride::Unit && flow.across.first() > Some(&Motion::Fixed) && !flow.is_column()
+pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
+    let is_usual = |stream: &&TracedStream| {
+        stream.instructions.iter().any(|&index| hot.body().instructions[index].weight >= USUAL)
     };
-    let transposes = case.found.moving().any(is_row) && sparse.iter().any(|(flow, _)| flow.is_column());
+    let sparse: Vec<(&TracedStream, Sign)> =
+        hot.code.moving().filter(is_usual).filter_map(|stream| Some((stream, sign(hot, stream)?))).collect();
+    let strongest = sparse.iter().map(|&(_, sign)| sign).reduce(|a, b| if b > a { b } else { a })?;
+    let instructions: Vec<usize> = sparse.iter().flat_map(|(stream, _)| stream.instructions.clone()).collect();
+    let (share, evidence) = hot.weight_of(&instructions, LEAST_OF_SAMPLES)?;
+
+    let order = if hot.toolchain().language == Language::Fortran { "first" } else { "last" };
+    // Swapping would only pass the gaps to the other stream.
+    let is_row = |stream: &TracedStream| {
+        stream.summary.stride == Stride::Unit
+            && stream.across.first() > Some(&Induction::Invariant)
+            && !stream.is_column()
+    };
+    let transposes = hot.code.moving().any(is_row) && sparse.iter().any(|(stream, _)| stream.is_column());
     let swap = match transposes {
         true => "Work in tiles of about 16 by 16 elements, or store both arrays in the same order.".to_owned(),
         false => {
@@ -49,7 +66,7 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
         "For structures: keep each field that it uses in an array of its own. For a matrix: {}",
         swap.to_lowercase()
     );
-    let if_one = match case.toolchain().language {
+    let if_one = match hot.toolchain().language {
         Language::Fortran => {
             format!("If the stride is always 1, declare the array `contiguous`. If not: {}", swap.to_lowercase())
         }
@@ -59,67 +76,69 @@ pub fn judge(case: &Case) -> Option<Diagnosis> {
     let (message, change, wasted) = match strongest {
         Sign::Gap(gap, piece) => (
             format!(
-                "The loop uses {piece:.0} bytes of every {gap:.0} that it passes over, so most of each cache line is fetched for nothing."
+                "The loop uses {} of every {gap:.0} that it passes over, so most of each cache line is fetched for nothing.",
+                so_many(piece.round(), "byte")
             ),
-            if gap <= 4.0 * LINE_BYTES { by_field } else { swap },
+            if gap <= LARGEST_STRUCTURE { by_field } else { swap },
             Some(1.0 - piece / gap.min(LINE_BYTES)),
         ),
         Sign::Gather => (
             "The loop's elements lie apart at a regular stride, so its vectors are gathered or scattered one by one."
                 .to_owned(),
             by_field,
-            Some(1.0 - 8.0 / LINE_BYTES),
+            Some(1.0 - ELEMENT_BYTES / LINE_BYTES),
         ),
         Sign::Column => (
             "The loop runs down a column of a matrix, and only the loop around it uses the rest of each cache line."
                 .to_owned(),
             swap,
-            Some(1.0 - 8.0 / LINE_BYTES),
+            Some(1.0 - ELEMENT_BYTES / LINE_BYTES),
         ),
-        Sign::Slow => (variable.to_owned(), if_one, case.timing.map(|timing| 1.0 - 1.0 / timing.slowness)),
+        Sign::Slow => (variable.to_owned(), if_one, hot.timing.map(|timing| 1.0 - 1.0 / timing.slowness)),
         Sign::Variable => (variable.to_owned(), if_one, None),
     };
-    Some(Diagnosis { message, evidence, change, saves: wasted.map(|wasted| share * wasted), steps })
+    Some(Diagnosis { message, evidence, change, saves: wasted.map(|wasted| share * wasted), instructions })
 }
 
-fn sign(case: &Case, flow: &Flow) -> Option<Sign> {
-    let gathers = |&step: &usize| case.body().steps[step].operation.access.is_some_and(|own| own.gathers);
-    match flow.motion {
-        Motion::By(step) if flow.stream.stride == Stride::Constant => {
+fn sign(hot: &HotLoop, stream: &TracedStream) -> Option<Sign> {
+    let gathers = |&index: &usize| hot.body().instructions[index].operation.access.is_some_and(|access| access.gathers);
+    match stream.induction {
+        Induction::By(stride) if stream.summary.stride == Stride::Constant => {
             // An unrolled loop may hold a pointer for each copy, and these then fill each other's gaps.
-            let alike = case.found.moving().filter(|other| other.motion == flow.motion);
-            let used: f64 = alike.map(|other| f64::from(other.stream.used_bytes)).sum();
-            let (step, copies) = ((step as f64).abs(), f64::from(flow.copies.unwrap_or(1)));
-            let piece = f64::from(flow.stream.used_bytes) / copies;
-            (used <= SPARSE * step && piece <= SPARSE * LINE_BYTES).then_some(Sign::Gap(step / copies, piece))
+            let alike = hot.code.moving().filter(|other| other.induction == stream.induction);
+            let used: f64 = alike.map(|other| f64::from(other.summary.used_bytes)).sum();
+            let (stride, copies) = ((stride as f64).abs(), f64::from(stream.copies.unwrap_or(1)));
+            let piece = f64::from(stream.summary.used_bytes) / copies;
+            (used <= SPARSE * stride && piece <= SPARSE * LINE_BYTES).then_some(Sign::Gap(stride / copies, piece))
         }
-        Motion::By(_) if case.found.is_vectorized && !flow.stream.stores => picked(case, flow),
-        Motion::ByUnknown if flow.steps.iter().all(gathers) => Some(Sign::Gather),
+        Induction::By(_) if hot.code.is_vectorized && !stream.summary.stores => picked(hot, stream),
+        Induction::ByUnknown if stream.instructions.iter().all(gathers) => Some(Sign::Gather),
         // Whole vectors at a step that is not known are blocks of a matrix.
-        Motion::ByUnknown if flow.stream.used_bytes > 8 => None,
+        Induction::ByUnknown if stream.summary.used_bytes > 8 => None,
         // Rows may also be reached through pointers.
-        Motion::ByUnknown | Motion::FromData if flow.is_column() => Some(Sign::Column),
-        Motion::ByUnknown => match case.timing {
-            Some(timing) => (timing.slowness >= if is_for_any_stride(case) { 3.0 } else { 2.0 }).then_some(Sign::Slow),
-            None => (!is_for_any_stride(case)).then_some(Sign::Variable),
+        Induction::ByUnknown | Induction::FromData if stream.is_column() => Some(Sign::Column),
+        Induction::ByUnknown => match hot.timing {
+            Some(timing) => (timing.slowness >= if is_for_any_stride(hot) { SLOW_FOR_ANY_STRIDE } else { SLOW })
+                .then_some(Sign::Slow),
+            None => (!is_for_any_stride(hot)).then_some(Sign::Variable),
         },
         _ => None,
     }
 }
 
 /// A compiler may load whole vectors and shuffle the few wanted elements together. The arithmetic shows how few.
-fn picked(case: &Case, flow: &Flow) -> Option<Sign> {
+fn picked(hot: &HotLoop, stream: &TracedStream) -> Option<Sign> {
     let (mut holding, mut used, mut piece) = (0u128, 0, None);
     // Twice, for what one iteration loads and the next one uses.
-    for (round, (at, step)) in
-        (0..2).flat_map(|round| std::iter::repeat(round).zip(case.body().steps.iter().enumerate()))
+    for (round, (at, instruction)) in
+        (0..2).flat_map(|round| std::iter::repeat(round).zip(hot.body().instructions.iter().enumerate()))
     {
-        let operation = &step.operation;
-        let inputs = (operation.reads & holding).count_ones() + u32::from(flow.steps.contains(&at));
+        let operation = &instruction.operation;
+        let inputs = (operation.reads & holding).count_ones() + u32::from(stream.instructions.contains(&at));
         holding &= !operation.writes;
-        match step.kind() {
+        match instruction.kind() {
             _ if inputs == 0 => {}
-            Kind::Copy | Kind::Shuffle if !step.stores() => holding |= operation.writes,
+            Kind::Copy | Kind::Shuffle if !instruction.stores() => holding |= operation.writes,
             // A blend.
             Kind::VectorLogic if inputs > 1 => holding |= operation.writes,
             kind if kind.is_float_arithmetic() => {
@@ -130,18 +149,18 @@ fn picked(case: &Case, flow: &Flow) -> Option<Sign> {
             _ => return None,
         }
     }
-    let (piece, share) = (piece?, f64::from(used) / f64::from(flow.stream.used_bytes));
+    let (piece, share) = (piece?, f64::from(used) / f64::from(stream.summary.used_bytes));
     (share <= SPARSE).then_some(Sign::Gap(piece / share, piece))
 }
 
 /// Code that takes each array's stride as an argument mostly gets 1. At -O3 gfortran has another version for that.
-fn is_for_any_stride(case: &Case) -> bool {
-    let toolchain = case.toolchain();
-    let is_variable = case.found.moving().all(|flow| flow.motion == Motion::ByUnknown);
+fn is_for_any_stride(hot: &HotLoop) -> bool {
+    let toolchain = hot.toolchain();
+    let is_variable = hot.code.moving().all(|stream| stream.induction == Induction::ByUnknown);
     match toolchain.language {
         Language::Fortran => {
             !(toolchain.compiler == Compiler::Gcc && matches!(toolchain.optimisation(), Some("3" | "fast")))
         }
-        _ => is_variable && case.found.moving().count() > 1,
+        _ => is_variable && hot.code.moving().count() > 1,
     }
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::unoptimised::stack_share;
 use super::{matters, of_the_run, parts_of};
-use crate::advise::toolchain::{Compiler, Toolchain};
-use crate::advise::{Anatomy, ChainKind, Finding, LoopAnalysis, LoopKey};
-use crate::binary::{Arch, Gap, Lanes, Operations};
-use crate::profile::{Function, Part, Profile};
+use crate::advise::Finding;
+use crate::advise::architectures::{Practice, WideVectors};
+use crate::advise::toolchain::{Compiler, Language, Toolchain};
+use crate::anatomy::{Anatomy, ChainKind, LoopAnalysis, LoopKey};
+use crate::binary::{Gap, Lanes, Operations};
+use crate::profile::{Function, Profile, RowId};
 use crate::store::{KeptModule, ModuleRecord};
-
-const RULE: &str = "compiler-flags";
 
 /// Of the wall time, for the code that a flag would change.
 const LEAST_SHARE: f64 = 0.05;
@@ -51,12 +51,12 @@ pub fn judge(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<
     for (number, kept) in &profile.run.code.modules {
         let record = profile.run.recording.modules.get(*number as usize);
         let (Some(record), KeptModule::Code(code)) = (record, kept) else { continue };
-        let own = users.iter().filter(|(_, function)| function.module.is_some_and(|own| std::ptr::eq(own, record)));
-        let module = Module { profile, record, functions: own.map(|(index, _)| *index).collect() };
+        let in_module = users.iter().filter(|(_, function)| function.module_id == Some(*number));
+        let module = Module { profile, record, functions: in_module.map(|(index, _)| *index).collect() };
         let is_own = !module.is_packaged();
         findings.extend(is_own.then(|| module.unoptimised()).flatten().or_else(|| module.for_older_cpus(loops)));
-        if is_own && code.gaps.contains(&Gap::NoDebugInfo) {
-            findings.extend(module.without_lines());
+        if let Some(language) = code.gaps.iter().find_map(Gap::without_debug_info).filter(|_| is_own) {
+            findings.extend(module.without_lines(language));
         }
     }
     findings
@@ -69,28 +69,28 @@ impl Module<'_> {
             || PACKAGED[1].split(' ').any(|part| path.contains(part))
     }
 
-    fn wall_s(&self, parts: &[Part]) -> f64 {
+    fn wall_s(&self, parts: &[RowId]) -> f64 {
         parts.iter().map(|&part| self.profile.metrics(part).exclusive_wall_s).sum()
     }
 
     /// At the hottest of them, if together they matter.
-    fn finding(&self, parts: &[Part], least_share: f64) -> Option<(Finding, Toolchain<'_>)> {
+    fn finding(&self, parts: &[RowId], least_share: f64) -> Option<(Finding, Toolchain<'_>)> {
         let &hottest = parts.iter().max_by(|&&a, &&b| self.wall_s(&[a]).total_cmp(&self.wall_s(&[b])))?;
         let toolchain = Toolchain::of(&self.profile.functions[hottest.0]);
-        matters(self.profile, self.wall_s(parts), least_share)
-            .then(|| (Finding::at(RULE, self.profile, hottest), toolchain))
+        matters(self.profile, self.wall_s(parts), least_share).then(|| (Finding::at(self.profile, hottest), toolchain))
     }
 
     fn unoptimised(&self) -> Option<Finding> {
         let profile = self.profile;
-        let shares = self.functions.iter().filter_map(|&own| Some((own, stack_share(&profile.functions[own])?)));
+        let shares =
+            self.functions.iter().filter_map(|&function| Some((function, stack_share(&profile.functions[function])?)));
         let shares: Vec<(usize, f64)> = shares.collect();
-        let covers: Vec<Part> = shares.iter().flat_map(|&(own, _)| parts_of(profile, own)).collect();
+        let covers: Vec<RowId> = shares.iter().flat_map(|&(function, _)| parts_of(profile, function)).collect();
         let ((finding, toolchain), wall_s) = (self.finding(&covers, LEAST_SHARE)?, self.wall_s(&covers));
         let share =
-            shares.iter().map(|&(own, share)| share * profile.functions[own].metrics.wall_s).sum::<f64>() / wall_s;
+            shares.iter().map(|&(function, share)| share * profile.functions[function].metrics.wall_s).sum::<f64>()
+                / wall_s;
         let flags = if toolchain.optimisation().is_some() { "Its flags say so, and it" } else { "It" };
-        let native = toolchain.for_this_cpu(profile.functions[shares[0].0].structure.as_ref()?.arch);
         Some(Finding {
             message: format!("Code of {} was built without optimisation.", self.record.name()),
             evidence: format!(
@@ -100,7 +100,8 @@ impl Module<'_> {
             ),
             change: match toolchain.compiler {
                 Compiler::Rustc => "Build with --release, and `debug = true` in that profile.".to_owned(),
-                _ => format!("Build with -O3 {native}, and keep -g."),
+                Compiler::Other => format!("Build {}, and keep the debug information.", toolchain.optimised()),
+                _ => format!("Build {}, and keep -g.", toolchain.optimised()),
             },
             gain_s: Some(wall_s * (SAVED_FOR_EACH_ACCESS * share).min(MOST_SAVED)),
             covers,
@@ -108,15 +109,19 @@ impl Module<'_> {
         })
     }
 
-    fn without_lines(&self) -> Option<Finding> {
-        let parts: Vec<Part> = self.functions.iter().flat_map(|&own| parts_of(self.profile, own)).collect();
+    fn without_lines(&self, language: Language) -> Option<Finding> {
+        let (lacking, change) = match language.takes_c_flags() {
+            true => ("-g", "Add -g, and do not strip it".to_owned()),
+            false => ("debug information", format!("To get lines, {}", language.how_to_get_lines())),
+        };
+        let parts: Vec<RowId> = self.functions.iter().flat_map(|&function| parts_of(self.profile, function)).collect();
         Some(Finding {
-            message: format!("{} was built without -g, so nothing in it has a source line.", self.record.name()),
+            message: format!("{} was built without {lacking}, so nothing in it has a source line.", self.record.name()),
             evidence: format!(
                 "It has no debug information, and takes {}.",
                 of_the_run(self.profile, self.wall_s(&parts))
             ),
-            change: "Add -g, or for Rust `debug = true`, and do not strip it. The code stays as fast.".to_owned(),
+            change: format!("{change}. The code stays as fast."),
             without_lines: Some(self.record.name()),
             ..self.finding(&parts, LEAST_SHARE)?.0
         })
@@ -125,19 +130,21 @@ impl Module<'_> {
     /// The gain is that of the loops' own findings. On AArch64 only SVE adds much, which `narrow-vectors` judges.
     fn for_older_cpus(&self, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Option<Finding> {
         let (profile, features) = (self.profile, &self.profile.run.recording.host.machine.cpu_features);
-        let has = |feature: &str| features.iter().any(|own| own == feature);
-        let own = loops
+        let has = |feature: &str| features.iter().any(|offered| offered == feature);
+        let candidates = loops
             .iter()
-            .filter(|((function, _), own)| self.functions.contains(function) && could_use_avx(&own.anatomy));
-        let parts: Vec<Part> = own.map(|(&(function, index), _)| (function, Some(index))).collect();
+            .filter(|((function, _), analysis)| self.functions.contains(function) && could_use_avx(&analysis.anatomy));
+        let parts: Vec<RowId> = candidates.map(|(&(function, index), _)| (function, Some(index))).collect();
         let is_packaged = self.is_packaged();
         let (finding, toolchain) =
             self.finding(&parts, if is_packaged { LEAST_PACKAGED_SHARE } else { LEAST_SHARE })?;
         // A module with any AVX was either built for it, or chooses its kernels when it runs.
-        let is_sse_only = self.functions.iter().all(|&own| has_only_sse(&profile.functions[own]));
+        let is_sse_only = self.functions.iter().all(|&function| has_only_sse(&profile.functions[function]));
         let target = toolchain.flags().rev().find(|flag| flag.starts_with("-march="));
-        let flag = toolchain.for_this_cpu(Arch::X86_64);
-        (has("avx2") && has("fma") && is_sse_only).then(|| Finding {
+        let native = toolchain.for_this_cpu();
+        // No way of building makes vectors of Go's loops, or changes assembly.
+        let could_change = !matches!(toolchain.language, Language::Go | Language::Assembly);
+        (has("avx2") && has("fma") && is_sse_only && could_change).then(|| Finding {
             message: format!(
                 "{} was built for an older CPU: it uses SSE only, and this one has {} and FMA.",
                 self.record.name(),
@@ -149,8 +156,8 @@ impl Module<'_> {
                 of_the_run(profile, self.wall_s(&parts))
             ),
             change: match is_packaged {
-                true => format!("It is a packaged build, made for every CPU. Build it from source with {flag}."),
-                false => format!("Build with {flag}, if it is to run on this kind of CPU only."),
+                true => format!("It is a packaged build, made for every CPU. Build it from source {native}."),
+                false => format!("Build {native}, if it is to run on this kind of CPU only."),
             },
             ..finding
         })
@@ -168,8 +175,16 @@ fn could_use_avx(anatomy: &Anatomy) -> bool {
 
 fn has_only_sse(function: &Function) -> bool {
     let Some(structure) = &function.structure else { return true };
-    let mut operations = Operations::new(structure.arch, 16);
-    let mut all = structure.graph.instructions.iter().map(|own| operations.of(own, structure.code.code.bytes_of(own)));
-    structure.arch == Arch::X86_64
-        && all.all(|own| own.lanes == Lanes::None || own.fixed_width || own.element > 8 && own.bytes == own.element)
+    let operations = Operations::new(structure.arch, 16);
+    let mut all = structure
+        .graph
+        .instructions
+        .iter()
+        .map(|instruction| operations.of(instruction, structure.code.code.bytes_of(instruction)));
+    Practice::on(structure.arch).wide_vectors == WideVectors::Avx
+        && all.all(|operation| {
+            operation.lanes == Lanes::None
+                || operation.fixed_width
+                || operation.element > 8 && operation.bytes == operation.element
+        })
 }

@@ -14,6 +14,18 @@ const CROWDED: f64 = 1.15;
 /// Of its life, for which a thread must run or be ready to.
 const BUSY: f64 = 0.25;
 
+/// Of its time, for which a thread must have run outside its usual NUMA node. One that is bound starts anywhere too.
+const AWAY: f32 = 0.1;
+
+/// The share of the threads that must have done so.
+const LEAST_MOVED: f64 = 0.25;
+
+/// The coverage from which an OpenMP region's threads count as busy.
+const LEAST_REGION_PCT: f64 = 1.0;
+
+/// The CPU time that a node's busy threads must have had or waited for, over the wall time.
+const LEAST_DEMAND: f64 = 0.5;
+
 struct Node<'a> {
     machine: &'a Machine,
     allowed: BTreeSet<u32>,
@@ -25,8 +37,12 @@ struct Node<'a> {
 /// One finding at most: the nodes of a job are as a rule placed alike.
 pub fn judge(profile: &Profile) -> Option<Finding> {
     let mut nodes: BTreeMap<&str, Node> = BTreeMap::new();
-    let regions = profile.functions.iter().filter(|own| is_parallel_region(own) && own.metrics.coverage_pct >= 1.0);
-    let in_regions: BTreeSet<u32> = regions.flat_map(|own| &own.thread_times).map(|own| own.0).collect();
+    let regions = profile
+        .functions
+        .iter()
+        .filter(|function| is_parallel_region(function) && function.metrics.coverage_pct >= LEAST_REGION_PCT);
+    let in_regions: BTreeSet<u32> =
+        regions.flat_map(|region| &region.thread_times).map(|&(thread, _)| thread).collect();
     for recorder in &profile.run.recording.recorders {
         let machine = &recorder.host.machine;
         let node = nodes.entry(&machine.host).or_insert(Node {
@@ -43,13 +59,14 @@ pub fn judge(profile: &Profile) -> Option<Finding> {
         }));
     }
     nodes.retain(|_, node| {
-        node.busy.len() > 1 && matters(profile, node.busy.iter().map(|own| own.time_s + own.preempted_s).sum(), 0.5)
+        let wanted_s = node.busy.iter().map(|thread| thread.time_s + thread.preempted_s).sum();
+        node.busy.len() > 1 && matters(profile, wanted_s, LEAST_DEMAND)
     });
     let mut found =
         [crowded, sharing_cores, roaming].into_iter().flat_map(|rule| nodes.values().map(move |node| (rule, node)));
     let (node, finding) = found.find_map(|(rule, node)| Some((node, rule(profile, node)?)))?;
     let place = if nodes.len() > 1 { format!(" That is on {}.", node.machine.host) } else { String::new() };
-    Some(Finding { rule: "thread-placement", evidence: finding.evidence + &place, ..finding })
+    Some(Finding { evidence: finding.evidence + &place, ..finding })
 }
 
 fn cpus_of(threads: &[&Thread]) -> BTreeSet<u32> {
@@ -68,12 +85,15 @@ fn crowded(profile: &Profile, node: &Node) -> Option<Finding> {
         let longest_wait_s = threads.iter().map(|thread| thread.preempted_s).fold(0.0, f64::max);
         let awake_s = profile.wall_s - (profile.idle_s - longest_wait_s).max(0.0);
         let demand = threads.iter().map(|thread| thread.time_s + thread.preempted_s).sum::<f64>() / awake_s;
-        let (count, used) = (most_at_once(threads.iter().copied()), usual_cpus(threads));
-        let called = most_at_once(threads.iter().copied().filter(|own| node.in_regions.contains(&own.record.id)));
-        let is_crowded = called > used.len() || count > used.len() && demand > CROWDED * used.len() as f64;
+        let (count, used) = (most_at_once(threads.iter().copied()), usual_cpus(profile, threads));
+        let called = most_at_once(threads.iter().copied().filter(|thread| node.in_regions.contains(&thread.record.id)));
+        // The scheduler puts unbound threads on one CPU when other programs have the rest.
+        let least_allowed = threads.iter().map(|thread| thread.record.allowed_cpus.unwrap_or(0)).min().unwrap_or(0);
+        let room = used.len().max(least_allowed as usize);
+        let is_crowded = called > room || count > room && demand > CROWDED * room as f64;
         (is_crowded && !used.is_empty()).then_some((threads, count, used))
     })?;
-    let free = node.allowed.difference(&usual_cpus(&node.busy)).count().min(count - used.len());
+    let free = node.allowed.difference(&usual_cpus(profile, &node.busy)).count().min(count - used.len());
     let preempted_s: f64 = threads.iter().map(|thread| thread.preempted_s).sum();
     let crowded_s = (preempted_s / (count - used.len()) as f64).min(profile.wall_s - profile.idle_s);
     let spinning_s = profile.waiting_wall_s().min(crowded_s);
@@ -127,9 +147,17 @@ fn sharing_cores(profile: &Profile, node: &Node) -> Option<Finding> {
 
 /// Within one NUMA node, moving costs a thread too little to speak of.
 fn roaming(profile: &Profile, node: &Node) -> Option<Finding> {
-    let nodes = |thread: &Thread| distinct(node.machine, &thread.cpus.iter().copied().collect(), |cpu| cpu.node);
-    let (moved, all) = (node.busy.iter().filter(|thread| nodes(thread) > 1).count(), node.busy.len());
-    (4 * moved >= all && most_at_once(node.busy.iter().copied()) > 1).then(|| Finding {
+    let numa_nodes = BTreeMap::from_iter(node.machine.cpus.iter().filter_map(|cpu| Some((cpu.id, cpu.node?))));
+    let has_moved = |thread: &&&Thread| {
+        let history = &profile.run.recording.histories[thread.record.id as usize];
+        let mut times_s: BTreeMap<u32, f32> = BTreeMap::new();
+        for (numa_node, time_s) in history.cpus.iter().map(|cpu| numa_nodes.get(cpu)).zip(&history.on_cpus_s) {
+            numa_node.into_iter().for_each(|&numa_node| *times_s.entry(numa_node).or_default() += time_s);
+        }
+        times_s.values().copied().fold(0.0, f32::max) < (1.0 - AWAY) * times_s.values().sum::<f32>()
+    };
+    let (moved, all) = (node.busy.iter().filter(has_moved).count(), node.busy.len());
+    (moved as f64 >= LEAST_MOVED * all as f64 && most_at_once(node.busy.iter().copied()) > 1).then(|| Finding {
         message: "The threads are not bound, and move between NUMA nodes.".to_owned(),
         evidence: format!("{moved} of {all} ran on several nodes. A thread's memory stays where it first wrote it."),
         change: binding(profile, node),

@@ -272,5 +272,5 @@ fn a_resolver_forms_the_addresses_of_its_variants() {
         1010  c0035fd6  ret
         1014  c0035fd6  ret";
     let f = arm(code);
-    assert_eq!(f.addresses(crate::binary::addresses_formed), [0x1010, 0x1014]);
+    assert_eq!(f.addresses(Arch::addresses_formed), [0x1010, 0x1014]);
 }

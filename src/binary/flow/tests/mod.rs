@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod properties;
+mod spins;
 mod x86_flow;
 mod x86_instructions;
 mod x86_tables;
@@ -57,10 +58,10 @@ impl Listing {
         self.symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| ElfAddress(symbol.1))
     }
 
-    fn part(&self, name: &str) -> Option<Part> {
+    fn part(&self, name: &str) -> Option<CodePart> {
         let address = self.export(name)?;
         let size = self.function_at(address)?.end.0 - address.0;
-        Some(Part { address, bytes: self.bytes_at(address)?[..size as usize].to_vec() })
+        Some(CodePart { address, bytes: self.bytes_at(address)?[..size as usize].to_vec() })
     }
 
     fn recover(&self) -> (MachineCode, Graph) {
@@ -113,13 +114,13 @@ impl Listing {
 
     /// Each stub's start and end, and its slot.
     fn stubs(&self) -> Vec<(u64, u64, u64)> {
-        let Part { address, bytes } = self.part("f").unwrap();
-        let stubs = crate::binary::plt_stubs(self.arch, address, &bytes);
+        let CodePart { address, bytes } = self.part("f").unwrap();
+        let stubs = self.arch.plt_stubs(address, &bytes);
         stubs.into_iter().map(|(stub, slot)| (stub.start.0, stub.end.0, slot.0)).collect()
     }
 
     fn addresses(&self, find: fn(Arch, ElfAddress, &[u8]) -> Vec<ElfAddress>) -> Vec<u64> {
-        let Part { address, bytes } = self.part("f").unwrap();
+        let CodePart { address, bytes } = self.part("f").unwrap();
         find(self.arch, address, &bytes).iter().map(|found| found.0).collect()
     }
 }

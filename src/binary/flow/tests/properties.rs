@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::binary::{addresses_formed, jump_targets, plt_stubs};
 
 fn blocks(successors: &[Vec<usize>]) -> Vec<Block> {
     let block = |(index, next): (usize, &Vec<usize>)| Block {
@@ -90,20 +89,20 @@ proptest! {
         for instruction in graph.blocks.iter().flat_map(|block| &graph.instructions[block.instructions.clone()]) {
             prop_assert_eq!(instruction.address, end);
             prop_assert!(!disassemble(arch, &code, instruction).is_empty());
-            crate::binary::isa::Effects::new(arch).of(end, code.bytes_of(instruction));
+            arch.effect(end, code.bytes_of(instruction));
             end = instruction.end();
         }
         prop_assert_eq!(end.0, listing.end());
         loop_traits(arch, &code, &graph);
-        plt_stubs(arch, ElfAddress(start), &listing.bytes);
-        listing.addresses(addresses_formed);
-        listing.addresses(jump_targets);
+        arch.plt_stubs(ElfAddress(start), &listing.bytes);
+        listing.addresses(Arch::addresses_formed);
+        listing.addresses(Arch::jump_targets);
     }
 }
 
 #[test]
 fn corrupt_stored_facts_are_ignored() {
-    let part = |address| Part { address: ElfAddress(address), bytes: vec![0x90, 0x75, 0xfd, 0xc3] };
+    let part = |address| CodePart { address: ElfAddress(address), bytes: vec![0x90, 0x75, 0xfd, 0xc3] };
     let code = MachineCode {
         entry: ElfAddress(7),
         parts: vec![part(100), part(102), part(50), part(u64::MAX - 1)],

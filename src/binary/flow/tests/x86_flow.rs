@@ -188,7 +188,7 @@ fn tail_calls_leave_and_a_jump_to_the_entry_loops() {
         1008  c3    ret";
     let f = x86(code);
     assert_eq!(f.loops(), [(0x1000, None)]);
-    assert_eq!(f.addresses(crate::binary::jump_targets), [f.export("g").unwrap().0]);
+    assert_eq!(f.addresses(Arch::jump_targets), [f.export("g").unwrap().0]);
 }
 
 #[test]

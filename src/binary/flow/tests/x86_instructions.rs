@@ -115,5 +115,5 @@ fn a_resolver_forms_the_addresses_of_its_variants() {
         1013  c3              ret
         1014  c3              ret";
     let f = x86(code);
-    assert_eq!(f.addresses(crate::binary::addresses_formed), [0x1013, 0x1014]);
+    assert_eq!(f.addresses(Arch::addresses_formed), [0x1013, 0x1014]);
 }

@@ -2,9 +2,8 @@
 
 use super::Word;
 use crate::binary::ElfAddress;
-use crate::binary::isa::effect::{Effect, Place, Register, Role, STACK_POINTER, Sum, Value, Width, Work, mask};
+use crate::binary::isa::effect::{Effect, Location, Register, Role, STACK_POINTER, Sum, Value, Width, Work, mask};
 
-pub const FRAME_POINTER: Register = 29;
 /// The zero register shares its number with the stack pointer.
 const ZERO: Register = STACK_POINTER;
 
@@ -32,7 +31,7 @@ pub fn effect(address: ElfAddress, bytes: &[u8]) -> Effect {
 }
 
 fn computed(word: Word, reads: u32, value: Option<Value>, work: Work) -> Effect {
-    let assigns = [value.filter(|_| word.rd() != ZERO).map(|value| (Place::Register(word.rd()), value)), None];
+    let assigns = [value.filter(|_| word.rd() != ZERO).map(|value| (Location::Register(word.rd()), value)), None];
     Effect { reads, writes: mask([word.rd()]), assigns, work, ..Effect::default() }
 }
 
@@ -52,7 +51,7 @@ fn with_immediate(address: ElfAddress, word: Word) -> Effect {
             let offset = if operation < 2 { immediate } else { immediate.wrapping_neg() };
             let role = match operation {
                 0 if word.rd() == STACK_POINTER => Role::Epilogue,
-                3 => Role::Compare(Place::Register(source), immediate),
+                3 => Role::Compare(Location::Register(source), immediate),
                 _ => Role::Other,
             };
             let sum = Value::Sum(Sum::offset_from(source, offset));
@@ -63,7 +62,9 @@ fn with_immediate(address: ElfAddress, word: Word) -> Effect {
             let keeps_low_bits =
                 matches!(operation, 0 | 3) && rotation == 0 && word.bit(22) == word.bit(31) && top < 32;
             let value = keeps_low_bits.then(|| match top {
-                7 | 15 | 31 => Value::Copy(Place::Register(source), Width { bytes: top as u8 / 8 + 1, signed: false }),
+                7 | 15 | 31 => {
+                    Value::Copy(Location::Register(source), Width { bytes: top as u8 / 8 + 1, signed: false })
+                }
                 _ => Value::AtMost((2 << top) - 1),
             });
             Effect { sets_flags: operation == 3, ..computed(word, reads, value, Work::Step) }
@@ -74,7 +75,7 @@ fn with_immediate(address: ElfAddress, word: Word) -> Effect {
             let signed = operation == 0;
             let value = match (rotation, top) {
                 (0, 7 | 15 | 31) => {
-                    Some(Value::Copy(Place::Register(source), Width { bytes: top as u8 / 8 + 1, signed }))
+                    Some(Value::Copy(Location::Register(source), Width { bytes: top as u8 / 8 + 1, signed }))
                 }
                 _ if top < rotation => Some(Value::Sum(Sum::shifted(source, (bits - rotation) as u8))),
                 _ => (!signed).then(|| Value::AtMost(u64::MAX >> (63 - (top - rotation)))),
@@ -95,7 +96,7 @@ fn with_registers(word: Word) -> Effect {
         Some(Value::Sum(Sum { base: Some(word.rn()), index_width, ..Sum::shifted(word.rm(), shift as u8) }))
     };
     if word.is(0x7fe0_ffe0, 0x2a00_03e0) {
-        let copy = Value::Copy(Place::Register(word.rm()), register_width(word));
+        let copy = Value::Copy(Location::Register(word.rm()), register_width(word));
         return computed(word, mask([word.rm()]), Some(copy), Work::None);
     }
     match word.field(24, 5) {
@@ -126,14 +127,16 @@ fn with_registers(word: Word) -> Effect {
 }
 
 fn branch_or_system(word: Word) -> Effect {
+    const NOP: u32 = 0xd503_201f;
     const YIELD: u32 = 0xd503_203f;
     const WFE: u32 = 0xd503_205f;
     let is_call = word.is(0xfc00_0000, 0x9400_0000) || word.is(0xfeff_0000, 0xd63f_0000);
     let is_isb = word.is(0xffff_f0ff, 0xd503_30df);
     let role = match word.0 {
+        NOP => Role::Nop,
         YIELD | WFE => Role::Pause,
         _ if is_isb => Role::Pause,
-        _ if word.is(0xfeff_0000, 0xd61f_0000) => Role::JumpTo(Value::Copy(Place::Register(word.rn()), Width::FULL)),
+        _ if word.is(0xfeff_0000, 0xd61f_0000) => Role::JumpTo(Value::Copy(Location::Register(word.rn()), Width::FULL)),
         _ if word.0 >> 24 == 0x54 => match word.field(0, 4) {
             0b1000 => Role::BranchIf { above: true, or_equal: false },
             0b0010 => Role::BranchIf { above: true, or_equal: true },
@@ -200,7 +203,13 @@ fn load_or_store(word: Word) -> Effect {
         }
     }
     let (loads, stores) = (access.loads || atomic, !access.loads || atomic);
-    let effect = Effect { addresses, loads, stores, role, ..Effect::default() };
+    let writes_back = match word.field(28, 2) {
+        0 => is_simd && word.bit(23),
+        1 => false,
+        2 => word.bit(23),
+        _ => !word.bit(24) && word.bit(10) && (!word.bit(21) || word.bit(11)),
+    };
+    let effect = Effect { addresses, loads, stores, writes_back, role, ..Effect::default() };
     if is_simd {
         let work = match access.scale {
             4 if base != STACK_POINTER => Work::Vector,
@@ -225,10 +234,10 @@ struct Access {
 }
 
 impl Access {
-    fn assignment(&self, position: usize) -> Option<(Place, Value)> {
+    fn assignment(&self, position: usize) -> Option<(Location, Value)> {
         let (register, address) = (self.registers[position].filter(|&register| register != ZERO)?, self.address?);
         let offset = address.offset.wrapping_add((position as u64) << self.scale);
-        let (register, memory) = (Place::Register(register), Place::Memory(Sum { offset, ..address }));
+        let (register, memory) = (Location::Register(register), Location::Memory(Sum { offset, ..address }));
         let width = Width { bytes: 1 << self.scale, signed: self.signed };
         Some(if self.loads { (register, Value::Copy(memory, width)) } else { (memory, Value::Copy(register, width)) })
     }

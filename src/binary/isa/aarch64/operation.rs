@@ -1,8 +1,7 @@
 //! The operation of an A64 instruction, from its text.
 
-use super::operands::{Operand, Register, parse};
+use super::operands::{Parsed, Register, is, starts};
 use crate::binary::isa::operation::{Access, Kind, Lanes, Linear, Operation};
-use crate::binary::{Arch, ElfAddress, Scales};
 
 const FLAGS: u128 = 1 << Operation::FLAGS;
 const MEMORY: u128 = 1 << Operation::MEMORY;
@@ -30,40 +29,30 @@ const ACCUMULATORS: &str = "fmla fmls fnmla fnmls fcmla bfdot bfm fmmla mla mls 
 const ATOMIC: &str = "ldx ldax stx stlx cas swp ldadd stadd ldset ldclr ldeor";
 const SPECIAL: &str = ".inst ldar stlr dmb dsb isb yield wfe svc mrs msr dc";
 
-fn starts(name: &str, list: &str) -> bool {
-    list.split(' ').any(|start| name.starts_with(start))
-}
-
-fn is(name: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| name == listed)
-}
-
-pub fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Option<Operation> {
-    let text = super::text(address, bytes)?;
-    let (name, rest) = text.split_once(' ').unwrap_or((&text, ""));
+pub fn operation(parsed: &Parsed) -> Option<Operation> {
+    let (name, registers) = (parsed.mnemonic, &parsed.registers[..]);
     if starts(name, "nop prf bti hint pac aut") {
         return Some(Operation { kind: Kind::Idle, ..Operation::default() });
     }
-    let (operands, place) = parse(rest, sve_bytes);
-    let registers: Vec<Register> = operands.iter().filter_map(Operand::register).collect();
-    let mut operation = widths(&registers);
-    if starts(name, ATOMIC) || starts(name, SPECIAL) || rest.contains("za") {
+    let mut operation = widths(registers);
+    if starts(name, ATOMIC) || starts(name, SPECIAL) || parsed.uses_tiles() {
         let (writes, atomic) = (registers.first().map_or(0, Register::bit), starts(name, ATOMIC));
         return Some(Operation { writes, atomic, ..Operation::default() });
     }
     if starts(name, "ld st") {
-        let traffic = Scales::new(Arch::Aarch64, Some(sve_bytes)).weigh(bytes).traffic?;
+        let traffic = super::work::traffic(parsed)?;
         let size = traffic.loaded.max(traffic.stored);
-        let access = Access { bytes: size, loads: name.starts_with("ld"), ..place.unwrap_or_default() };
-        return Some(transfer(Access { stores: !access.loads, ..access }, &registers, operation));
+        let access = Access { bytes: size, loads: name.starts_with("ld"), ..parsed.access.unwrap_or_default() };
+        return Some(transfer(Access { stores: !access.loads, ..access }, registers, operation));
     }
 
     let compares = is(name, "cmp cmn tst ccmp ccmn fcmp fcmpe fccmp fccmpe ptest cbz cbnz tbz tbnz br ret");
     let (written, read) = registers.split_at(usize::from(!compares).min(registers.len()));
-    let destructive = is(name, "fmad fmsb fnmad fnmsb mad msb") || (name == "mov" && rest.contains("/m"));
+    let destructive = is(name, "fmad fmsb fnmad fnmsb mad msb") || (name == "mov" && parsed.merges());
     let accumulates = starts(name, ACCUMULATORS) || destructive || written.iter().any(|first| first.is_lane);
     operation.writes = written.iter().map(Register::bit).sum();
-    operation.reads = read.iter().fold(if accumulates { operation.writes } else { 0 }, |all, own| all | own.bit());
+    operation.reads =
+        read.iter().fold(if accumulates { operation.writes } else { 0 }, |all, register| all | register.bit());
     if is(name, "adds subs ands bics negs adcs sbcs")
         || starts(name, "while")
         || (compares && name.contains(['m', 's']))
@@ -73,15 +62,17 @@ pub fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Option<Op
     if starts(name, "b. csel cset csinc csinv csneg cinc cinv cneg fcsel ccm fccm adc sbc") {
         operation.reads |= FLAGS;
     }
-    operation.kind = kind(name, &registers, operation.lanes);
+    operation.kind = kind(name, registers, operation.lanes);
     operation.ordered = name == "fadda";
-    let key_is_first = operation.kind == Kind::Fma && starts(name, ACCUMULATORS) || name.ends_with("subr");
-    operation.key_operand = (if key_is_first { registers.first() } else { registers.last() }).and_then(|own| own.slot);
+    let is_reversed = name.ends_with("subr") || name.ends_with("divr");
+    let key_is_first = operation.kind == Kind::Fma && starts(name, ACCUMULATORS) || is_reversed;
+    operation.key_operand =
+        (if key_is_first { registers.first() } else { registers.last() }).and_then(|register| register.slot);
     operation.negates_key = starts(name, "fsub sub fabd") || operation.kind == Kind::Fma && name.starts_with("fnm");
     // A gather's addresses are formed lane by lane.
-    let forms_lanes = operation.scalable && registers.iter().all(|register| register.letter != 'p');
+    let forms_lanes = operation.scalable && registers.iter().all(|register| !register.is_predicate());
     if operation.lanes == Lanes::None || forms_lanes || operation.kind == Kind::Copy && !accumulates {
-        operation.result = written.first().and_then(|to| to.slot).zip(sum(name, &operands, rest, sve_bytes));
+        operation.result = written.first().and_then(|to| to.slot).zip(sum(parsed));
     }
     if operation.kind == Kind::Copy && operation.lanes == Lanes::Many {
         operation.lanes = Lanes::Either;
@@ -108,12 +99,12 @@ fn widths(registers: &[Register]) -> Operation {
 }
 
 fn kind(name: &str, registers: &[Register], lanes: Lanes) -> Kind {
-    if registers.first().is_some_and(|first| first.letter == 'p') && lanes == Lanes::None {
+    if registers.first().is_some_and(|first| first.is_predicate()) && lanes == Lanes::None {
         return Kind::Idle;
     }
     let float = FLOAT.iter().find(|(list, _)| starts(name, list)).map(|(_, kind)| *kind);
     let has = |element| registers.iter().any(|register| register.is_vector() && register.element == element);
-    let mixes = registers.iter().any(|register| register.is_lane || !register.is_vector() && register.letter != 'p');
+    let mixes = registers.iter().any(|register| register.is_lane || !register.is_vector() && !register.is_predicate());
     match (float, lanes) {
         _ if is(name, "fcvt fcvtl fcvtl2 fcvtlt fcvtn fcvtn2 fcvtnt") && has(4) && has(8) => Kind::ChangePrecision,
         (Some(kind), _) => kind,
@@ -129,8 +120,12 @@ fn kind(name: &str, registers: &[Register], lanes: Lanes) -> Kind {
 }
 
 fn transfer(mut access: Access, registers: &[Register], mut operation: Operation) -> Operation {
-    let data: Vec<&Register> =
-        registers.iter().enumerate().filter(|(at, own)| *at == 0 || own.letter != 'p').map(|(_, own)| own).collect();
+    let data: Vec<&Register> = registers
+        .iter()
+        .enumerate()
+        .filter(|(at, register)| *at == 0 || !register.is_predicate())
+        .map(|(_, register)| register)
+        .collect();
     let all = data.iter().fold(0, |all, register| all | register.bit());
     let first = data.first().and_then(|register| register.slot);
     access.second = data.get(1).filter(|_| data.len() == 2).and_then(|register| register.slot);
@@ -153,16 +148,14 @@ fn transfer(mut access: Access, registers: &[Register], mut operation: Operation
 }
 
 /// The value of the first operand.
-fn sum(name: &str, operands: &[Operand], text: &str, sve_bytes: u32) -> Option<Linear> {
+fn sum(parsed: &Parsed) -> Option<Linear> {
+    let Parsed { mnemonic: name, ref operands, sve_bytes, .. } = *parsed;
     let value = |index: usize| operands.get(index)?.value();
     let number = |index: usize| value(index).filter(|value| value.slots() == 0).map(|value| value.constant);
     let scaled = |index, factor| Some(Linear::default().plus(value(index)?, factor));
     let vectors = |index| Some(Linear::constant(number(index)? * i64::from(sve_bytes)));
-    let lanes = || {
-        let times = text.split_once("mul #").map_or(Some(1), |(_, times)| super::operands::number(times));
-        let is_all = !text.contains(',') || text.contains("all");
-        Some(Linear::constant(i64::from(sve_bytes >> "bhwd".find(name.get(3..)?)?) * times.filter(|_| is_all)?))
-    };
+    let lanes =
+        || Some(Linear::constant(i64::from(sve_bytes >> "bhwd".find(name.get(3..)?)?) * parsed.vectors_counted()?));
     match name {
         "mov" | "fmov" | "movprfx" | "sxtw" | "uxtw" => value(1),
         "add" | "adds" => Some(value(1)?.plus(value(2)?, 1)),

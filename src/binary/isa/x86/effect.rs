@@ -10,14 +10,14 @@ use iced_x86::{
 
 use super::memo::Memo;
 use crate::binary::ElfAddress;
-use crate::binary::isa::effect::{Effect, Place, Register, Role, STACK_POINTER, Sum, Value, Width, Work, mask};
+use crate::binary::isa::effect::{Effect, Location, Register, Role, STACK_POINTER, Sum, Value, Width, Work, mask};
 
 pub const FRAME_POINTER: Register = 5;
 const RAX: Register = 0;
 
-pub fn effect(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
+pub fn effect(address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
     thread_local!(static KNOWN: RefCell<Memo<Effect>> = RefCell::new(Memo::new()));
-    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |decoded| describe(factory, decoded)))
+    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, describe))
 }
 
 fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Effect {
@@ -88,10 +88,10 @@ fn memory(decoded: &Instruction) -> Sum {
     }
 }
 
-fn place(decoded: &Instruction, operand: u32) -> Option<Place> {
+fn place(decoded: &Instruction, operand: u32) -> Option<Location> {
     match decoded.op_kind(operand) {
-        OpKind::Register => number(decoded.op_register(operand)).map(Place::Register),
-        OpKind::Memory => Some(Place::Memory(memory(decoded))),
+        OpKind::Register => number(decoded.op_register(operand)).map(Location::Register),
+        OpKind::Memory => Some(Location::Memory(memory(decoded))),
         _ => None,
     }
 }
@@ -111,6 +111,7 @@ fn role(decoded: &Instruction) -> Role {
     let branch = |above, or_equal| Some(Role::BranchIf { above, or_equal });
     let role = match decoded.mnemonic() {
         M::Pause | M::Tpause | M::Umwait => Some(Role::Pause),
+        M::Nop if decoded.len() == 1 => Some(Role::Nop),
         M::Pop | M::Leave => Some(Role::Epilogue),
         M::Add | M::Lea if decoded.op0_register() == R::RSP => Some(Role::Epilogue),
         M::Cmp | M::Sub => place(decoded, 0).zip(immediate(decoded)).map(|(place, value)| Role::Compare(place, value)),
@@ -127,9 +128,9 @@ fn role(decoded: &Instruction) -> Role {
     role.unwrap_or_default()
 }
 
-fn assignment(decoded: &Instruction) -> Option<(Place, Value)> {
+fn assignment(decoded: &Instruction) -> Option<(Location, Value)> {
     if decoded.mnemonic() == M::Cdqe {
-        return Some((Place::Register(RAX), Value::Copy(Place::Register(RAX), Width { bytes: 4, signed: true })));
+        return Some((Location::Register(RAX), Value::Copy(Location::Register(RAX), Width { bytes: 4, signed: true })));
     }
     let copy = |signed| Some(Value::Copy(place(decoded, 1)?, Width { bytes: size(decoded, 1), signed }));
     let own = number(decoded.op0_register());

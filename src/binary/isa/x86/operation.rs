@@ -17,9 +17,9 @@ use crate::binary::isa::{Effect, Work};
 
 const X87_BYTES: u32 = 10;
 
-pub fn operation(factory: &mut InstructionInfoFactory, address: ElfAddress, bytes: &[u8]) -> Rc<Operation> {
+pub fn operation(address: ElfAddress, bytes: &[u8]) -> Rc<Operation> {
     thread_local!(static KNOWN: RefCell<Memo<Operation>> = RefCell::new(Memo::new()));
-    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |decoded| describe(factory, decoded)))
+    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, describe))
 }
 
 fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Operation {

@@ -14,9 +14,13 @@ impl<'a> Sweep<'a> {
     pub fn new(address: ElfAddress, bytes: &'a [u8]) -> Self {
         Self { bytes, decoder: super::decoder(address, bytes), decoded: iced_x86::Instruction::default() }
     }
+}
+
+impl Iterator for Sweep<'_> {
+    type Item = Instruction;
 
     #[inline]
-    pub fn next(&mut self) -> Option<Instruction> {
+    fn next(&mut self) -> Option<Instruction> {
         if !self.decoder.can_decode() {
             return None;
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::compare::{Comparison, Row};
 use crate::report::labels::loop_title;
-use crate::report::page::files::Files;
+use crate::report::page::files::{Files, SourceFile};
 use crate::report::page::listing::Listing;
 
 /// Over all sides.
@@ -19,13 +19,15 @@ const MOST_ROWS: usize = 40;
 const MOST_PARTS: usize = 4;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Code<'a> {
     /// By their index in the side's typical run.
     functions: BTreeMap<usize, MachineFunction<'a>>,
-    files: Vec<serde_json::Value>,
+    files: Vec<SourceFile>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct MachineFunction<'a> {
     name: &'a str,
     options: Option<&'a str>,

@@ -1,70 +1,126 @@
-//! The data of a comparison's page, as `web/comparison.d.ts` describes it, cut down to a size that opens at once.
+//! The data of a comparison's page, cut down to a size that opens at once. `web/comparison.d.ts` is generated from it.
 
 mod code;
 mod rows;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use serde_json::json;
 
-use super::metrics::{CAUSES, Metric, RunWork};
-use super::{Report, View, setup};
-use crate::compare::Side;
+use super::metrics::{CAUSES, Cause, Metric};
+use super::setup::{self, Setting};
+use super::{Report, View, words};
+use crate::compare::{Side, category_times};
 use crate::report::html;
+use crate::report::mark::Mark;
 use code::Code;
 use rows::{PageChange, Rows};
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ComparisonPage<'a> {
+    #[cfg_attr(test, ts(type = r#""comparison""#))]
+    kind: &'static str,
+    name: String,
+    /// Null unless the workers differ, or were meant to.
+    #[cfg_attr(test, ts(type = r#""strong" | "weak" | null"#))]
+    scaling: Option<&'static str>,
+    /// Whether rows rank by the time lost to scaling, and not by their change.
+    by_loss: bool,
+    /// Whether the table opens on the symbols.
+    by_symbol: bool,
+    warnings: Vec<&'a str>,
+    /// The first is the reference. Every list "by side" has this order.
+    sides: Vec<PageSide<'a>>,
+    metrics: &'a [Metric],
+    causes: &'a [Cause],
+    /// Largest first.
+    categories: Vec<CategoryBySide>,
+    settings: Vec<Setting>,
+    /// Source functions and source loops.
+    source: Rows<'a>,
+    symbols: Rows<'a>,
+    /// By side.
+    code: Vec<Code<'a>>,
+}
+
+/// With repeats, every figure is a median.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Side"))]
+struct PageSide<'a> {
+    name: &'a str,
+    workers: usize,
+    repeats: usize,
+    wall_s: f64,
+    /// The shortest and the longest wall time.
+    spread: [f64; 2],
+    gflops: Option<(f64, Mark)>,
+    change: Option<PageChange<'a>>,
+    speedup: Option<f64>,
+    /// Null where efficiency is withheld.
+    ideal_speedup: Option<f64>,
+    efficiency: Option<f64>,
+    lost_s: Option<f64>,
+    /// Seconds for each of `causes`. They add up to `lost_s`.
+    loss: Option<Vec<f64>>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct CategoryBySide {
+    name: String,
+    waiting: bool,
+    pct: Vec<f64>,
+    cpu_s: Vec<f64>,
+}
+
 pub fn page(report: &Report, view: &View) -> serde_json::Result<String> {
-    #[derive(Serialize)]
-    struct Page<'a> {
-        #[serde(flatten)]
-        head: serde_json::Value,
-        source: Rows<'a>,
-        symbols: Rows<'a>,
-        code: Vec<Code<'a>>,
-    }
-    let (comparison, reference) = (report.comparison, &report.comparison.sides[0]);
+    let (comparison, sides) = (report.comparison, &report.comparison.sides);
     let cells = || comparison.rows.iter().flat_map(|row| row.cells.iter().flatten());
     let is_wanted = |metric: &Metric| comparison.is_scaling() || !metric.is_of_scaling();
     let metrics = Metric::all().filter(is_wanted).filter(|metric| cells().any(|cell| metric.of(cell).is_some()));
     let mut metrics: Vec<Metric> = metrics.collect();
     metrics.sort_by_key(Metric::is_of_scaling);
-    let side = |side: &Side| {
-        json!({
-            "name": side.name,
-            "workers": side.workers,
-            "repeats": side.repeats.len(),
-            "wall_s": side.wall_s.median,
-            "spread": [side.wall_s.min, side.wall_s.max],
-            "gflops": RunWork::of(side).map(|work| (work.gflops, work.mark)),
-            "change": side.change.as_ref().map(PageChange::of),
-            "speedup": side.speedup(reference),
-            "ideal_speedup": side.ideal_speedup,
-            "efficiency": side.efficiency(reference),
-            "lost_s": side.lost_s(reference),
-            "loss": side.loss.as_ref().map(|loss| CAUSES.map(|cause| (cause.seconds)(loss))),
-        })
-    };
-    let head = json!({
-        "kind": "comparison",
-        "name": report.title(),
-        "scaling": comparison.is_scaling().then_some(if comparison.weak { "weak" } else { "strong" }),
-        "by_loss": comparison.ranks_by_loss(),
-        "by_symbol": view.by_symbol,
-        "warnings": report.warnings(),
-        "sides": comparison.sides.iter().map(side).collect::<Vec<_>>(),
-        "metrics": metrics,
-        "causes": CAUSES,
-        "categories": setup::categories(&comparison.sides),
-        "settings": setup::settings(&comparison.sides),
+    let categories = category_times(sides).into_iter().map(|times| CategoryBySide {
+        name: times.category.to_string(),
+        waiting: times.category.is_runtime(),
+        pct: times.pct,
+        cpu_s: times.cpu_s,
     });
     let symbols = comparison.symbols();
-    let sides = 0..comparison.sides.len();
-    let page = Page {
-        head,
+    let page = ComparisonPage {
+        kind: "comparison",
+        name: report.title(),
+        scaling: words::scaling(comparison),
+        by_loss: comparison.ranks_by_loss(),
+        by_symbol: view.by_symbol,
+        warnings: report.warnings(),
+        sides: sides.iter().map(|side| PageSide::of(side, &sides[0])).collect(),
+        metrics: &metrics,
+        causes: &CAUSES,
+        categories: categories.collect(),
+        settings: setup::settings(sides),
         source: Rows::of(comparison, &comparison.rows, &metrics),
         symbols: Rows::of(comparison, &symbols, &metrics),
-        code: sides.into_par_iter().map(|side| Code::of(comparison, side)).collect(),
+        code: (0..sides.len()).into_par_iter().map(|side| Code::of(comparison, side)).collect(),
     };
-    html::render(&report.title(), &page)
+    html::render(&page.name, &page)
+}
+
+impl<'a> PageSide<'a> {
+    fn of(side: &'a Side, reference: &Side) -> Self {
+        Self {
+            name: &side.name,
+            workers: side.workers,
+            repeats: side.repeats.len(),
+            wall_s: side.wall_s.median,
+            spread: [side.wall_s.min, side.wall_s.max],
+            gflops: side.work().map(|work| (work.gflops, Mark::from(&work))),
+            change: side.change.as_ref().map(PageChange::of),
+            speedup: side.speedup(reference),
+            ideal_speedup: side.ideal_speedup,
+            efficiency: side.efficiency(reference),
+            lost_s: side.lost_s(reference),
+            loss: side.loss.as_ref().map(|loss| CAUSES.iter().map(|cause| (cause.seconds)(loss)).collect()),
+        }
+    }
 }

@@ -4,9 +4,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::compare::{Cell, Change, Comparison, Row, Side, Spread};
+use crate::compare::{Cell, Change, Comparison, Row, Side};
 use crate::report::comparison::{Metric, metrics, words};
-use crate::report::page::Short;
+use crate::report::mark::Mark;
+use crate::report::page::Rounded;
 
 /// Rows times sides.
 const MOST_CELLS: usize = 10_000;
@@ -15,48 +16,77 @@ const MOST_CELLS: usize = 10_000;
 const MOST_PARTS: usize = 20;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Rows<'a> {
+    /// Those with the most seconds at stake first.
     rows: Vec<PageRow<'a>>,
     omitted: usize,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct PageRow<'a> {
+    /// For a loop, those of its function.
     name: &'a str,
     full_name: &'a str,
     module: Option<&'a str>,
     place: String,
     #[serde(rename = "loop")]
     is_loop: bool,
+    /// For a loop, the index of the loop around it or of its function.
     parent: Option<usize>,
+    /// Whether it holds several source loops that some build made into one.
     group: bool,
     waiting: bool,
+    /// By side. Null where no sampled code matches.
     cells: Vec<Option<PageCell<'a>>>,
+    /// By side, against the reference: with the loops inside it, and without.
     changes: Vec<Option<[PageChange<'a>; 2]>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct PageCell<'a> {
-    values: Vec<Option<Short>>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    mark: &'static str,
-    spread: [Short; 2],
+    /// One for each of `metrics`.
+    values: Vec<Option<Rounded>>,
+    #[serde(skip_serializing_if = "Mark::is_exact")]
+    #[cfg_attr(test, ts(as = "Option<Mark>", optional))]
+    mark: Mark,
+    /// The shortest and the longest wall time of the repeats.
+    spread: [Rounded; 2],
+    /// Against ideal scaling: with the loops inside it, and without.
     losses: Option<[PageChange<'a>; 2]>,
-    /// A machine function's index, a machine loop's id, a label and the wall time.
-    parts: Vec<(usize, Option<usize>, String, Short)>,
+    /// Hottest first: a key of the side's `code.functions` if the page holds its listing, a machine loop's id, a label
+    /// and the wall time.
+    parts: Vec<(usize, Option<usize>, String, Rounded)>,
     omitted_parts: usize,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    code_changes: &'a [String],
+    /// For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    code_changes: Option<&'a [String]>,
 }
 
-/// Seconds, per cent, the noise, the verdict, and the code that work moved to or from.
+/// Seconds, per cent, the noise in seconds, the verdict, and the code that work moved to or from.
 #[derive(Serialize)]
-pub struct PageChange<'a>(Short, Option<Short>, Short, &'static str, Option<&'a str>);
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Change"))]
+pub struct PageChange<'a>(
+    Rounded,
+    Option<Rounded>,
+    Rounded,
+    #[cfg_attr(test, ts(type = r#""faster" | "slower" | "noise" | "unmatched" | "moved""#))] &'static str,
+    Option<&'a str>,
+);
 
 impl<'a> PageChange<'a> {
     pub fn of(change: &'a Change) -> Self {
         let Change { seconds, pct, noise_s, verdict } = change;
-        Self(Short(*seconds), pct.map(Short), Short(*noise_s), words::verdict(verdict), words::moved_with(verdict))
+        Self(
+            Rounded(*seconds),
+            pct.map(Rounded),
+            Rounded(*noise_s),
+            words::verdict(verdict),
+            words::moved_with(verdict),
+        )
     }
 }
 
@@ -86,7 +116,7 @@ impl<'a> Rows<'a> {
                 parent: around(index).map(|outer| positions[&outer]),
                 group: row.is_group,
                 waiting: row.waiting,
-                cells: cells.map(|(own, side)| Some(cell(comparison, own.as_ref()?, side, metrics))).collect(),
+                cells: cells.map(|(cell, side)| Some(page_cell(comparison, cell.as_ref()?, side, metrics))).collect(),
                 changes: row
                     .changes
                     .iter()
@@ -98,19 +128,19 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn cell<'a>(comparison: &Comparison, cell: &'a Cell, side: &Side, metrics: &[Metric]) -> PageCell<'a> {
-    let (profile, wall_s) = (side.typical(), Spread::of(cell.repeats.iter().map(|own| own.metrics.wall_s)));
+fn page_cell<'a>(comparison: &Comparison, cell: &'a Cell, side: &Side, metrics: &[Metric]) -> PageCell<'a> {
+    let (profile, wall_s) = (side.typical(), cell.wall_s());
     let parts = cell.parts.iter().take(MOST_PARTS).map(|&part @ (function, index)| {
         let id = index.map(|index| profile.functions[function].loops[index].id);
-        (function, id, words::part(profile, part), Short(profile.metrics(part).wall_s))
+        (function, id, words::part(profile, part), Rounded(profile.metrics(part).wall_s))
     });
     let efficiency = cell.efficiency.as_ref().filter(|_| comparison.is_scaling());
     PageCell {
-        values: metrics.iter().map(|metric| metric.of(cell).map(Short)).collect(),
+        values: metrics.iter().map(|metric| metric.of(cell).map(Rounded)).collect(),
         mark: metrics::mark(cell),
-        spread: [wall_s.min, wall_s.max].map(Short),
-        losses: efficiency.map(|own| own.losses.each_ref().map(PageChange::of)),
-        code_changes: &cell.code_changes,
+        spread: [wall_s.min, wall_s.max].map(Rounded),
+        losses: efficiency.map(|efficiency| efficiency.losses.each_ref().map(PageChange::of)),
+        code_changes: Some(&cell.code_changes[..]).filter(|changes| !changes.is_empty()),
         parts: parts.collect(),
         omitted_parts: cell.parts.len().saturating_sub(MOST_PARTS),
     }

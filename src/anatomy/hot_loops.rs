@@ -1,0 +1,117 @@
+//! The analysis of a run's hot loops.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::body::InstructionProfile;
+use super::loop_code::{self, LoopCode};
+use super::mca::{self, NoBounds};
+use super::model::{Anatomy, LoopAnalysis, WhatIf};
+use super::pace::{self, Timing};
+use super::target::Target;
+use crate::profile::{Function, LoopShape, Profile};
+use crate::store::FunctionCounts;
+
+const MOST_LOOPS: usize = 50;
+
+/// Of the wall time, for a loop less its nested loops.
+const LEAST_SHARE: f64 = 0.001;
+
+/// Indices into [`Profile::functions`] and into that function's loops, as [`Profile::hot_loops`] gives them.
+pub type LoopKey = (usize, usize);
+
+#[derive(Default)]
+pub struct HotLoops {
+    /// Hottest first.
+    pub loops: Vec<MeasuredLoop>,
+    /// By function, and then by the index of its loops. Only the hot loops and their siblings are there.
+    pub code: BTreeMap<usize, Vec<Option<LoopCode>>>,
+    pub no_bounds: Option<NoBounds>,
+}
+
+pub struct MeasuredLoop {
+    pub key: LoopKey,
+    pub analysis: LoopAnalysis,
+    /// `None` without counts.
+    pub timing: Option<Timing>,
+}
+
+impl HotLoops {
+    /// Without `llvm_mca`, no loop has a bound.
+    pub fn of(profile: &Profile, llvm_mca: Option<&Path>) -> Self {
+        let mut hot = profile.hot_loops();
+        hot.truncate(MOST_LOOPS);
+        let least_s = LEAST_SHARE * profile.undisturbed_s();
+        hot.retain(|&(f, l)| profile.functions[f].loops[l].metrics.exclusive_wall_s >= least_s);
+        let mut functions: BTreeMap<usize, Vec<Option<LoopCode>>> = BTreeMap::new();
+        for &(number, _) in &hot {
+            let is_hot = |index| hot.contains(&(number, index));
+            functions.entry(number).or_insert_with(|| analyse(profile, &profile.functions[number], is_hot));
+        }
+        let analysed = |&(f, l): &LoopKey| {
+            let structure = profile.functions[f].structure.as_ref()?;
+            Some(((f, l), (structure, functions[&f].get(l)?.as_ref()?)))
+        };
+        let (keys, codes): (Vec<LoopKey>, Vec<_>) = hot.iter().filter_map(analysed).unzip();
+        let Some((first, _)) = codes.first() else { return Self::default() };
+        let target = Target::of(first.arch, profile.run);
+        let bounds = mca::bounds(llvm_mca, &codes, &profile.run.recording.host.machine, &target);
+
+        let mut loops = Vec::new();
+        for (at, (&key, &(_, code))) in keys.iter().zip(&codes).enumerate() {
+            let mut bound = bounds.loops.get(at).cloned().flatten();
+            let timing = pace::of(profile, (&profile.functions[key.0], key.1), code, bound.as_ref());
+            bound.take_if(|_| timing.is_some_and(|timing| timing.refutes_bound));
+            if let Some((bound, timing)) = bound.as_mut().zip(timing) {
+                bound.what_if = bound.what_if.at_most(timing.headroom());
+            }
+            let analysis =
+                LoopAnalysis { anatomy: code.anatomy.clone(), bound, pace: timing.map(|timing| timing.pace) };
+            loops.push(MeasuredLoop { key, analysis, timing });
+        }
+        Self { loops, code: functions, no_bounds: bounds.missing }
+    }
+}
+
+/// Of one loop of a run. It calls no other program.
+pub fn anatomy_of(profile: &Profile, (function, index): LoopKey) -> Option<Anatomy> {
+    let mut loops = analyse(profile, &profile.functions[function], |other| other == index);
+    Some(loops.get_mut(index)?.take()?.anatomy)
+}
+
+/// The hot loops, and the siblings that may be other versions of them.
+fn analyse(profile: &Profile, function: &Function, is_hot: impl Fn(usize) -> bool) -> Vec<Option<LoopCode>> {
+    let Some(structure) = &function.structure else { return Vec::new() };
+    let shapes: Vec<&LoopShape> = function.loops.iter().map(|row| &row.shape).collect();
+    let parents: Vec<_> = (0..shapes.len()).filter(|&index| is_hot(index)).map(|index| shapes[index].parent).collect();
+    let run = profile.run;
+    let counts = run
+        .counts
+        .as_ref()
+        .zip(function.module_id)
+        .and_then(|(all, module)| all.function(module, structure.code.code.entry));
+    let executions = match counts {
+        Some(FunctionCounts::Counted(counted)) => {
+            Some(|at: usize| counted.at(structure.graph.instructions[at].address) as f64)
+        }
+        _ => None,
+    };
+    let observed = InstructionProfile {
+        time_s: &|at| function.instruction_times.get(&at).copied().unwrap_or(0.0),
+        executions: executions.as_ref().map(|executions| executions as _),
+    };
+    let is_wanted = |index: usize| parents.contains(&shapes[index].parent);
+    loop_code::analyse(structure, &shapes, Target::of(structure.arch, run), observed, is_wanted)
+}
+
+impl WhatIf {
+    fn at_most(self, most: f64) -> Self {
+        Self {
+            no_scalar_integer: self.no_scalar_integer.min(most),
+            float_vectorized: self.float_vectorized.min(most),
+            fully_vectorized: self.fully_vectorized.min(most),
+            // It does without the loads and stores.
+            float_only: self.float_only,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Spin-waits that need not be loops of their own: compilers merge them with the loop around them.
+//!
+//! A cycle that stores nothing, and computes no register from its own earlier value, does the same in every round.
+//! Only another thread or the clock can end it. Such a cycle may also be a retry that is hardly ever taken, so it must
+//! show that it means to wait, too.
+
+use super::{Graph, MachineCode};
+use crate::binary::isa::{Effect, Role, Work};
+use crate::binary::{Arch, Control, ElfAddress};
+
+/// OpenBLAS waits with 8. x86-64 pads with long ones, and AArch64 with up to 3.
+const FEWEST_NOPS: usize = 4;
+
+const MOST_BLOCKS: usize = 5;
+
+/// Sorted blocks. `yields` are the calls that give up the CPU.
+pub fn spinning_blocks(arch: Arch, code: &MachineCode, graph: &Graph, yields: &[ElfAddress]) -> Vec<usize> {
+    // `None` for a block that stores, computes on vector registers or makes another call.
+    let mut quiet = |block: usize| -> Option<Vec<Effect>> {
+        let instructions = graph.instructions[graph.blocks[block].instructions.clone()].iter();
+        let of_instruction = instructions.map(|instruction| {
+            let effect = *arch.effect(instruction.address, code.bytes_of(instruction));
+            match instruction.control {
+                Control::Call(_) => {
+                    yields.contains(&instruction.address).then_some(Effect { role: Role::Pause, ..effect })
+                }
+                Control::Unknown | Control::IndirectJump => None,
+                _ => {
+                    (!effect.stores && matches!(effect.work, Work::None | Work::Step | Work::Integer)).then_some(effect)
+                }
+            }
+        });
+        of_instruction.collect()
+    };
+    let mut spinning = Vec::new();
+    for block in (0..graph.blocks.len()).filter(|&block| graph.blocks[block].innermost.is_some()) {
+        let Some(effects) = quiet(block) else { continue };
+        let count = |role: Role| effects.iter().filter(|effect| effect.role == role).count();
+        let only_polls = graph.blocks[block].successors.contains(&block)
+            && effects.iter().any(|effect| effect.loads && !effect.on_stack);
+        if (only_polls || count(Role::Pause) > 0 || count(Role::Nop) >= FEWEST_NOPS)
+            && let Some((blocks, round)) = shortest_cycle(graph, block, effects, &mut quiet)
+            && !has_recurrence(&round)
+        {
+            spinning.extend(blocks);
+        }
+    }
+    spinning.sort_unstable();
+    spinning.dedup();
+    spinning
+}
+
+/// Its blocks, and their instructions' effects in the order of a round.
+fn shortest_cycle(
+    graph: &Graph,
+    start: usize,
+    effects: Vec<Effect>,
+    quiet: &mut impl FnMut(usize) -> Option<Vec<Effect>>,
+) -> Option<(Vec<usize>, Vec<Effect>)> {
+    let mut paths = std::collections::VecDeque::from([(vec![start], effects)]);
+    while let Some((blocks, effects)) = paths.pop_front() {
+        let successors = &graph.blocks[*blocks.last()?].successors;
+        if successors.contains(&start) {
+            return Some((blocks, effects));
+        }
+        for &next in successors.iter().filter(|next| blocks.len() < MOST_BLOCKS && !blocks.contains(next)) {
+            paths.extend(quiet(next).map(|more| ([&blocks[..], &[next]].concat(), [&effects[..], &more].concat())));
+        }
+    }
+    None
+}
+
+fn has_recurrence(round: &[Effect]) -> bool {
+    let follow = |dependent: u32, effect: &Effect| match (effect.reads | effect.addresses) & dependent {
+        0 => dependent & !effect.writes,
+        _ => dependent | effect.writes,
+    };
+    // The registers that still depend on what the first round found in those that change.
+    let mut dependent = round.iter().fold(0, |written, effect| written | effect.writes);
+    loop {
+        let before = dependent;
+        dependent = round.iter().fold(before, follow);
+        if dependent == before {
+            return dependent != 0 || round.iter().any(|effect| effect.writes_back);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! A finished run's results, and the page that its directory keeps of them.
+
+use std::path::{Path, PathBuf};
+
+use super::load::{Results, StoredRun};
+use super::peaks;
+use super::progress::Progress;
+use crate::store::StoreError;
+
+pub struct Published<'run> {
+    pub results: Results<'run>,
+    page: Result<PathBuf, StoreError>,
+}
+
+impl<'run> Published<'run> {
+    /// Writes the page, if there is room for it.
+    pub fn write(stored: &'run StoredRun, progress: Progress) -> anyhow::Result<Self> {
+        let (directory, mut results) = (&stored.directory, stored.results());
+        peaks::add_peaks(directory, &mut results.profile).unwrap_or_else(|fault| progress.error(&fault));
+        let page = directory.write_page(&results.page()?).map(|()| directory.page());
+        Ok(Self { results, page })
+    }
+
+    /// `None` if it could not be written.
+    pub fn page(&self) -> Option<&Path> {
+        self.page.as_deref().ok()
+    }
+
+    /// `inspect` is called even if the page could not be written, which is the error.
+    pub fn show(self, inspect: impl FnOnce(&Self)) -> Result<(), StoreError> {
+        inspect(&self);
+        self.page.map(drop)
+    }
+}
