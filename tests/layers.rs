@@ -11,7 +11,7 @@ const LAYERS: [(&str, &[&str]); 16] = [
     ("process", &["binary"]),
     ("store", &["secrets", "binary", "machine"]),
     ("record", &["secrets", "binary", "machine", "process", "store"]),
-    ("count", &["binary", "process", "store"]),
+    ("count", &["binary", "machine", "process", "store"]),
     ("capture", &["binary", "store"]),
     ("profile", &["binary", "machine", "store"]),
     ("anatomy", &["binary", "machine", "store", "profile"]),

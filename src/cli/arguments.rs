@@ -33,6 +33,9 @@ pub struct SamplingArguments {
     /// Run the program a second time, instrumented, for exact FLOPs and trip counts. That run's changes to files are undone
     #[arg(long)]
     count: bool,
+    /// As --count, and also trace the hot loops, to find the cause of each: cache misses, branches, dependences
+    #[arg(long)]
+    explain: bool,
     /// Leave the hardware counter of instructions alone, and so estimate no FLOPs
     #[arg(long)]
     no_estimate: bool,
@@ -82,8 +85,9 @@ impl From<DestinationArguments> for Destination {
 
 impl From<SamplingArguments> for Sampling {
     fn from(arguments: SamplingArguments) -> Self {
-        let SamplingArguments { rate, stack_rate, count, no_estimate, sampler, analysis } = arguments;
-        Self { rate, stack_rate, count, no_estimate, sampler, ids_by_file: false, analysis: analysis.into() }
+        let SamplingArguments { rate, stack_rate, count, explain, no_estimate, sampler, analysis } = arguments;
+        let count = count || explain;
+        Self { rate, stack_rate, count, explain, no_estimate, sampler, ids_by_file: false, analysis: analysis.into() }
     }
 }
 

@@ -15,6 +15,9 @@ pub struct CountArguments {
     /// The folder that `loopscope run` wrote
     #[arg(value_name = "DIR")]
     directory: PathBuf,
+    /// Also trace the hot loops, to find the cause of each
+    #[arg(long)]
+    explain: bool,
     /// The same program and arguments, after --
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -23,7 +26,8 @@ pub struct CountArguments {
 pub fn count(arguments: &CountArguments) -> anyhow::Result<u8> {
     let (path, program) = (&arguments.directory, Program::of(&arguments.command));
     match mpi::membership(&program) {
-        Some(member) => mpi::count_as_rank(path, &member, program, PROGRESS, summary::show_plain).map(status::of_rank),
-        None => Ok(session::count(path, &program, PROGRESS, summary::show)?.shell_status()),
+        Some(member) => mpi::count_as_rank(path, &member, program, arguments.explain, PROGRESS, summary::show_plain)
+            .map(status::of_rank),
+        None => Ok(session::count(path, &program, arguments.explain, PROGRESS, summary::show)?.shell_status()),
     }
 }

@@ -23,7 +23,7 @@ pub struct RunArguments {
     #[arg(long, value_name = "N", value_parser = repeats)]
     repeat: Option<usize>,
     /// Sample a process that is running, with its threads and children, and leave it running
-    #[arg(long, value_parser = clap::value_parser!(i32).range(1..), conflicts_with_all = ["command", "repeat", "count"])]
+    #[arg(long, value_parser = clap::value_parser!(i32).range(1..), conflicts_with_all = ["command", "repeat", "count", "explain"])]
     pid: Option<i32>,
     /// With --pid: stop sampling after this many seconds
     #[arg(long, value_name = "SECONDS", value_parser = duration, conflicts_with = "command")]

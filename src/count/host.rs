@@ -1,4 +1,4 @@
-//! What tracing a counting run does differently on each architecture. `rewrite/` has the instructions.
+//! What following a counting run does differently on each architecture. `rewrite/` has the instructions.
 
 use crate::binary::Arch;
 use crate::process::HOST;
@@ -23,15 +23,15 @@ pub struct FloatLayout {
     pub subnormal_operand: Option<(u64, u64)>,
 }
 
-pub struct Tracing {
+pub struct Conventions {
     pub counter_base: CounterBase,
     /// How far the program counter is past a trap instruction at its signal.
     pub past_trap: u64,
     pub float: FloatLayout,
 }
 
-pub const TRACING: Tracing = match HOST {
-    Arch::X86_64 => Tracing {
+pub const CONVENTIONS: Conventions = match HOST {
+    Arch::X86_64 => Conventions {
         counter_base: CounterBase::Segment,
         past_trap: 1,
         // MXCSR is the low half of the word.
@@ -44,7 +44,7 @@ pub const TRACING: Tracing = match HOST {
             subnormal_operand: Some((1 << 1, 1 << 8)),
         },
     },
-    Arch::Aarch64 => Tracing {
+    Arch::Aarch64 => Conventions {
         counter_base: CounterBase::ThreadControlBlock,
         past_trap: 0,
         // FPSR and FPCR share the word.

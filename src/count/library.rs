@@ -1,10 +1,13 @@
 //! The modules whose functions are counted, and what has been counted so far in all processes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
-use super::rewrite::{self, ALIGNMENT, Departures, FIRST_COUNTER, Refusal, Rewritten, Slot, Surroundings};
+use super::rewrite::{
+    self, ALIGNMENT, Departures, FIRST_COUNTER, Refusal, Rewritten, Slot, Surroundings, TraceOptions,
+};
+use super::trace::TracedFunction;
 use crate::binary::{ElfAddress, FunctionCode, Loadable, MachineCode};
 use crate::process::HOST;
 use crate::store::{Counts, Doubt, FunctionCounts, ModuleRecord};
@@ -14,6 +17,8 @@ pub struct Wanted<'run> {
     pub number: u32,
     pub record: &'run ModuleRecord,
     pub functions: Vec<&'run FunctionCode>,
+    /// The entries of those that are to be traced too.
+    pub traced: BTreeSet<ElfAddress>,
 }
 
 pub struct Libraries<'run> {
@@ -22,6 +27,10 @@ pub struct Libraries<'run> {
     pub totals: Vec<u64>,
     /// How many slots each thread has room for.
     pub capacity: Slot,
+    /// For the next function that gets probes.
+    next_probes: TraceOptions,
+    /// The functions that have got probes since this was last emptied.
+    pub newly_traced: Vec<TracedFunction>,
 }
 
 pub const NOT_LOADED: &str = "its module was not loaded in the counting run";
@@ -48,12 +57,14 @@ pub struct Subject<'run> {
     pub offset: u64,
     pub departures: Departures,
     pub subnormals: BTreeMap<ElfAddress, u32>,
+    /// How many bursts began in it.
+    pub bursts: u32,
     /// Why some process ran it without counting.
     pub failure: Option<Refusal>,
 }
 
 impl<'run> Libraries<'run> {
-    pub fn new(wanted: Vec<Wanted<'run>>) -> Self {
+    pub fn new(wanted: Vec<Wanted<'run>>, sve_bytes: u32) -> Self {
         let parts = wanted.iter().flat_map(|module| &module.functions).flat_map(|function| &function.code.parts);
         // A counter belongs to a branch or a way in, and either takes two bytes at least.
         let counters: usize = parts.map(|part| part.bytes.len() / 2 + 1).sum();
@@ -69,7 +80,13 @@ impl<'run> Libraries<'run> {
             list: wanted.into_iter().map(library).collect(),
             totals: vec![0; FIRST_COUNTER as usize],
             capacity: FIRST_COUNTER + counters.min(1 << 27) as Slot,
+            next_probes: TraceOptions { first_id: 0, sve_bytes },
+            newly_traced: Vec::new(),
         }
+    }
+
+    pub fn traces(&self) -> bool {
+        self.list.iter().any(|library| !library.wanted.traced.is_empty())
     }
 
     /// The library that a mapped file is, ready to be installed. It may have been moved or copied since the timed run.
@@ -80,8 +97,13 @@ impl<'run> Libraries<'run> {
             return None;
         };
         if !self.list[index].was_loaded() {
-            let end = self.list[index].rewrite(file, self.totals.len() as Slot..self.capacity);
+            let library = &mut self.list[index];
+            let end = library.rewrite(file, self.totals.len() as Slot..self.capacity, &mut self.next_probes);
             self.totals.resize(end as usize, 0);
+            self.newly_traced.extend(library.subjects.iter().filter_map(|subject| {
+                let map = subject.rewritten.trace_map.clone()?;
+                Some(TracedFunction { module: library.wanted.number, entry: subject.code.entry, map })
+            }));
         }
         Some(index)
     }
@@ -142,7 +164,7 @@ impl<'run> Library<'run> {
     }
 
     /// Returns the first slot that is left.
-    fn rewrite(&mut self, file: &Loadable, mut slots: Range<Slot>) -> Slot {
+    fn rewrite(&mut self, file: &Loadable, mut slots: Range<Slot>, probes: &mut TraceOptions) -> Slot {
         let of_module = if file.has_text_relocations() {
             Err("the loader changes its module's code")
         } else if file.is_go() {
@@ -153,11 +175,14 @@ impl<'run> Library<'run> {
         let codes: Vec<&MachineCode> = self.wanted.functions.iter().map(|function| &function.code).collect();
         for (&code, targets) in codes.iter().zip(rewrite::jumps_into(HOST, &file.code(), &codes)) {
             let following = code.parts.iter().map(|part| file.bytes_at(part.end())).collect();
-            let around = Surroundings { targets, following };
+            let around =
+                Surroundings { targets, following, trace: self.wanted.traced.contains(&code.entry).then_some(*probes) };
             match of_module.and_then(|()| self.add(code, Rewritten::of(HOST, code, &around, slots.start)?, slots.end)) {
                 Ok(end) => slots.start = end,
                 Err(reason) => self.refused.push((code.entry, reason)),
             }
+            let map = self.subjects.last().and_then(|last| last.rewritten.trace_map.as_ref());
+            probes.first_id = map.map_or(probes.first_id, |map| map.end_id());
         }
         slots.start
     }
@@ -177,7 +202,7 @@ impl<'run> Library<'run> {
         self.parts.extend(rewritten.originals().iter().map(|part| (part.address, (part.end(), self.subjects.len()))));
         let offset = self.size().next_multiple_of(ALIGNMENT);
         let (departures, subnormals) = Default::default();
-        self.subjects.push(Subject { code, rewritten, offset, departures, subnormals, failure: None });
+        self.subjects.push(Subject { code, rewritten, offset, departures, subnormals, bursts: 0, failure: None });
         Ok(end_slot)
     }
 }

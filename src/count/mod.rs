@@ -1,5 +1,7 @@
-//! Exact counts from a second, instrumented run. Knows nothing of reports. `docs/internals/counting.md` has the method.
+//! Exact counts, and traces of the hot code, from a second, instrumented run. Knows nothing of reports.
+//! `counting.md` and `tracing.md` in `docs/internals/` have the methods.
 
+mod arrays;
 mod float;
 mod host;
 mod leak_check;
@@ -12,6 +14,7 @@ mod sum;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod trace;
 mod tracer;
 mod transfer;
 pub mod undo;
@@ -20,11 +23,13 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 
+use crate::machine::Machine;
 use crate::process::{Exit, HOST, Program, ReadWatch, Signals, Suspended, Tracee};
 use crate::store::{Counts, Doubt};
 use library::Libraries;
 pub use library::Wanted;
 pub use sum::sum;
+use trace::Tracing;
 use tracer::Tracer;
 use undo::{Member, Watch};
 
@@ -46,9 +51,12 @@ pub fn count(
          kernel.yama.ptrace_scope above 1 can forbid it",
     )?;
     let terminal = program.input.is_none().then(ReadWatch::of_terminal).flatten();
+    let machine = Machine::describe();
+    let libraries = Libraries::new(wanted, machine.sve_bits.map_or(0, |bits| bits / 8));
+    let tracing = libraries.traces().then(|| Tracing::start(&machine.caches));
     let started = Instant::now();
     child.release()?;
-    let (mut counts, exit) = Tracer::new(root, Libraries::new(wanted), watch).run(signals)?;
+    let (mut counts, exit) = Tracer::new(root, libraries, watch, tracing).run(signals)?;
     counts.doubts.extend(terminal.as_ref().is_some_and(ReadWatch::was_read).then_some(Doubt::Typed));
     Ok((Counts { wall_ns: started.elapsed().as_nanos() as u64, ..counts }, exit))
 }

@@ -1,4 +1,4 @@
-//! Each thread's counters, in memory that we share with its process. They can be read however the thread ends.
+//! Memory that we share with a process, for a thread's counters or its trace. It can be read however the thread ends.
 
 use std::fs::File;
 use std::io;
@@ -31,6 +31,12 @@ impl Slab {
 
     pub fn set(&self, slot: Slot, value: u64) -> io::Result<()> {
         self.file.write_all_at(&value.to_le_bytes(), self.offset + u64::from(slot) * 8)
+    }
+
+    pub fn words(&self, count: usize) -> io::Result<Vec<u64>> {
+        let mut bytes = vec![0; count * 8];
+        self.file.read_exact_at(&mut bytes, self.offset)?;
+        Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
     }
 
     /// Leaves it fit for another thread.

@@ -8,8 +8,9 @@ use std::rc::Rc;
 
 use super::library::{Libraries, Library};
 use super::loader::{self, GRAIN, Mapped};
-use super::rewrite::{Patch, Slot, isa};
+use super::rewrite::{Patch, isa};
 use super::slabs::Slab;
+use super::trace::{BUFFER_BYTES, BUFFERS};
 use crate::binary::ElfAddress;
 use crate::process::{HOST, Region, Tracee};
 
@@ -27,6 +28,10 @@ pub struct Space {
     installations: Vec<Installation>,
     free_slabs: Vec<Slab>,
     slabs: u64,
+    /// The buffers for bursts that no thread is using.
+    pub free_buffers: Vec<Slab>,
+    /// The process that it began in.
+    pub owner: Tracee,
 }
 
 /// A library's copies in a process.
@@ -56,8 +61,9 @@ impl Space {
     /// For a thread that is stopped after its `exec`, with no instruction run.
     pub fn new(tracee: Tracee) -> io::Result<Self> {
         let (isa, memory, start) = (isa(HOST), tracee.memory()?, tracee.registers()?.program_counter());
-        let (seen, installations, free_slabs) = Default::default();
-        let mut space = Self { memory, page: start, loader: 0..0, seen, installations, free_slabs, slabs: 0 };
+        let (loader, seen, installations, free_slabs, slabs, free_buffers) = Default::default();
+        let mut space =
+            Self { memory, page: start, loader, seen, installations, free_slabs, slabs, free_buffers, owner: tracee };
         let regions = tracee.regions()?;
         let first = regions.iter().find(|region| region.addresses.contains(&start)).ok_or(io::ErrorKind::NotFound)?;
 
@@ -93,6 +99,8 @@ impl Space {
             installations: self.installations.clone(),
             free_slabs: Vec::new(),
             slabs: 0,
+            free_buffers: Vec::new(),
+            owner: child,
         })
     }
 
@@ -120,20 +128,31 @@ impl Space {
         })
     }
 
-    pub fn take_slab(&mut self, tracee: Tracee, capacity: Slot) -> io::Result<Slab> {
+    pub fn take_slab(&mut self, tracee: Tracee, libraries: &Libraries) -> io::Result<Slab> {
+        if self.slabs == 0 && libraries.traces() {
+            // Under a tight limit on its memory the process is still counted.
+            self.free_buffers = self.share(tracee, BUFFERS, BUFFER_BYTES).unwrap_or_default();
+        }
         if self.free_slabs.is_empty() {
-            let (number, bytes_each) = (self.slabs.max(1), (u64::from(capacity) * 8).next_multiple_of(GRAIN));
-            let descriptor =
-                self.call(tracee, libc::SYS_memfd_create, &[self.page + NAME_AT, libc::MFD_CLOEXEC.into()])?;
+            let number = self.slabs.max(1);
+            self.free_slabs = self.share(tracee, number, u64::from(libraries.capacity) * 8)?;
+            self.slabs += number;
+        }
+        self.free_slabs.pop().ok_or(io::ErrorKind::OutOfMemory.into())
+    }
+
+    fn share(&self, tracee: Tracee, number: u64, bytes_each: u64) -> io::Result<Vec<Slab>> {
+        let bytes_each = bytes_each.next_multiple_of(GRAIN);
+        let descriptor = self.call(tracee, libc::SYS_memfd_create, &[self.page + NAME_AT, libc::MFD_CLOEXEC.into()])?;
+        let map = || {
             let file = File::options().read(true).write(true).open(tracee.proc(&format!("fd/{descriptor}")))?;
             file.set_len(number * bytes_each)?;
             let (rights, kind) = ((libc::PROT_READ | libc::PROT_WRITE) as u64, libc::MAP_SHARED as u64);
             let address = self.call(tracee, libc::SYS_mmap, &[0, number * bytes_each, rights, kind, descriptor, 0])?;
-            self.call(tracee, libc::SYS_close, &[descriptor])?;
-            self.free_slabs.extend(Slab::divide(file, address, number, bytes_each));
-            self.slabs += number;
-        }
-        self.free_slabs.pop().ok_or(io::ErrorKind::OutOfMemory.into())
+            Ok(Slab::divide(file, address, number, bytes_each).collect())
+        };
+        let slabs = map();
+        self.call(tracee, libc::SYS_close, &[descriptor]).and(slabs)
     }
 
     pub fn give_back(&mut self, slab: Slab) {

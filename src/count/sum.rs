@@ -23,6 +23,10 @@ pub fn sum(mut total: Counts, rank: Counts) -> Counts {
         flush_to_zero: a.flush_to_zero || b.flush_to_zero,
         operands_as_zero: a.operands_as_zero || b.operands_as_zero,
     };
+    match (&mut total.trace, rank.trace) {
+        (Some(sum), Some(trace)) => sum.add(trace),
+        (sum, trace) => *sum = sum.take().or(trace),
+    }
     for (module, functions) in rank.modules {
         for (entry, counts) in functions {
             match total.modules.entry(module).or_default().entry(entry) {

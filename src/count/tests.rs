@@ -36,6 +36,8 @@ fn count(folder: &Path, script: &str, modules: &[(ModuleRecord, Vec<FunctionCode
         number,
         record,
         functions: functions.iter().collect(),
+        // Bursts must not change a count.
+        traced: functions.iter().map(|function| function.code.entry).collect(),
     });
     let program = Program {
         directory: Some(folder.to_owned()),

@@ -6,16 +6,17 @@ use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
 use super::float::{self, Search, Status};
-use super::host::{CounterBase, TRACING};
+use super::host::{CONVENTIONS, CounterBase};
 use super::library::Libraries;
-use super::rewrite::Step;
+use super::rewrite::{Step, Version};
 use super::slabs::Slab;
-use super::space::Space;
+use super::space::{Installed, Space};
+use super::trace::{Burst, Tracing};
 use super::transfer::Transfer;
 use crate::process::{self, ABI, RegisterSet, Restarter, ThreadFiles, Tracee};
 use crate::store::FloatingPoint;
 
-const USES_CONTROL_BLOCK: bool = matches!(TRACING.counter_base, CounterBase::ThreadControlBlock);
+const USES_CONTROL_BLOCK: bool = matches!(CONVENTIONS.counter_base, CounterBase::ThreadControlBlock);
 
 pub struct Thread {
     pub tracee: Tracee,
@@ -33,6 +34,7 @@ pub struct Thread {
     pub restarter: Restarter,
     /// When it was last looked at.
     user_ns: u64,
+    burst: Option<Burst>,
 }
 
 /// What a new thread or process has from the thread that made it.
@@ -48,7 +50,7 @@ impl Thread {
     /// For one that is stopped at the end of its `exec`.
     pub fn first(tracee: Tracee, libraries: &mut Libraries) -> io::Result<Self> {
         let mut space = Space::new(tracee)?;
-        let slab = space.take_slab(tracee, libraries.capacity)?;
+        let slab = space.take_slab(tracee, libraries)?;
         space.update(tracee, libraries)?;
         let is_loading = !space.loader.is_empty();
         let has_leak_sanitizer = tracee.has_leak_sanitizer();
@@ -69,6 +71,7 @@ impl Thread {
             has_leak_sanitizer,
             restarter,
             user_ns,
+            burst: None,
         }
     }
 
@@ -102,7 +105,7 @@ impl Thread {
         } else {
             (Rc::new(RefCell::new(birth.space.borrow().copy_for(tracee)?)), birth.interruptions)
         };
-        let slab = space.borrow_mut().take_slab(tracee, libraries.capacity)?;
+        let slab = space.borrow_mut().take_slab(tracee, libraries)?;
         let thread =
             Self { interruptions, has_leak_sanitizer: birth.has_leak_sanitizer, ..Self::new(tracee, space, slab) };
         thread.bind().map(|_| thread)
@@ -110,7 +113,7 @@ impl Thread {
 
     /// Tells the thread where its counters are. Returns whether it did not know.
     fn bind(&self) -> io::Result<bool> {
-        match TRACING.counter_base {
+        match CONVENTIONS.counter_base {
             CounterBase::Segment => self.bind_by_segment(self.slab.address),
             CounterBase::ThreadControlBlock => self.bind_by_control_block(self.slab.address),
         }
@@ -184,7 +187,7 @@ impl Thread {
             _ if code <= 0 => {}
             // A way in that has no trampoline. `int3` has run by now, and `brk` has not.
             libc::SIGTRAP => {
-                transfer.registers.jump(here.wrapping_sub(TRACING.past_trap));
+                transfer.registers.jump(here.wrapping_sub(CONVENTIONS.past_trap));
                 if transfer.enter(libraries)? {
                     return Ok(false);
                 }
@@ -201,6 +204,8 @@ impl Thread {
         }
         if process::is_listed(&self.tracee.0.to_string(), "SigCgt:", signal) {
             let has_left = transfer.leave(libraries)?;
+            // The move may have skipped a record.
+            self.burst.iter().try_for_each(|_| Burst::end(&self.slab))?;
             // One that is there already belongs to a handler that never returned.
             self.interruptions.retain(|&stack| stack != transfer.registers.stack_pointer());
             self.interruptions.extend(has_left.then(|| transfer.registers.stack_pointer()));
@@ -213,14 +218,22 @@ impl Thread {
         &mut self,
         seen: &mut FloatingPoint,
         search: &mut Search,
+        tracing: Option<&mut Tracing>,
         libraries: &mut Libraries,
     ) -> io::Result<bool> {
-        let (status, registers, space) = (Status::of(self.tracee)?, self.tracee.registers()?, self.space.borrow());
+        let (status, registers) = (Status::of(self.tracee)?, self.tracee.registers()?);
         status.add_to(seen);
         self.restarter.paused(self.tracee, registers)?;
-        if space.in_copy(registers.program_counter(), libraries).is_none() {
+        let installed = self.space.borrow().in_copy(registers.program_counter(), libraries);
+        if let Some(tracing) = tracing
+            && self.renew_burst(installed, tracing, libraries)?
+        {
             return Ok(false);
         }
+        if installed.is_none() {
+            return Ok(false);
+        }
+        let space = self.space.borrow();
         let found = search.run(self.tracee, &space.memory, status)?;
         if let float::Found::Subnormal(address) = found
             && let Some(installed) = space.in_copy(address, libraries)
@@ -232,14 +245,61 @@ impl Thread {
         Ok(found == float::Found::OtherEvent)
     }
 
-    /// Notes whether it sleeps, and, where subnormals can be searched for, interrupts it if it has computed since.
-    pub fn look(&mut self) {
+    /// For one that is stopped: ends a burst that has lasted too long, and begins one if that is due. Returns whether
+    /// it is in a burst now.
+    fn renew_burst(
+        &mut self,
+        installed: Option<Installed>,
+        tracing: &mut Tracing,
+        libraries: &mut Libraries,
+    ) -> io::Result<bool> {
+        if self.burst.as_ref().is_some_and(Burst::is_overdue) {
+            Transfer::new(self.tracee, &self.space.borrow(), &self.slab)?.switch_to(Version::Counting, libraries)?;
+            self.collect_burst(tracing)?;
+        }
+        let Some(installed) = installed.filter(|_| self.burst.is_none() && self.owns_slab) else {
+            return Ok(self.burst.is_some());
+        };
+        let subject = &mut libraries.list[installed.library].subjects[installed.subject];
+        let bursts = subject.rewritten.trace_map.as_ref().map(|_| subject.bursts);
+        let mut space = self.space.borrow_mut();
+        let Some(buffer) = tracing.wants_burst(bursts).then(|| space.free_buffers.pop()).flatten() else {
+            return Ok(false);
+        };
+        subject.bursts += 1;
+        self.burst = Some(Burst::begin(&self.slab, buffer)?);
+        Transfer::new(self.tracee, &space, &self.slab)?.switch_to(Version::Tracing, libraries).map(|()| true)
+    }
+
+    /// For one that runs no probe now, or never will again.
+    fn collect_burst(&mut self, tracing: &mut Tracing) -> io::Result<()> {
+        let Some(burst) = self.burst.take() else { return Ok(()) };
+        let (records, buffer) = burst.take(&self.slab)?;
+        let mut space = self.space.borrow_mut();
+        space.free_buffers.push(buffer);
+        tracing.add_burst(self.tracee, &space, records);
+        Ok(())
+    }
+
+    /// Notes whether it sleeps, and interrupts it if it has computed since, to trace it or to search for subnormals.
+    pub fn look(&mut self, tracing: Option<&mut Tracing>) {
+        let traces = tracing.is_some();
+        if let Some((burst, tracing)) = self.burst.as_ref().zip(tracing) {
+            let is_asleep = || ThreadFiles::new(self.tracee.0, false).state().is_some_and(|state| state.is_asleep);
+            // No traced code sleeps, and the thread comes back to it only where it asks whether the burst has ended.
+            if burst.is_overdue() && is_asleep() {
+                let _ = Burst::end(&self.slab);
+            }
+            if Burst::has_ended(&self.slab) && (!burst.is_overdue() || is_asleep()) {
+                let _ = self.collect_burst(tracing);
+            }
+        }
         let files = ThreadFiles::new(self.tracee.0, false);
         let Some(state) = files.state() else { return };
         let turns = state.is_asleep.then(|| files.exact_accounts()).flatten().map_or(0, |accounts| accounts.turns);
         self.restarter.look(self.tracee, &state, turns);
         let has_computed = std::mem::replace(&mut self.user_ns, state.user_ns) < state.user_ns;
-        if TRACING.float.subnormal_operand.is_some() && state.is_runnable && has_computed {
+        if (traces || CONVENTIONS.float.subnormal_operand.is_some()) && state.is_runnable && has_computed {
             // If it is gone, an event says so.
             let _ = self.restarter.interrupt(self.tracee);
         }
@@ -250,12 +310,13 @@ impl Thread {
         let space = self.space.borrow();
         let mut transfer = Transfer::new(self.tracee, &space, &self.slab)?;
         transfer.leave(libraries)?;
-        Ok(TRACING.counter_base != CounterBase::Segment
+        Ok(CONVENTIONS.counter_base != CounterBase::Segment
             || *transfer.registers.gs_base() == self.slab.address
             || !space.has_copies())
     }
 
-    pub fn retire(self, libraries: &mut Libraries) -> io::Result<()> {
+    pub fn retire(mut self, libraries: &mut Libraries, tracing: Option<&mut Tracing>) -> io::Result<()> {
+        tracing.into_iter().try_for_each(|tracing| self.collect_burst(tracing))?;
         if self.owns_slab {
             self.slab.empty_into(&mut libraries.totals)?;
             self.space.borrow_mut().give_back(self.slab);

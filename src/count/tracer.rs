@@ -18,6 +18,7 @@ use super::float::{self, Search, Status};
 use super::leak_check::{LeakChecks, Request};
 use super::library::Libraries;
 use super::thread::{Birth, Thread};
+use super::trace::Tracing;
 use super::undo::Watch;
 use crate::process::{self, Event, Exit, Signals, Tracee};
 use crate::store::{Counts, Doubt};
@@ -41,6 +42,8 @@ pub struct Tracer<'run> {
     /// Whether the program's own code has started.
     has_begun: bool,
     search: Search,
+    /// `None` if the run only counts.
+    tracing: Option<Tracing>,
     leak_checks: LeakChecks,
     /// Once the program has ended: the threads that outlive it and have stopped.
     held: Option<BTreeSet<Tracee>>,
@@ -58,10 +61,22 @@ enum Task {
 }
 
 impl<'run> Tracer<'run> {
-    pub fn new(root: Tracee, libraries: Libraries<'run>, files: Watch<'run>) -> Self {
+    pub fn new(root: Tracee, libraries: Libraries<'run>, files: Watch<'run>, tracing: Option<Tracing>) -> Self {
         let tasks = [(root, Task::Plain)].into();
         let (counts, exit, has_begun, leak_checks, held) = Default::default();
-        Self { root, libraries, files, tasks, counts, exit, has_begun, search: Search::new(), leak_checks, held }
+        Self {
+            root,
+            libraries,
+            files,
+            tasks,
+            counts,
+            exit,
+            has_begun,
+            search: Search::new(),
+            tracing,
+            leak_checks,
+            held,
+        }
     }
 
     pub fn run(mut self, signals: &mut Signals) -> anyhow::Result<(Counts, Exit)> {
@@ -74,6 +89,7 @@ impl<'run> Tracer<'run> {
             self.doubt(Doubt::Killed(signal));
         }
         self.counts.doubts.extend(self.files.rereads.doubt());
+        self.counts.trace = self.tracing.map(Tracing::finish);
         self.libraries.add_to(&mut self.counts);
         Ok((self.counts, Exit { status, cpu_time: Duration::ZERO }))
     }
@@ -106,9 +122,10 @@ impl<'run> Tracer<'run> {
     fn look_after(&mut self, last: Tracee) -> Tracee {
         let later = self.tasks.range((Bound::Excluded(last), Bound::Unbounded)).chain(self.tasks.range(..=last));
         let chosen: Vec<Tracee> = later.map(|(&tracee, _)| tracee).take(LOOK_AT).collect();
+        self.tracing.iter_mut().for_each(Tracing::begin_look);
         for tracee in &chosen {
             if let Some(Task::Counted(thread)) = self.tasks.get_mut(tracee) {
-                thread.look();
+                thread.look(self.tracing.as_mut());
             }
         }
         chosen.last().copied().unwrap_or(last)
@@ -131,6 +148,9 @@ impl<'run> Tracer<'run> {
         match self.handle(tracee, event) {
             Err(cause) if !is_gone(&cause) => bail!("cannot instrument process {}: {cause}", tracee.0),
             _ => {}
+        }
+        if let Some(tracing) = &mut self.tracing {
+            self.libraries.newly_traced.drain(..).for_each(|function| tracing.add_function(function));
         }
         if !self.has_begun {
             if let Some(library) = self.libraries.list.iter().find(|found| found.is_rebuilt && !found.was_loaded()) {
@@ -168,7 +188,8 @@ impl<'run> Tracer<'run> {
             }
             (Event::Filtered, Some(Task::Counted(thread))) => thread.restarter.filtered(tracee)?,
             (Event::Paused, Some(Task::Counted(thread))) => {
-                if thread.at_pause(&mut self.counts.floating_point, &mut self.search, &mut self.libraries)? {
+                let (seen, tracing) = (&mut self.counts.floating_point, self.tracing.as_mut());
+                if thread.at_pause(seen, &mut self.search, tracing, &mut self.libraries)? {
                     return Ok(());
                 }
             }
@@ -240,7 +261,7 @@ impl<'run> Tracer<'run> {
     fn executed(&mut self, tracee: Tracee) -> io::Result<()> {
         for former in [self.tasks.remove(&tracee.other()?), self.tasks.insert(tracee, Task::Plain)] {
             if let Some(Task::Counted(thread) | Task::Ending(Some(thread))) = former {
-                thread.retire(&mut self.libraries)?;
+                thread.retire(&mut self.libraries, self.tracing.as_mut())?;
             }
         }
         if tracee.lacks_privileges(Pid::this()) {
@@ -307,7 +328,7 @@ impl<'run> Tracer<'run> {
                 None => {}
             }
         }
-        thread.retire(&mut self.libraries)
+        thread.retire(&mut self.libraries, self.tracing.as_mut())
     }
 
     /// For one that was killed while it was held.
@@ -334,9 +355,9 @@ impl<'run> Tracer<'run> {
             match std::mem::replace(task, Task::Plain) {
                 Task::Counted(thread) => {
                     thread.space.borrow_mut().count_as_survivor(&mut self.libraries);
-                    thread.retire(&mut self.libraries)?;
+                    thread.retire(&mut self.libraries, self.tracing.as_mut())?;
                 }
-                Task::Ending(Some(thread)) => thread.retire(&mut self.libraries)?,
+                Task::Ending(Some(thread)) => thread.retire(&mut self.libraries, self.tracing.as_mut())?,
                 _ => {}
             }
         }

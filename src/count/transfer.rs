@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use super::library::Libraries;
-use super::rewrite::{Rewritten, Slot, Step, Target};
+use super::rewrite::{Rewritten, Slot, Step, Target, Version};
 use super::slabs::Slab;
 use super::space::{Installed, Space};
 use crate::binary::ElfAddress;
@@ -60,7 +60,7 @@ impl<'a> Transfer<'a> {
         let subject = &mut libraries.list[installed.library].subjects[installed.subject];
         let instruction = subject.rewritten.instruction_at(ElfAddress(here.wrapping_sub(installed.bias)));
         let Some((instruction, offset)) =
-            instruction.and_then(|index| Some((index, subject.rewritten.offset_of(index)?)))
+            instruction.and_then(|index| Some((index, subject.rewritten.offset_of(index, Version::Counting)?)))
         else {
             return Ok(false);
         };
@@ -71,6 +71,20 @@ impl<'a> Transfer<'a> {
         self.commit()?;
         *subject.departures.entry(instruction).or_default() -= 1;
         Ok(true)
+    }
+
+    /// Moves a thread that is in a copy to the same instruction of a version, if the function has that one.
+    pub fn switch_to(&mut self, version: Version, libraries: &Libraries) -> io::Result<()> {
+        let Some(installed) = self.space.in_copy(self.registers.program_counter(), libraries) else { return Ok(()) };
+        let rewritten = &libraries.list[installed.library].subjects[installed.subject].rewritten;
+        if rewritten.trace_map.is_none() {
+            return Ok(());
+        }
+        if let Some(instruction) = self.finish_steps(rewritten, installed)? {
+            let offset = rewritten.offset_of(instruction, version).ok_or(io::ErrorKind::InvalidData)?;
+            self.registers.jump(installed.copy + u64::from(offset));
+        }
+        self.commit()
     }
 
     /// Does what the copy would do before its next original instruction. `None` if it leaves the function first.

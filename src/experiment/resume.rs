@@ -83,8 +83,9 @@ pub fn set_aside(manifest: &mut SetManifest, index: usize, may_return: bool) {
 fn describe_launch(variant: &Variant, plan: &Plan, machine: &Machine) -> String {
     let surroundings = (kept_environment(&variant.program), &machine.cpu_model, machine.affinity.len());
     let sampling = (plan.sampling.rate, plan.sampling.count, plan.sampling.analysis.settings(&Settings::default()));
-    serde_json::json!([describe(&variant.program), variant.asked_workers(), variant.binds, surroundings, sampling])
-        .to_string()
+    let launch =
+        serde_json::json!([describe(&variant.program), variant.asked_workers(), variant.binds, surroundings, sampling]);
+    format!("{launch}{}", if plan.sampling.explain { " --explain" } else { "" })
 }
 
 /// Equal for two programs that do the same.

@@ -268,7 +268,15 @@ impl Runner<'_> {
     fn count(&mut self, index: usize, path: &Path, program: Program, inputs: &InputFiles) -> Result<(), Stop> {
         self.progress.step("      counting");
         let program = Program { input: self.input.rewound()?, ..program };
-        if let Err(cause) = session::add_counts(path, &program, inputs, &mut self.signals, self.progress, |_| {}) {
+        if let Err(cause) = session::add_counts(
+            path,
+            &program,
+            inputs,
+            self.plan.sampling.explain,
+            &mut self.signals,
+            self.progress,
+            |_| {},
+        ) {
             let stored = &mut self.set.manifest.variants[index];
             let reason = format!("A run of {} has no counts: {cause:#}.", stored.name);
             if self.signals.stop_request().is_some() {

@@ -46,11 +46,15 @@ pub struct Cpu {
 }
 
 /// A data or unified cache of the first CPU.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cache {
     pub level: u32,
     pub bytes: u64,
     pub shared_by: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ways: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_bytes: Option<u32>,
 }
 
 impl Machine {
@@ -144,6 +148,8 @@ fn cache(folder: &str) -> Option<Cache> {
         level: read_number(format!("{folder}/level"))?,
         bytes: read(format!("{folder}/size"))?.strip_suffix('K')?.parse::<u64>().ok()? * 1024,
         shared_by: read_cpu_list(format!("{folder}/shared_cpu_list")).len(),
+        ways: read_number(format!("{folder}/ways_of_associativity")),
+        line_bytes: read_number(format!("{folder}/coherency_line_size")),
     })
 }
 

@@ -19,6 +19,7 @@ use crate::store::{Doubt, FolderLock, Run, RunDirectory};
 pub fn count(
     path: &Path,
     program: &Program,
+    explain: bool,
     progress: Progress,
     inspect: impl FnOnce(&Published),
 ) -> anyhow::Result<Exit> {
@@ -26,14 +27,16 @@ pub fn count(
     RunDirectory::open(path)?;
     let _lock = FolderLock::take(path)?;
     announce_again(progress);
-    add_counts(path, program, &InputFiles::default(), &mut signals, progress, inspect)
+    add_counts(path, program, &InputFiles::default(), explain, &mut signals, progress, inspect)
 }
 
-/// Runs the program again, stores the counts with the finished run at `path`, and writes its page again.
+/// Runs the program again, stores the counts with the finished run at `path`, and writes its page again. To
+/// `explain` is to trace the hot code too.
 pub fn add_counts(
     path: &Path,
     program: &Program,
     inputs: &InputFiles,
+    explain: bool,
     signals: &mut Signals,
     progress: Progress,
     inspect: impl FnOnce(&Published),
@@ -42,9 +45,9 @@ pub fn add_counts(
     undo::ensure_none_left(path, progress)?;
     let input_gone = inputs.gone();
     let (mut counts, exit) = if WrappedLaunch::of(program, progress)?.is_some() {
-        mpi::count_job(program, &timed, signals, progress)?
+        mpi::count_job(program, &timed, explain, signals, progress)?
     } else {
-        let wanted = timed.wanted()?;
+        let wanted = timed.wanted(explain)?;
         let (mut counts, exit) = undo::around(path, 1, Member::end, progress, |member| {
             crate::count::count(program, wanted, &inputs.changed(), member, signals)
         })?;

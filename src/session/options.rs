@@ -36,6 +36,9 @@ pub struct Sampling {
     pub stack_rate: Option<u32>,
     /// Whether a counting run follows the timed one.
     pub count: bool,
+    /// Whether that run also traces the hot code.
+    #[serde(default)]
+    pub explain: bool,
     /// Whether to leave the hardware counter of instructions alone.
     pub no_estimate: bool,
     /// `None` for perf events where the machine allows them, and else ptrace.
@@ -88,6 +91,7 @@ impl Default for Sampling {
             rate: DEFAULT_RATE_HZ,
             stack_rate: None,
             count: false,
+            explain: false,
             no_estimate: false,
             sampler: None,
             ids_by_file: false,

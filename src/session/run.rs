@@ -42,7 +42,7 @@ pub fn run(
         let counted = check_repeatable(&outcome, &input, &mut signals).and_then(|()| {
             progress.note("counting");
             program.input = input.rewound()?;
-            add_counts(claim.path(), &program, &inputs, &mut signals, progress, &mut inspect)
+            add_counts(claim.path(), &program, &inputs, options.sampling.explain, &mut signals, progress, &mut inspect)
         });
         outcome.faults.extend(counted.context("the run has no counts").err());
     }

@@ -1,6 +1,7 @@
 //! A timed run that is to get counts: which of its functions to count, and storing the counts with it.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
@@ -15,6 +16,9 @@ use crate::count::Wanted;
 use crate::process::Signals;
 use crate::profile::Rules;
 use crate::store::{Counts, Doubt, FunctionCounts, KeptModule, ModuleKind, ModuleRecord, Recording, Run};
+
+/// Of the traced functions together. The ids of their probes then last.
+const MOST_TRACED_BYTES: usize = 256 << 10;
 
 pub fn announce_again(progress: Progress) {
     progress.note("the program runs again, instrumented, and what it changes in files is then undone");
@@ -39,9 +43,12 @@ impl TimedRun {
         Ok(Self(stored))
     }
 
-    pub fn wanted(&self) -> anyhow::Result<Vec<Wanted<'_>>> {
-        let (wanted, _) = choose(&self.0.run, &self.0.rules);
+    pub fn wanted(&self, explain: bool) -> anyhow::Result<Vec<Wanted<'_>>> {
+        let (mut wanted, _) = choose(&self.0.run, &self.0.rules);
         ensure!(!wanted.is_empty(), "the timed run has no samples in code that can be counted");
+        if explain {
+            choose_traced(&self.0.run, &mut wanted);
+        }
         Ok(wanted)
     }
 
@@ -83,9 +90,37 @@ fn choose<'run>(run: &'run Run, rules: &Rules) -> (Vec<Wanted<'run>>, Counts) {
             }
         }
         passed_over.modules.insert(number, reasons);
-        wanted.extend((!functions.is_empty()).then_some(Wanted { number, record, functions }));
+        wanted.extend((!functions.is_empty()).then_some(Wanted { number, record, functions, traced: BTreeSet::new() }));
     }
     (wanted, passed_over)
+}
+
+/// The hottest functions. A cold one is worth tracing too, since it may be a hot one's caller or callee.
+fn choose_traced(run: &Run, wanted: &mut [Wanted]) {
+    let mut by_heat = Vec::new();
+    for (index, module) in wanted.iter().enumerate() {
+        let Some(KeptModule::Code(code)) = run.code.modules.get(&module.number) else { continue };
+        let mut ticks = BTreeMap::<_, u64>::new();
+        for (site, of_site) in run.recording.sites.iter().zip(&run.recording.site_ticks) {
+            if let Some(address) = (site.module == module.number).then(|| code.address_of(site.offset)).flatten() {
+                *ticks.entry(address).or_default() += of_site.shown + of_site.hidden;
+            }
+        }
+        for FunctionCode { code, .. } in &module.functions {
+            let heat: u64 =
+                code.parts.iter().flat_map(|part| ticks.range(part.address..part.end())).map(|at| at.1).sum();
+            let bytes: usize = code.parts.iter().map(|part| part.bytes.len()).sum();
+            by_heat.push((Reverse(heat), index, code.entry, bytes));
+        }
+    }
+    by_heat.sort_unstable();
+    let mut room = MOST_TRACED_BYTES;
+    for (_, index, entry, bytes) in by_heat {
+        if let Some(left) = room.checked_sub(bytes) {
+            room = left;
+            wanted[index].traced.insert(entry);
+        }
+    }
 }
 
 fn reason_to_pass_over(module: &ModuleRecord, function: &FunctionCode, rules: &Rules) -> Option<&'static str> {

@@ -60,7 +60,9 @@ fn simulate(listing: &Listing, arch: &str, case: &Case) -> Run {
     let features = case.get("cpu").unwrap_or(if arch == "aarch64" { "asimd,sve" } else { "avx2,fma" });
     machine.cpu_features = features.split(',').map(str::to_owned).collect();
     machine.sve_bits = features.contains("sve").then_some(256);
-    machine.caches = [(1, 32 << 10), (2, 1 << 20)].map(|(level, bytes)| Cache { level, bytes, shared_by: 1 }).into();
+    machine.caches = [(1, 32 << 10), (2, 1 << 20)]
+        .map(|(level, bytes)| Cache { level, bytes, shared_by: 1, ..Cache::default() })
+        .into();
     let trips = case.get("trips").map(|trips| trips.parse().unwrap());
     simulation.phase(|_, _| listing.steps(case.function, trips.unwrap_or(1000), RUN_US));
     let seconds = simulation.seconds();

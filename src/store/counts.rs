@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Trace;
 use crate::binary::{ElfAddress, Graph};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub struct Counts {
     pub floating_point: FloatingPoint,
     /// By the module's number in the recording, then by the function's entry. Every sampled function is here.
     pub modules: BTreeMap<u32, BTreeMap<ElfAddress, FunctionCounts>>,
+    /// `None` unless the run traced too.
+    #[serde(default)]
+    pub trace: Option<Trace>,
 }
 
 /// The floating-point status of the threads: true if it was seen in any of them.

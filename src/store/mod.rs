@@ -22,6 +22,7 @@ mod recording;
 mod replacement;
 mod selection;
 mod set;
+mod trace;
 
 pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, Stacks, ThreadRecord, Track};
 pub use claim::Claim;
@@ -38,6 +39,9 @@ pub use recording::{RecordedHost, Recording};
 pub use replacement::Replacement;
 pub use selection::Selection;
 pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant};
+pub use trace::{
+    AccessTrace, ArrayName, BranchTrace, Dependence, DependenceKind, FunctionTrace, LoopTrace, Misses, Trace,
+};
 
 use std::io;
 use std::path::{Path, PathBuf};

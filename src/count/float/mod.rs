@@ -4,12 +4,12 @@ mod search;
 
 use std::io;
 
-use super::host::{FloatLayout, TRACING};
+use super::host::{CONVENTIONS, FloatLayout};
 use crate::process::{HOST, RegisterSet, Tracee};
 use crate::store::FloatingPoint;
 pub use search::{Found, Search};
 
-const LAYOUT: FloatLayout = TRACING.float;
+const LAYOUT: FloatLayout = CONVENTIONS.float;
 
 pub struct Status([u64; LAYOUT.words]);
 

@@ -10,18 +10,18 @@ use crate::binary::{Control, ElfAddress, Instruction};
 
 pub struct Aarch64;
 
-const BASE: u8 = 16;
-const VALUE: u8 = 17;
+pub const BASE: u8 = 16;
+pub const VALUE: u8 = 17;
 const LINK: u32 = 30;
 const B: u32 = 0x1400_0000;
 const ADRP: u32 = 0x9000_0000;
-const ADD: u32 = 0x9100_0000;
-const LDR: u32 = 0xf940_0000;
-const STR: u32 = 0xf900_0000;
+pub const ADD: u32 = 0x9100_0000;
+pub const LDR: u32 = 0xf940_0000;
+pub const STR: u32 = 0xf900_0000;
 const SVC: u32 = 0xd400_0001;
 const JUMP_FIELD: Field = Field::Words(0, 26);
 
-fn word_of(bytes: &[u8]) -> u32 {
+pub fn word_of(bytes: &[u8]) -> u32 {
     bytes.first_chunk().map_or(0, |&chunk| u32::from_le_bytes(chunk))
 }
 
@@ -47,11 +47,11 @@ fn formed(address: ElfAddress, word: u32) -> Option<(ElfAddress, bool)> {
     (word & 0x1f00_0000 == 0x1000_0000).then(|| (ElfAddress(base.wrapping_add_signed(offset * scale)), is_page))
 }
 
-fn emit(out: &mut Assembler, step: Step, word: u32) {
+pub fn emit(out: &mut Assembler, step: Step, word: u32) {
     out.emit(step, &word.to_le_bytes());
 }
 
-fn with_immediate(opcode: u32, register: u8, base: u8, immediate: u32) -> u32 {
+pub fn with_immediate(opcode: u32, register: u8, base: u8, immediate: u32) -> u32 {
     opcode | immediate << 10 | u32::from(base) << 5 | u32::from(register)
 }
 
@@ -66,7 +66,7 @@ fn form(out: &mut Assembler, register: u32, address: ElfAddress, is_page: bool) 
 }
 
 /// Points [`BASE`] near a slot, and returns how many slots are left to go.
-fn locate(out: &mut Assembler, slot: Slot) -> u32 {
+pub fn locate(out: &mut Assembler, slot: Slot) -> u32 {
     // mrs x16, tpidr_el0; ldr x16, [x16, 8]
     emit(out, Step::Locate, 0xd53b_d040 | u32::from(BASE));
     emit(out, Step::Locate, with_immediate(LDR, BASE, BASE, 1));
@@ -79,7 +79,7 @@ fn locate(out: &mut Assembler, slot: Slot) -> u32 {
     rest
 }
 
-fn with_scratch(out: &mut Assembler, between: impl FnOnce(&mut Assembler)) {
+pub fn with_scratch(out: &mut Assembler, between: impl FnOnce(&mut Assembler)) {
     // stp x16, x17, [sp, -16]!; ldp x16, x17, [sp], 16
     emit(out, Step::Push(BASE, VALUE), 0xa9bf_47f0);
     between(out);
@@ -118,6 +118,10 @@ impl Isa for Aarch64 {
     }
 
     fn counting_flags(&self) -> u32 {
+        0
+    }
+
+    fn comparing_flags(&self) -> u32 {
         0
     }
 

@@ -22,7 +22,7 @@ pub enum Step {
     Original(u32),
     /// A later piece of an original instruction, which starts again once so many bytes are popped.
     Restart(u32, u8),
-    /// Finds the thread's counters.
+    /// Changes nothing that the program or the counts need, as finding the thread's counters or writing a trace does.
     Locate,
     Increment(Slot),
     Load(u8, Slot),

@@ -1,16 +1,24 @@
 //! What rewriting needs of an instruction set.
 
 use super::assembler::{Assembler, Label, Target};
+use super::probes::ProbeIsa;
 use super::{Loan, Refusal, aarch64, x86};
 use crate::binary::{Arch, ElfAddress, Instruction};
 
 /// The index of a 64-bit word in a thread's own block of counters.
 pub type Slot = u32;
 
-/// Slots 0 and 1 can stand in for a thread control block. The rest below [`FIRST_COUNTER`] hold saved registers.
+/// Slots 0 and 1 can stand in for a thread control block. These hold saved registers.
 pub const SCRATCH: Slot = 2;
-pub const FIRST_SAVED: Slot = 3;
-pub const FIRST_COUNTER: Slot = 6;
+pub const SECOND_SCRATCH: Slot = 3;
+pub const SAVED: std::ops::Range<Slot> = 4..7;
+/// Where the next record of a trace goes. Only the thread itself changes it while it runs.
+pub const CURSOR: Slot = 7;
+/// During a burst, the negated address at which the buffer is full; else 0.
+pub const MINUS_END: Slot = 8;
+/// Room for the widest vector of a gather's indices.
+pub const INDICES: Slot = 9;
+pub const FIRST_COUNTER: Slot = INDICES + 8;
 
 pub const MAKES_SYSTEM_CALLS: Refusal = "it makes system calls itself";
 pub const HOLDS_DATA: Refusal = "it holds data among its instructions";
@@ -43,6 +51,8 @@ pub trait Isa: Sync {
     fn facts(&self, address: ElfAddress, bytes: &[u8]) -> Result<Facts, Refusal>;
     /// The flags that the cheapest counter changes.
     fn counting_flags(&self) -> u32;
+    /// Those that a comparison changes, where the tracing copy would rather use one.
+    fn comparing_flags(&self) -> u32;
     /// The registers that may hold a counter in a loop that does not use them.
     fn lendable(&self) -> &'static [u8];
     /// How far a jump reaches.
@@ -86,6 +96,13 @@ pub trait Isa: Sync {
 }
 
 pub fn isa(arch: Arch) -> &'static dyn Isa {
+    match arch {
+        Arch::X86_64 => &x86::X86,
+        Arch::Aarch64 => &aarch64::Aarch64,
+    }
+}
+
+pub fn probe_isa(arch: Arch) -> &'static dyn ProbeIsa {
     match arch {
         Arch::X86_64 => &x86::X86,
         Arch::Aarch64 => &aarch64::Aarch64,

@@ -5,6 +5,7 @@
 //! pads and pointers to functions. So unwinding, `longjmp` and comparisons of pointers work as before.
 
 mod aarch64;
+mod aarch64_probes;
 mod assembler;
 mod copy;
 mod cross_jumps;
@@ -12,19 +13,24 @@ mod frequency;
 mod isa;
 mod network;
 mod placement;
+mod probes;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod trampolines;
 mod x86;
+mod x86_probes;
 
 use std::collections::BTreeMap;
 
 pub use assembler::{Step, Target};
 pub use copy::ALIGNMENT;
 pub use cross_jumps::jumps_into;
-pub use isa::{FIRST_COUNTER, Isa, Slot, isa};
+pub use isa::{CURSOR, FIRST_COUNTER, Isa, MINUS_END, Slot, isa};
 pub use placement::Loan;
+pub use probes::{ADDRESS_BITS, Exit, ProbeId, Touch, TraceMap, TraceOptions};
+#[cfg(test)]
+pub use probes::{Probe, TracedLoop, TracedNode};
 pub use trampolines::{Patch, padding};
 
 use crate::binary::{Arch, ElfAddress, Graph, MachineCode};
@@ -32,6 +38,7 @@ use crate::store::Executions;
 use assembler::Assembled;
 use network::Network;
 use placement::Placement;
+use probes::Probes;
 use trampolines::Trampolines;
 
 /// Why a function is left alone, as a clause.
@@ -47,6 +54,15 @@ pub struct Surroundings<'a> {
     pub targets: Vec<ElfAddress>,
     /// For each part, the bytes that follow it.
     pub following: Vec<&'a [u8]>,
+    /// `None` if it is only to be counted.
+    pub trace: Option<TraceOptions>,
+}
+
+/// Of a function's copy. Both count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    Counting,
+    Tracing,
 }
 
 pub struct Rewritten {
@@ -55,10 +71,12 @@ pub struct Rewritten {
     placement: Placement,
     trampolines: Trampolines,
     copy: Assembled,
-    /// By instruction, its offset in the copy. Padding that no path reaches has none.
-    offsets: Vec<Option<u32>>,
+    /// By instruction, its offset in each version. Padding that no path reaches has none.
+    offsets: Vec<[Option<u32>; 2]>,
     /// By trampoline, the offset that it leads to.
     arrivals: Vec<u32>,
+    /// `None` without a tracing version.
+    pub trace_map: Option<TraceMap>,
 }
 
 impl Rewritten {
@@ -69,14 +87,17 @@ impl Rewritten {
         let network = Network::of(arch, code, &graph, &around.targets)?;
         let placement = Placement::of(isa, &network, &graph, code.entry, first_slot)?;
         let trampolines = Trampolines::of(isa, code, &network, &around.following)?;
-        let (copy, arrivals) = copy::assemble(isa, code, &network, &placement, &trampolines)?;
-        let mut offsets = vec![None; network.instructions.len()];
+        let probes = around.trace.and_then(|options| Probes::of(arch, code, &graph, &network, options));
+        let copy::Copy { assembled: copy, arrivals, tracing_start } =
+            copy::assemble(isa, code, (&network, &placement), &trampolines, probes.as_ref())?;
+        let mut offsets = vec![[None; 2]; network.instructions.len()];
         for &(offset, step) in &copy.steps {
             if let Step::Original(index) = step {
-                offsets[index as usize] = Some(offset);
+                offsets[index as usize][usize::from(offset >= tracing_start)] = Some(offset);
             }
         }
-        Ok(Self { isa, network, placement, trampolines, copy, offsets, arrivals })
+        let trace_map = probes.map(|probes| probes.map);
+        Ok(Self { isa, network, placement, trampolines, copy, offsets, arrivals, trace_map })
     }
 
     pub fn end_slot(&self) -> Slot {
@@ -114,8 +135,8 @@ impl Rewritten {
         self.network.instructions[instruction].address
     }
 
-    pub fn offset_of(&self, instruction: usize) -> Option<u32> {
-        self.offsets[instruction]
+    pub fn offset_of(&self, instruction: usize, version: Version) -> Option<u32> {
+        self.offsets[instruction][version as usize]
     }
 
     /// The trampoline that a thread came through, if it is now at `address` on its way to the copy.

@@ -3,7 +3,7 @@
 //! The edges of a spanning tree need none, since their flows follow from the others'. The tree takes the edges that
 //! cannot have one, then the most frequent.
 
-use super::isa::{Exclusive, FIRST_COUNTER, FIRST_SAVED, Isa, Slot};
+use super::isa::{Exclusive, Isa, SAVED, Slot};
 use super::network::{End, Network};
 use super::{Refusal, frequency};
 use crate::binary::{ElfAddress, Graph, Level};
@@ -25,8 +25,10 @@ pub struct Placement {
     pub slots: Vec<Option<Slot>>,
     pub frequencies: Vec<f64>,
     pub end_slot: Slot,
-    /// By node, whether it may read a flag that it has not set.
+    /// By node, whether it may read a flag that it has not set and that a counter changes.
     pub needs_flags: Vec<bool>,
+    /// The same for the flags that a comparison changes.
+    pub needs_any_flag: Vec<bool>,
     /// By node, an index into `loans`.
     pub borrowers: Vec<Option<usize>>,
     loans: Vec<Vec<Loan>>,
@@ -41,6 +43,7 @@ impl Placement {
         first_slot: Slot,
     ) -> Result<Self, Refusal> {
         let frequencies = frequency::of_edges(network, graph, entry);
+        let needs_any_flag = needs_flags(network, isa.comparing_flags());
         let (needs_flags, sealed) = (needs_flags(network, isa.counting_flags()), within_exclusives(network));
         let cost = |index: usize| match network.edges[index].to {
             End::Away => f64::INFINITY,
@@ -65,7 +68,8 @@ impl Placement {
             }
         }
         let borrowers = vec![None; outside];
-        let mut placement = Self { slots, frequencies, end_slot, needs_flags, borrowers, loans: Vec::new() };
+        let mut placement =
+            Self { slots, frequencies, end_slot, needs_flags, needs_any_flag, borrowers, loans: Vec::new() };
         if !sealed.contains(&true) {
             let innermost = |&index: &usize| matches!(graph.level(index), Level::Single | Level::Innermost);
             (0..graph.loops.len()).filter(innermost).for_each(|index| placement.lend_to(isa, network, graph, index));
@@ -96,7 +100,7 @@ impl Placement {
         inner.retain(|&edge| network.edges[edge].to.node().is_some_and(|to| members.contains(&to)));
         inner.sort_by(|&a, &b| self.frequencies[b].total_cmp(&self.frequencies[a]));
         let counters = inner.into_iter().filter_map(|edge| self.slots[edge]);
-        let loans = free.zip(FIRST_SAVED..FIRST_COUNTER).zip(counters);
+        let loans = free.zip(SAVED).zip(counters);
         self.loans.push(loans.map(|((&register, saved), counter)| Loan { register, saved, counter }).collect());
         members.iter().for_each(|&member| self.borrowers[member] = Some(self.loans.len() - 1));
     }

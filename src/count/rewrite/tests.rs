@@ -5,7 +5,7 @@ const ENTRY: ElfAddress = ElfAddress(0x1000);
 
 fn rewritten(arch: Arch, bytes: &[u8], following: &[u8]) -> Result<Rewritten, Refusal> {
     let parts = vec![CodePart { address: ENTRY, bytes: bytes.to_vec() }];
-    let around = Surroundings { targets: Vec::new(), following: vec![following] };
+    let around = Surroundings { targets: Vec::new(), following: vec![following], trace: None };
     Rewritten::of(arch, &MachineCode { entry: ENTRY, parts, ..MachineCode::default() }, &around, FIRST_COUNTER)
 }
 

@@ -15,28 +15,32 @@ use crate::binary::{Control, ElfAddress, Instruction};
 
 pub struct X86;
 
-const R11: u8 = 11;
+pub const R11: u8 = 11;
 const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
 const CALL: u8 = 0xe8;
 
-fn decode(address: ElfAddress, bytes: &[u8]) -> (iced_x86::Instruction, ConstantOffsets) {
+pub fn decode(address: ElfAddress, bytes: &[u8]) -> (iced_x86::Instruction, ConstantOffsets) {
     let mut decoder = Decoder::with_ip(64, bytes, address.0, DecoderOptions::NONE);
     let decoded = decoder.decode();
     (decoded, decoder.get_constant_offsets(&decoded))
 }
 
 /// A 64-bit operation on `%gs:slot`, with a register or an opcode's extension.
-fn on_slot(out: &mut Assembler, step: Step, opcode: u8, register: u8, slot: Slot) {
+pub fn on_slot(out: &mut Assembler, step: Step, opcode: u8, register: u8, slot: Slot) {
     out.emit(step, &[0x65, 0x48 | (register >> 3) << 2, opcode, (register & 7) << 3 | 4, 0x25]);
     out.append(&(slot * 8).to_le_bytes());
 }
 
-fn store(out: &mut Assembler, register: u8, slot: Slot) {
+pub fn load(out: &mut Assembler, register: u8, slot: Slot) {
+    on_slot(out, Step::Load(register, slot), 0x8b, register, slot);
+}
+
+pub fn store(out: &mut Assembler, register: u8, slot: Slot) {
     on_slot(out, Step::Store(register, slot), 0x89, register, slot);
 }
 
-fn displacement(out: &mut Assembler, target: Target) {
+pub fn displacement(out: &mut Assembler, target: Target) {
     out.append(&[0; 4]);
     out.refer(4, Field::Displacement(0), target);
 }
@@ -101,6 +105,10 @@ impl Isa for X86 {
     fn counting_flags(&self) -> u32 {
         // `inc` spares the carry flag.
         RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::PF
+    }
+
+    fn comparing_flags(&self) -> u32 {
+        self.counting_flags() | RflagsBits::CF
     }
 
     fn lendable(&self) -> &'static [u8] {
@@ -196,7 +204,7 @@ impl Isa for X86 {
 
     fn exchange(&self, out: &mut Assembler, register: u8, to: Slot, from: Slot) {
         store(out, register, to);
-        on_slot(out, Step::Load(register, from), 0x8b, register, from);
+        load(out, register, from);
     }
 
     fn trap(&self) -> &'static [u8] {

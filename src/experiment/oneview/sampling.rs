@@ -61,6 +61,7 @@ pub fn sampling(base: &Node, start: Option<Start>, count: bool, progress: Progre
         rate: get(base, "sampling_rate").map_or(Ok(DEFAULT_RATE_HZ), rate_hz)?,
         stack_rate: (keys::text(base, "backtrace_mode")? == Some("off")).then_some(0),
         count,
+        explain: false,
         no_estimate: false,
         ids_by_file: true,
         analysis,

@@ -66,7 +66,7 @@ mod tests {
 
     /// Two sockets of 32 cores, each core with two CPUs.
     fn server() -> Machine {
-        let cache = |level, bytes, shared_by| Cache { level, bytes, shared_by };
+        let cache = |level, bytes, shared_by| Cache { level, bytes, shared_by, ..Cache::default() };
         Machine {
             cpus: (0..128).map(|id| Cpu { id, core: Some(id % 64), socket: Some(id % 64 / 32), node: None }).collect(),
             affinity: (0..128).collect(),

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use super::launcher::WrappedLaunch;
 use super::options::add_environment;
 use super::rendezvous::{self, RankOutcome};
-use crate::binary::FunctionCode;
+use crate::binary::{ElfAddress, FunctionCode};
 use crate::count::undo::Member;
 use crate::count::{self, Wanted};
 use crate::process::{Exit, Membership, Program, Signals};
@@ -20,13 +20,16 @@ use crate::session::undo;
 use crate::store::{Counts, Doubt, JobSpec, ModuleRecord, Rank, RankRegistry, Recording, RunDirectory};
 
 /// The wanted functions by module, so that no rank has to read the whole run.
-type WantedFunctions = Vec<(u32, ModuleRecord, Vec<FunctionCode>)>;
+type WantedFunctions = Vec<(u32, ModuleRecord, Vec<FunctionCode>, BTreeSet<ElfAddress>)>;
 
 /// Variables for the ranks, as in the options of a timed run.
 type Variables = BTreeMap<String, String>;
 
-fn write_plan(registry: &RankRegistry, timed: &TimedRun) -> anyhow::Result<()> {
-    let plan = timed.wanted()?.into_iter().map(|module| (module.number, module.record, module.functions));
+fn write_plan(registry: &RankRegistry, timed: &TimedRun, explain: bool) -> anyhow::Result<()> {
+    let plan = timed
+        .wanted(explain)?
+        .into_iter()
+        .map(|module| (module.number, module.record, module.functions, module.traced));
     registry.clear()?;
     Ok(registry.write_plan(&Vec::from_iter(plan))?)
 }
@@ -34,11 +37,12 @@ fn write_plan(registry: &RankRegistry, timed: &TimedRun) -> anyhow::Result<()> {
 pub fn count_job(
     launcher: &Program,
     timed: &TimedRun,
+    explain: bool,
     signals: &mut Signals,
     progress: Progress,
 ) -> anyhow::Result<(Counts, Exit)> {
     let registry = RankRegistry::counting(timed.0.directory.path());
-    write_plan(&registry, timed)?;
+    write_plan(&registry, timed, explain)?;
     let exit = undo::around(registry.run(), 1, Member::end_launch, progress, |member| {
         let launcher = member.launcher(launcher)?;
         let wrapped = WrappedLaunch::of(&launcher, progress)?.context("the launcher's programs cannot be found")?;
@@ -56,6 +60,7 @@ pub fn count_as_rank(
     path: &Path,
     member: &Membership,
     program: Program,
+    explain: bool,
     progress: Progress,
     inspect: impl FnOnce(&Published),
 ) -> anyhow::Result<RankOutcome> {
@@ -66,7 +71,7 @@ pub fn count_as_rank(
     let create = || {
         let timed = TimedRun::load(path)?;
         undo::ensure_none_left(path, progress)?;
-        write_plan(&registry, &timed)?;
+        write_plan(&registry, &timed, explain)?;
         registry.create(&JobSpec {
             token: rendezvous::token(member),
             has_outer_loopscope: false,
@@ -99,8 +104,12 @@ pub fn count_rank(
         format!("rank {} on {} cannot be counted, since it cannot write in the run's folder", entry.rank, entry.host)
     })?;
     add_environment(&mut program, &job.options);
-    let wanted =
-        plan.iter().map(|(number, record, all)| Wanted { number: *number, record, functions: all.iter().collect() });
+    let wanted = plan.iter().map(|(number, record, all, traced)| Wanted {
+        number: *number,
+        record,
+        functions: all.iter().collect(),
+        traced: traced.clone(),
+    });
     let ranks = member.size.filter(|_| !job.has_outer_loopscope).unwrap_or(1);
     let (counts, exit) = undo::around(registry.run(), ranks, Member::end, progress, |member| {
         count::count(&program, wanted.collect(), &[], member, &mut signals)
