@@ -1,9 +1,10 @@
 //! Masks passwords and tokens in commands, variables and compiler flags, because people mail runs and their pages.
 //!
-//! A secret is known by the name that it is given under, by its place in a URL, or by its issuer's prefix. Masking
+//! A secret is known by the name that it is given under, by its place in a URL or a pipeline, or by its issuer's prefix. Masking
 //! what is masked changes nothing, so text is masked both before it is stored and when it is read back.
 
 mod names;
+mod piped;
 mod shapes;
 pub mod stored;
 #[cfg(test)]
@@ -21,6 +22,7 @@ const BETWEEN_ARGUMENTS: char = '\0';
 pub fn mask_text(text: &str) -> String {
     let mut secrets: Vec<Range<usize>> = values::named(text);
     secrets.extend(shapes::url_passwords(text).chain(shapes::tokens(text)).chain(shapes::framed(text)));
+    secrets.extend(piped::secrets(text));
     secrets.sort_by_key(|secret| secret.start);
     let (mut masked, mut done) = (String::new(), 0);
     for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {

@@ -17,7 +17,7 @@ const CHOSEN: &str = "pass pw pwd";
 const ENDINGS: [&str; 4] = ["pass", "pwd", "token", "key"];
 
 /// After either kind, these make the value a fact about the thing: `PASSWORD_FILE`, `TOKEN_LIMIT`.
-const PROPERTIES: &str = "file path dir stdin prompt count size len length bits bytes width dim dims type mode method \
+const PROPERTIES: &str = "file fd path dir stdin prompt count size len length bits bytes width dim dims type mode method \
     limit max min rate range space index column field name server plugin budget timeout manager remarks rounds";
 
 /// Just before a likely word, these give it its other meaning: `--sort-key`, `--eos-token`, `TWO_PASS`.
@@ -32,15 +32,31 @@ const C_TYPES: &str = "char short int long unsigned float double";
 /// These name a secret only if the value looks generated: `API_KEYS` and `SESSION_ID`, but not `--keys 1000`.
 const POSSIBLE: &str = "keys tokens cookies session";
 
+/// These name a secret only if the value is some digits: `--pin 4711`, but not `--pin 0-3` or `I_MPI_PIN=1`.
+const PINS: &str = "pin pincode puk";
+
+/// Before those, these make the digits a mask of CPUs.
+const PINNED: &str = "cpu core thread mpi omp numa";
+
+/// These announce a secret even without a dash or an `=`, as in a `.netrc`.
+const PASSWORDS: [&str; 4] = ["password", "passwd", "passphrase", "passcode"];
+
+pub fn is_password(name: &str) -> bool {
+    let is_one = |word: &String| PASSWORDS.iter().any(|ending| word.ends_with(ending));
+    words_of(name).last().is_some_and(is_one)
+}
+
 /// Whether any value could be a secret under this name.
 pub fn may_be_secret(name: &str) -> bool {
-    words_of(name).iter().any(|word| is_sure(word) || has(LIKELY, word) || has(POSSIBLE, word))
+    words_of(name).iter().any(|word| is_sure(word) || has(LIKELY, word) || has(POSSIBLE, word) || has(PINS, word))
 }
 
 pub fn is_secret(name: &str, value: &str) -> bool {
     let words = words_of(name);
     let last = words.iter().rposition(|word| is_sure(word) || has(LIKELY, word));
-    let Some(last) = last else { return words.iter().any(|word| has(POSSIBLE, word)) && looks_generated(value) };
+    let Some(last) = last else {
+        return is_pin(&words, value) || words.iter().any(|word| has(POSSIBLE, word)) && looks_generated(value);
+    };
     if value.is_empty() || words[last + 1..].iter().any(|word| has(PROPERTIES, word)) {
         return false;
     }
@@ -59,6 +75,13 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     let qualifies = last == 0 && words.len() > 1 && (is_number(5) || is_plain_word && !has(CHOSEN, &words[0]));
     let is_setting = is_small_number || is_fraction || is_c_type || has(SWITCHES, value) || qualifies;
     !(is_setting || is_the_working_folder || has(OTHER_MEANINGS, before) && !looks_generated(value))
+}
+
+fn is_pin(words: &[String], value: &str) -> bool {
+    let words = words.strip_suffix(&["code".to_owned()]).unwrap_or(words);
+    let Some((last, before)) = words.split_last() else { return false };
+    let is_digits = (4..=12).contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits && has(PINS, last) && !before.last().is_some_and(|word| has(OTHER_MEANINGS, word) || has(PINNED, word))
 }
 
 /// No path, and with a long stretch of both letters and digits.

@@ -32,6 +32,12 @@ fn secrets_in_a_script_or_in_flags_are_masked() {
         "curl -su me:«123456» -ume:«a1» https://hooks.slack.com/services/«T0/B0/a1» -o out",
         "sqlplus me/«a1»@db jdbc:oracle:thin:me/«a2»@host:1521/db; smbclient -U me%«a3» //host/share",
         "7z x -p«a1» in.7z; unzip -P «a2» in.zip; aws configure set aws_secret_access_key «a3»",
+        "cd a && echo «word» | docker login -u me --password-stdin host; echo 100 | ./app",
+        r#"printf '%s\n' "«a|1 2»" | gpg --passphrase-fd 0 -d in; echo -n '«a2»'|sudo -S ./app"#,
+        "echo «me:a1» | sudo chpasswd; tool --token-file /dev/stdin <<< '«a 2»' -n 4",
+        "machine host login me password «word» port 21; ./app db_password «a1» 100",
+        "./app --pin «4711» --sim-pin=«0000» PIN_CODE=«123456»",
+        r#"<db><user>me</user><password>«a 1»</password><wsse:Password Type="x">«a2»</wsse:Password><token>«a3»</token></db>"#,
         "-----BEGIN PRIVATE KEY-----«\nMIIa1\n»-----END PRIVATE KEY-----",
     ] {
         let (clear, masked) = clear_and_masked(case);
@@ -46,6 +52,7 @@ fn an_argument_is_masked_to_its_end_unless_a_shell_splits_it() {
         "env|DB_PASSWORD=«a b;c=d -e»|./app|--token|«'two words»|--password=«x\" y»|input",
         "sh|-ec|DB_PASSWORD=«a1» ./app 100|--secret||kept",
         "make|CFLAGS=-DAPI_TOKEN=«a1» -DBLOCK=64|https://host/?key=«a1»&rows=5",
+        "./app|password|«word»|rows|5",
         "curl|-H|Authorization: Basic «YTpi»|--user|me:«a b»",
     ] {
         let (clear, masked) = clear_and_masked(case);
@@ -64,6 +71,10 @@ fn harmless_words_stay() {
         "./scf hf_water_cc-pvdz_input.dat 0123456789abcdef0123456789abcdef key::find PWD=/home/me mysql -p runs",
         "SIG=0.0125 --sig 1e-3 PW_CUTOFF=1200 --key-distribution=zipf --token-batch 2048 --keys 100000 MAXTOKEN=4096",
         "gcc -DKEY=uint64_t -DKEY_T=long -DLOWPASS=4000 -DHOTKEY=ctrl -fexperimental-new-pass-manager a.c",
+        "./app --pin 0-3 --pin cores --pin=0,2 I_MPI_PIN=1 --cpu-pin 0011 SPIN=1000 --pin-memory 4096",
+        "the password hashing loop; grep password list.txt; cat /etc/passwd a1; ./bench password 1000 | sort; passwd user1",
+        "echo 100 | ./app --stdin; cat key | tool --password-stdin; echo a1 | sudo -u me ./app; echo a1 | diff - /etc/passwd",
+        "<key>width</key><pass>3</pass><password/>a1</b><credentials><user>me</user></credentials> vector<token> a1",
         "python -u train.py -p config -u me -p 5432 ratio=3:4@60Hz zipf -P 4 --session morning",
     ] {
         assert_eq!(mask_text(text), text);
@@ -82,7 +93,7 @@ proptest! {
 
     #[test]
     fn a_command_keeps_its_number_of_arguments(
-        words in prop::collection::vec("(--token|key|-u|-p|mysql|é|://|[=:@ \"'\\\\;x]){0,8}", 0..6)
+        words in prop::collection::vec("(--token|key|-u|-p|mysql|é|://|echo |password|</?password>|[|]kinit|<<<|[=:@ \"'\\\\;x]){0,8}", 0..6)
     ) {
         prop_assert_eq!(mask_command(&words).len(), words.len());
     }

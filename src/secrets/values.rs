@@ -1,4 +1,5 @@
-//! Secrets that follow a name: `NAME=VALUE`, `"name": "value"`, `Name: value` and `--name VALUE`.
+//! Secrets that follow a name: `NAME=VALUE`, `"name": "value"`, `Name: value`, `--name VALUE`, `<name>value</name>` and
+//! `password VALUE`.
 
 use std::ops::Range;
 
@@ -27,7 +28,7 @@ const QUOTES: [&str; 3] = ["\\\"", "\"", "'"];
 
 pub fn named(text: &str) -> Vec<Range<usize>> {
     let (mut secrets, mut previous, mut short_option) = (Vec::<Range<usize>>::new(), "", None);
-    let mut is_curl = false;
+    let (mut is_curl, mut follows_login) = (false, false);
     for at in identifiers(text) {
         if secrets.last().is_some_and(|secret| at.start < secret.end) {
             continue;
@@ -53,8 +54,11 @@ pub fn named(text: &str) -> Vec<Range<usize>> {
             None => start()
                 .filter(|_| names::may_be_secret(word))
                 .map(|start| name.value(start))
-                .filter(|value| names::is_secret(word, &text[value.clone()])),
+                .filter(|value| names::is_secret(word, &text[value.clone()]))
+                .or_else(|| name.element())
+                .or_else(|| name.bare_password(follows_login)),
         });
+        follows_login = ["login", "user", "username"].contains(&previous);
         previous = word;
     }
     secrets
@@ -110,6 +114,46 @@ impl<'a> Name<'a> {
         (!is_an_option).then_some(self.text.len() - next.len())
     }
 
+    /// The secret in the XML element that it opens.
+    fn element(&self) -> Option<Range<usize>> {
+        let namespace =
+            |before: &'a str| before.strip_suffix(':').map(|rest| rest.trim_end_matches(char::is_alphanumeric));
+        namespace(self.before())
+            .unwrap_or(self.before())
+            .strip_suffix('<')
+            .filter(|_| names::may_be_secret(self.word()))?;
+        let end_of_tag = self.after().find(['<', '>', BETWEEN_ARGUMENTS])?;
+        let content =
+            self.after()[end_of_tag..].strip_prefix('>').filter(|_| !self.after()[..end_of_tag].ends_with('/'))?;
+        let value = content.split(BETWEEN_ARGUMENTS).next()?.split_once("</")?.0;
+        // `<key>width</key>` names a setting.
+        let is_secret = names::is_secret(self.word(), value)
+            && (names::is_surely_secret(self.word()) || !value.chars().all(char::is_alphabetic));
+        let start = self.text.len() - content.len();
+        (is_secret && (!value.contains('<') || value.starts_with("<![CDATA["))).then_some(start..start + value.len())
+    }
+
+    /// The word after a plain `password`, unless that is a file, a small number or the next word of a sentence.
+    fn bare_password(&self, follows_login: bool) -> Option<Range<usize>> {
+        let before = self.before().strip_suffix(|c| is_blank(c) || "\"'".contains(c))?;
+        let is_command = before.is_empty() || before.trim_end().ends_with([';', '|', '&']);
+        if is_command || self.word().contains('.') || !names::is_password(self.word()) {
+            return None;
+        }
+        let start =
+            self.next_word().filter(|&start| !self.text[start..].starts_with(['|', '&', ';', '<', '>', '-']))?;
+        let range = self.value(start);
+        let value = self.text[range.clone()].trim_end_matches(['.', ',', ':']);
+        let is_extension =
+            |ending: &str| (1..=4).contains(&ending.len()) && ending.bytes().all(|c| c.is_ascii_lowercase());
+        let is_file =
+            value.starts_with(['/', '.', '~']) || value.rsplit_once('.').is_some_and(|(_, end)| is_extension(end));
+        let is_small_number = value.len() <= 5 && value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_prose = !self.text[..start].ends_with(BETWEEN_ARGUMENTS) && value.chars().all(char::is_alphabetic);
+        let is_harmless = is_file || is_small_number || is_prose || !names::is_secret(self.word(), value);
+        (follows_login || !is_harmless).then_some(range)
+    }
+
     /// That of the login at `start`.
     fn password(&self, start: usize) -> Option<Range<usize>> {
         let is_number = |text: &str| text.parse::<f64>().is_ok();
@@ -156,6 +200,14 @@ impl<'a> Name<'a> {
         };
         self.text[..start].ends_with(BETWEEN_ARGUMENTS)
             || head.strip_suffix(BETWEEN_ARGUMENTS).is_some_and(|earlier| !is_script(earlier))
+    }
+}
+
+/// The one that `rest` begins with, without its quotes.
+pub fn shell_word(rest: &str) -> Range<usize> {
+    match QUOTES.into_iter().find(|quote| rest.starts_with(quote)) {
+        Some(quote) => quote.len()..quote.len() + quoted_length(&rest[quote.len()..], quote),
+        None => 0..unquoted_length(rest),
     }
 }
 
