@@ -13,7 +13,7 @@ const LAYERS: [(&str, &[&str]); 16] = [
     ("record", &["secrets", "binary", "machine", "process", "store"]),
     ("count", &["binary", "machine", "process", "store"]),
     ("capture", &["binary", "store"]),
-    ("profile", &["binary", "machine", "store"]),
+    ("profile", &["binary", "machine", "process", "store"]),
     ("anatomy", &["binary", "machine", "store", "profile"]),
     ("advise", &["binary", "machine", "store", "profile", "anatomy"]),
     ("compare", &["binary", "store", "profile", "anatomy"]),

@@ -44,6 +44,7 @@ pub struct Birth {
     slab: Slab,
     interruptions: Vec<u64>,
     has_leak_sanitizer: bool,
+    restarter: Restarter,
 }
 
 impl Thread {
@@ -54,12 +55,14 @@ impl Thread {
         space.update(tracee, libraries)?;
         let is_loading = !space.loader.is_empty();
         let has_leak_sanitizer = tracee.has_leak_sanitizer();
-        let thread = Self { is_loading, has_leak_sanitizer, ..Self::new(tracee, Rc::new(RefCell::new(space)), slab) };
+        let restarter = Restarter::of(tracee)?.expecting_filters();
+        let thread =
+            Self { is_loading, has_leak_sanitizer, ..Self::new(tracee, Rc::new(RefCell::new(space)), slab, restarter) };
         thread.bind().map(|_| thread)
     }
 
-    fn new(tracee: Tracee, space: Rc<RefCell<Space>>, slab: Slab) -> Self {
-        let (interruptions, call, is_loading, has_leak_sanitizer, restarter, user_ns) = Default::default();
+    fn new(tracee: Tracee, space: Rc<RefCell<Space>>, slab: Slab, restarter: Restarter) -> Self {
+        let (interruptions, call, is_loading, has_leak_sanitizer, user_ns) = Default::default();
         Self {
             tracee,
             space,
@@ -84,7 +87,14 @@ impl Thread {
             _ => 0,
         };
         let (space, slab, interruptions) = (Rc::clone(&self.space), self.slab.clone(), self.interruptions.clone());
-        Ok(Birth { flags, space, slab, interruptions, has_leak_sanitizer: self.has_leak_sanitizer })
+        Ok(Birth {
+            flags,
+            space,
+            slab,
+            interruptions,
+            has_leak_sanitizer: self.has_leak_sanitizer,
+            restarter: self.restarter.for_sibling(),
+        })
     }
 
     /// For one that is stopped before its first instruction.
@@ -97,7 +107,7 @@ impl Thread {
             if !has(libc::CLONE_VFORK) && !is_leak_check && birth.space.borrow().has_copies() {
                 return Err(io::Error::other("it makes a thread with no thread-local storage of its own"));
             }
-            let thread = Self::new(tracee, birth.space, birth.slab);
+            let thread = Self::new(tracee, birth.space, birth.slab, birth.restarter);
             return Ok(Self { owns_slab: false, has_leak_sanitizer: is_leak_check, ..thread });
         }
         let (space, interruptions) = if shares_memory {
@@ -106,8 +116,12 @@ impl Thread {
             (Rc::new(RefCell::new(birth.space.borrow().copy_for(tracee)?)), birth.interruptions)
         };
         let slab = space.borrow_mut().take_slab(tracee, libraries)?;
-        let thread =
-            Self { interruptions, has_leak_sanitizer: birth.has_leak_sanitizer, ..Self::new(tracee, space, slab) };
+        let restarter = if shares_memory { birth.restarter } else { Restarter::of(tracee)?.expecting_filters() };
+        let thread = Self {
+            interruptions,
+            has_leak_sanitizer: birth.has_leak_sanitizer,
+            ..Self::new(tracee, space, slab, restarter)
+        };
         thread.bind().map(|_| thread)
     }
 

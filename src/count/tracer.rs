@@ -133,7 +133,14 @@ impl<'run> Tracer<'run> {
 
     /// Returns whether anything had happened.
     fn handle_next(&mut self) -> anyhow::Result<bool> {
-        let Some((tracee, event)) = Tracee::next_event().context("cannot wait for the program")? else {
+        let wake_parent = |ended| {
+            for exposed in process::exposed_to_end_of(ended) {
+                if let Some(Task::Counted(thread)) = self.tasks.get_mut(&exposed) {
+                    let _ = thread.restarter.wake(exposed);
+                }
+            }
+        };
+        let Some((tracee, event)) = Tracee::next_event_with(wake_parent).context("cannot wait for the program")? else {
             return Ok(false);
         };
         if event == Event::Filtered
@@ -278,7 +285,8 @@ impl<'run> Tracer<'run> {
             Ok(_) => drop(self.tasks.insert(tracee, Task::Counted(Thread::first(tracee, &mut self.libraries)?))),
             // A 32-bit process can run none of the wanted code.
             Err(cause) if cause.kind() == io::ErrorKind::Unsupported || is_gone(&cause) => {}
-            Err(cause) => self.doubt(Doubt::Unreached(cause.to_string())),
+            // Its system calls could not be carried on.
+            Err(cause) => return Err(cause),
         }
         Ok(())
     }

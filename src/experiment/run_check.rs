@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::binaries::{self, Binaries};
-use crate::profile::{Profile, is_launcher};
+use crate::process::is_launcher;
+use crate::profile::Profile;
 use crate::report::counted;
 use crate::session::{StoredRun, thread_pool};
 use crate::store::RunDirectory;

@@ -97,6 +97,15 @@ impl Tracee {
         }
     }
 
+    /// Like [`Self::next_event`]. An end is first told to `before_reaping`, while its parent does not know of it.
+    pub fn next_event_with(before_reaping: impl FnOnce(Self)) -> io::Result<Option<(Self, Event)>> {
+        let Some((tracee, event)) = Self::coming_event_of_any()? else { return Ok(None) };
+        if matches!(event, Event::Ended(_)) {
+            before_reaping(tracee);
+        }
+        wait(libc::P_PID, tracee.0.as_raw(), libc::WNOHANG)
+    }
+
     /// Its next event, which is left for [`Self::next_event`] unless the thread is resumed first.
     pub fn coming_event(self, wait_for_it: bool) -> io::Result<Option<Event>> {
         let options = libc::WNOWAIT | if wait_for_it { 0 } else { libc::WNOHANG };

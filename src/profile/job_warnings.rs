@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::{Profile, is_launcher};
+use super::Profile;
 use crate::machine::format_cpu_list;
+use crate::process::is_launch_command;
 use crate::store::{Rank, RankEnd, Recording};
 
 /// The stretches of ranks, or the hosts, that a warning lists.
@@ -78,9 +79,7 @@ fn list(names: impl Iterator<Item = impl ToString>) -> String {
 pub fn of(profile: &Profile) -> Vec<JobWarning> {
     let recording = &profile.run.recording;
     // A program that starts MPI by itself has a daemon, such as orted, and no launcher.
-    let is_a_command =
-        |process: &&String| is_launcher(process) && (process.contains("run") || process.contains("exec"));
-    let launcher = recording.threads.iter().map(|thread| &thread.process).find(is_a_command);
+    let launcher = recording.threads.iter().map(|thread| &thread.process).find(|process| is_launch_command(process));
     let hosts = || recording.recorders.iter().map(|recorder| &recorder.host);
     let is_spread = hosts().any(|host| host.machine.host != recording.host.machine.host);
     let unaligned = hosts().filter(|host| is_spread && host.clock_error_ns.is_none());

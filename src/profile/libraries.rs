@@ -1,11 +1,8 @@
-//! What the known libraries' functions do, and the processes that belong to MPI.
+//! What the known libraries' functions do.
 
 use super::Category;
 use super::category::Role;
 use crate::binary::{Library, is_listed};
-
-/// The processes that start MPI ranks. The kernel cuts a process's name at 15 bytes.
-const LAUNCHERS: &str = "mpirun mpirun.* mpiexec mpiexec.* orterun orted prterun prte prted hydra_* srun";
 
 /// Names that no user's function has.
 const RUNTIME_FUNCTIONS: [(Category, &str); 3] = [
@@ -78,10 +75,6 @@ pub fn gpu_runtime(loaded: &[String]) -> Option<&String> {
     let has_hwloc = loaded.iter().any(|name| Library::of(name) == Some(Library::Hwloc));
     let computes = |library| library == Library::Gpu || (library == Library::OpenCl && !has_hwloc);
     loaded.iter().find(|name| Library::of(name).is_some_and(computes))
-}
-
-pub fn is_launcher(process: &str) -> bool {
-    is_listed(LAUNCHERS, process)
 }
 
 pub fn is_yield(function: &str) -> bool {

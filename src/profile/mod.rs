@@ -35,7 +35,6 @@ pub use breakdown::{CompilerShare, ModuleShare};
 pub use calls::{Caller, Calls, FEWEST_STACKS, Frame, WithCallees};
 pub use category::{Category, Rules};
 pub use job::{Load, NodeLoad, RankLoad, rank_imbalance};
-pub use libraries::is_launcher;
 pub use loop_ids::IDS_OF_A_FILE;
 pub use merging::{Merged, RowId};
 pub use metrics::Metrics;

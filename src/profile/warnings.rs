@@ -8,6 +8,7 @@ use super::job_warnings::{self, JobWarning};
 use super::metrics::percent;
 use super::{Caveat, Function, Profile, libraries};
 use crate::binary::{FunctionCode, Gap, SourcePath};
+use crate::process::is_launcher;
 use crate::store::{KeptModule, ModuleRecord, Source};
 
 /// With fewer, even the hottest row is uncertain by more than a tenth.
@@ -33,6 +34,8 @@ pub enum Warning {
     /// Under ptrace, in a run with much of either.
     TracedWaiting,
     TracedKernel,
+    /// Under ptrace, on a kernel without `CONFIG_SCHED_INFO`.
+    CoarseAccounts,
     UnseenCpuTime {
         seconds: f64,
     },
@@ -101,10 +104,16 @@ impl fmt::Display for Warning {
                 "Under ptrace, [kernel] is estimated from the kernel's clock ticks, and can be far off for threads \
                  that run only briefly. `loopscope doctor` says how to allow perf events."
             ),
+            Self::CoarseAccounts => write!(
+                f,
+                "This kernel does not tell how long a thread waits for a CPU, so that time is shown as blocked, and CPU \
+                 times are in steps of 10 ms. `loopscope doctor` says how to allow perf events."
+            ),
             Self::UnseenCpuTime { seconds } => write!(
                 f,
                 "The program used {seconds:.2} s more CPU time than is shown. Sampling does not see set-uid programs, \
-                 leak checks at exit, or the time that the kernel takes to free a process's memory."
+                 leak checks at exit, or the time that the kernel takes to free a process's memory. ptrace also leaves \
+                 out 32-bit programs and processes whose memory it may not read."
             ),
             Self::Preempted { pct } => write!(
                 f,
@@ -210,7 +219,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let few = recording.samples < ENOUGH_SAMPLES;
     let gpu = libraries::gpu_runtime(&Vec::from_iter(recording.modules.iter().map(ModuleRecord::name))).cloned();
     let survivors = recording.threads.iter().filter(|thread| thread.ended_ns.is_none()).map(|thread| &thread.process);
-    let survivors: BTreeSet<String> = survivors.filter(|name| !libraries::is_launcher(name)).cloned().collect();
+    let survivors: BTreeSet<String> = survivors.filter(|name| !is_launcher(name)).cloned().collect();
     [
         (!profile.is_complete()).then_some(Warning::CutShort),
         profile.run.misses_its_range().then_some(Warning::MissedRange),
@@ -223,6 +232,11 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
             .then_some(Warning::HiddenKernel { pct: kernel_pct }),
         (is_traced && profile.workers() > 1 && waiting_pct > 5.0).then_some(Warning::TracedWaiting),
         (is_traced && kernel_pct > 10.0).then_some(Warning::TracedKernel),
+        // A thread that was blocked has had a switch.
+        (is_traced
+            && sum(|thread| thread.switches as f64) == 0.0
+            && sum(|thread| thread.blocked_s) > 0.1 * profile.cpu_s)
+            .then_some(Warning::CoarseAccounts),
         (unseen_s > (0.05 * profile.cpu_s).max(0.05)).then_some(Warning::UnseenCpuTime { seconds: unseen_s }),
         (preempted_pct > 10.0 && preempted_s > 0.1).then_some(Warning::Preempted { pct: preempted_pct }),
         (profile.is_complete() && recording.lost == 0 && !survivors.is_empty())

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::metrics::max;
 use super::places::Places;
 use super::ticks::Tick;
-use super::{Profile, Thread, chains, is_launcher};
+use super::{Profile, Thread, chains};
+use crate::process::is_launcher;
 use crate::store::Recording;
 
 /// A chain with less of the busiest one's CPU time is a helper, unless it is in an OpenMP team.

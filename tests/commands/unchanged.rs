@@ -129,3 +129,47 @@ fn a_set_uid_program_keeps_its_privileges_under_ptrace_and_is_not_counted_withou
     let counted = as_ordinary_user(&bench, "./loopscope run --count -- sh -c './transfers none; ./id -u'");
     assert!(counted.stdout == "1\n" && counted.stderr.contains("without its set-uid rights"), "{counted:?}");
 }
+
+#[test]
+fn a_child_whose_end_is_ignored_cuts_no_wait_of_a_parent_with_threads() {
+    assert_eq!(assert_unchanged(&with_transfers(), "./transfers child_ends").stdout, "child_ends is whole\n");
+}
+
+#[test]
+fn a_thread_is_asked_about_its_descriptor_where_a_copy_of_that_is_refused() {
+    let bench = with_transfers();
+    bench.shell("sed s/SYS_perf_event_open/SYS_pidfd_getfd/ $PROGRAMS/../tools/deny_perf.c | cc -xc - -o deny");
+    let command = "timeout 60 ./transfers terminals sockets timeouts";
+    let done = bench.shell(&format!("./deny {BOTH_TRACERS} {command}"));
+    assert_eq!(done.stdout, "terminals is whole\nsockets is whole\ntimeouts is whole\n".repeat(2));
+}
+
+#[test]
+fn a_process_that_makes_itself_non_dumpable_keeps_its_calls_whole() {
+    let command = "timeout 60 ./transfers hide pipes devices sockets timeouts";
+    let done =
+        as_ordinary_user(&with_transfers(), &format!("./loopscope run --sampler ptrace --rate 20000 -- {command}"));
+    assert!(done.status == 0 && done.stdout.matches("is whole").count() == 5, "{done:?}");
+}
+
+#[test]
+fn a_program_whose_calls_could_not_be_carried_on_is_neither_traced_nor_counted() {
+    let bench = with_transfers();
+    let script = "cp \"$(command -v grep)\" hidden; chmod 111 hidden
+        ./loopscope run --sampler ptrace --count -- sh -c './transfers none; ./hidden TracerPid /proc/self/status'";
+    let done = as_ordinary_user(&bench, script);
+    assert!(done.stdout == "TracerPid:\t0\n" && done.stderr.contains("cannot instrument"), "{done:?}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_32_bit_program_is_let_go() {
+    let bench = Bench::new();
+    // Only a process that is not traced can ask for a tracer, and that result is the exit status.
+    let code =
+        ".globl _start; _start: mov $26, %eax; xor %ebx, %ebx; int $0x80; mov %eax, %ebx; mov $1, %eax; int $0x80";
+    bench.shell(&format!("echo '{code}' | cc -m32 -nostdlib -static -xassembler - -o narrow"));
+    let command = "sh -c './narrow; echo $?'";
+    let traced = bench.shell(&format!("\"$LOOPSCOPE\" run --sampler ptrace -- {command}"));
+    assert_eq!(traced.stdout, bench.shell(command).stdout);
+}

@@ -213,6 +213,31 @@ fn what_another_process_does_meanwhile_stays() {
 }
 
 #[test]
+fn a_file_that_another_process_writes_too_keeps_its_data() {
+    let bench = bench();
+    let start =
+        meanwhile(&bench, "for name in f1 f2 f3 f4 new renamed; do echo ours >$name; done; exec 3>f5; cat f1 f4");
+    let others = "echo theirs | tee -a f1 f5 new; echo saved >tmp; mv tmp renamed; cat f4";
+    // The process that writes f2 still has it open at the end.
+    let lasting = "mkfifo ../done; (exec 3>>f2; echo lasting >&3; echo >../done; read x <../done) & read x <../done";
+    let done = bench.shell(&format!("{start}; cd data; {others}; {lasting}; echo >../go; wait $job; echo >../done"));
+    let found = bench.shell("cd data; cat f1 f2 f3 f4 f5 new renamed *.before-counting").stdout.replace('\n', " ");
+    assert_eq!(found, "ours theirs ours lasting f3 f4 theirs ours theirs saved f1 f2 f5 ");
+    assert_eq!(done.stderr.matches("may hold newer changes").count(), 5, "{done:?}");
+}
+
+#[test]
+fn the_chattr_flags_of_an_older_file_stop_the_run() {
+    let bench = bench();
+    let source = "#include <linux/fs.h>\n#include <sys/ioctl.h>\nint main() { ioctl(0, FS_IOC_SETFLAGS, (void *)0); }";
+    bench.shell(&format!("echo '{source}' | cc -xc - -o flags"));
+    let done =
+        assert_unchanged(&bench, counting(&bench, "touch new; ../flags <new; echo new; ../flags <f1; echo older"));
+    done.assert_refused(125, "chattr flags");
+    assert_eq!(done.stdout, "new\n");
+}
+
+#[test]
 fn counting_runs_that_share_a_log_take_out_their_own_lines_only() {
     let bench = bench();
     let start = meanwhile(&bench, "echo aa >>f1");

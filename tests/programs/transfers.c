@@ -1,5 +1,5 @@
 /* System calls that a tracer can cut short. Each must return what it would untraced, while the thread is sampled and
- * is sent a signal that it ignores. Usage: transfers [CASE...]; the default is those up to `threads`. */
+ * is sent a signal that it ignores. Usage: transfers [CASE...]; the default is those from `pipes` to `threads`. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>
@@ -211,6 +211,28 @@ static void descriptor_sent_once(void) {
     join(pid);
 }
 
+/* With room for control messages. The read ends where descriptors come, and they must not be lost. */
+static void control_room(void) {
+    union { struct cmsghdr header; char bytes[256]; } control;
+    struct iovec room[] = PARTS(got), one = {sent, 1};
+    local(SOCK_STREAM), memset(got, 0, SIZE);
+    pid_t pid = writer(SIZE, 65536);
+    struct msghdr message = {.msg_iov = room, .msg_iovlen = 4, .msg_control = &control, .msg_controllen = sizeof control};
+    SAME(recvmsg(ends[0], &message, MSG_WAITALL), SIZE);
+    SAME(memcmp(got, sent, SIZE), 0), join(pid), local(SOCK_STREAM);
+    message.msg_iov = &one, message.msg_iovlen = 1, message.msg_controllen = CMSG_SPACE(sizeof(int));
+    if (!(pid = child())) {
+        control.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &ends[0], sizeof(int));
+        write(ends[1], sent, 10), usleep(20000), sendmsg(ends[1], &message, 0), exit(0);
+    }
+    close(ends[1]), one = (struct iovec){got, 100};
+    long total = 0, descriptors = 0;
+    for (long count; (count = recvmsg(ends[0], &message, MSG_WAITALL)) > 0; message.msg_controllen = sizeof control)
+        total += count, descriptors += message.msg_controllen > 0;
+    SAME(total, 11), SAME(descriptors, 1), join(pid);
+}
+
 static void copies(void) {
     int from = fileno(tmpfile()), to = fileno(tmpfile());
     SAME(write(from, sent, SIZE), SIZE);
@@ -352,6 +374,29 @@ static void threads(void) {
     for (int i = 0; i < 3; i++) raise(SIGWINCH), pipes();
 }
 
+static void *stay_awake(void *unused) {
+    sigset_t set;
+    for (sigemptyset(&set), sigaddset(&set, SIGUSR1);;) pthread_sigmask(SIG_BLOCK, &set, NULL), pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    return NULL;
+}
+
+/* A thread that changes its mask takes any signal that has just woken another. The child ends early in the wait. */
+static void child_ends(void) {
+    struct epoll_event event;
+    pthread_t thread;
+    pthread_create(&thread, NULL, stay_awake, NULL);
+    for (int i = 0, poller = epoll_create1(0); i < 40; i++) {
+        pid_t pid = child();
+        if (!pid) _exit(0);
+        SAME(epoll_wait(poller, &event, 1, 5), 0);
+        join(pid);
+        for (int call = 0; call < 20; call++) syscall(SYS_getppid);
+    }
+}
+
+/* From now on, only root can open its memory and see its descriptors. */
+static void hide(void) { SAME(prctl(PR_SET_DUMPABLE, 0), 0); }
+
 /* For a tracer that leaves in the middle of a call. The reader of standard output decides how long that takes. */
 static void stalled(void) {
     struct iovec parts[] = PARTS(sent);
@@ -385,17 +430,18 @@ static void inherited(void) {
 int main(int count, char **words) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
 #define CASE(name) {#name, name}
-        CASE(pipes), CASE(terminals), CASE(devices), CASE(sockets), CASE(network), CASE(datagrams),
-        CASE(descriptor_sent_once), CASE(copies), CASE(rightly_short), CASE(reset), CASE(timeouts), CASE(completions),
-        CASE(threads), CASE(stalled), CASE(deadline), CASE(inherited),
+        CASE(hide), CASE(pipes), CASE(terminals), CASE(devices), CASE(sockets), CASE(network), CASE(datagrams),
+        CASE(descriptor_sent_once), CASE(control_room),
+        CASE(copies), CASE(rightly_short), CASE(reset), CASE(timeouts), CASE(completions),
+        CASE(threads), CASE(stalled), CASE(deadline), CASE(child_ends), CASE(inherited),
     };
     for (long i = 0; i < SIZE; i++) sent[i] = i * 2654435761u >> 13;
     compute(&(double){0.03});
     for (size_t i = 0, is_default = 1; i < sizeof cases / sizeof *cases; i++) {
-        int is_wanted = count == 1 && (is_default &= cases[i].run != stalled);
+        int is_wanted = count == 1 && (is_default &= cases[i].run != stalled) && cases[i].run != hide;
         for (int word = 1; word < count; word++) is_wanted |= !strcmp(words[word], cases[i].name);
         if (!is_wanted) continue;
-        pid_t pest = pester(cases[i].run == deadline ? 100000000 : 0, SIGNAL_US);
+        pid_t pest = pester(cases[i].run == deadline || cases[i].run == child_ends ? 100000000 : 0, SIGNAL_US);
         cases[i].run(), end(pest), printf("%s is whole\n", cases[i].name);
     }
 }

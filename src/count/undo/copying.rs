@@ -39,8 +39,17 @@ pub fn copy_part(mut from: &File, range: Range<u64>, to: &Path) -> io::Result<()
         io::copy(&mut from.take(extent.end - extent.start), &mut to)?;
     }
     to.set_len(range.end - range.start)?;
+    force_to_disk(&to)?;
     // A network file system tells of a full disk only when a descriptor is closed.
     Ok(nix::unistd::close(to)?)
+}
+
+/// So that it outlasts a power failure, on a file system that can do that.
+pub fn force_to_disk(file: &File) -> io::Result<()> {
+    file.sync_data().or_else(|cause| match cause.kind() {
+        io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported => Ok(()),
+        _ => Err(cause),
+    })
 }
 
 /// Makes `file` hold `copy` from `start` on, and writes only where it does not.

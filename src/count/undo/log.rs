@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::attributes::{Attributes, Time};
+use super::copying::force_to_disk;
 
 /// What is about to happen to the file at `path`. The call may yet fail, so each undo first looks whether it is due.
 /// Saved copies have paths from the undo folder.
@@ -109,6 +110,13 @@ impl Log {
             }
         };
         file.write_all(&bytes)?;
+        // Data are about to be destroyed.
+        if matches!(
+            record.event,
+            Event::Written { copy: Some(_), .. } | Event::Removed(Saved::Link(_) | Saved::Copy(..))
+        ) {
+            force_to_disk(&file)?;
+        }
         Ok(nix::unistd::close(file)?)
     }
 

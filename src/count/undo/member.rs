@@ -78,6 +78,10 @@ impl Member {
         &self.folder.id
     }
 
+    pub(super) fn ranks(&self) -> u32 {
+        self.ranks
+    }
+
     /// That of all hosts, and this host's.
     pub(super) fn logs(&self) -> [Log; 2] {
         [SHARED, host_of(self.id())].map(|name| self.folder.log(name))
@@ -165,7 +169,7 @@ fn new_id() -> String {
 }
 
 /// With its `@`.
-fn host_of(id: &str) -> &str {
+pub(super) fn host_of(id: &str) -> &str {
     &id[id.find('@').unwrap_or(0)..]
 }
 

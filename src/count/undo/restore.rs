@@ -10,9 +10,10 @@ use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 use super::appends::{Append, take_out};
 use super::attributes::{Time, modified, set_modified};
-use super::copying::{copy_entry, put_part_back};
+use super::copying::{copy_entry, force_to_disk, put_part_back};
 use super::locks::{files_written_by, outside_holder};
 use super::log::{Event, Log, Record, Saved};
+use super::others::OtherWriters;
 use super::save::parent;
 
 /// What the user must be told.
@@ -41,13 +42,29 @@ pub struct Restorer<'a> {
     appends: HashMap<(PathBuf, u64), Vec<Append>>,
     /// Inodes that keep what others have appended, and therefore its time.
     shared: HashSet<u64>,
+    /// Of each older file in the log, by its inode: whether the run has written it other than by appending.
+    is_overwritten: HashMap<u64, bool>,
+    others: OtherWriters,
     outcome: &'a mut Outcome,
 }
 
 impl<'a> Restorer<'a> {
     pub fn new(home: &'a Path, last_alive: Option<Time>, outcome: &'a mut Outcome) -> Self {
-        let (is_newer, stand_ins, remade, appends, shared) = Default::default();
-        Self { home, last_alive, began: None, is_newer, stand_ins, remade, appends, shared, outcome }
+        let (is_newer, stand_ins, remade, appends, shared, is_overwritten) = Default::default();
+        let others = OtherWriters::read(home);
+        Self {
+            home,
+            last_alive,
+            began: None,
+            is_newer,
+            stand_ins,
+            remade,
+            appends,
+            shared,
+            is_overwritten,
+            others,
+            outcome,
+        }
     }
 
     /// Each record goes once it is undone, so that an undo that is cut short can go on.
@@ -60,6 +77,13 @@ impl<'a> Restorer<'a> {
             if let Event::Appended { list, .. } = &record.event {
                 let of_all_ranks = self.appends.entry((record.path.clone().into(), record.inode)).or_default();
                 of_all_ranks.extend(Append::read_all(&self.home.join(list))?);
+            }
+            // The inode of what is gone for good may have been used again.
+            if !matches!(
+                record.event,
+                Event::Created | Event::EntriesChanged(_) | Event::Removed(Saved::Folder(_) | Saved::Copy(..))
+            ) {
+                *self.is_overwritten.entry(record.inode).or_default() |= matches!(record.event, Event::Written { .. });
             }
             // A database's files belong together, though only some are locked. A killed run's locks may linger.
             if matches!(record.event, Event::Created | Event::Written { .. })
@@ -219,9 +243,10 @@ impl<'a> Restorer<'a> {
         }
         if let Some((copy, start)) = copy {
             put_part_back(&File::open(copy)?, &file, start)?;
+            // The copy is removed next.
+            force_to_disk(&file)?;
         }
-        nix::unistd::close(file)?;
-        Ok(())
+        Ok(nix::unistd::close(file)?)
     }
 
     fn copy_beside(&mut self, source: &Path, neighbour: &Path, path: &Path, inode: u64) -> io::Result<PathBuf> {
@@ -283,7 +308,22 @@ impl<'a> Restorer<'a> {
     fn look(&mut self, path: &Path) -> Option<Metadata> {
         parent(path).canonicalize().ok().filter(|folder| folder == parent(path))?;
         self.is_newer(&parent(path).metadata().ok()?);
-        path.symlink_metadata().ok().inspect(|found| _ = self.is_newer(found))
+        let found = path.symlink_metadata().ok()?;
+        let id = (found.dev(), found.ino());
+        if found.is_file() && !self.is_newer.contains_key(&id) && self.may_hold_others_data(path, &found) {
+            self.is_newer.insert(id, true);
+        }
+        self.is_newer(&found);
+        Some(found)
+    }
+
+    /// That the undo would destroy.
+    fn may_hold_others_data(&self, path: &Path, found: &Metadata) -> bool {
+        let have_opened = || self.others.have_opened(path, found, self.last_alive.is_some());
+        match self.is_overwritten.get(&found.ino()) {
+            Some(&is_overwritten) => is_overwritten && have_opened(),
+            None => self.others.have_made(found) || have_opened(),
+        }
     }
 
     fn is_newer(&mut self, found: &Metadata) -> bool {

@@ -137,6 +137,11 @@ impl Saver {
         self.append(path, metadata.ino(), Event::AttributesChanged(Attributes::of(path, metadata)))
     }
 
+    /// They cannot be put back, and some would keep anything else from being put back.
+    pub fn flags(&mut self, path: &Path, metadata: &Metadata) -> io::Result<()> {
+        if self.is_new(path, metadata) { Ok(()) } else { Err(io::Error::other("its chattr flags are about to be set")) }
+    }
+
     /// Saves that the file had `length` bytes, and those of `part`, which may be none.
     pub fn contents(&mut self, path: &Path, file: &File, length: u64, part: Range<u64>) -> io::Result<()> {
         let copy = (!part.is_empty()).then(|| self.next_copy());

@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
-use nix::sys::statfs::fstatfs;
 use nix::unistd::Pid;
 
 use super::appends::{Append, MOST_CHECKED};
 use super::calls::{self, Bytes, Change};
+use super::file_system::{OF_THE_KERNEL, OF_THE_NETWORK, kind_of};
 use super::locks::outside_holder;
 use super::lookup::{Found, Name, descriptor_field, own_path, reopening};
+use super::others::Lookout;
 use super::rereads::Rereads;
 use super::save::{Entry, Saver, may_write};
 use super::{FOLDER, Member};
@@ -24,22 +25,6 @@ use crate::process::{Filter, Program, Tracee};
 
 /// A write saves the blocks of this size that it touches.
 const BLOCK: u64 = 1 << 20;
-
-/// The magic numbers of file systems that hold no user's files: proc, sysfs, devpts, cgroup and cgroup2, debugfs,
-/// tracefs, securityfs, selinuxfs, resctrl, mqueue, hugetlbfs, pipefs, sockfs and anonymous inodes.
-#[rustfmt::skip]
-const OF_THE_KERNEL: [u32; 15] = [
-    0x9fa0, 0x6265_6572, 0x1cd1, 0x0027_e0eb, 0x6367_7270, 0x6462_6720, 0x7472_6163, 0x7363_6673, 0xf97c_ff8c,
-    0x0765_5821, 0x1980_0202, 0x9584_58f6, 0x5049_5045, 0x534f_434b, 0x0904_1934,
-];
-
-/// Those that other hosts can have too: NFS, Lustre, GPFS, BeeGFS, Ceph, PanFS, WekaFS, OrangeFS, GFS2, OCFS2, AFS (two),
-/// CIFS, SMB2, 9P and FUSE.
-#[rustfmt::skip]
-const OF_THE_NETWORK: [u32; 16] = [
-    0x6969, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326, 0x00c3_6400, 0xaad7_aaea, 0x1803_1977, 0x2003_0528, 0x0116_1970,
-    0x7461_636f, 0x5346_414f, 0x6b41_4653, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x6573_5546,
-];
 
 /// A device and an inode, and its time of birth, since inodes are used again.
 type FileId = (u64, u64, Option<SystemTime>);
@@ -67,6 +52,8 @@ pub struct Watch<'a> {
     /// Where the launcher keeps the memory that it shares with its ranks, with locks in it that must not be set back.
     launchers: Vec<PathBuf>,
     device: u64,
+    /// From the first file on that is opened for writing.
+    lookout: Option<Lookout>,
     pub rereads: Rereads,
 }
 
@@ -84,6 +71,7 @@ impl<'a> Watch<'a> {
             in_use: HashMap::new(),
             launchers,
             device: member.home().metadata()?.dev(),
+            lookout: None,
             rereads: Rereads::of(changed),
         })
     }
@@ -94,17 +82,23 @@ impl<'a> Watch<'a> {
         let call = tracee.filtered_call()?;
         for change in calls::changes(tracee, call.number, call.arguments).context("cannot read its memory")? {
             let to = if let Change::Duplicate { to, .. } = change { to } else { None };
-            let Some(file) = self.save(tracee, change)?.filter(|_| call.tag != u16::MAX) else { continue };
+            let opens_to_write = self.opens_to_write(tracee, &change)?;
+            let unsaved = self.save(tracee, change)?.filter(|_| call.tag != u16::MAX);
+            let mut new = -1;
+            if opens_to_write || (unsaved.is_some() && to.is_none()) {
+                tracee.run_to_system_call()?;
+                new = tracee.registers()?.result() as i32;
+            }
+            if opens_to_write && new >= 0 {
+                self.opened(&tracee.proc(&format!("fd/{new}")))?;
+            }
+            let Some(file) = unsaved else { continue };
             let is_watched = |descriptor| call.tag & Filter::bit_of(descriptor) != 0;
             let watch = |descriptor| calls::filter(call.tag | Filter::bit_of(descriptor)).install_in(tracee).is_ok();
             let is_safe = match to {
                 // Another thread may be writing to that descriptor already.
                 Some(to) => is_watched(to) || call.put_off(tracee, || watch(to))?,
-                None => {
-                    tracee.run_to_system_call()?;
-                    let new = tracee.registers()?.result() as i32;
-                    new < 0 || is_watched(new) || watch(new)
-                }
+                None => new < 0 || is_watched(new) || watch(new),
             };
             if !is_safe {
                 self.write(tracee, &file, 0..u64::MAX)?;
@@ -113,12 +107,32 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
+    /// A regular file. The open of anything else may wait for another of the run's processes.
+    fn opens_to_write(&self, tracee: Tracee, change: &Change) -> anyhow::Result<bool> {
+        let Change::Open { name, flags } = change else { return Ok(false) };
+        Ok(flags & libc::O_ACCMODE != libc::O_RDONLY
+            && match name.find(tracee)? {
+                Some(Found::File(file)) => file.metadata()?.is_file() && !OF_THE_KERNEL.contains(&kind_of(&file)?),
+                Some(Found::Absent { .. }) => flags & libc::O_CREAT != 0,
+                None => false,
+            })
+    }
+
+    fn opened(&mut self, path: &Path) -> anyhow::Result<()> {
+        // Another thread may have closed it.
+        let Some(metadata) = path.metadata().ok().filter(Metadata::is_file) else { return Ok(()) };
+        let lookout = self.lookout.take().map_or_else(|| Lookout::start(self.member), Ok);
+        lookout
+            .and_then(|lookout| self.lookout.insert(lookout).opened(path, &metadata))
+            .context("cannot write the undo log")
+    }
+
     /// Returns the file that is getting a descriptor, if writes to it are yet to be saved.
     fn save(&mut self, tracee: Tracee, change: Change) -> anyhow::Result<Option<File>> {
         let find = |name: &Name| name.find(tracee);
         match change {
             Change::Open { name, flags } => match find(&name)? {
-                Some(Found::File(file)) if !may_write(&reopening(&file)) => {}
+                Some(Found::File(file)) if calls::is_exclusive(flags) || !may_write(&reopening(&file)) => {}
                 Some(Found::File(file)) if flags & libc::O_TRUNC != 0 => self.truncate(tracee, &file, 0)?,
                 Some(Found::File(file)) if flags & libc::O_ACCMODE != libc::O_RDONLY => {
                     let needs_saving = self.with_unsaved(tracee, &file, |_, _, _| Ok(()))?;
@@ -151,6 +165,12 @@ impl<'a> Watch<'a> {
             Change::Create(name) => find(&name)?.map_or(Ok(()), |found| self.create(tracee, found))?,
             Change::Link { from, to } => {
                 if let (Some(from), Some(to @ Found::Absent { .. })) = (find(&from)?, find(&to)?) {
+                    // A file without a name was opened by `O_TMPFILE`.
+                    if let Found::File(file) = &from
+                        && file.metadata()?.nlink() == 0
+                    {
+                        self.opened(&reopening(file))?;
+                    }
                     self.with_file(tracee, Some(from), Saver::link)?;
                     self.create(tracee, to)?;
                 }
@@ -158,6 +178,9 @@ impl<'a> Watch<'a> {
             Change::Remove(name) => self.with_file(tracee, find(&name)?, Saver::remove)?,
             Change::Rename { from, to, flags } => self.rename(tracee, find(&from)?, find(&to)?, flags)?,
             Change::Attributes(name) => self.with_file(tracee, find(&name)?, Saver::attributes)?,
+            Change::Flags(descriptor) => {
+                self.with_file(tracee, find(&Name::of_descriptor(descriptor))?, Saver::flags)?
+            }
             Change::Unsupported(reason) => bail!("{reason}"),
         }
         Ok(None)
@@ -324,7 +347,7 @@ impl<'a> Watch<'a> {
         save: impl FnOnce(&mut Saver, &Entry) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         let (Found::File(file) | Found::Absent { folder: file, .. }) = found;
-        let kind = fstatfs(file)?.filesystem_type().0 as u32;
+        let kind = kind_of(file)?;
         if OF_THE_KERNEL.contains(&kind) {
             return Ok(());
         }

@@ -38,12 +38,12 @@ pub const ABI: Abi = Abi {
         epoll_wait: None,
         vfork: None,
     },
+    call: &SVC.to_le_bytes(),
     call_length: 4,
     // mov x0, x3; svc #0; udf #0
     execute: b"\xe0\x03\x03\xaa\x01\0\0\xd4\0\0\0\0",
     handler_returns_as_call: true,
     is_entering_call: |registers| registers.0[DIRECTION] == 0,
-    is_after_call: |tracee, registers| instructions_around(tracee, registers)[0] == SVC,
     is_at_call: |tracee, registers| instructions_around(tracee, registers).contains(&SVC),
     is_at_fault: |_| None,
 };

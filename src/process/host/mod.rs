@@ -33,7 +33,8 @@ pub struct Abi {
     /// Above these bits a return address may carry a signature.
     pub address_mask: u64,
     pub calls: CallNumbers,
-    /// Of the instruction that makes a system call.
+    /// The instruction that makes a system call, and its length.
+    pub(super) call: &'static [u8],
     pub(super) call_length: u64,
     /// Code that makes an `execve` at the end of another, which overwrites the register of its result. The path is in
     /// the first argument and again in the fourth.
@@ -43,8 +44,6 @@ pub struct Abi {
 
     /// At a stop for a system call: whether it is the one at its start.
     pub(super) is_entering_call: fn(&Registers) -> bool,
-    /// Whether the last instruction may have been a system call.
-    pub(super) is_after_call: fn(Tracee, &Registers) -> bool,
     /// Whether a stopped thread is on its way out of a system call, or was set back to make it again.
     pub(super) is_at_call: fn(Tracee, &Registers) -> bool,
     /// Whether the thread entered the kernel by a fault, and not by an interrupt. `None` if its registers do not tell.

@@ -43,20 +43,15 @@ pub const ABI: Abi = Abi {
         epoll_wait: Some(232),
         vfork: Some(58),
     },
+    call: &SYSCALL.to_le_bytes(),
     call_length: 2,
     // mov $SYS_execve, %eax; syscall; ud2
     execute: b"\xb8\x3b\0\0\0\x0f\x05\x0f\x0b",
     handler_returns_as_call: false,
     is_entering_call: |registers| registers.result() == -i64::from(libc::ENOSYS),
-    is_after_call,
     is_at_call,
     is_at_fault: |registers| Some(registers.0[FLAGS] & RESUME_FLAG != 0),
 };
-
-fn is_after_call(tracee: Tracee, registers: &Registers) -> bool {
-    // The memory of a process that is not dumpable cannot be read.
-    tracee.word_at(registers.program_counter().wrapping_sub(8)).ok().is_none_or(|code| (code >> 48) as u16 == SYSCALL)
-}
 
 fn is_at_call(_: Tracee, registers: &Registers) -> bool {
     // An interrupt that was held back during the call comes at its return address, which `syscall` leaves in `rcx`.

@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::Program;
+use crate::binary::is_listed;
 use reading::Reading;
 use table::{LAUNCHERS, Launcher, Start, lists};
 
@@ -220,6 +221,17 @@ impl<'a> Launch<'a> {
     fn beside(&self, path: &str) -> Program {
         Program { path: path.into(), arguments: Vec::new(), ..self.program.clone() }
     }
+}
+
+/// By a process's name. A name that needs a subcommand, as `flux` does, may as well be a user's program.
+pub fn is_launch_command(process: &str) -> bool {
+    let starts_ranks = |launcher: &&Launcher| launcher.start != Start::Queue && launcher.subcommand.is_none();
+    LAUNCHERS.iter().filter(starts_ranks).any(|launcher| is_listed(launcher.names, process))
+}
+
+/// Whether a process of this name is a launcher or one of its helpers.
+pub fn is_launcher(process: &str) -> bool {
+    is_launch_command(process) || LAUNCHERS.iter().any(|launcher| is_listed(launcher.helpers, process))
 }
 
 fn moves(reading: &Reading) -> bool {

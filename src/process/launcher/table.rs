@@ -15,6 +15,8 @@ pub enum Start {
 pub struct Launcher {
     /// `mpirun.*` stands for `mpirun.mpich` and the like. Several launchers may have one name.
     pub names: &'static str,
+    /// The other processes that it runs beside its ranks. A `*` at the end stands for any rest.
+    pub helpers: &'static str,
     /// The word that must follow the name.
     pub subcommand: Option<&'static str>,
     pub start: Start,
@@ -43,6 +45,7 @@ pub struct Launcher {
 
 const PLAIN: Launcher = Launcher {
     names: "",
+    helpers: "",
     subcommand: None,
     start: Start::Daemon,
     groups_letters: false,
@@ -62,6 +65,7 @@ pub static LAUNCHERS: [Launcher; 9] = [
     // Open MPI 4 and 5.
     Launcher {
         names: "mpirun mpirun.* mpiexec mpiexec.* orterun prterun oshrun shmemrun",
+        helpers: "orted prte prted",
         start: Start::Children,
         has_colons: true,
         flags: "allow-run-as-root oversubscribe nooversubscribe use-hwthread-cpus report-bindings display-map \
@@ -88,6 +92,7 @@ pub static LAUNCHERS: [Launcher; 9] = [
     // Hydra, of MPICH, MVAPICH and Intel MPI.
     Launcher {
         names: "mpirun mpirun.* mpiexec mpiexec.*",
+        helpers: "hydra_*",
         start: Start::Children,
         has_colons: true,
         flags: "l prepend-rank prepend-timestamp genvall genvnone envall envnone v verbose print-all-exitcodes \
@@ -181,6 +186,7 @@ pub static LAUNCHERS: [Launcher; 9] = [
     // Flux.
     Launcher {
         names: "flux",
+        helpers: "flux-*",
         subcommand: Some("run"),
         groups_letters: true,
         flags: "u unbuffered l label-io x exclusive v verbose quiet",

@@ -86,3 +86,14 @@ fn the_options_that_name_output_files_can_be_left_out() {
         assert_eq!(Launch::of(&program).unwrap().without_output_files().words().join(" "), expected);
     }
 }
+
+#[test]
+fn the_processes_of_every_launcher_are_known_by_name() {
+    assert!("mpiexec.hydra srun aprun jsrun ibrun oshrun".split(' ').all(super::is_launch_command));
+    assert!(
+        "orted hydra_pmi_proxy flux-job"
+            .split(' ')
+            .all(|name| super::is_launcher(name) && !super::is_launch_command(name))
+    );
+    assert!(!["flux", "sbatch", "app", ""].into_iter().any(super::is_launcher));
+}

@@ -1,14 +1,14 @@
 //! What a tracee's descriptor is open on, and the settings that decide how long a call on it waits.
-#![allow(unsafe_code)]
 
 use std::cell::OnceCell;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::io::ErrorKind;
+use std::mem::offset_of;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use nix::sys::socket::{getsockopt, sockopt};
-
-use crate::process::{Tracee, relative};
+use super::question::{self, Answer, Answers, Question, Topic};
+use crate::process::Tracee;
 
 const MEMORY_DEVICES: u32 = 1;
 /// `/dev/ptmx`, which tells the settings of its other end.
@@ -26,105 +26,92 @@ pub enum Object {
     File,
 }
 
-pub struct Descriptor {
+pub struct Descriptor<'a> {
     tracee: Tracee,
     number: i32,
-    inode: u64,
     pub object: Object,
     copy: OnceCell<Option<OwnedFd>>,
+    answers: &'a Answers,
 }
 
-impl Descriptor {
-    pub fn of(tracee: Tracee, argument: u64) -> Option<Self> {
-        let number = argument as i32;
-        let found = tracee.proc(&format!("fd/{number}")).metadata().ok()?;
-        let object = match (found.file_type(), (libc::major(found.rdev()), libc::minor(found.rdev()))) {
-            (kind, _) if kind.is_fifo() => Object::Pipe,
-            (kind, _) if kind.is_socket() => Object::Socket,
-            (kind, _) if !kind.is_char_device() => Object::File,
-            (_, (MEMORY_DEVICES, _)) => Object::MemoryDevice,
-            (_, TERMINAL_MASTER) => Object::TerminalMaster,
-            _ => Object::OtherDevice,
+impl<'a> Descriptor<'a> {
+    pub fn of(tracee: Tracee, argument: u64, answers: &'a Answers) -> Option<Self> {
+        let unknown = Self { tracee, number: argument as i32, object: Object::File, copy: OnceCell::new(), answers };
+        let (mode, device) = match tracee.proc(&format!("fd/{}", unknown.number)).metadata() {
+            Ok(found) => (found.mode(), found.rdev()),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return None,
+            Err(_) => {
+                let status = unknown.ask(Topic::Status)?;
+                (
+                    status.field(offset_of!(libc::stat, st_mode), 4) as u32,
+                    status.field(offset_of!(libc::stat, st_rdev), 8),
+                )
+            }
         };
-        Some(Self { tracee, number, inode: found.ino(), object, copy: OnceCell::new() })
+        let object = match (mode & libc::S_IFMT, (libc::major(device), libc::minor(device))) {
+            (libc::S_IFIFO, _) => Object::Pipe,
+            (libc::S_IFSOCK, _) => Object::Socket,
+            (libc::S_IFCHR, (MEMORY_DEVICES, _)) => Object::MemoryDevice,
+            (libc::S_IFCHR, TERMINAL_MASTER) => Object::TerminalMaster,
+            (libc::S_IFCHR, _) => Object::OtherDevice,
+            _ => Object::File,
+        };
+        Some(Self { object, ..unknown })
     }
 
-    pub fn information(&self) -> String {
-        std::fs::read_to_string(self.tracee.proc(&format!("fdinfo/{}", self.number))).unwrap_or_default()
+    pub fn information(&self) -> Option<String> {
+        std::fs::read_to_string(self.tracee.proc(&format!("fdinfo/{}", self.number))).ok()
     }
 
     pub fn is_blocking(&self) -> bool {
         let flags = |line: &str| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok();
-        self.information().lines().find_map(flags).is_some_and(|flags| flags & libc::O_NONBLOCK == 0)
-    }
-
-    /// Read from `/proc`, so that it is known also where [`Self::copy`] is refused.
-    fn protocol(&self) -> Vec<u8> {
-        self.tracee.attribute(&format!("fd/{}", self.number), c"system.sockprotoname").unwrap_or_default()
+        let listed = self.information().and_then(|text| text.lines().find_map(flags));
+        listed
+            .or_else(|| Some(self.ask(Topic::Flags)?.result as i32))
+            .is_some_and(|flags| flags & libc::O_NONBLOCK == 0)
     }
 
     pub fn is_local_socket(&self) -> bool {
-        self.protocol().starts_with(b"UNIX")
+        self.socket_number(libc::SO_DOMAIN) == Some(libc::AF_UNIX)
     }
 
+    /// SCTP has that type too, and yet ends a read with each message.
     pub fn is_stream(&self) -> bool {
-        match &self.protocol()[..] {
-            // Before Linux 5.15, every type of local socket has this name.
-            b"UNIX\0" => {
-                let sockets = std::fs::read(self.tracee.proc("net/unix")).unwrap_or_default();
-                let wanted = ["0001", &self.inode.to_string()];
-                let is_listed = |line: &str| line.split_ascii_whitespace().skip(4).step_by(2).take(2).eq(wanted);
-                String::from_utf8_lossy(&sockets).lines().any(is_listed)
-            }
-            name => [&b"TCP"[..], b"MPTCP", b"UNIX-STREAM"].iter().any(|stream| name.starts_with(stream)),
-        }
+        self.socket_number(libc::SO_TYPE) == Some(libc::SOCK_STREAM)
+            && self.socket_number(libc::SO_PROTOCOL) != Some(libc::IPPROTO_SCTP)
     }
 
     /// `SO_SNDTIMEO` or `SO_RCVTIMEO`.
     pub fn timeout(&self, is_sending: bool) -> Option<Duration> {
-        let socket = (self.object == Object::Socket).then(|| self.copy())??;
-        let time = if is_sending {
-            getsockopt(socket, sockopt::SendTimeout)
-        } else {
-            getsockopt(socket, sockopt::ReceiveTimeout)
-        };
-        let time = time.ok()?;
-        Some(Duration::new(time.tv_sec() as u64, time.tv_usec() as u32 * 1000)).filter(|time| !time.is_zero())
+        let time = self.socket_option(if is_sending { libc::SO_SNDTIMEO } else { libc::SO_RCVTIMEO })?;
+        let time = Duration::from_secs(time.field(0, 8)).checked_add(Duration::from_micros(time.field(8, 8)))?;
+        (!time.is_zero()).then_some(time)
     }
 
     /// The bytes that a read waits for: `SO_RCVLOWAT`, or a terminal's `VMIN`.
     pub fn least_read(&self) -> Option<u64> {
-        let copy = self.copy()?.as_raw_fd();
         if self.object == Object::Socket {
-            let (mut least, mut length) = (0_i32, size_of::<i32>() as libc::socklen_t);
-            // SAFETY: both pointers are to live locals, and `length` is the size of the first.
-            unsafe {
-                libc::getsockopt(copy, libc::SOL_SOCKET, libc::SO_RCVLOWAT, (&raw mut least).cast(), &mut length)
-            };
-            return u64::try_from(least).ok();
+            return self.socket_number(libc::SO_RCVLOWAT)?.try_into().ok();
         }
-        // SAFETY: `termios` holds only integers, for which zero is valid, and the pointer is to that live local.
-        let settings = unsafe {
-            let mut settings: libc::termios = std::mem::zeroed();
-            (libc::tcgetattr(copy, &mut settings) == 0).then_some(settings)?
-        };
-        (settings.c_lflag & libc::ICANON == 0 && settings.c_cc[libc::VTIME] == 0)
-            .then(|| settings.c_cc[libc::VMIN].into())
+        let settings = self.ask(Topic::Terminal)?;
+        let character = |index| settings.field(offset_of!(libc::termios, c_cc) + index, 1);
+        let is_by_line = settings.field(offset_of!(libc::termios, c_lflag), 4) as u32 & libc::ICANON != 0;
+        (!is_by_line && character(libc::VTIME) == 0).then(|| character(libc::VMIN))
     }
 
-    /// The same open file, in this process. It needs Linux 5.6, and some containers refuse it.
-    fn copy(&self) -> Option<&OwnedFd> {
-        let call = |number, first: i32, second: i32| {
-            // SAFETY: neither call takes a pointer, and each returns a new descriptor, which nothing else owns.
-            unsafe {
-                let new = libc::syscall(number, first, second, 0);
-                (new >= 0).then(|| OwnedFd::from_raw_fd(new as i32))
-            }
-        };
-        let fetch = || {
-            let process = call(libc::SYS_pidfd_open, relative(self.tracee.0, "Tgid:")?.as_raw(), 0)?;
-            call(libc::SYS_pidfd_getfd, process.as_raw_fd(), self.number)
-        };
-        self.copy.get_or_init(fetch).as_ref()
+    fn socket_number(&self, name: i32) -> Option<i32> {
+        Some(self.socket_option(name)?.field(0, 4) as i32)
+    }
+
+    fn socket_option(&self, name: i32) -> Option<Answer> {
+        (self.object == Object::Socket).then(|| self.ask(Topic::SocketOption(name)))?
+    }
+
+    fn ask(&self, topic: Topic) -> Option<Answer> {
+        let question = Question { descriptor: self.number, topic };
+        match self.copy.get_or_init(|| question::copy_of(self.tracee, self.number)) {
+            Some(copy) => question.put_to(copy),
+            None => self.answers.to(question),
+        }
     }
 }

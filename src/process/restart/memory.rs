@@ -1,26 +1,24 @@
-//! A tracee's memory, opened when it is first needed: most calls turn out whole without it.
+//! A tracee's memory. It is opened at the process's start, since that is refused once it has made itself non-dumpable.
 
-use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
 use crate::process::Tracee;
 
-pub struct Memory(Tracee, OnceCell<Option<File>>);
+pub struct Memory {
+    file: File,
+    pub vdso: Option<u64>,
+}
 
 impl Memory {
-    pub fn of(tracee: Tracee) -> Self {
-        Self(tracee, OnceCell::new())
-    }
-
-    fn file(&self) -> io::Result<&File> {
-        self.1.get_or_init(|| self.0.memory().ok()).as_ref().ok_or(io::ErrorKind::PermissionDenied.into())
+    pub fn of(tracee: Tracee) -> io::Result<Self> {
+        Ok(Self { file: tracee.memory()?, vdso: tracee.auxiliary_value(libc::AT_SYSINFO_EHDR) })
     }
 
     pub fn bytes(&self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length];
-        self.file().ok()?.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+        self.file.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }
 
     pub fn words(&self, address: u64, count: usize) -> Option<Vec<u64>> {
@@ -32,6 +30,6 @@ impl Memory {
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
-        self.file()?.write_all_at(bytes, address)
+        self.file.write_all_at(bytes, address)
     }
 }

@@ -7,6 +7,7 @@
 
 mod descriptor;
 mod memory;
+mod question;
 mod rest;
 mod sleep;
 mod stub;
@@ -14,15 +15,17 @@ mod table;
 
 use std::cell::LazyCell;
 use std::io;
+use std::rc::Rc;
 use std::time::Instant;
 
 use libc::c_int;
+use nix::unistd::Pid;
 
 use super::host::REGISTERS;
 use super::procfs::status_number;
-use super::{ABI, Registers, ThreadState, Tracee, is_listed};
+use super::{ABI, Registers, ThreadState, Tracee, is_listed, relative, threads_of};
 use memory::Memory;
-use rest::{Cut, Step};
+use rest::{Cut, Inquiry, Step};
 use sleep::Sleep;
 use table::Kind;
 
@@ -89,8 +92,10 @@ struct OwedError {
 }
 
 /// Of one thread. It must be told of every stop, and interrupts must go through it.
-#[derive(Default)]
 pub struct Restarter {
+    memory: Rc<Memory>,
+    /// The seccomp filters that it may have are ours.
+    expects_filters: bool,
     continuation: Option<Box<Continuation>>,
     settled: Option<Settled>,
     owed: Option<OwedError>,
@@ -100,6 +105,35 @@ pub struct Restarter {
 }
 
 impl Restarter {
+    /// For a process's first thread. It fails if the process's calls cannot be carried on: it must not be traced then.
+    pub fn of(tracee: Tracee) -> io::Result<Self> {
+        if tracee.is_32_bit() {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, "it is a 32-bit program"));
+        }
+        Ok(Self::with(Rc::new(Memory::of(tracee)?), false))
+    }
+
+    /// For a thread that has the same memory.
+    pub fn for_sibling(&self) -> Self {
+        Self::with(Rc::clone(&self.memory), self.expects_filters)
+    }
+
+    /// For a thread that we have given seccomp filters.
+    pub fn expecting_filters(self) -> Self {
+        Self { expects_filters: true, ..self }
+    }
+
+    fn with(memory: Rc<Memory>, expects_filters: bool) -> Self {
+        let (continuation, settled, owed, sleep, is_interrupted, calls_to_watch) = Default::default();
+        Self { memory, expects_filters, continuation, settled, owed, sleep, is_interrupted, calls_to_watch }
+    }
+
+    /// Whether the thread is about to make a call that does not wait, and which the rest of its own depends on. It must
+    /// not be let go before that.
+    pub fn is_asking(&self) -> bool {
+        self.continuation.as_ref().is_some_and(|own| matches!(own.step.inquiry, Some(Inquiry::Question(_))))
+    }
+
     /// Whether the thread must be resumed so that it stops at system calls.
     pub fn watches_calls(&self) -> bool {
         self.continuation.is_some() || self.settled.is_some() || self.owed.is_some() || self.calls_to_watch > 0
@@ -144,7 +178,7 @@ impl Restarter {
     /// At a stop of the tracer's own making.
     pub fn paused(&mut self, tracee: Tracee, registers: Registers) -> io::Result<()> {
         self.is_interrupted = false;
-        if self.continuation.is_none() && self.may_be_cut(tracee, &registers) {
+        if self.continuation.is_none() && self.may_be_cut(&registers) {
             self.begin(tracee, registers, false)?;
         }
         self.sleep.is_certain = false;
@@ -159,7 +193,7 @@ impl Restarter {
         if status_number(tracee.0, "Threads:") > Some(1) && !*is_handled {
             self.calls_to_watch = WATCHED_AFTER_SIGNAL;
         }
-        if self.continuation.is_none() && !self.may_be_cut(tracee, &registers) {
+        if self.continuation.is_none() && !self.may_be_cut(&registers) {
             return Ok(());
         }
         match (*is_handled, self.continuation.take()) {
@@ -247,10 +281,11 @@ impl Restarter {
         if self.is_interrupted || is_watched { self.paused(tracee, registers) } else { Ok(()) }
     }
 
-    fn may_be_cut(&self, tracee: Tracee, registers: &Registers) -> bool {
+    fn may_be_cut(&self, registers: &Registers) -> bool {
         table::may_be_cut(registers.call_in_progress().0, registers.result())
             && self.settled.as_ref().is_none_or(|settled| settled.at != call_site(registers))
-            && (ABI.is_after_call)(tracee, registers)
+            && self.memory.bytes(registers.program_counter().wrapping_sub(ABI.call_length), ABI.call.len()).as_deref()
+                == Some(ABI.call)
     }
 
     fn begin(&mut self, tracee: Tracee, registers: Registers, was_woken: bool) -> io::Result<()> {
@@ -262,7 +297,7 @@ impl Restarter {
         let slept = self.sleep.began(tracee, Some(call));
         // A call that is stopped before it has done anything may be the next one of a loop.
         let is_same = was_woken || result >= 0 || self.sleep.is_certain;
-        let cut = Cut { call, result, since: slept.filter(|_| is_same).unwrap_or_else(Instant::now) };
+        let cut = Cut::new(call, result, slept.filter(|_| is_same).unwrap_or_else(Instant::now));
         let continuation = Continuation { registers, cut, step: Step::again(call), is_entered: false, slept };
         self.advance(tracee, registers, Box::new(continuation))
     }
@@ -270,8 +305,23 @@ impl Restarter {
     fn after_step(&mut self, tracee: Tracee, now: Registers, mut continuation: Box<Continuation>) -> io::Result<()> {
         let was_interrupted = std::mem::take(&mut self.is_interrupted) || now.was_interrupted();
         continuation.slept = None;
+        let data_address = stub::data_address(&continuation.registers);
         let Continuation { cut, step, .. } = &mut *continuation;
         let (before, result) = (cut.result, now.result());
+        cut.peeked = 0;
+        match &step.inquiry {
+            Some(_) if now.was_interrupted() => return self.advance(tracee, now, continuation),
+            Some(Inquiry::Question(question)) => {
+                cut.answers.add(*question, result, &self.memory, data_address);
+                return self.advance(tracee, now, continuation);
+            }
+            Some(Inquiry::Peek) if result > 0 && rest::saw_no_control(&self.memory, data_address) => {
+                cut.peeked = result.cast_unsigned();
+                return self.advance(tracee, now, continuation);
+            }
+            Some(Inquiry::Peek) if result >= 0 => return self.settle(tracee, now, &continuation),
+            _ => {}
+        }
         if result < 0 && !now.was_interrupted() {
             if before < 0 {
                 // The first try has begun the connection.
@@ -290,7 +340,7 @@ impl Restarter {
             return self.settle(tracee, now, &continuation);
         }
         if result >= 0 {
-            cut.result = step.add(&Memory::of(tracee), result);
+            cut.result = step.add(&self.memory, result);
         }
         let has_advanced = cut.result != before || (result > 0 && step.counter.is_some());
         if has_advanced && step.renews_timeout {
@@ -302,10 +352,12 @@ impl Restarter {
 
     /// Sends the thread into the next step, or out of the call if there is none.
     fn advance(&mut self, tracee: Tracee, now: Registers, mut continuation: Box<Continuation>) -> io::Result<()> {
-        let memory = Memory::of(tracee);
-        let Some(step) = continuation.cut.next_step(tracee, &memory, stub::data_address(&continuation.registers))
-        else {
-            return continuation.finish(tracee, now);
+        let may_ask = || self.expects_filters || !has_own_filter(tracee);
+        let data_address = stub::data_address(&continuation.registers);
+        let Some(step) = continuation.cut.next_step(tracee, &self.memory, data_address, may_ask) else {
+            // A later stop would find the last question's arguments.
+            let has_asked = !continuation.cut.answers.is_empty();
+            return if has_asked { self.settle(tracee, now, &continuation) } else { continuation.finish(tracee, now) };
         };
         if step.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             if continuation.cut.result < 0 {
@@ -314,7 +366,7 @@ impl Restarter {
             return self.settle(tracee, now, &continuation);
         }
         let mut registers = continuation.registers.in_place_of(now);
-        let is_prepared = stub::prepare(tracee, &memory, &mut registers, continuation.cut.call, &step);
+        let is_prepared = stub::prepare(&self.memory, &mut registers, continuation.cut.call, &step);
         if is_prepared.is_err() && continuation.cut.result >= 0 {
             return continuation.finish(tracee, now);
         }
@@ -349,4 +401,27 @@ impl Continuation {
 /// Whether a stopped thread is on its way out of a system call, or was set back to make it again.
 pub fn is_at_system_call(tracee: Tracee, registers: &Registers) -> bool {
     (ABI.is_at_call)(tracee, registers)
+}
+
+/// A seccomp filter that the program has set may kill it for a call that it would never make.
+fn has_own_filter(tracee: Tracee) -> bool {
+    ["Seccomp:", "Seccomp_filters:"].iter().any(|key| status_number(tracee.0, key) != status_number(Pid::this(), key))
+}
+
+/// The threads that must be [woken](Restarter::wake) before a process that has ended is reaped. Its parent gets SIGCHLD
+/// at that moment. If it has no handler, the thread that the signal wakes may find it taken, and return without a stop.
+pub fn exposed_to_end_of(ended: Tracee) -> Vec<Tracee> {
+    let parent =
+        relative(ended.0, "Tgid:").filter(|&process| process == ended.0).and_then(|own| relative(own, "PPid:"));
+    let is_exposed = |parent: &Pid| {
+        status_number(*parent, "Threads:") > Some(1) && !is_listed(&parent.to_string(), "SigCgt:", libc::SIGCHLD)
+    };
+    parent.filter(is_exposed).into_iter().flat_map(threads_of).map(Tracee).collect()
+}
+
+/// Whether this kernel tells the arguments of a call that has ended. Where the result replaces one, that takes Linux 5.3.
+pub fn kernel_tells_arguments() -> bool {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let version = Vec::from_iter(release.split(|c: char| !c.is_ascii_digit()).take(2).flat_map(str::parse::<u32>));
+    REGISTERS.result != REGISTERS.arguments[0] || version.is_empty() || version >= vec![5, 3]
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::Call;
 use super::descriptor::{Descriptor, Object};
 use super::memory::Memory;
+use super::question::{Answers, Question};
 use super::table::{self, Data, Kind, Options, Timeout};
 use crate::process::Tracee;
 
@@ -30,10 +31,21 @@ pub struct Cut {
     pub result: i64,
     /// When its timeout began to run, at the latest.
     pub since: Instant,
+    pub answers: Answers,
+    /// So many bytes wait in the socket with no control message, as an [`Inquiry::Peek`] has just shown.
+    pub peeked: u64,
+}
+
+/// What a step that moves nothing is to find out.
+pub enum Inquiry {
+    Question(Question),
+    /// How many bytes come next, and whether a control message comes with them.
+    Peek,
 }
 
 pub struct Step {
     pub call: Call,
+    pub inquiry: Option<Inquiry>,
     /// If the call moves so many bytes, this one does the rest of a vector.
     pub then: Option<(u64, Call)>,
     /// What the call's count is added to.
@@ -52,8 +64,8 @@ pub struct Step {
 
 impl Step {
     pub fn again(call: Call) -> Self {
-        let (then, base, counter, data, deadline, renews_timeout) = Default::default();
-        Self { call, then, base, counter, data, deadline, timed_out: -i64::from(libc::EAGAIN), renews_timeout }
+        let (inquiry, then, base, counter, data, deadline, renews_timeout) = Default::default();
+        Self { call, inquiry, then, base, counter, data, deadline, timed_out: -i64::from(libc::EAGAIN), renews_timeout }
     }
 
     /// The program's result, once the step has moved `count` more.
@@ -66,11 +78,34 @@ impl Step {
     }
 }
 
+/// After an [`Inquiry::Peek`] whose data are at `data_address`.
+pub fn saw_no_control(memory: &Memory, data_address: u64) -> bool {
+    memory.array(data_address + IOVEC).is_some_and(|[.., flags]: [u64; 7]| flags as i32 & libc::MSG_CTRUNC == 0)
+}
+
 impl Cut {
+    pub fn new(call: Call, result: i64, since: Instant) -> Self {
+        Self { call, result, since, answers: Answers::default(), peeked: 0 }
+    }
+
     /// The step's data will be at `data_address`.
-    pub fn next_step(&self, tracee: Tracee, memory: &Memory, data_address: u64) -> Option<Step> {
-        let (call, done) = (self.call, self.result.max(0).cast_unsigned());
-        let rest = Rest { tracee, memory, data_address, call, done, since: self.since };
+    pub fn next_step(
+        &self,
+        tracee: Tracee,
+        memory: &Memory,
+        data_address: u64,
+        may_ask: impl FnOnce() -> bool,
+    ) -> Option<Step> {
+        let step = self.rest(tracee, memory, data_address);
+        let Some(question) = self.answers.take_missing().filter(|_| may_ask()) else { return step };
+        let (call, data) = question.call(data_address);
+        Some(Step { inquiry: Some(Inquiry::Question(question)), base: self.result, data, ..Step::again(call) })
+    }
+
+    fn rest(&self, tracee: Tracee, memory: &Memory, data_address: u64) -> Option<Step> {
+        let Self { call, since, peeked, ref answers, .. } = *self;
+        let done = self.result.max(0).cast_unsigned();
+        let rest = Rest { tracee, memory, answers, data_address, call, done, peeked, since };
         let kind = table::kind(call.number);
         let step = match kind {
             Some(Kind::Events) => rest.of_events(),
@@ -93,15 +128,17 @@ impl Cut {
 struct Rest<'a> {
     tracee: Tracee,
     memory: &'a Memory,
+    answers: &'a Answers,
     data_address: u64,
     call: Call,
     done: u64,
+    peeked: u64,
     since: Instant,
 }
 
 impl Rest<'_> {
-    fn descriptor(&self, argument: usize) -> Option<Descriptor> {
-        Descriptor::of(self.tracee, self.call.arguments[argument])
+    fn descriptor(&self, argument: usize) -> Option<Descriptor<'_>> {
+        Descriptor::of(self.tracee, self.call.arguments[argument], self.answers)
     }
 
     fn step(&self, call: Call) -> Step {
@@ -160,15 +197,17 @@ impl Rest<'_> {
         flags: i32,
         is_write: bool,
     ) -> Option<Step> {
+        if flags & libc::MSG_DONTWAIT != 0 || !socket.is_blocking() {
+            return None;
+        }
         let (number, wanted, flags) = if is_write {
             // A write that has sent something raises no SIGPIPE, and is one write to `MSG_ZEROCOPY`.
             (libc::SYS_sendmsg, u64::MAX, flags & !(libc::MSG_FASTOPEN | libc::MSG_ZEROCOPY) | libc::MSG_NOSIGNAL)
         } else {
             (libc::SYS_recvmsg, if flags & libc::MSG_WAITALL != 0 { u64::MAX } else { socket.least_read()? }, flags)
         };
-        let (piece, others) = elements.after(done, wanted)?;
-        let waits = flags & libc::MSG_DONTWAIT == 0 && socket.is_blocking();
-        if !waits || !(is_write || (flags & (libc::MSG_OOB | libc::MSG_ERRQUEUE) == 0 && socket.is_stream())) {
+        let (piece, others) = elements.after(done, if self.peeked > 0 { done + self.peeked } else { wanted })?;
+        if !(is_write || (flags & (libc::MSG_OOB | libc::MSG_ERRQUEUE) == 0 && socket.is_stream())) {
             return None;
         }
         if !is_write && flags & libc::MSG_PEEK != 0 {
@@ -183,13 +222,19 @@ impl Rest<'_> {
     }
 
     fn of_message(&self, address: u64, done: u64, flags: i32, is_write: bool) -> Option<Step> {
-        let [_, _, vector, count, control, ..] = self.memory.array::<7>(address)?;
+        let [_, _, vector, count, control, used, returned] = self.memory.array(address)?;
         let (elements, socket) = (Elements::read(self.memory, vector, count)?, self.descriptor(0)?);
-        // A read ends at descriptors that were sent along, and the kernel has overwritten the size of the room for them.
-        if !is_write && control != 0 && socket.is_local_socket() {
+        let step = self.on_socket(&socket, &elements, done, flags, is_write)?;
+        if is_write || control == 0 || self.peeked > 0 || !socket.is_local_socket() {
+            return Some(step);
+        }
+        // A read ends at descriptors that were sent along.
+        if used > 0 || returned as i32 & libc::MSG_CTRUNC != 0 || step.call == self.call {
             return None;
         }
-        self.on_socket(&socket, &elements, done, flags, is_write)
+        // The kernel has overwritten the size of the program's room, so the rest can have none, and would drop them.
+        let call = step.call.with(2, (flags & !libc::MSG_WAITALL | libc::MSG_PEEK).cast_unsigned().into());
+        Some(Step { call, inquiry: Some(Inquiry::Peek), then: None, ..step })
     }
 
     /// The last message may be partial.
@@ -234,7 +279,8 @@ impl Rest<'_> {
     /// once when it is made again, unless a timeout request ended it.
     fn of_ring(&self, has_failed: bool) -> Option<Step> {
         let [_, submitted, least, flags, options, _] = self.call.arguments;
-        let has_expired = || self.descriptor(0).is_some_and(|ring| ring.information().contains(" res:-62,"));
+        let has_expired =
+            || self.descriptor(0).and_then(|ring| ring.information()).is_none_or(|ring| ring.contains(" res:-62,"));
         let has_waited = flags & RING_WAITS != 0 && least as u32 > 0 && self.done == u64::from(submitted as u32);
         if !has_failed && (!has_waited || flags & RING_REGISTERED_TIMEOUT != 0 || has_expired()) {
             return None;

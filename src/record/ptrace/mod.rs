@@ -34,6 +34,8 @@ pub enum PtraceError {
     Refused(io::Error),
     #[error("sampling by ptrace needs a /proc of this PID namespace (for unshare: --mount-proc)")]
     ForeignProc,
+    #[error("on this architecture, sampling by ptrace needs Linux 5.3, or it would cut system calls short")]
+    OldKernel,
     #[error("cannot sample by ptrace: {0}")]
     Other(#[from] io::Error),
 }
@@ -74,6 +76,9 @@ impl PtraceSampler {
     pub fn attach(target: Target, request: Request) -> Result<Self, PtraceError> {
         if !process::proc_is_ours() {
             return Err(PtraceError::ForeignProc);
+        }
+        if !process::kernel_tells_arguments() {
+            return Err(PtraceError::OldKernel);
         }
         let mailbox = Arc::new(Mailbox::default());
         let (theirs, (finished, working), (tell, told)) = (Arc::clone(&mailbox), io::pipe()?, mpsc::channel());

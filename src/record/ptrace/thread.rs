@@ -2,7 +2,7 @@
 
 use nix::unistd::Pid;
 
-use crate::process::{Accounts, CLOCK_TICK_NS, ProcessAddress, Restarter, ThreadFiles, ThreadState};
+use crate::process::{Accounts, CLOCK_TICK_NS, ProcessAddress, Restarter, ThreadFiles, ThreadState, Tracee};
 use crate::record::event::{EventKind, Poll, Usage};
 
 /// A sample stands for no more rounds than this. A thread that was missed for longer ran in bursts that end before a
@@ -27,21 +27,14 @@ pub enum Found {
     AtOtherCall,
 }
 
-/// What the program that a thread runs asks of the tracer.
-#[derive(Clone, Copy, Default)]
-pub struct Traits {
-    /// A call of it could not be carried on, so it is never stopped. It has its times, and no samples.
-    pub is_32_bit: bool,
-    pub has_leak_sanitizer: bool,
-}
-
 pub struct Thread {
     pub process: Pid,
     tid: u32,
     pub state: ThreadState,
     pub asked: Option<Round>,
-    pub restarter: Restarter,
-    pub program: Traits,
+    /// `None` if its calls cannot be carried on. It is then never interrupted, and is let go at its first stop.
+    pub restarter: Option<Restarter>,
+    pub has_leak_sanitizer: bool,
     /// It was interrupted, and is let go at its next stop.
     pub is_leaving: bool,
     pub accounts: Accounts,
@@ -71,8 +64,8 @@ impl Thread {
             process,
             tid: id.as_raw() as u32,
             asked: None,
-            restarter: Restarter::default(),
-            program: Traits::default(),
+            restarter: None,
+            has_leak_sanitizer: false,
             is_leaving: false,
             accounts,
             reported_ns: 0,
@@ -86,6 +79,20 @@ impl Thread {
             unstacked_ns: 0,
             state,
         }
+    }
+
+    /// Returns whether it will stop.
+    pub fn interrupt(&mut self, tracee: Tracee) -> bool {
+        self.restarter.as_mut().is_some_and(|restarter| restarter.interrupt(tracee).is_ok())
+    }
+
+    /// The same for a thread that may be asleep.
+    pub fn wake(&mut self, tracee: Tracee) -> bool {
+        self.restarter.as_mut().is_some_and(|restarter| restarter.wake(tracee).is_ok())
+    }
+
+    pub fn is_carried_on(&self) -> bool {
+        self.restarter.as_ref().is_some_and(Restarter::watches_calls)
     }
 
     /// Brings its state up to date. The accounts cost less to read, and show if it has slept since the last look.

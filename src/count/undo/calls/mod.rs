@@ -25,6 +25,8 @@ const IO_URING: [i64; 3] = [libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, 
 const MAY_CHANGE: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 const FICLONE: u32 = 0x4004_9409;
 const FICLONERANGE: u32 = 0x4020_940d;
+/// `FS_IOC_SETFLAGS` and `FS_IOC_FSSETXATTR`.
+const SET_FLAGS: [u32; 2] = [0x4008_6602, 0x401c_5820];
 const IOCB_WRITES: [u16; 2] = [1, 8];
 const RWF_NOAPPEND: u64 = 0x20;
 
@@ -58,6 +60,8 @@ pub enum Change {
         flags: u32,
     },
     Attributes(Name),
+    /// Those of `chattr`, for this descriptor.
+    Flags(i32),
     /// What cannot be undone, as a clause.
     Unsupported(&'static str),
 }
@@ -107,6 +111,8 @@ const BY_NAME: &[(i64, When, Decoder)] = &[
     (libc::SYS_fchown, When::Always, attributes_of_descriptor),
     (libc::SYS_fsetxattr, When::Always, attributes_of_descriptor),
     (libc::SYS_fremovexattr, When::Always, attributes_of_descriptor),
+    (libc::SYS_ioctl, When::Is(1, SET_FLAGS[0]), ioctl),
+    (libc::SYS_ioctl, When::Is(1, SET_FLAGS[1]), ioctl),
 ];
 
 const RENAMEAT: i64 = ABI.calls.renameat;
@@ -127,8 +133,8 @@ const BY_DESCRIPTOR: &[(i64, When, Decoder)] = &[
     (libc::SYS_fallocate, When::IsTagged(0), fallocate),
     // `mprotect` and `mremap` can later make a mapping writable, and longer.
     (libc::SYS_mmap, When::HasAnyOf(3, libc::MAP_SHARED as u32), |call| within(call.int(4), call.arguments[5]..u64::MAX)),
-    (libc::SYS_ioctl, When::Is(1, FICLONE), |call| within(call.int(0), 0..u64::MAX)),
-    (libc::SYS_ioctl, When::Is(1, FICLONERANGE), |call| within(call.int(0), 0..u64::MAX)),
+    (libc::SYS_ioctl, When::Is(1, FICLONE), ioctl),
+    (libc::SYS_ioctl, When::Is(1, FICLONERANGE), ioctl),
     (libc::SYS_sendmsg, When::Always, |call| sent_along(call, call.arguments[1])),
     (libc::SYS_sendmmsg, When::Always, sendmmsg),
     (libc::SYS_dup, When::IsTagged(0), |call| duplicate(call, None)),
@@ -224,12 +230,15 @@ fn one(change: Change) -> io::Result<Vec<Change>> {
     Ok(vec![change])
 }
 
+/// Such an open fails if anything has the name.
+pub fn is_exclusive(flags: i32) -> bool {
+    flags & (libc::O_CREAT | libc::O_EXCL) == libc::O_CREAT | libc::O_EXCL
+}
+
 fn open(name: Name, flags: i32) -> io::Result<Vec<Change>> {
-    let is_exclusive = flags & (libc::O_CREAT | libc::O_EXCL) == libc::O_CREAT | libc::O_EXCL;
     match flags {
         _ if flags as u32 & MAY_CHANGE == 0 || flags & (libc::O_PATH | libc::O_DIRECTORY) != 0 => Ok(Vec::new()),
-        _ if is_exclusive => one(Change::Create(name)),
-        _ => one(Change::Open { name: name.followed(flags & libc::O_NOFOLLOW == 0), flags }),
+        _ => one(Change::Open { name: name.followed(flags & libc::O_NOFOLLOW == 0 && !is_exclusive(flags)), flags }),
     }
 }
 
@@ -277,6 +286,13 @@ fn writev(call: &Call, offset: Option<u64>) -> io::Result<Vec<Change>> {
 
 fn within(descriptor: i32, range: Range<u64>) -> io::Result<Vec<Change>> {
     one(Change::Write { descriptor, bytes: Bytes::Within(range) })
+}
+
+fn ioctl(call: &Call) -> io::Result<Vec<Change>> {
+    match SET_FLAGS.contains(&call.int(1).cast_unsigned()) {
+        true => one(Change::Flags(call.int(0))),
+        false => within(call.int(0), 0..u64::MAX),
+    }
 }
 
 fn duplicate(call: &Call, to: Option<i32>) -> io::Result<Vec<Change>> {

@@ -15,8 +15,7 @@ impl Tracer {
         }
         for (&tracee, thread) in self.threads.iter_mut().filter(|(_, thread)| !thread.is_leaving) {
             let is_awake = process::ThreadState::of(tracee.0).is_some_and(|state| state.is_runnable);
-            let is_due = (is_awake || thread.restarter.watches_calls()) && !thread.program.is_32_bit;
-            thread.is_leaving = is_due && thread.restarter.interrupt(tracee).is_ok();
+            thread.is_leaving = (is_awake || thread.is_carried_on()) && thread.interrupt(tracee);
         }
         let is_awaited = self.threads.values().any(|thread| thread.is_leaving || thread.asked.is_some());
         Ok(!is_awaited && Tracee::coming_event_of_any()?.is_none())
@@ -25,8 +24,8 @@ impl Tracer {
     /// For a stopped thread.
     pub(super) fn let_go(&mut self, tracee: Tracee, signal: i32) -> io::Result<()> {
         self.settle(tracee);
-        if let Some(mut thread) = self.threads.remove(&tracee) {
-            let _ = thread.restarter.leave(tracee);
+        if let Some(thread) = self.threads.remove(&tracee) {
+            let _ = thread.restarter.map(|mut restarter| restarter.leave(tracee));
             // It has not outlived the program.
             if self.leak_checks.contains_key(&thread.process) {
                 self.tell(thread.process, tracee, [EventKind::Exit]);
@@ -43,7 +42,7 @@ impl Tracer {
         checker.take_stop();
         self.leak_checks.insert(process, checker);
         for (&tracee, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.process == process) {
-            thread.is_leaving = tracee == checker || thread.restarter.wake(tracee).is_ok();
+            thread.is_leaving = tracee == checker || thread.wake(tracee);
         }
         self.begin_leak_checks();
         true
@@ -69,6 +68,14 @@ impl Tracer {
             self.forget(tracee);
         }
         is_free
+    }
+
+    /// For a stopped thread whose calls cannot be carried on.
+    pub(super) fn give_up(&mut self, tracee: Tracee, signal: i32) -> io::Result<()> {
+        tracee.take_stop();
+        self.remove(tracee);
+        self.forget(tracee);
+        tracee.detach(signal)
     }
 
     fn forget(&mut self, process: Tracee) {

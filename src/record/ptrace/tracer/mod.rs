@@ -14,9 +14,9 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 
 use super::pace::Pace;
-use super::thread::{Found, Round, Thread, Traits};
+use super::thread::{Found, Round, Thread};
 use super::{Mailbox, Target};
-use crate::process::{self, Event as Stop, Exit, Registers, ThreadFiles, Tracee};
+use crate::process::{self, Event as Stop, Exit, Registers, Restarter, ThreadFiles, Tracee};
 use crate::record::code_map::CodeMap;
 use crate::record::event::{Event, EventKind, MOST_STACK_BYTES, NO_CPU, StackCopy};
 use crate::record::sampler::Request;
@@ -77,7 +77,9 @@ impl Tracer {
             let threads = family.flat_map(|pid| process::threads_of(pid).into_iter().map(move |id| (pid, Tracee(id))));
             let new: Vec<(Pid, Tracee)> = threads.filter(|&(_, tracee)| tried.insert(tracee)).collect();
             for &(process, tracee) in &new {
-                match tracee.watch() {
+                // Once it is traced, an ignored signal can cut its calls short.
+                let obstacle = Restarter::of(tracee).err().filter(|why| why.kind() == io::ErrorKind::Unsupported);
+                match obstacle.map_or_else(|| tracee.watch(), Err) {
                     Ok(()) => self.add(tracee, process, None, false),
                     Err(cause) => _ = refusal.get_or_insert(cause),
                 }
@@ -87,8 +89,8 @@ impl Tracer {
             }
         }
         // Their calls are watched from their first stop on.
-        for (&tracee, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.program.has_leak_sanitizer) {
-            let _ = thread.restarter.wake(tracee);
+        for (&tracee, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.has_leak_sanitizer) {
+            thread.wake(tracee);
         }
         refusal.filter(|_| !self.code.contains_key(&root)).map_or(Ok(()), Err)
     }
@@ -142,11 +144,10 @@ impl Tracer {
             let renamed = thread.look();
             if thread.state.is_runnable {
                 cpus.push(thread.state.last_cpu);
-                let is_due = thread.asked.is_none() && !thread.program.is_32_bit;
-                asked.extend((is_due && thread.restarter.interrupt(tracee).is_ok()).then_some(tracee));
+                asked.extend((thread.asked.is_none() && thread.interrupt(tracee)).then_some(tracee));
             }
-            if !thread.program.is_32_bit {
-                thread.restarter.look(tracee, &thread.state, thread.accounts.turns);
+            if let Some(restarter) = &mut thread.restarter {
+                restarter.look(tracee, &thread.state, thread.accounts.turns);
             }
             // A wait for a CPU is not in the accounts until it is over, and would pass for sleep.
             let is_asleep = !thread.state.is_runnable && thread.asked.is_none();
@@ -185,23 +186,23 @@ impl Tracer {
         });
         self.pace.other_stops += u32::from(asked.is_none());
         let (mut signal, mut is_entering) = (0, false);
-        match (stop, self.threads.get_mut(&tracee)) {
-            (Stop::Signal(number), thread) => {
+        match (stop, self.threads.get_mut(&tracee).and_then(|thread| thread.restarter.as_mut())) {
+            (Stop::Signal(number), restarter) => {
                 signal = number;
-                let _ = thread.map(|thread| thread.restarter.signalled(tracee, signal));
+                let _ = restarter.map(|restarter| restarter.signalled(tracee, signal));
             }
             (Stop::Cloned, Some(_)) => {
                 if let Some(child) = tracee.other().ok().filter(|child| !self.early.remove(child)) {
                     self.add_new(child, Some(tracee));
                 }
             }
-            (Stop::Paused | Stop::Suspended | Stop::SystemCall, Some(thread)) => {
+            (Stop::Paused | Stop::Suspended | Stop::SystemCall, Some(restarter)) => {
                 if let Ok(registers) = tracee.registers() {
-                    let of_program = thread.restarter.program_registers().unwrap_or(registers);
+                    let of_program = restarter.program_registers().unwrap_or(registers);
                     if stop == Stop::SystemCall {
-                        is_entering = thread.restarter.at_system_call(tracee, registers).unwrap_or(false);
+                        is_entering = restarter.at_system_call(tracee, registers).unwrap_or(false);
                     } else {
-                        let _ = thread.restarter.paused(tracee, registers);
+                        let _ = restarter.paused(tracee, registers);
                     }
                     if is_entering && registers.begins_leak_check() && self.await_leak_check(tracee) {
                         return Ok(());
@@ -217,17 +218,21 @@ impl Tracer {
         let Some(thread) = self.threads.get_mut(&tracee) else {
             return if stop == Stop::Suspended { tracee.listen() } else { tracee.resume(signal, false) };
         };
+        let Some(restarter) = &mut thread.restarter else { return self.give_up(tracee, signal) };
         let is_leaving = self.is_ending || self.leak_checks.contains_key(&thread.process);
         if is_leaving && is_entering {
             thread.is_leaving = true;
-            thread.restarter.interrupt(tracee)?;
+            restarter.interrupt(tracee)?;
             tracee.resume(0, true)
+        } else if is_leaving && restarter.is_asking() && stop != Stop::Suspended {
+            thread.is_leaving = true;
+            tracee.resume(signal, true)
         } else if is_leaving {
             self.let_go(tracee, signal)
         } else if stop == Stop::Suspended {
             tracee.listen()
         } else {
-            tracee.resume(signal, thread.restarter.watches_calls() || thread.program.has_leak_sanitizer)
+            tracee.resume(signal, restarter.watches_calls() || thread.has_leak_sanitizer)
         }
     }
 
@@ -257,7 +262,11 @@ impl Tracer {
     fn ended(&mut self, tracee: Tracee) -> io::Result<Option<Exit>> {
         self.pace.other_stops += 1;
         self.remove(tracee);
-        self.code.remove(&tracee.0);
+        if self.code.remove(&tracee.0).is_some() {
+            for exposed in process::exposed_to_end_of(tracee) {
+                self.threads.entry(exposed).and_modify(|thread| _ = thread.wake(exposed));
+            }
+        }
         Ok(tracee.reap()?.filter(|_| tracee.0 == self.target.pid()))
     }
 
@@ -290,10 +299,12 @@ impl Tracer {
         let sibling = || self.threads.iter().find(|(_, other)| other.process == process).map(|(&other, _)| other);
         let parent = parent.or_else(|| self.code.contains_key(&process).then(sibling)?);
         let name = thread.state.name.clone();
-        thread.program = parent.and_then(|parent| self.threads.get(&parent)).map_or_else(
-            || Traits { is_32_bit: tracee.is_32_bit(), has_leak_sanitizer: tracee.has_leak_sanitizer() },
-            |parent| parent.program,
-        );
+        let maker = parent.and_then(|parent| self.threads.get(&parent));
+        thread.has_leak_sanitizer = maker.map_or_else(|| tracee.has_leak_sanitizer(), |maker| maker.has_leak_sanitizer);
+        thread.restarter = match maker.filter(|maker| maker.process == process) {
+            Some(sibling) => sibling.restarter.as_ref().map(Restarter::for_sibling),
+            None => Restarter::of(tracee).ok(),
+        };
         if let Some((parent, family)) = parent.and_then(|parent| Some((parent, self.threads.get(&parent)?.process))) {
             if let Some(code) = self.code.get(&family).filter(|_| family != process) {
                 self.code.insert(process, code.clone());
