@@ -6,6 +6,9 @@ use std::sync::Arc;
 use crate::anatomy::LoopKey;
 use crate::profile::{Profile, RowId};
 
+/// Of the time at stake, what a finding without an estimate is taken to save, for its rank only.
+const ASSUMED_SAVING: f64 = 0.35;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finding {
     /// As `not-vectorized`. The table of rules fills it in.
@@ -50,21 +53,21 @@ impl Finding {
         self.function.zip(self.in_loop)
     }
 
-    /// The wall time of the code that it is about.
-    fn stake_s(&self, profile: &Profile) -> f64 {
-        let Some(function) = self.function.map(|index| &profile.functions[index]) else { return profile.wall_s };
-        self.in_loop.map_or(function.metrics.wall_s, |index| function.loops[index].metrics.wall_s)
+    /// Its gain, or without one a part of the wall time of the code that it is about.
+    fn worth_s(&self, profile: &Profile) -> f64 {
+        let stake_s = match (self.function, &self.covers[..]) {
+            _ if self.without_lines.is_some() => 0.0,
+            (None, _) => profile.wall_s,
+            (Some(function), []) => profile.metrics((function, self.in_loop)).wall_s,
+            (_, covers) => covers.iter().map(|&part| profile.metrics(part).exclusive_wall_s).sum(),
+        };
+        self.gain_s.unwrap_or(ASSUMED_SAVING * stake_s)
     }
 }
 
 /// Sorts them. Of several changes to the same code, each gains its share of the time that the larger ones leave.
 pub fn rank(findings: &mut [Finding], profile: &Profile) {
-    let sort = |findings: &mut [Finding]| {
-        findings.sort_by(|a, b| {
-            let by_gain = b.gain_s.unwrap_or(-1.0).total_cmp(&a.gain_s.unwrap_or(-1.0));
-            by_gain.then(b.stake_s(profile).total_cmp(&a.stake_s(profile)))
-        });
-    };
+    let sort = |findings: &mut [Finding]| findings.sort_by(|a, b| b.worth_s(profile).total_cmp(&a.worth_s(profile)));
     sort(findings);
     let mut shares_left: BTreeMap<RowId, f64> = BTreeMap::new();
     for finding in findings.iter_mut() {

@@ -22,7 +22,7 @@ use crate::profile::{Loop, Profile};
 pub struct Advice {
     /// The hot loops.
     pub loops: BTreeMap<LoopKey, LoopAnalysis>,
-    /// Largest gain first, and then those without an estimate, by the time of their code.
+    /// Largest gain first. One without an estimate ranks by the time at stake.
     pub findings: Vec<Finding>,
     pub no_bounds: Option<NoBounds>,
     /// The keys of `loops`, by the loops' ids.

@@ -1,7 +1,7 @@
 //! What the loops' figures and the findings' gains come to for the whole program.
 
 use super::{Advice, Finding};
-use crate::anatomy::{LoopAnalysis, WhatIf};
+use crate::anatomy::{Cause, LoopAnalysis, WhatIf};
 use crate::profile::Profile;
 
 /// Of a scenario's gain, for the count of the loops that give it.
@@ -59,6 +59,17 @@ impl Advice {
         let before = savings.iter().scan(0.0, |sum, saving| Some(std::mem::replace(sum, *sum + saving)));
         let loops = before.take_while(|&sum| sum < MOST_OF_THE_GAIN * total).count();
         (!savings.is_empty()).then(|| Prospect { speedup: speedup(profile, profile.undisturbed_s(), total), loops })
+    }
+
+    /// Of the hot loops' own time, the share that has a cause. `None` without counts.
+    pub fn explained_pct(&self, profile: &Profile) -> Option<f64> {
+        let accounts = self.loops.iter().filter_map(|(&(function, index), analysis)| {
+            Some((profile.metrics((function, Some(index))).exclusive_wall_s, analysis.account.as_ref()?.cause))
+        });
+        let (all_s, known_s) = accounts.fold((0.0, 0.0), |(all_s, known_s), (own_s, cause)| {
+            (all_s + own_s, known_s + if cause == Cause::Unknown { 0.0 } else { own_s })
+        });
+        (all_s > 0.0).then(|| 100.0 * known_s / all_s)
     }
 
     /// Over the hot loops that have streams, by their coverage.

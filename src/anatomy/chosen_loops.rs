@@ -27,7 +27,13 @@ pub fn without_a_run(
             machine.map(|machine| mca::bounds(mca::find().as_deref(), loops, machine, &target)).unwrap_or_default();
         for (at, (_, code)) in loops.iter().enumerate() {
             let bound = bounds.loops.get(at).cloned().flatten();
-            analyses.push(LoopAnalysis { anatomy: code.anatomy.clone(), bound, pace: None });
+            analyses.push(LoopAnalysis {
+                anatomy: code.anatomy.clone(),
+                bound,
+                pace: None,
+                account: None,
+                observed: None,
+            });
         }
         missing = missing.or(bounds.missing);
     }

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::account::Account;
 use super::body::InstructionProfile;
+use super::claims::Facts;
 use super::loop_code::{self, LoopCode};
 use super::mca::{self, NoBounds};
-use super::model::{Anatomy, LoopAnalysis, WhatIf};
-use super::pace::{self, Timing};
+use super::model::{Anatomy, Bound, LoopAnalysis, WhatIf};
+use super::observed::Observed;
+use super::pace::{self, Roofs, Timing};
 use super::target::Target;
 use crate::profile::{Function, LoopShape, Profile};
 use crate::store::FunctionCounts;
@@ -16,6 +19,9 @@ const MOST_LOOPS: usize = 50;
 
 /// Of the wall time, for a loop less its nested loops.
 const LEAST_SHARE: f64 = 0.001;
+
+/// With fewer, the cycles of an iteration are uncertain by more than a third.
+const FEWEST_SAMPLES: f64 = 10.0;
 
 /// Indices into [`Profile::functions`] and into that function's loops, as [`Profile::hot_loops`] gives them.
 pub type LoopKey = (usize, usize);
@@ -34,6 +40,37 @@ pub struct MeasuredLoop {
     pub analysis: LoopAnalysis,
     /// `None` without counts.
     pub timing: Option<Timing>,
+    pub roofs: Roofs,
+}
+
+impl MeasuredLoop {
+    fn of(profile: &Profile, key: LoopKey, code: &LoopCode, mut bound: Option<Bound>) -> Self {
+        let (function, index) = (&profile.functions[key.0], key.1);
+        let roofs = Roofs::of(profile, &function.loops[index].metrics);
+        let mut timing = pace::of(profile, (function, index), code, bound.as_ref(), &roofs);
+        bound.take_if(|_| timing.is_some_and(|timing| timing.refutes_bound));
+        let observed = Observed::of(function, index, code);
+        let facts =
+            Facts { function, index, code, bound: bound.as_ref(), timing, observed: observed.as_ref(), roofs: &roofs };
+        let account = own_iteration_s(profile, key).map(|seconds| facts.account(roofs.cycles_in(seconds)));
+        if let Some((observed, account)) = observed.as_ref().zip(account.as_ref()) {
+            timing = timing.map(|timing| timing.corrected(observed, account, &roofs));
+        }
+        if let Some(bound) = &mut bound {
+            bound.what_if = bound.what_if.held_to(account.as_ref());
+        }
+        let (anatomy, pace) = (code.anatomy.clone(), timing.map(|timing| timing.pace));
+        Self { key, analysis: LoopAnalysis { anatomy, bound, pace, account, observed }, timing, roofs }
+    }
+}
+
+/// The CPU time of an iteration, less that of nested loops. `None` without whole counts and enough samples.
+fn own_iteration_s(profile: &Profile, (function, index): LoopKey) -> Option<f64> {
+    let metrics = &profile.functions[function].loops[index].metrics;
+    let own_s = metrics.exclusive_coverage_pct / 100.0 * profile.cpu_s;
+    let trips = metrics.trips.filter(|_| metrics.work.as_ref().is_some_and(|work| !work.partial))?;
+    let samples = metrics.samples as f64 * own_s / metrics.cpu_s;
+    (samples >= FEWEST_SAMPLES && trips.iterations > 0.0).then(|| own_s / trips.iterations)
 }
 
 impl HotLoops {
@@ -57,18 +94,10 @@ impl HotLoops {
         let target = Target::of(first.arch, profile.run);
         let bounds = mca::bounds(llvm_mca, &codes, &profile.run.recording.host.machine, &target);
 
-        let mut loops = Vec::new();
-        for (at, (&key, &(_, code))) in keys.iter().zip(&codes).enumerate() {
-            let mut bound = bounds.loops.get(at).cloned().flatten();
-            let timing = pace::of(profile, (&profile.functions[key.0], key.1), code, bound.as_ref());
-            bound.take_if(|_| timing.is_some_and(|timing| timing.refutes_bound));
-            if let Some((bound, timing)) = bound.as_mut().zip(timing) {
-                bound.what_if = bound.what_if.at_most(timing.headroom());
-            }
-            let analysis =
-                LoopAnalysis { anatomy: code.anatomy.clone(), bound, pace: timing.map(|timing| timing.pace) };
-            loops.push(MeasuredLoop { key, analysis, timing });
-        }
+        let measured = |(at, (&key, &(_, code))): (usize, (&LoopKey, &(_, &LoopCode)))| {
+            MeasuredLoop::of(profile, key, code, bounds.loops.get(at).cloned().flatten())
+        };
+        let loops = keys.iter().zip(&codes).enumerate().map(measured).collect();
         Self { loops, code: functions, no_bounds: bounds.missing }
     }
 }
@@ -105,11 +134,13 @@ fn analyse(profile: &Profile, function: &Function, is_hot: impl Fn(usize) -> boo
 }
 
 impl WhatIf {
-    fn at_most(self, most: f64) -> Self {
+    /// A faster core shortens only the core's part of the measured time.
+    fn held_to(self, account: Option<&Account>) -> Self {
+        let held = |speed_up: f64| account.map_or(speed_up, |account| 1.0 / (1.0 - account.saving_by_core(speed_up)));
         Self {
-            no_scalar_integer: self.no_scalar_integer.min(most),
-            float_vectorized: self.float_vectorized.min(most),
-            fully_vectorized: self.fully_vectorized.min(most),
+            no_scalar_integer: held(self.no_scalar_integer),
+            float_vectorized: held(self.float_vectorized),
+            fully_vectorized: held(self.fully_vectorized),
             // It does without the loads and stores.
             float_only: self.float_only,
         }

@@ -63,6 +63,8 @@ struct Values {
 pub struct Inductions {
     pub addresses: Vec<Option<(Affine, Induction)>>,
     pub results: Vec<Induction>,
+    /// What it writes. Two are equal where one instruction only copies or stores what the other computed.
+    pub values: Vec<Affine>,
 }
 
 /// Also fills in the instructions' operands. `constant` gives what a register is known to hold on entering the loop.
@@ -105,6 +107,7 @@ pub fn trace(body: &mut Body, constant: &mut dyn FnMut(Slot) -> Option<i64>) -> 
     }
     Inductions {
         addresses: seen.iter().map(|seen| seen.address.map(|sum| (sum, sum.induction(&inductions)))).collect(),
+        values: seen.iter().map(|seen| values.as_affine(seen.result)).collect(),
         results: seen.iter().map(|seen| inductions[seen.result as usize]).collect(),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::body::{Body, InstructionProfile, LoopInstruction};
 use super::chains::{self, TracedChain};
+use super::dependences::{self, HandedOn};
 use super::model::{Anatomy, ChainKind, Stride};
 use super::streams::{self, TracedStream};
 use super::target::Target;
@@ -24,6 +25,7 @@ pub struct LoopCode {
     pub streams: Vec<TracedStream>,
     /// Longest first.
     pub chains: Vec<TracedChain>,
+    pub handed_on: Vec<HandedOn>,
     /// It takes several consecutive elements at once.
     pub is_vectorized: bool,
     /// The main loop, if it is not that itself.
@@ -114,7 +116,7 @@ impl<'a> Analyser<'a> {
     pub fn analyse(&mut self, index: usize) -> LoopCode {
         let Self { structure, shapes, target, observed, frame, ref operations, ref constants, ref mut nests } = *self;
         let mut body = Body::of(structure, index, operations, frame, observed);
-        let (mut streams, mut chains) = (Vec::new(), Vec::new());
+        let (mut streams, mut chains, mut handed_on) = (Vec::new(), Vec::new(), Vec::new());
         if body.is_simple {
             let mut constant = |slot| {
                 structure.arch.properties().has_short_immediates.then(|| constants.entering(index, slot, operations))?
@@ -122,6 +124,9 @@ impl<'a> Analyser<'a> {
             let traced = induction::trace(&mut body, &mut constant);
             streams = streams::find(&mut body, &traced);
             chains = chains::find(&body, &traced);
+            if observed.is_some() {
+                handed_on = dependences::handed_on(&body, &traced, &chains);
+            }
             let around = std::iter::successors(shapes[index].parent, |&parent| shapes[parent].parent);
             let can_be_traced =
                 |&outer: &usize| !shapes[outer].irreducible && shapes[outer].instructions <= LARGEST_NEST;
@@ -143,7 +148,8 @@ impl<'a> Analyser<'a> {
             units().flat_map(|stream| &stream.instructions).any(|&index| is_whole_vector(&body.instructions[index]))
                 || body.count(|instruction| instruction.is_data() && instruction.is_packed())
                     > 0.7 * body.count(LoopInstruction::is_data);
-        let mut code = LoopCode { anatomy: Anatomy::default(), body, streams, chains, is_vectorized, main: None };
+        let mut code =
+            LoopCode { anatomy: Anatomy::default(), body, streams, chains, handed_on, is_vectorized, main: None };
         code.anatomy = figures::of(&code, structure, &target);
         code
     }

@@ -2,6 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
+use super::{Account, Observed};
+
 /// Digits past these are noise.
 fn short<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64((value * 1e3).round() / 1e3)
@@ -19,6 +21,10 @@ pub struct LoopAnalysis {
     pub bound: Option<Bound>,
     /// `None` without counts.
     pub pace: Option<Pace>,
+    /// `None` without counts, or with too few samples.
+    pub account: Option<Account>,
+    /// `None` without a trace.
+    pub observed: Option<Observed>,
 }
 
 /// What the instructions say. In a run, each block is weighted by how often it ran.
@@ -150,6 +156,14 @@ pub struct Bound {
     /// "dependency chain", "dispatch", or LLVM's name of an execution unit.
     pub limit: String,
     pub what_if: WhatIf,
+}
+
+impl Bound {
+    pub const CHAIN: &str = "dependency chain";
+
+    pub fn is_a_chain(&self) -> bool {
+        self.limit == Self::CHAIN
+    }
 }
 
 /// Speed-ups, of at least 1. Where memory is known to limit the loop, they stop at its roof.

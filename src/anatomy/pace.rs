@@ -1,10 +1,10 @@
 //! A counted loop's measured speed, against what the core and the memory allow.
 
-use super::LoopCode;
 use super::model::{Bound, Limit, Pace};
 use super::traffic;
+use super::{Account, Cause, LoopCode, Observed};
 use crate::machine::Bandwidth;
-use crate::profile::{Function, Profile};
+use crate::profile::{Function, Metrics, Profile};
 
 /// Where the clock was not measured.
 const TYPICAL_GHZ: f64 = 3.0;
@@ -31,14 +31,68 @@ pub struct Timing {
     pub refutes_bound: bool,
 }
 
-impl Timing {
-    /// The most that a faster core could give.
-    pub fn headroom(&self) -> f64 {
-        match (self.pace.limit, self.roof) {
-            (Some(Limit::Memory), _) => 1.0,
-            (_, Some(roof)) if roof.cache != Some(1) => (roof.gb_s / self.pace.stream_gb_s).max(1.0),
-            _ => f64::INFINITY,
+/// The machine, as the threads of one loop have it.
+#[derive(Clone, Debug)]
+pub struct Roofs {
+    /// `None` where it was not measured.
+    pub ghz: Option<f64>,
+    /// From the nearest cache to memory, for all those threads together.
+    bandwidths: Vec<Bandwidth>,
+    cores: usize,
+    pub last_cache_bytes: f64,
+}
+
+impl Roofs {
+    pub fn of(profile: &Profile, metrics: &Metrics) -> Self {
+        let cores = (metrics.cpu_s / metrics.active_s).round().max(1.0) as usize;
+        let (peaks, caches) = (profile.peaks.as_ref(), &profile.run.recording.host.machine.caches);
+        Self {
+            ghz: peaks.and_then(|peaks| peaks.ghz).filter(|ghz| (0.5..7.0).contains(ghz)),
+            bandwidths: peaks
+                .and_then(|peaks| peaks.on(cores, metrics.nodes))
+                .map_or(Vec::new(), |roofs| roofs.bandwidths),
+            cores,
+            last_cache_bytes: caches.iter().map(|cache| cache.bytes).max().unwrap_or(0) as f64,
         }
+    }
+
+    pub fn cycles_in(&self, seconds: f64) -> f64 {
+        1e9 * seconds * self.ghz.unwrap_or(TYPICAL_GHZ)
+    }
+
+    /// Of the second cache for 0, of the last cache for 1, and of memory for 2.
+    pub fn level(&self, level: usize) -> Option<Bandwidth> {
+        let mut beyond_first = self.bandwidths.iter().filter(|roof| roof.cache != Some(1));
+        match level {
+            0 => beyond_first.find(|roof| roof.cache == Some(2)),
+            1 => beyond_first.rfind(|roof| roof.cache > Some(2)),
+            _ => beyond_first.find(|roof| roof.cache.is_none()),
+        }
+        .copied()
+    }
+
+    /// What one thread needs for so many bytes from such a level, while the others do the same.
+    pub fn cycles_for(&self, level: usize, bytes: f64) -> Option<f64> {
+        Some(self.cycles_in(1e-9 * bytes * self.cores as f64 / self.level(level)?.gb_s))
+    }
+}
+
+impl Timing {
+    /// With what a trace saw in place of what its streams suggest.
+    pub fn corrected(mut self, observed: &Observed, account: &Account, roofs: &Roofs) -> Self {
+        let bytes = |level: usize| observed.sum.beyond(level, |served| served.bytes);
+        let busiest = (0..2).max_by(|&a, &b| {
+            let [a, b] = [a, b].map(|level| roofs.cycles_for(level, bytes(level)).unwrap_or(0.0));
+            a.total_cmp(&b)
+        });
+        let [memory, cache] = [Cause::MemoryBandwidth, Cause::CacheBandwidth].map(|cause| account.need(&[cause]));
+        let level = if memory >= cache && memory > 0.0 { 2 } else { busiest.unwrap_or(0) };
+        self.pace.stream_gb_s = bytes(level.min(1)) * roofs.cores as f64 / self.pace.iteration_ns;
+        self.pace.limit = match account.cause {
+            cause if Cause::BANDWIDTH.contains(&cause) => Some(Limit::Memory),
+            cause => Cause::CORE.contains(&cause).then_some(Limit::Core),
+        };
+        Self { roof: roofs.level(level), is_far: level > 0, ..self }
     }
 }
 
@@ -48,6 +102,7 @@ pub fn of(
     (function, index): (&Function, usize),
     code: &LoopCode,
     bound: Option<&Bound>,
+    machine: &Roofs,
 ) -> Option<Timing> {
     let metrics = &function.loops[index].metrics;
     let work = metrics.work.as_ref().filter(|work| !work.partial && code.body.is_simple)?;
@@ -55,14 +110,12 @@ pub fn of(
     let (iteration_ns, traffic) = (1e9 * metrics.cpu_s / trips.iterations, traffic::of(code, (function, index)));
     let stream_gb_s = 1e-9 * traffic.bytes * trips.iterations / metrics.active_s;
 
-    let ghz = profile.peaks.as_ref().and_then(|peaks| peaks.ghz).filter(|ghz| (0.5..7.0).contains(ghz));
+    let ghz = machine.ghz;
     let core_cycles = bound.map_or_else(|| code.typical_cycles(), |bound| bound.cycles);
     let slowness = iteration_ns * ghz.unwrap_or(TYPICAL_GHZ) / core_cycles;
     let refutes_bound = ghz.is_some() && slowness * (1.0 + (metrics.samples as f64).sqrt().recip()) < REFUTES;
 
-    let cores = (metrics.cpu_s / metrics.active_s).round().max(1.0) as usize;
-    let roofs = profile.peaks.as_ref().and_then(|peaks| peaks.on(cores, metrics.nodes));
-    let (roofs, cores) = (roofs.map_or(Vec::new(), |roofs| roofs.bandwidths), cores.div_ceil(metrics.nodes.max(1)));
+    let (roofs, cores) = (&machine.bandwidths, machine.cores.div_ceil(metrics.nodes.max(1)));
     let caches = &profile.run.recording.host.machine.caches;
     // The level that holds so many bytes of each thread.
     let home_of = |bytes: f64| {

@@ -25,7 +25,13 @@ pub struct TracedStream {
 impl TracedStream {
     /// The loop around moves it on by about one element.
     pub fn is_column(&self) -> bool {
-        matches!(self.across.first(), Some(Induction::By(stride)) if stride.unsigned_abs() <= 16)
+        self.column_loop() == Some(0)
+    }
+
+    /// The nearest loop around that does so, counted from the inside. One that is vectorised moves on by a vector.
+    pub fn column_loop(&self) -> Option<usize> {
+        let widest = u64::from(self.summary.used_bytes).clamp(16, NEAR_BYTES);
+        self.across.iter().position(|across| matches!(across, Induction::By(stride) if stride.unsigned_abs() <= widest))
     }
 }
 

@@ -34,7 +34,7 @@ pub fn of(code: &LoopCode, (function, index): (&Function, usize)) -> Traffic {
         spans.iter().filter(|(stream, span)| NEARER * span[1] >= most || stream.summary.stride == Stride::Indirect);
     // A stencil reads neighbouring rows of one array, of which only the first comes from afar.
     let (rows, others): (Vec<&TracedStream>, Vec<&TracedStream>) =
-        far.map(|(stream, _)| *stream).partition(|stream| may_be_a_neighbour(stream));
+        far.map(|(stream, _)| *stream).partition(|stream| may_be_a_neighbour(stream, code));
     let bytes = |stream: &&TracedStream| moved_bytes(code, stream);
     Traffic {
         bytes: others.iter().map(bytes).sum::<f64>() + rows.iter().map(bytes).fold(0.0, f64::max),
@@ -43,10 +43,18 @@ pub fn of(code: &LoopCode, (function, index): (&Function, usize)) -> Traffic {
     }
 }
 
-fn may_be_a_neighbour(stream: &TracedStream) -> bool {
-    !stream.summary.stores
-        && stream.summary.stride != Stride::Indirect
-        && stream.across.first() > Some(&Induction::Invariant)
+fn may_be_a_neighbour(stream: &TracedStream, code: &LoopCode) -> bool {
+    let is_row = |stream: &TracedStream| {
+        !stream.summary.stores
+            && stream.summary.stride != Stride::Indirect
+            && stream.across.first() > Some(&Induction::Invariant)
+    };
+    // A stencil that reads a row's neighbours also reads along some row, at more than one place.
+    let reads_along = |stream: &TracedStream| {
+        let loads = stream.instructions.iter().filter(|&&index| code.body.instructions[index].loads());
+        loads.count() > stream.copies.unwrap_or(1) as usize
+    };
+    is_row(stream) && code.moving().any(|other| is_row(other) && reads_along(other))
 }
 
 /// A line is fetched before it is written, so a store moves it both ways.

@@ -57,6 +57,7 @@ pub struct Subject<'run> {
     pub offset: u64,
     pub departures: Departures,
     pub subnormals: BTreeMap<ElfAddress, u32>,
+    pub late_subnormals: BTreeMap<ElfAddress, u32>,
     /// How many bursts began in it.
     pub bursts: u32,
     /// Why some process ran it without counting.
@@ -201,8 +202,17 @@ impl<'run> Library<'run> {
         }
         self.parts.extend(rewritten.originals().iter().map(|part| (part.address, (part.end(), self.subjects.len()))));
         let offset = self.size().next_multiple_of(ALIGNMENT);
-        let (departures, subnormals) = Default::default();
-        self.subjects.push(Subject { code, rewritten, offset, departures, subnormals, bursts: 0, failure: None });
+        let (departures, subnormals, late_subnormals) = Default::default();
+        self.subjects.push(Subject {
+            code,
+            rewritten,
+            offset,
+            departures,
+            subnormals,
+            late_subnormals,
+            bursts: 0,
+            failure: None,
+        });
         Ok(end_slot)
     }
 }
@@ -214,6 +224,7 @@ impl Subject<'_> {
         }
         let mut executions = self.rewritten.executions(totals, &self.departures);
         executions.subnormals = self.subnormals.into_iter().collect();
+        executions.late_subnormals = self.late_subnormals.into_iter().collect();
         if survivors > 0 {
             executions.doubt = Some(Doubt::Survivors(survivors));
         } else if executions.steps.iter().all(|&(_, count)| count == 0) {

@@ -4,6 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::library::NOT_LOADED;
+use crate::binary::ElfAddress;
 use crate::store::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 
 /// Both must come from the same wanted functions.
@@ -52,17 +53,22 @@ fn add_function(total: &mut FunctionCounts, rank: FunctionCounts) {
 
 fn add_executions(a: &Executions, b: &Executions) -> Executions {
     let starts: BTreeSet<_> = a.steps.iter().chain(&b.steps).map(|&(start, _)| start).collect();
-    let (mut edges, mut subnormals) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u32>::new());
+    let mut edges = BTreeMap::<_, u64>::new();
     for &(from, to, count) in a.edges.iter().chain(&b.edges) {
         edges.entry((from, to)).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
     }
-    for &(address, count) in a.subnormals.iter().chain(&b.subnormals) {
-        subnormals.entry(address).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
-    }
+    let catches = |a: &[(ElfAddress, u32)], b: &[(ElfAddress, u32)]| {
+        let mut sums = BTreeMap::<_, u32>::new();
+        for &(address, count) in a.iter().chain(b) {
+            sums.entry(address).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
+        }
+        Vec::from_iter(sums)
+    };
     Executions {
         steps: starts.into_iter().map(|start| (start, a.at(start).saturating_add(b.at(start)))).collect(),
         edges: edges.into_iter().map(|((from, to), count)| (from, to, count)).collect(),
-        subnormals: subnormals.into_iter().collect(),
+        subnormals: catches(&a.subnormals, &b.subnormals),
+        late_subnormals: catches(&a.late_subnormals, &b.late_subnormals),
         // Code that only some ranks run is no cause for doubt.
         doubt: match (&a.doubt, &b.doubt) {
             (Some(Doubt::NeverRan), other) | (other, Some(Doubt::NeverRan)) => other.clone(),
@@ -74,7 +80,6 @@ fn add_executions(a: &Executions, b: &Executions) -> Executions {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::binary::ElfAddress;
 
     fn counted(steps: &[(u64, u64)], doubt: Option<Doubt>) -> FunctionCounts {
         let steps = steps.iter().map(|&(address, count)| (ElfAddress(address), count)).collect();

@@ -18,6 +18,9 @@ use crate::store::FloatingPoint;
 
 const USES_CONTROL_BLOCK: bool = matches!(CONVENTIONS.counter_base, CounterBase::ThreadControlBlock);
 
+/// A subnormal operand that is caught within so many iterations is likely to be one of many.
+const PROMPT: u64 = 32;
+
 pub struct Thread {
     pub tracee: Tracee,
     pub space: Rc<RefCell<Space>>,
@@ -248,13 +251,22 @@ impl Thread {
             return Ok(false);
         }
         let space = self.space.borrow();
-        let found = search.run(self.tracee, &space.memory, status)?;
+        if !search.is_due(&status) {
+            return Ok(false);
+        }
+        let progress = |libraries: &Libraries| Transfer::new(self.tracee, &space, &self.slab)?.progress(libraries);
+        let (before, found) = (progress(libraries)?, search.run(self.tracee, &space.memory, status)?);
         if let float::Found::Subnormal(address) = found
             && let Some(installed) = space.in_copy(address, libraries)
+            && let is_late = progress(libraries)?.wrapping_sub(before) > PROMPT
             && let subject = &mut libraries.list[installed.library].subjects[installed.subject]
             && let Some(Step::Original(index)) = subject.rewritten.steps_from((address - installed.copy) as u32).next()
         {
-            *subject.subnormals.entry(subject.rewritten.address_of(index as usize)).or_default() += 1;
+            let address = subject.rewritten.address_of(index as usize);
+            *subject.subnormals.entry(address).or_default() += 1;
+            if is_late {
+                *subject.late_subnormals.entry(address).or_default() += 1;
+            }
         }
         Ok(found == float::Found::OtherEvent)
     }

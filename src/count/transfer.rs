@@ -87,6 +87,16 @@ impl<'a> Transfer<'a> {
         self.commit()
     }
 
+    /// The sum of the thread's counters in the function that it is in, which each iteration of a loop adds to.
+    /// It changes nothing.
+    pub fn progress(mut self, libraries: &Libraries) -> io::Result<u64> {
+        let Some(installed) = self.space.in_copy(self.registers.program_counter(), libraries) else { return Ok(0) };
+        let rewritten = &libraries.list[installed.library].subjects[installed.subject].rewritten;
+        let loans = self.finish_steps(rewritten, installed)?.map_or(&[][..], |index| rewritten.loans_at(index));
+        loans.iter().for_each(|loan| self.save(loan.register, loan.counter));
+        rewritten.slots().try_fold(0u64, |sum, slot| Ok(sum.wrapping_add(self.load(slot)?)))
+    }
+
     /// Does what the copy would do before its next original instruction. `None` if it leaves the function first.
     fn finish_steps(&mut self, rewritten: &Rewritten, installed: Installed) -> io::Result<Option<usize>> {
         let mut steps = rewritten.steps_from((self.registers.program_counter() - installed.copy) as u32);

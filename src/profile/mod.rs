@@ -44,5 +44,5 @@ pub use structure::{LoopShape, Nesting, Outline, Structure};
 pub use summary::Globals;
 pub use timeline::{Series, Timeline};
 pub use warnings::Warning;
-pub use work::{Caveat, NoEstimate, Total, Trips, Work};
+pub use work::{Caveat, Misses, NoEstimate, Served, Total, Traced, Trips, Work};
 pub use workers::Worker;

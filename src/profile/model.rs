@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::merging::Samples;
 use super::warnings::Warning;
 use super::{
-    Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total, Worker,
+    Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total, Traced,
+    Worker,
 };
 use crate::binary::SourceLine;
 use crate::machine::Peaks;
@@ -92,6 +93,10 @@ pub struct Function<'run> {
     pub loops: Vec<Loop>,
     /// CPU time by index into its graph's instructions, corrected for the timer's lateness.
     pub instruction_times: BTreeMap<usize, f64>,
+    /// `None` unless the counting run traced it.
+    pub traced: Option<Traced<'run>>,
+    /// The instructions that often have a subnormal operand.
+    pub subnormals: Vec<usize>,
 }
 
 pub struct Loop {

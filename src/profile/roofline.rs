@@ -88,7 +88,8 @@ impl Profile<'_> {
     pub fn lacks_peaks(&self) -> bool {
         let loops = self.functions.iter().flat_map(|function| &function.loops).map(|found| &found.metrics);
         let mut hot = loops.filter(|metrics| metrics.exclusive_wall_s >= HOT_SHARE * self.wall_s);
-        self.peaks.is_none() && hot.any(|metrics| metrics.roofline_point().is_ok())
+        let is_traced = |metrics: &Metrics| metrics.work.as_ref().is_some_and(|work| work.misses().is_some());
+        self.peaks.is_none() && hot.any(|metrics| metrics.roofline_point().is_ok() || is_traced(metrics))
     }
 
     pub fn set_peaks(&mut self, peaks: Peaks) {

@@ -79,6 +79,8 @@ pub fn build<'run>(
             thread_times,
             loops,
             instruction_times: breakdown.instructions,
+            traced: None,
+            subnormals: Vec::new(),
         });
     }
     (functions, rows)

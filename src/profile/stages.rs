@@ -40,7 +40,7 @@ impl<'run> Profile<'run> {
         let calls = calls::Draft::of(recording, &mut places, &ticks, &spending);
         let (mut functions, rows) = rows::build(run, places, &ticks, &spending, &threads, &active_s, &totals);
         let timeline = timeline.finish(&rows);
-        let total = work.enter(&mut functions, &rows);
+        let total = work.enter(run, &mut functions, &rows);
         let calls = calls.finish(run, &mut functions, &rows, totals.cpu_s);
 
         Self {

@@ -396,6 +396,18 @@ pub static COLUMNS: &[Column] = &[
     Column::what_if(1, |row| row.what_if(1)),
     Column::what_if(2, |row| row.what_if(2)),
     Column::what_if(3, |row| row.what_if(3)),
+    Column::of_work("l1_misses", "L1 misses", Unit::Amount, |row| Some(row.work()?.misses()?.l1().round()))
+        .estimate()
+        .means("The lines that its loads and stores brought into the first cache. Estimated from a trace, with a model of this machine's caches."),
+    Column::of_work("l2_misses", "L2 misses", Unit::Amount, |row| Some(row.work()?.misses()?.l2().round()))
+        .estimate()
+        .means("Those of its L1 misses that the second cache lacked too. A line that a prefetcher brings counts as a miss."),
+    Column::of_work("memory_bytes", "Bytes from memory", Unit::Amount, |row| Some(row.work()?.misses()?.memory_bytes().round()))
+        .estimate()
+        .means("What it moved from and to memory, had it the last cache to itself. Estimated from the sizes of its data."),
+    Column::of_work("mispredictions", "Mispredictions", Unit::Amount, |row| Some(row.work()?.misses()?.mispredictions.round()))
+        .estimate()
+        .means("Of its conditional branches and switches. Estimated from a trace, with a model of a branch predictor."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.

@@ -155,6 +155,13 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
             advice.array_efficiency_pct(profile),
             "That of the hot loops, weighted by their own coverage.",
         )),
+        optional(figure(
+            "explained_pct",
+            "Explained",
+            Unit::Percent,
+            advice.explained_pct(profile),
+            "The share of the hot loops' own time that is in loops with a known cause.",
+        )),
         Figure::estimate(
             "findings_speedup",
             "Speed-up by the findings",

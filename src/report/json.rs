@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use super::analysis_json::AnalysisJson;
+use super::analysis_json::{AnalysisJson, CauseJson};
 use super::calls::{self, CallerRecord, MpiCallRecord};
 use super::columns::{COLUMNS, Row, Unit, rounded};
 use super::findings_json::FindingJson;
@@ -142,6 +142,8 @@ struct LoopJson<'a> {
     instructions: usize,
     #[serde(flatten)]
     metrics: Fields<&'static str>,
+    #[serde(flatten)]
+    cause: Option<CauseJson<'a>>,
     analysis: Option<AnalysisJson<'a>>,
     loops: Vec<LoopJson<'a>>,
 }
@@ -235,7 +237,9 @@ fn function_json<'a>(function: &'a Function, number: usize, advice: &'a Advice) 
     let (file, line) = file_and_line(function.declaration());
     let describe = |index: usize| {
         let found = &function.loops[index];
-        (found.id, &found.shape, metrics(found.into()), advice.loops.get(&(number, index)).map(AnalysisJson::from))
+        let analysis = advice.loops.get(&(number, index));
+        let cause = Some(analysis.map(CauseJson::from).unwrap_or_default());
+        (found.id, &found.shape, metrics(found.into()), cause, analysis.map(AnalysisJson::from))
     };
     let (not_counted, partial_because) = match &function.caveat {
         Some(Caveat::NotCounted(reason)) => (Some(&**reason), None),
@@ -262,12 +266,12 @@ fn file_and_line(declaration: Option<SourceLine>) -> (Option<Arc<str>>, Option<u
     declaration.map(|declaration| (declaration.file, declaration.line)).unzip()
 }
 
-/// A loop's id, shape, metrics and analysis.
-type Described<'a> = (usize, &'a LoopShape, Fields<&'static str>, Option<AnalysisJson<'a>>);
+/// A loop's id, shape, metrics, cause and analysis.
+type Described<'a> = (usize, &'a LoopShape, Fields<&'static str>, Option<CauseJson<'a>>, Option<AnalysisJson<'a>>);
 
 fn loops<'a>(nesting: &Nesting, parent: Option<usize>, describe: &dyn Fn(usize) -> Described<'a>) -> Vec<LoopJson<'a>> {
     let one = |&index: &usize| {
-        let (id, shape, metrics, analysis) = describe(index);
+        let (id, shape, metrics, cause, analysis) = describe(index);
         let source = shape.source.as_ref();
         LoopJson {
             id,
@@ -281,6 +285,7 @@ fn loops<'a>(nesting: &Nesting, parent: Option<usize>, describe: &dyn Fn(usize) 
             spins: shape.spins,
             instructions: shape.instructions,
             metrics,
+            cause,
             analysis,
             loops: loops(nesting, Some(index), describe),
         }
@@ -305,6 +310,7 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
                     ids[index],
                     shape,
                     Fields(vec![("vectorized_pct", shape.vectorized_pct, Unit::Percent)]),
+                    None,
                     anatomies[index].as_ref().map(AnalysisJson::from),
                 )
             };

@@ -58,6 +58,9 @@ pub struct Executions {
     pub edges: Vec<(ElfAddress, ElfAddress, u64)>,
     /// Instructions that were caught with a subnormal operand, and how often. These are samples, not counts.
     pub subnormals: Vec<(ElfAddress, u32)>,
+    /// Of those catches, the ones that came only after many iterations without such an operand.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub late_subnormals: Vec<(ElfAddress, u32)>,
     /// Why this function's counts may be partial, beyond [`Counts::doubts`].
     pub doubt: Option<Doubt>,
 }

@@ -109,7 +109,7 @@ fn estimate(code: &LoopCode, region: &Region, chains: &[f64], target: &Target) -
             cycles * if chain.summary.kind == ChainKind::Reduction { least } else { least.ceil() }
         });
         let longest = waits.fold(0.0, f64::max);
-        if longest > busiest { (longest, "dependency chain".to_owned()) } else { (busiest, unit) }
+        if longest > busiest { (longest, Bound::CHAIN.to_owned()) } else { (busiest, unit) }
     };
     let (now, limit) = cycles(&|_| 1.0);
     let now = now.max(1.0);
@@ -120,14 +120,16 @@ fn estimate(code: &LoopCode, region: &Region, chains: &[f64], target: &Target) -
         instruction.operation.lanes == Lanes::None && instruction.kind() != Kind::Branch
     };
     let computes = body.path.iter().any(|&index| is_float(&body.instructions[index]));
+    let float_vectorized = speed_up(&|instruction| if is_float(instruction) { widened } else { 1.0 }, 1.0);
+    let fully_vectorized = speed_up(&|instruction| if instruction.scattered { 1.0 } else { widened }, widened);
     let what_if = WhatIf {
         no_scalar_integer: if body.count(LoopInstruction::is_data) > 0.0 {
             speed_up(&|instruction| f64::from(!is_integer(instruction)), 1.0)
         } else {
             1.0
         },
-        float_vectorized: speed_up(&|instruction| if is_float(instruction) { widened } else { 1.0 }, 1.0),
-        fully_vectorized: speed_up(&|instruction| if instruction.scattered { 1.0 } else { widened }, widened),
+        float_vectorized,
+        fully_vectorized,
         float_only: computes.then(|| speed_up(&|instruction| f64::from(is_float(instruction)), 1.0)),
     };
     ((100.0 * now).round() / 100.0, limit, what_if)

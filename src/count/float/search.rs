@@ -51,10 +51,14 @@ impl Search {
     }
 
     /// Only in a thread that has met a subnormal operand, and that does not trap them itself.
+    pub fn is_due(&self, status: &Status) -> bool {
+        LAYOUT.subnormal_operand.is_some_and(|(flag, mask)| status.has(flag | mask))
+            && self.spent <= self.started.elapsed() / TIME_PARTS
+    }
+
     pub fn run(&mut self, tracee: Tracee, memory: &File, status: Status) -> io::Result<Found> {
         let Some((flag, mask)) = LAYOUT.subnormal_operand else { return Ok(Found::Nothing) };
-        let is_due = status.has(flag | mask) && self.spent <= self.started.elapsed() / TIME_PARTS;
-        if !is_due || ["SigIgn:", "SigPnd:", "ShdPnd:"].into_iter().any(|set| has_raised(tracee, set)) {
+        if ["SigIgn:", "SigPnd:", "ShdPnd:"].into_iter().any(|set| has_raised(tracee, set)) {
             return Ok(Found::Nothing);
         }
         let (began, blocked) = (Instant::now(), tracee.blocked_signals()?);

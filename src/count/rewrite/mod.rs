@@ -104,6 +104,10 @@ impl Rewritten {
         self.placement.end_slot
     }
 
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.placement.slots.iter().flatten().copied()
+    }
+
     pub fn size(&self) -> u64 {
         self.copy.bytes.len() as u64
     }

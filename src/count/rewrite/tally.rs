@@ -40,7 +40,7 @@ pub fn executions(network: &Network, placement: &Placement, totals: &[u64], depa
         is_same
     });
     let doubt = flows.iter().chain(&counts).any(|&count| count < 0).then_some(Doubt::Unbalanced);
-    Executions { steps, edges, subnormals: Vec::new(), doubt }
+    Executions { steps, edges, doubt, ..Executions::default() }
 }
 
 /// By edge. A leaf of the spanning tree has one edge whose flow is not known, which takes what is left over there.

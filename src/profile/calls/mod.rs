@@ -147,6 +147,8 @@ fn without_time<'run>(run: &Run, place: FunctionPlace<'run>, last_id: &mut usize
         thread_times: Vec::new(),
         loops: place.loops.into_iter().zip(ids).map(bare_loop).collect(),
         instruction_times: Default::default(),
+        traced: None,
+        subnormals: Vec::new(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Amounts of work that add up, and the figures that follow from them.
 
 use crate::binary::{Arithmetic, InstructionWork, Precision};
-use crate::profile::{Metrics, Profile};
+use crate::profile::{Metrics, Misses, Profile};
 
 /// With fewer samples, a time or an estimate is uncertain by more than a third.
 const FEWEST_SAMPLES: f64 = 10.0;
@@ -28,6 +28,8 @@ pub struct Work {
     /// `None` where it is not known: only some subnormal operands are caught.
     pub subnormals: Option<bool>,
     pub estimate: Option<Estimate>,
+    /// `None` for code that was not traced. Read it with [`Self::misses`].
+    pub misses: Option<Box<Misses>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -89,6 +91,9 @@ impl Work {
         self.partial |= other.partial;
         // A run that can rule subnormals out does so for all its code, so no sum has `None` beside `Some(false)`.
         self.subnormals = self.subnormals.max(other.subnormals);
+        if let Some(other) = &other.misses {
+            self.misses.get_or_insert_default().add(other, times);
+        }
         if let Some(other) = other.estimate {
             let sum = self.estimate.get_or_insert_default();
             (sum.samples, sum.low, sum.high) =
@@ -120,6 +125,11 @@ impl Work {
     /// Itself, if its bytes are known.
     pub fn traffic(&self) -> Option<&Self> {
         Some(self).filter(|_| self.has_basis() && !self.unknown_traffic)
+    }
+
+    /// `None` unless nearly all of it was traced.
+    pub fn misses(&self) -> Option<&Misses> {
+        self.misses.as_deref().filter(|misses| misses.is_known())
     }
 
     pub fn flops(&self) -> Option<f64> {

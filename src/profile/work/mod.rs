@@ -4,11 +4,14 @@ mod amounts;
 mod counted;
 mod estimate;
 mod excerpt;
+mod misses;
+mod subnormals;
 #[cfg(test)]
 mod tests;
 
 pub use amounts::{Trips, Work};
 pub use estimate::NoEstimate;
+pub use misses::{Misses, Served, Traced};
 
 use super::metrics::percent;
 use super::places::Places;
@@ -63,7 +66,12 @@ impl Ledger {
         Self(nodes)
     }
 
-    pub fn enter(self, functions: &mut [Function], rows: &Rows) -> Result<Total, NoEstimate> {
+    pub fn enter<'run>(
+        self,
+        run: &'run Run,
+        functions: &mut [Function<'run>],
+        rows: &Rows,
+    ) -> Result<Total, NoEstimate> {
         let mut nodes = self.0?;
         for (&node, &(function, index)) in rows {
             let (exclusive, function) = (std::mem::take(&mut nodes[node as usize]), &mut functions[function]);
@@ -74,7 +82,11 @@ impl Ledger {
             (metrics.work, metrics.exclusive_work, metrics.trips) =
                 (exclusive.work.clone(), exclusive.work, exclusive.trips);
         }
-        functions.iter_mut().for_each(include_nested_loops);
+        for function in functions.iter_mut() {
+            misses::enter(function, run);
+            function.subnormals = subnormals::frequent(function, run).unwrap_or_default();
+            include_nested_loops(function);
+        }
         Ok(Total::of(functions))
     }
 }

@@ -1,6 +1,6 @@
 //! A loop that spends its time going between single and double precision.
 
-use super::hot_loop::{Diagnosis, HotLoop, WORTHWHILE};
+use super::hot_loop::{Diagnosis, HotLoop};
 use crate::advise::rules::so_many;
 use crate::advise::toolchain::{Language, Purpose};
 use crate::anatomy::{LoopInstruction, cost};
@@ -51,7 +51,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
         _ => "Compute in one precision throughout.",
     };
     let shown = toolchain.flag(Purpose::PrecisionWarnings).map(|flag| format!(" {flag} shows where precisions mix."));
-    (speed_up >= WORTHWHILE).then(|| Diagnosis {
+    hot.saving(speed_up).map(|saves| Diagnosis {
         message: "The loop converts between single and double precision.".to_owned(),
         evidence: format!(
             "An iteration has {} for {}.",
@@ -59,7 +59,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
             so_many(arithmetic, "arithmetic instruction")
         ),
         change: format!("{change}{} If its arrays differ in precision, give them the same.", shown.unwrap_or_default()),
-        saves: hot.saving(speed_up),
+        saves: Some(saves),
         instructions,
     })
 }

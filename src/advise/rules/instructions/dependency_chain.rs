@@ -4,7 +4,7 @@ use super::hot_loop::{Diagnosis, HotLoop};
 use super::remedies;
 use crate::advise::rules::so_many;
 use crate::advise::toolchain::Language;
-use crate::anatomy::{ChainKind, Target, cost};
+use crate::anatomy::{Cause, ChainKind, Induction, Target, cost};
 
 /// How many times longer the chain must take than the rest of the work.
 const DOMINATES: f64 = 1.8;
@@ -17,6 +17,12 @@ const MOST_ITERATIONS: f64 = 0.5;
 
 /// Of the estimated gain, where scattered accesses may wait for memory instead.
 const SAVED_IF_SCATTERED: f64 = 0.5;
+
+/// Of the loop's measured time, where that is known.
+const LEAST_SHARE: f64 = 0.4;
+
+/// So many sequences at once keep most cores busy.
+const SEQUENCES: f64 = 4.0;
 
 pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let (code, body, toolchain) = (hot.code, hot.body(), hot.toolchain());
@@ -34,21 +40,20 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     if chain.summary.cycles < factor * rest || arithmetic().any(|instruction| instruction.weight < MOST_ITERATIONS) {
         return None;
     }
+    if hot.account.is_some_and(|account| account.share(&[Cause::DependencyChain]) < LEAST_SHARE) {
+        return None;
+    }
     let evidence = format!(
         "A chain of {}{}{} takes about {:.0} cycles an iteration, while the core could do all the work in {rest:.1} cycles.",
         so_many(arithmetic().count() as f64, "floating-point instruction"),
         if arithmetic().any(|instruction| instruction.kind().divides()) { ", with a division or root," } else { "" },
         if chain.summary.through_memory { " and a trip through memory" } else { "" },
-        chain.summary.cycles
+        hot.account.map_or(f64::INFINITY, |account| account.cycles).min(chain.summary.cycles)
     );
     if chain.summary.kind == ChainKind::Recurrence {
-        return Some(Diagnosis {
-            message: "Each iteration needs the result of the one before it, so the core mostly waits.".to_owned(),
-            evidence,
-            change: "Work on several independent sequences in the same loop, such as neighbouring rows, or take out of the chain what does not depend on the last result.".to_owned(),
-            saves: None,
-            instructions: chain.instructions.clone(),
-        });
+        let (change, saves) = interleave(hot);
+        let message = "Each iteration needs the result of the one before it, so the core mostly waits.".to_owned();
+        return Some(Diagnosis { message, evidence, change, saves, instructions: chain.instructions.clone() });
     }
     let (noun, clause) = remedies::reduction(first.kind());
     let local = if chain.summary.through_memory {
@@ -71,14 +76,46 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     // Partial results can share a vector of this build too, unless the loop's accesses are scattered.
     let lanes = if is_packed { 1.0 } else { code.widening(&Target::unknown(hot.target.arch)) };
     let speed_up = hot.speed_up(|instruction| if instruction.scattered { 1.0 } else { 1.0 / lanes }, 0.0);
-    let (saves, caveat) = if is_packed { hot.saving_by_vectors(speed_up) } else { (hot.saving(speed_up), "") };
+    let (saves, caveat) = if is_packed { hot.saving_by_vectors(speed_up)? } else { (Some(hot.saving(speed_up)?), "") };
     Some(Diagnosis {
         message: format!("Each step of the {noun} waits for the one before it, so the core mostly waits."),
         evidence: evidence + caveat,
         change: format!("{change} The rounding may change."),
         saves: saves.map(|saves| {
-            if hot.usual(|instruction| instruction.scattered).is_empty() { saves } else { SAVED_IF_SCATTERED * saves }
+            if hot.observed.is_some() || hot.usual(|instruction| instruction.scattered).is_empty() {
+                saves
+            } else {
+                SAVED_IF_SCATTERED * saves
+            }
         }),
         instructions: chain.instructions.clone(),
     })
+}
+
+/// The cure of a recurrence, which has a gain only where a trace saw that the loop around allows it.
+fn interleave(hot: &HotLoop) -> (String, Option<f64>) {
+    let shorten = "take out of the chain what does not depend on the last result";
+    let outer = hot.around().next();
+    // A loop that only repeats this one has no other sequences to offer.
+    let has_rows = hot.code.moving().any(|stream| stream.across.first() > Some(&Induction::Invariant));
+    match outer.filter(|_| has_rows).and_then(|outer| Some((hot.name_of_loop(outer), hot.dependences_of(outer)?))) {
+        Some((outer, [])) => (
+            format!(
+                "The trace saw no dependence between the iterations of {outer}: do {SEQUENCES} of them side by side in this loop."
+            ),
+            hot.saving(hot.speed_up(|_| 1.0, hot.code.longest_chain() / SEQUENCES)),
+        ),
+        Some((outer, _)) => (
+            format!(
+                "The iterations of {outer} depend on each other too. Work on several of them at once, each a few elements behind the one before, or {shorten}."
+            ),
+            None,
+        ),
+        None => (
+            format!(
+                "If there are several independent sequences, such as rows, work on them in the same loop. Or {shorten}."
+            ),
+            None,
+        ),
+    }
 }

@@ -22,12 +22,13 @@ const MOST_EXPECTED: f64 = 0.5;
 /// The divisor, or the value whose root is taken, does not change in the loop.
 pub fn judge_avoidable(hot: &HotLoop) -> Option<Diagnosis> {
     let speed_up = speed_up_if_avoided(hot)?;
-    diagnose(hot, hot.usual(has_invariant_operand), true, hot.saving(speed_up))
+    diagnose(hot, hot.usual(has_invariant_operand), true, Some(hot.saving(speed_up)?))
 }
 
 pub fn judge_unavoidable(hot: &HotLoop) -> Option<Diagnosis> {
     let divides = |instruction: &LoopInstruction| instruction.kind().divides();
-    if speed_up_if_avoided(hot).is_some() || speed_up_without(hot, divides) < DOMINATES {
+    let saves = hot.saving(speed_up_without(hot, divides))?;
+    if speed_up_if_avoided(hot).is_some() || saves < 1.0 - 1.0 / DOMINATES {
         return None;
     }
     diagnose(hot, hot.usual(divides), false, None)

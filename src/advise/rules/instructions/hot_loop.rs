@@ -5,8 +5,8 @@ use crate::advise::Finding;
 use crate::advise::rules::{FEWEST_SAMPLES, is_unoptimised, so_many};
 use crate::advise::toolchain::{Language, Toolchain};
 use crate::anatomy::{
-    Body, ChainKind, HotLoops, Induction, Limit, LoopCode, LoopInstruction, LoopKey, MeasuredLoop, Target, Timing,
-    cost, traffic,
+    Account, Body, Cause, ChainKind, HotLoops, Induction, LoopCode, LoopInstruction, LoopKey, MeasuredLoop, Observed,
+    Roofs, Target, Timing,
 };
 use crate::binary::{Kind, Operation};
 use crate::profile::{Function, Loop, Profile, Structure};
@@ -16,12 +16,6 @@ const LEAST_SHARE: f64 = 0.01;
 
 /// A change that gives less is not worth making.
 pub const WORTHWHILE: f64 = 1.2;
-
-/// What memory gives one core in a cycle, alone and among many.
-const MEMORY_BYTES: [f64; 2] = [5.0, 2.0];
-
-/// With more threads than this, a core is among many.
-const FEW_THREADS: usize = 4;
 
 /// An instruction is usual if it runs in at least this share of the iterations, and rare if in less than this.
 pub const USUAL: f64 = 0.3;
@@ -36,8 +30,8 @@ const LITTLE_ELSE: usize = 12;
 /// Of such a loop's time, what those instructions are taken to cost.
 const ASSUMED_SHARE: f64 = 0.5;
 
-/// The core's work explains a loop's time up to so many times its bound.
-const EXPLAINED_SLOWNESS: f64 = 2.0;
+/// With less of a loop's measured time, the core's work is not what slows it.
+const LEAST_CORE_SHARE: f64 = 0.35;
 
 /// Vectors pay if a loop fills them at least so many times each time that it is entered.
 const FEWEST_VECTOR_TRIPS: f64 = 2.0;
@@ -52,8 +46,8 @@ pub enum Need {
     Innermost,
     /// It calls rarely or never, so that its own instructions explain its time.
     NoCalls,
-    /// It is not known to wait for memory, which would leave a faster core nothing to gain.
-    NotMemoryBound,
+    /// Its time is not known to go elsewhere, which would leave a faster core little to gain.
+    CoreMatters,
 }
 
 pub struct HotLoop<'a> {
@@ -66,6 +60,11 @@ pub struct HotLoop<'a> {
     pub siblings: &'a [Option<LoopCode>],
     pub target: Target,
     pub timing: Option<Timing>,
+    /// Where its measured cycles went. `None` without counts.
+    pub account: Option<&'a Account>,
+    /// `None` without a trace.
+    pub observed: Option<&'a Observed>,
+    pub roofs: &'a Roofs,
 }
 
 #[derive(Default)]
@@ -83,12 +82,19 @@ pub struct Diagnosis {
 }
 
 impl<'a> HotLoop<'a> {
-    pub fn new(profile: &'a Profile<'a>, all: &'a HotLoops, measured: &MeasuredLoop) -> Option<Self> {
+    pub fn new(profile: &'a Profile<'a>, all: &'a HotLoops, measured: &'a MeasuredLoop) -> Option<Self> {
         let (key, timing) = (measured.key, measured.timing);
         let (function, siblings) = (&profile.functions[key.0], all.code.get(&key.0)?);
         let (structure, code) = (function.structure.as_ref()?, siblings.get(key.1)?.as_ref()?);
         let target = Target::of(structure.arch, profile.run);
-        Some(Self { profile, key, function, structure, code, siblings, target, timing })
+        let (account, observed, roofs) =
+            (measured.analysis.account.as_ref(), measured.analysis.observed.as_ref(), &measured.roofs);
+        Some(Self { profile, key, function, structure, code, siblings, target, timing, account, observed, roofs })
+    }
+
+    /// Of its measured time, from 0 to 1. It is 0 without an account.
+    pub fn share(&self, causes: &[Cause]) -> f64 {
+        self.account.map_or(0.0, |account| account.share(causes))
     }
 
     pub fn row(&self) -> &'a Loop {
@@ -155,7 +161,7 @@ impl<'a> HotLoop<'a> {
         match need {
             Need::Innermost => self.body().is_simple,
             Need::NoCalls => self.body().count(|instruction| instruction.kind() == Kind::Call) < RARE,
-            Need::NotMemoryBound => self.timing.and_then(|timing| timing.pace.limit) != Some(Limit::Memory),
+            Need::CoreMatters => self.account.is_none_or(|account| account.share(&Cause::CORE) >= LEAST_CORE_SHARE),
         }
     }
 
@@ -164,6 +170,7 @@ impl<'a> HotLoop<'a> {
         self.code.moving().count() > 0
             && self.code.moving().all(|stream| stream.induction < Induction::FromSmallData && !stream.feeds_back)
             && self.code.chains.iter().all(|chain| chain.summary.kind == ChainKind::Reduction)
+            && self.code.handed_on.is_empty()
     }
 
     /// The share of its samples on these instructions, and on the next few, which wait for them.
@@ -206,36 +213,6 @@ impl<'a> HotLoop<'a> {
         trips.is_some_and(|trips| {
             trips.entries.is_some_and(|entries| trips.iterations * copies < FEWEST_VECTOR_TRIPS * widening * entries)
         })
-    }
-
-    /// On a typical core, with each instruction done `times` times and the longest chain at `chain` cycles.
-    pub fn speed_up(&self, times: impl Fn(&LoopInstruction) -> f64, chain: f64) -> f64 {
-        self.code.typical_cycles() / cost::throughput(self.body(), times).max(chain).max(f64::MIN_POSITIVE)
-    }
-
-    /// The share of its time that a faster core saves. `None` if memory leaves no room for it to matter.
-    pub fn saving(&self, speed_up: f64) -> Option<f64> {
-        let speed_up = speed_up.min(self.timing.map_or(f64::INFINITY, |timing| timing.headroom()));
-        // Time that the core's work does not explain is not saved by doing less of it.
-        let explained = self.timing.map_or(1.0, |timing| (EXPLAINED_SLOWNESS / timing.slowness).min(1.0));
-        (speed_up >= WORTHWHILE).then_some(explained * (1.0 - 1.0 / speed_up))
-    }
-
-    /// The same for wider vectors, with a sentence on why if there is no figure. Without counts there is one only if
-    /// half of it would remain were all the data in memory.
-    pub fn saving_by_vectors(&self, speed_up: f64) -> (Option<f64>, &'static str) {
-        let bytes_a_cycle = MEMORY_BYTES[usize::from(self.row().metrics.threads > FEW_THREADS)];
-        let room = self.code.typical_cycles() * bytes_a_cycle / traffic::most_bytes(self.code);
-        let has_roof = self.timing.is_some_and(|timing| timing.roof.is_some() || timing.pace.limit.is_some());
-        match self.saving(speed_up) {
-            None => (
-                None,
-                " It is close to the bandwidth of the cache or memory that holds its data, so this alone gains little.",
-            ),
-            Some(saves) if has_roof || 1.0 - 1.0 / room >= saves / 2.0 => (Some(saves), ""),
-            Some(_) if self.timing.is_some() => (None, " Memory may limit it, so the gain is not known."),
-            Some(_) => (None, " Memory may limit it. Run with --count to find out, and to get a gain."),
-        }
     }
 
     pub fn finding(&self, rule: &'static str, diagnosis: Diagnosis) -> Finding {

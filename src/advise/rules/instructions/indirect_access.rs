@@ -1,6 +1,6 @@
 //! A loop whose addresses come from data. How much order there is in that data is not known, and so nor is the gain.
 
-use super::hot_loop::{Diagnosis, HotLoop, USUAL};
+use super::hot_loop::{Diagnosis, HotLoop, Need, USUAL};
 use crate::anatomy::{ChainKind, Induction};
 
 /// The share of the loop's memory operations that must be indirect, and that of its samples which they must have.
@@ -18,6 +18,11 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let accesses: f64 = instructions.iter().map(|&index| body.instructions[index].weight).sum();
     let all = body.count(|instruction| instruction.operation.access.is_some() && !instruction.stays);
     if instructions.is_empty() || accesses < LEAST_OF_ACCESSES * all {
+        return None;
+    }
+    // A trace tells whether they miss. If they do not, only a gather is slower than a plain access.
+    let gathers = |&index: &usize| body.instructions[index].operation.access.is_some_and(|access| access.gathers);
+    if hot.observed.is_some() && !(instructions.iter().any(gathers) && hot.meets(Need::CoreMatters)) {
         return None;
     }
     let (_, evidence) = hot.weight_of(&instructions, LEAST_OF_SAMPLES)?;

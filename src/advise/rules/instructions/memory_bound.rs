@@ -1,23 +1,40 @@
 //! A loop that streams as fast as memory or the last cache allows. What can be reused is not known, so no gain is given.
 
+use super::data::{culprits, instructions_of, nouns, size};
 use super::hot_loop::{Diagnosis, HotLoop};
-use crate::anatomy::{Limit, Stride};
+use crate::anatomy::{Cause, Limit, Stride};
 
 pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let timing = hot.timing.filter(|timing| timing.pace.limit == Some(Limit::Memory) && timing.is_far)?;
     let roof = timing.roof?;
-    if hot.code.moving().any(|stream| stream.summary.stride == Stride::Unknown) {
+    if hot.observed.is_none() && hot.code.moving().any(|stream| stream.summary.stride == Stride::Unknown) {
         return None;
     }
     let level = roof.cache.map_or_else(|| "memory".to_owned(), |level| format!("the L{level} cache"));
-    Some(Diagnosis {
-        message: format!("The bandwidth of {level} limits the loop, so faster arithmetic or wider vectors would gain nothing."),
-        evidence: format!(
-            "Its streams move at least {:.1} GB/s, where the roof is {:.1} GB/s, and it takes {:.1} times as long as the core needs.",
-            timing.pace.stream_gb_s, roof.gb_s, timing.slowness
+    let (rate, top) = (timing.pace.stream_gb_s, roof.gb_s);
+    let (evidence, instructions) = match hot.observed {
+        Some(observed) => {
+            let arrays = culprits(observed, |misses| misses.beyond(1, |served| served.bytes));
+            let data = format!("It passes over {}, with {}", size(observed.footprint_bytes as f64), nouns(&arrays));
+            let cost = hot.cost_of(&Cause::BANDWIDTH);
+            (
+                format!("{data}, at about {rate:.1} GB/s where the roof is {top:.1} GB/s. {cost}"),
+                instructions_of(&arrays),
+            )
+        }
+        None => (
+            format!(
+                "Its streams move at least {rate:.1} GB/s, where the roof is {top:.1} GB/s, and it takes {:.1} times as long as the core needs.",
+                timing.slowness
+            ),
+            hot.code.moving().flat_map(|stream| stream.instructions.clone()).collect(),
         ),
+    };
+    Some(Diagnosis {
+        message: format!("The bandwidth of {level} limits the loop, so faster arithmetic or wider vectors would gain little."),
+        evidence,
         change: "Move fewer bytes: merge it with the loops that use the same arrays, work in blocks that fit a cache, or use a smaller type.".to_owned(),
         saves: None,
-        instructions: hot.code.moving().flat_map(|stream| stream.instructions.clone()).collect(),
+        instructions,
     })
 }

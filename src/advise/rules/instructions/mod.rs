@@ -1,11 +1,18 @@
-//! The rules that judge one hot loop by its instructions.
+//! The rules that judge one hot loop, by its instructions and by what a trace saw them do.
 
 mod atomic_updates;
+mod branch_mispredictions;
+mod cache_conflicts;
+mod cache_misses;
 mod call_in_loop;
 mod callees;
+mod carried_dependence;
 mod conversions;
+mod data;
 mod dependency_chain;
 mod expensive_math;
+mod false_sharing;
+mod gains;
 mod hot_loop;
 mod indirect_access;
 mod memory_bound;
@@ -16,7 +23,7 @@ mod remedies;
 mod short_trip_count;
 mod strided_access;
 
-use self::hot_loop::Need::{self, Innermost, NoCalls, NotMemoryBound};
+use self::hot_loop::Need::{self, CoreMatters, Innermost, NoCalls};
 use self::hot_loop::{Diagnosis, HotLoop};
 use super::table::{Rule, resolve};
 use crate::advise::Finding;
@@ -30,21 +37,28 @@ type LoopRule = Rule<fn(&HotLoop) -> Option<Diagnosis>, Need>;
 const RULES: &[LoopRule] = &[
     // Beside these nothing else matters. Their loop may hold another, which tries again.
     LoopRule::new("atomic-updates", atomic_updates::judge, &[], &[]).overriding_all(),
+    LoopRule::new("false-sharing", false_sharing::judge, &[], &[]),
+    LoopRule::new("branch-mispredictions", branch_mispredictions::judge, &[], &[]),
+    LoopRule::new("cache-misses", cache_misses::judge_unforeseen, &[], &["strided-access"]),
+    LoopRule::new("cache-misses", cache_misses::judge_refetched, &[Innermost, NoCalls], &["strided-access"]),
+    // A loop that no longer runs down a column has no conflicts either.
+    LoopRule::new("cache-conflicts", cache_conflicts::judge, &[], &["strided-access"]),
+    LoopRule::new("carried-dependence", carried_dependence::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain"]),
     // Vectors are the cure of a reduction's dependency chain too.
-    LoopRule::new("not-vectorized", not_vectorized::judge, &[Innermost, NoCalls, NotMemoryBound], &["short-trip-count", "dependency-chain"]),
-    LoopRule::new("narrow-vectors", narrow_vectors::judge, &[Innermost, NoCalls, NotMemoryBound], &["short-trip-count"]),
+    LoopRule::new("not-vectorized", not_vectorized::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain"]),
+    LoopRule::new("narrow-vectors", narrow_vectors::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count"]),
     LoopRule::new("strided-access", strided_access::judge, &[Innermost, NoCalls], &[]),
-    LoopRule::new("indirect-access", indirect_access::judge, &[Innermost, NoCalls], &[]),
-    LoopRule::new("dependency-chain", dependency_chain::judge, &[Innermost, NoCalls, NotMemoryBound], &["short-trip-count"]),
-    LoopRule::new("expensive-math", expensive_math::judge_avoidable, &[Innermost, NoCalls, NotMemoryBound], &[]),
+    LoopRule::new("indirect-access", indirect_access::judge, &[Innermost, NoCalls], &["cache-misses"]),
+    LoopRule::new("dependency-chain", dependency_chain::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count"]),
+    LoopRule::new("expensive-math", expensive_math::judge_avoidable, &[Innermost, NoCalls, CoreMatters], &[]),
     // Where a chain limits the loop, the divider is mostly idle.
-    LoopRule::new("expensive-math", expensive_math::judge_unavoidable, &[Innermost, NoCalls, NotMemoryBound], &["dependency-chain"]),
-    LoopRule::new("conversions", conversions::judge, &[Innermost, NoCalls, NotMemoryBound], &[]),
+    LoopRule::new("expensive-math", expensive_math::judge_unavoidable, &[Innermost, NoCalls, CoreMatters], &["dependency-chain"]),
+    LoopRule::new("conversions", conversions::judge, &[Innermost, NoCalls, CoreMatters], &[]),
     LoopRule::new("call-in-loop", call_in_loop::judge, &[Innermost], &[]),
-    LoopRule::new("register-spills", register_spills::judge, &[Innermost, NoCalls, NotMemoryBound], &[]),
+    LoopRule::new("register-spills", register_spills::judge, &[Innermost, NoCalls, CoreMatters], &[]),
     LoopRule::new("short-trip-count", short_trip_count::judge, &[Innermost, NoCalls], &[]),
     // Cache lines that are fetched for nothing are the cause then.
-    LoopRule::new("memory-bound", memory_bound::judge, &[Innermost], &["strided-access"]),
+    LoopRule::new("memory-bound", memory_bound::judge, &[Innermost], &["strided-access", "cache-misses"]),
 ];
 
 pub fn of_loops(profile: &Profile, all: &HotLoops) -> Vec<Finding> {
@@ -63,10 +77,12 @@ fn of_loop(hot: &HotLoop) -> Vec<Finding> {
     resolve(RULES, ask).into_iter().map(|(name, diagnosis)| hot.finding(name, diagnosis)).collect()
 }
 
-/// Copies of a source loop in one function, as from unrolling the loop around it, share the hottest one's finding.
+/// Copies of a source loop, as from inlining or from unrolling the loop around it, share the hottest one's finding.
 fn add(findings: &mut Vec<Finding>, new: Finding) {
     let is_same = |old: &&mut Finding| {
-        new.lines.is_some() && (old.function, &old.lines, &old.message) == (new.function, &new.lines, &new.message)
+        new.lines.is_some()
+            && (old.rule, &old.lines) == (new.rule, &new.lines)
+            && (old.message == new.message || old.change == new.change)
     };
     let Some(old) = findings.iter_mut().find(is_same) else { return findings.push(new) };
     old.gain_s = old.gain_s.map(|gain_s| gain_s + new.gain_s.unwrap_or(0.0));

@@ -47,7 +47,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
         _ => return None,
     };
     let widening = f64::from(wanted / bits);
-    let (saves, caveat) = hot.saving_by_vectors(widening);
+    let (saves, caveat) = hot.saving_by_vectors(widening)?;
     // It has four units for NEON, and joins them in pairs for SVE.
     let is_split = hot.profile.run.recording.host.machine.cpu_model.as_deref() == Some("Arm Neoverse V1");
     (!is_split && !hot.is_too_short_for(widening)).then(|| Diagnosis {

@@ -3,7 +3,7 @@
 use super::hot_loop::{Diagnosis, HotLoop, RARE};
 use super::remedies;
 use crate::advise::rules::so_many;
-use crate::advise::toolchain::{Compiler, Language, Purpose};
+use crate::advise::toolchain::{Language, Purpose};
 use crate::anatomy::{ChainKind, Induction, LoopInstruction, Stride};
 use crate::binary::Kind;
 
@@ -19,31 +19,62 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     if code.is_vectorized {
         return None;
     }
-    if !could_be(hot) {
+    if !has_the_shape(hot) || code.moving().any(|stream| stream.feeds_back) || !code.handed_on.is_empty() {
         return bounds_checks(hot);
+    }
+    let seen = hot.observed.and_then(|observed| Some((observed.iterations, observed.dependences.as_deref()?)));
+    if seen.is_some_and(|(_, all)| all.iter().any(|carried| carried.forbids_vectors())) {
+        return None;
     }
     let mut arithmetic =
         code.chains.iter().flat_map(|chain| &chain.instructions).map(|&index| body.instructions[index].kind());
     let reduces = arithmetic.find(|kind| kind.is_float_arithmetic());
     let lanes = code.widening(&hot.target);
-    let (saves, caveat) = hot.saving_by_vectors(lanes);
+    let (saves, caveat) = hot.saving_by_vectors(hot.speed_up_by_vectors(lanes))?;
+    let stores = code.moving().any(|stream| stream.summary.stores);
+    let dependences = match seen {
+        Some((iterations, _)) => {
+            format!(" No dependence that forbids vectors showed in {iterations} traced iterations.")
+        }
+        None if stores => {
+            " Whether one iteration writes what another uses is not known: --explain looks for that.".to_owned()
+        }
+        None => String::new(),
+    };
+    // It may be an element of the row that is written, and then no flag or promise helps.
+    let may_reread = seen.is_none() && stores && rereads(hot);
     let streams = so_many(code.moving().count() as f64, "array stream");
     let cause = match skipped {
         true => " The compiler made a vector version too, which is skipped when arrays overlap or the loop is short.",
         false => "",
     };
-    (lanes >= 2.0 && !hot.is_too_short_for(lanes)).then(|| Diagnosis {
+    if lanes < 2.0 || hot.is_too_short_for(lanes) {
+        return None;
+    }
+    Some(Diagnosis {
         message: format!("The loop works on one element at a time, where a vector holds {lanes:.0}."),
         evidence: format!(
-            "It has {streams} of unit stride, and its instructions show no call and no result that a later iteration needs{}.{cause}{caveat}",
-            if code.chains.is_empty() { "" } else { " but for a reduction" }
+            "It has {streams} of unit stride{}, and no call.{dependences}{cause}{caveat}",
+            if code.chains.is_empty() { "" } else { ", a reduction" }
         ),
-        change: match skipped {
-            true => format!("If an array that it writes overlaps another, write to one that does not, and {}. If not, the loop is too short for its vectors: --count gives its trip count.", hot.toolchain().no_overlap()),
-            false => change(hot, reduces),
+        change: match (may_reread, skipped) {
+            (true, _) => format!(
+                "It reads one element again in each iteration: if the loop does not change that, read it into a local variable before the loop. {}",
+                hot.flags_for_vectors().map_or_else(|| hot.toolchain().ask_why(), |how| format!("Then {how}."))
+            ),
+            (_, true) if seen.is_some() => format!(
+                "Its arrays lie too close for the compiler's test, or the loop is too short. If they never overlap, {}.",
+                promise(hot)?
+            ),
+            (_, true) => format!(
+                "If an array that it writes overlaps another, write to one that does not, and {}. If not, the loop is too short for its vectors: --count gives its trip count.",
+                hot.toolchain().no_overlap()
+            ),
+            _ => change(hot, reduces),
         },
-        saves,
-        instructions: hot.usual(|instruction| instruction.is_data() || instruction.operation.access.is_some() && !instruction.stays),
+        saves: saves.filter(|_| !may_reread),
+        instructions: hot
+            .usual(|instruction| instruction.is_data() || instruction.operation.access.is_some() && !instruction.stays),
     })
 }
 
@@ -69,7 +100,27 @@ fn bounds_checks(hot: &HotLoop) -> Option<Diagnosis> {
     })
 }
 
-fn could_be(hot: &HotLoop) -> bool {
+/// Whether it loads a value of its arrays' size from one place, which the compiler would do only for fear of a store.
+fn rereads(hot: &HotLoop) -> bool {
+    let all = &hot.body().instructions;
+    let bytes = |instruction: &LoopInstruction| instruction.operation.access.map(|access| access.bytes);
+    let is_stored = |size| all.iter().any(|other| other.stores() && !other.stays && bytes(other) == size);
+    let is_variable =
+        |found: &LoopInstruction| found.operation.access.is_some_and(|access| access.address.slots() != 0);
+    all.iter()
+        .any(|found| found.stays && !found.spills && !found.stores() && is_variable(found) && is_stored(bytes(found)))
+        && hot.code.chains.is_empty()
+}
+
+/// A clause on telling the compiler that the iterations are independent. `None` if it has been told in every way.
+fn promise(hot: &HotLoop) -> Option<String> {
+    let ways =
+        [hot.could_promise_no_overlap().then(|| hot.toolchain().no_overlap().to_owned()), hot.simd_directive("")];
+    ways.into_iter().flatten().reduce(|first, second| format!("{first}, or {second}"))
+}
+
+/// Whether vectors would fit it, were no value handed from one iteration to another.
+pub fn has_the_shape(hot: &HotLoop) -> bool {
     let (code, body) = (hot.code, hot.body());
     let forbids = |instruction: &LoopInstruction| {
         matches!(instruction.kind(), Kind::Special | Kind::IntegerDivide)
@@ -85,7 +136,7 @@ fn could_be(hot: &HotLoop) -> bool {
     has_work
         && !only_fills_fields
         && code.moving().count() > 0
-        && code.moving().all(|stream| stream.summary.stride == Stride::Unit && !stream.feeds_back)
+        && code.moving().all(|stream| stream.summary.stride == Stride::Unit)
         && code.chains.iter().all(|chain| chain.summary.kind == ChainKind::Reduction)
         && code.anatomy.paths <= MOST_PATHS.saturating_pow(code.anatomy.unroll.unwrap_or(1))
         && body.count(forbids) < RARE
@@ -105,11 +156,6 @@ fn change(hot: &HotLoop, reduces: Option<Kind>) -> String {
         return "Go's compiler does not vectorise loops: write this one in assembly, or call a library that has it."
             .to_owned();
     }
-    let is_too_low =
-        |level: &&str| matches!(*level, "1" | "s" | "z" | "g") || *level == "2" && toolchain.compiler == Compiler::Gcc;
-    let switched_off = toolchain
-        .flags()
-        .find(|flag| matches!(*flag, "-fno-tree-vectorize" | "-fno-vectorize" | "-fno-tree-loop-vectorize"));
     // The path of a rare call may have its own copy of the loop's one test.
     let checks = hot.usual(|instruction| instruction.exits).len() > 1;
     let calls = |start: &str| {
@@ -131,15 +177,18 @@ fn change(hot: &HotLoop, reduces: Option<Kind>) -> String {
         .instructions
         .iter()
         .any(|instruction| instruction.stores() && !instruction.stays && instruction.operation.bytes == 1);
+    let is_data_branch = |instruction: &LoopInstruction| {
+        instruction.kind() == Kind::Branch && !instruction.exits && instruction.operand >= Induction::FromSmallData
+    };
+    // The test of a square root's argument is the compiler's own.
+    let roots = if calls("sqrt") { hot.usual(|instruction| instruction.kind() == Kind::SquareRoot).len() } else { 0 };
+    let branches = hot.usual(is_data_branch).len() > roots;
     let optimised = toolchain.optimised();
     let spares_call =
         |purpose, what| Some(format!("Build with {}, so that {what} needs no call.", toolchain.flag(purpose)?));
     let known = [
-        switched_off.map(|flag| format!("Build without {flag}.")),
-        toolchain
-            .optimisation()
-            .filter(is_too_low)
-            .map(|level| format!("Build {optimised} in place of -O{level}.")),
+        hot.flags_for_vectors().map(|how| format!("B{}.", &how[1..])),
+        branches.then(|| "Take the branch out of the loop: compute both sides in every iteration, and choose between the results.".to_owned()),
         spares_call(Purpose::NoErrno, "a square root").filter(|_| calls("sqrt")),
         spares_call(Purpose::PlainComplex, "a complex product").filter(|_| calls("__mul")),
         reloads.then(|| "Copy the pointers and the size to local variables before the loop, since a store of a byte could change them.".to_owned()),
@@ -152,9 +201,8 @@ fn change(hot: &HotLoop, reduces: Option<Kind>) -> String {
     let mut sentences: Vec<String> = known.into_iter().flatten().collect();
     if sentences.is_empty() {
         sentences.extend(toolchain.optimisation().is_none().then(|| format!("Build {optimised} if it is not yet.")));
-        let (promise, directive) = (toolchain.no_overlap(), hot.simd_directive("").map(|how| format!(", or {how}")));
-        sentences
-            .push(format!("If no iteration writes what another uses, {promise}{}.", directive.unwrap_or_default()));
+        sentences.extend(promise(hot).map(|how| format!("If no iteration writes what another uses, {how}.")));
     }
-    format!("{} {}", sentences.join(" "), toolchain.ask_why())
+    sentences.push(toolchain.ask_why());
+    sentences.join(" ")
 }

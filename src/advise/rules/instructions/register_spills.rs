@@ -1,6 +1,6 @@
 //! A loop with more live values than registers.
 
-use super::hot_loop::{Diagnosis, HotLoop, WORTHWHILE};
+use super::hot_loop::{Diagnosis, HotLoop};
 use crate::advise::rules::so_many;
 use crate::anatomy::{LoopInstruction, cost};
 use crate::binary::{Kind, Lanes};
@@ -38,7 +38,7 @@ fn of_class(hot: &HotLoop, vectors: bool) -> Option<Diagnosis> {
         chains.fold(1.0, f64::max),
     );
     let (class, fewer) = if vectors { ("vector", "accumulators") } else { ("general", "arrays") };
-    (speed_up >= WORTHWHILE).then(|| Diagnosis {
+    hot.saving(speed_up).map(|saves| Diagnosis {
         message: format!(
             "The loop has more values than the {there} {class} registers hold, so it keeps some on the stack."
         ),
@@ -48,7 +48,7 @@ fn of_class(hot: &HotLoop, vectors: bool) -> Option<Diagnosis> {
             so_many(stores, "store")
         ),
         change: format!("Split it into loops that each use fewer {fewer}, or unroll it less."),
-        saves: hot.saving(speed_up),
+        saves: Some(saves),
         instructions: hot.usual(spills),
     })
 }

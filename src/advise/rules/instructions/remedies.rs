@@ -1,7 +1,7 @@
 //! Words for changes that several rules propose, in a language and for a compiler.
 
 use super::HotLoop;
-use crate::advise::toolchain::{Language, Purpose, Toolchain};
+use crate::advise::toolchain::{Compiler, Language, Purpose, Toolchain};
 use crate::binary::Kind;
 use crate::store::Source;
 
@@ -34,6 +34,42 @@ impl HotLoop<'_> {
             (Some(_), false) => format!("build with {flag}, without which its `omp simd` is ignored"),
             (Some(_), true) => "find out why the compiler did not follow its `omp simd`".to_owned(),
         })
+    }
+
+    /// A clause that starts with "build", if its flags are known to keep the compiler from vectorising.
+    pub(super) fn flags_for_vectors(&self) -> Option<String> {
+        let toolchain = self.toolchain();
+        let is_too_low = |level: &&str| {
+            matches!(*level, "1" | "s" | "z" | "g")
+                || *level == "2"
+                    && toolchain.compiler == Compiler::Gcc
+                    && toolchain.flags().all(|flag| flag != "-ftree-vectorize")
+        };
+        let switched_off = toolchain
+            .flags()
+            .find(|flag| matches!(*flag, "-fno-tree-vectorize" | "-fno-vectorize" | "-fno-tree-loop-vectorize"));
+        let level = toolchain.optimisation().filter(is_too_low);
+        let changes = [
+            switched_off.map(|flag| format!("without {flag}")),
+            level.map(|level| format!("{} in place of -O{level}", toolchain.optimised())),
+        ];
+        changes
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first}, and {second}"))
+            .map(|how| format!("build {how}"))
+    }
+
+    /// Not if its function has `restrict` already.
+    pub(super) fn could_promise_no_overlap(&self) -> bool {
+        let has_restrict = || {
+            let (at, declared) = (self.row().shape.source.as_ref()?, self.function.declaration()?);
+            let Source::Text(source) = self.profile.run.code.sources.get(&*at.file)? else { return None };
+            let text = source.text();
+            let mut before = text.lines().take(at.first_line as usize).skip(declared.line.saturating_sub(1) as usize);
+            Some(declared.file == at.file && before.any(|line| line.contains("restrict")))
+        };
+        has_restrict() != Some(true)
     }
 
     fn simd_line(&self) -> Option<String> {

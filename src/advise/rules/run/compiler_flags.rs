@@ -7,7 +7,7 @@ use super::{matters, of_the_run, parts_of};
 use crate::advise::Finding;
 use crate::advise::architectures::{Practice, WideVectors};
 use crate::advise::toolchain::{Compiler, Language, Toolchain};
-use crate::anatomy::{Anatomy, ChainKind, LoopAnalysis, LoopKey};
+use crate::anatomy::{Cause, Chain, ChainKind, LoopAnalysis, LoopKey};
 use crate::binary::{Gap, Lanes, Operations};
 use crate::profile::{Function, Profile, RowId};
 use crate::store::{KeptModule, ModuleRecord};
@@ -23,6 +23,12 @@ const MOST_FUNCTIONS: usize = 200;
 
 /// Of a scalar loop's instructions, for FMA and wider vectors to matter.
 const LEAST_ARITHMETIC: f64 = 0.15;
+
+/// Instructions in a cycle. A recurrence that leaves the core fewer sets the loop's speed.
+const USUAL_ISSUE: f64 = 3.0;
+
+/// Of a loop's measured time, where that is known.
+const LEAST_CORE_SHARE: f64 = 0.5;
 
 /// Fewer multiplications of integers may only form addresses.
 const FEWEST_PRODUCTS: f64 = 8.0;
@@ -133,7 +139,7 @@ impl Module<'_> {
         let has = |feature: &str| features.iter().any(|offered| offered == feature);
         let candidates = loops
             .iter()
-            .filter(|((function, _), analysis)| self.functions.contains(function) && could_use_avx(&analysis.anatomy));
+            .filter(|((function, _), analysis)| self.functions.contains(function) && could_use_avx(analysis));
         let parts: Vec<RowId> = candidates.map(|(&(function, index), _)| (function, Some(index))).collect();
         let is_packaged = self.is_packaged();
         let (finding, toolchain) =
@@ -164,7 +170,16 @@ impl Module<'_> {
     }
 }
 
-fn could_use_avx(anatomy: &Anatomy) -> bool {
+fn could_use_avx(LoopAnalysis { anatomy, account, .. }: &LoopAnalysis) -> bool {
+    let is_recurrence = |chain: &&Chain| chain.kind != ChainKind::Reduction;
+    let waits = anatomy
+        .chains
+        .iter()
+        .find(is_recurrence)
+        .is_some_and(|chain| USUAL_ISSUE * chain.cycles >= anatomy.mix.instructions);
+    if waits || account.as_ref().is_some_and(|account| account.share(&Cause::CORE) < LEAST_CORE_SHARE) {
+        return false;
+    }
     let (mix, least) = (anatomy.mix, LEAST_ARITHMETIC * anatomy.mix.instructions.max(1.0));
     let floats = mix.float_adds + mix.float_multiplies;
     // As in a quantised dot product. A hash multiplies as much, but each product waits for the last.

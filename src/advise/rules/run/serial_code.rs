@@ -5,7 +5,9 @@ use super::shares::{NEARLY_ALL, Nest, Share};
 use super::team::{is_parallel_region, uses_openmp};
 use crate::advise::Finding;
 use crate::advise::toolchain::{Language, Toolchain};
-use crate::profile::Profile;
+use crate::anatomy::{ChainKind, anatomy_of};
+use crate::profile::{Profile, RowId};
+use crate::store::DependenceKind;
 
 /// The mean number of threads that work meanwhile, itself too, where one thread has it all and where they take turns.
 const MOST_CONCURRENCY: [f64; 2] = [1.25, 1.1];
@@ -34,7 +36,8 @@ pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
         let busy = if let Serialisation::InEachRank(ranks) = serialisation { ranks } else { 1 };
         share.wall_s * (1.0 - busy as f64 / share.team.width as f64)
     };
-    let finding = nest.finding(profile, serial.clone().map(gain).sum())?;
+    let finding =
+        nest.finding(profile, serial.clone().map(gain).sum()).filter(|_| !is_sequential(profile, nest.place))?;
     let wall_s = of_the_run(profile, serial.clone().map(|(share, _)| share.wall_s).sum());
     let (share, serialisation) = serial.max_by(|a, b| a.0.wall_s.total_cmp(&b.0.wall_s))?;
     let (noun, width) = (nest.noun(), share.team.width);
@@ -52,6 +55,31 @@ pub fn judge(profile: &Profile, nest: &Nest) -> Option<Finding> {
         calls.unwrap_or_default()
     );
     Some(Finding { message, evidence, change: change(profile, nest, share, serialisation), ..finding })
+}
+
+/// Whether each iteration of the nest's outermost loop is known to need the one before, and each loop inside it too.
+fn is_sequential(profile: &Profile, (number, index): RowId) -> bool {
+    let (Some(index), function) = (index, &profile.functions[number]) else { return false };
+    let inner =
+        Vec::from_iter((0..function.loops.len()).filter(|&other| function.loops[other].shape.parent == Some(index)));
+    let has_recurrence = || {
+        let chains = anatomy_of(profile, (number, index)).map_or(Vec::new(), |anatomy| anatomy.chains);
+        // A random generator, or a counter that steps under a condition, can be given to each thread.
+        chains.iter().any(|chain| {
+            chain.kind == ChainKind::PointerChase || chain.kind == ChainKind::Recurrence && chain.through_memory
+        })
+    };
+    let seen = function.traced.as_ref().and_then(|traced| Some((traced.trace, traced.of_loop(function, index)?)));
+    let feeds_itself = seen.is_some_and(|(trace, seen)| {
+        // A variable that is added to is a reduction.
+        let moves = |at| {
+            trace.accesses.get(&at).is_some_and(|access| access.stride != 0 && 2 * access.at_stride > access.steps)
+        };
+        seen.dependences.iter().any(|found| found.kind == DependenceKind::Flow && found.from.is_some_and(moves))
+    });
+    let is_hot = |&&other: &&usize| function.loops[other].metrics.wall_s >= function.loops[index].metrics.wall_s / 2.0;
+    (feeds_itself || has_recurrence())
+        && inner.iter().filter(is_hot).all(|&other| is_sequential(profile, (number, Some(other))))
 }
 
 fn serialisation(share: &Share) -> Option<Serialisation> {

@@ -1,4 +1,4 @@
-//! Hot loops that the counting run caught with subnormal operands. It sees where, not how often, so no gain is given.
+//! Hot loops that often have subnormal operands, where that may cost time.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,7 @@ use super::matters;
 use crate::advise::Finding;
 use crate::advise::toolchain::{Language, Purpose, Toolchain};
 use crate::anatomy::{LoopAnalysis, LoopKey};
-use crate::profile::{Function, Profile};
-use crate::store::FunctionCounts;
+use crate::profile::Profile;
 
 /// Of the wall time.
 const LEAST_SHARE: f64 = 0.01;
@@ -15,13 +14,13 @@ const LEAST_SHARE: f64 = 0.01;
 pub fn judge(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<Finding> {
     let of_loop = |&(number, index): &LoopKey| {
         let function = &profile.functions[number];
-        let instructions = caught(profile, function, index)?;
+        let instructions = Vec::from_iter(function.frequent_subnormals(index));
         let is_hot = matters(profile, function.loops[index].metrics.exclusive_wall_s, LEAST_SHARE);
         (is_hot && !instructions.is_empty()).then(|| Finding {
             message: "The loop computes with subnormal numbers, which are many times slower on some CPUs.".to_owned(),
             evidence: format!(
-                "The counting run caught {} of its instructions with such an operand. How often that happens is not \
-                 known: one run with flush-to-zero shows the gain on this CPU.",
+                "The counting run caught {} of its instructions with such an operand again and again. One run with \
+                 flush-to-zero shows the gain on this CPU.",
                 instructions.len()
             ),
             change: format!("If values so small may become zero, {}.", flush(Toolchain::of(function))),
@@ -30,16 +29,6 @@ pub fn judge(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<
         })
     };
     loops.keys().filter_map(of_loop).collect()
-}
-
-fn caught(profile: &Profile, function: &Function, index: usize) -> Option<Vec<usize>> {
-    let (structure, module) = (function.structure.as_ref()?, function.module_id?);
-    let counts = profile.run.counts.as_ref()?.function(module, structure.code.code.entry)?;
-    let FunctionCounts::Counted(executions) = counts else { return None };
-    let all = executions.subnormals.iter().filter_map(|&(address, _)| structure.graph.instruction_at(address));
-    let mut in_loop: Vec<usize> = all.filter(|&at| structure.loop_of(at) == Some(index)).collect();
-    in_loop.sort_unstable();
-    Some(in_loop)
 }
 
 /// Only x86-64 tells of subnormal operands.
