@@ -81,11 +81,6 @@ impl Observed {
         let forbidding = self.dependences.as_ref()?.iter().filter(|carried| carried.forbids_vectors());
         Some(forbidding.map(|carried| carried.distance).min().unwrap_or(0))
     }
-
-    /// By an index into the body's instructions.
-    pub fn array_of(&self, instruction: usize) -> Option<&ArrayUse> {
-        self.arrays.iter().find(|array| array.instructions.contains(&instruction))
-    }
 }
 
 impl<'run> Traced<'run> {
