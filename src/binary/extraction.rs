@@ -85,7 +85,7 @@ impl<'a> Extraction<'a> {
 }
 
 /// The symbol table shows a C alias as it shows a folded function, but DWARF defines only the function.
-fn without_aliases(own: &Symbol, others: Vec<String>, reader: Option<&Reader>) -> Vec<String> {
+pub(super) fn without_aliases(own: &Symbol, others: Vec<String>, reader: Option<&Reader>) -> Vec<String> {
     let (Symbol::Plain(own), Some(reader), false) = (own, reader, others.is_empty()) else { return others };
     let is_function = |raw: &String| {
         let name = Name::of_source(raw).full;

@@ -1,11 +1,12 @@
 //! A file as the loader sees it, for those who change its code in memory.
 
 use std::fs::File;
+use std::ops::Range;
 
-use object::elf;
+use object::{LittleEndian, elf};
 
 use super::elf::{ElfFile, Segment, Table, has_text_relocations};
-use super::{BinaryError, ElfAddress};
+use super::{BinaryError, CodePart, ElfAddress};
 
 pub struct Loadable(ElfFile);
 
@@ -34,12 +35,29 @@ impl Loadable {
         self.0.code().iter().filter_map(|span| Some((ElfAddress(span.start), self.0.bytes_in(span)?))).collect()
     }
 
+    /// With its data.
+    pub fn span(&self) -> Range<u64> {
+        self.0.loaded_span()
+    }
+
     pub fn function(&self, name: &str) -> Option<ElfAddress> {
+        self.function_span(name).map(|span| ElfAddress(span.start))
+    }
+
+    pub fn function_code(&self, name: &str) -> Option<CodePart> {
+        let span = self.function_span(name)?;
+        Some(CodePart { address: ElfAddress(span.start), bytes: self.0.bytes_in(&span)?.to_vec() })
+    }
+
+    fn function_span(&self, name: &str) -> Option<Range<u64>> {
         let mut tables =
             [elf::SHT_DYNSYM, elf::SHT_SYMTAB].into_iter().flat_map(|kind| Table::in_section(&self.0, kind));
         tables.find_map(|table| {
-            let named = (0..table.count as u32).filter(|&index| table.name(index) == Some(name.as_bytes()));
-            named.filter_map(|index| table.function(index)).map(ElfAddress).next()
+            let mut named = (0..table.count as u32).filter(|&index| table.name(index) == Some(name.as_bytes()));
+            named.find_map(|index| {
+                let start = table.function(index)?;
+                Some(start..start.saturating_add(table.entries[index as usize].st_size.get(LittleEndian)))
+            })
         })
     }
 

@@ -1,6 +1,7 @@
 //! From an ELF file to its functions, their loops and their source lines. Knows nothing of processes or samples.
 
 mod address;
+mod data;
 mod debug_info;
 mod dwarf;
 mod elf;
@@ -21,6 +22,7 @@ mod source_path;
 mod tests;
 
 pub use address::{ElfAddress, FileOffset};
+pub use data::Variable;
 pub use debug_info::DebugInfo;
 pub use elf::{DebugSearch, Debuginfod};
 pub use error::{BinaryError, Gap};

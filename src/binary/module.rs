@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use object::elf;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::dwarf::{Reader, Sections};
-use super::elf::{DebugFiles, DebugSearch, ElfFile, Extent, Layout, Segment, vector_maths};
+use super::elf::{DebugFiles, DebugSearch, ElfFile, Extent, Layout, Segment, Table, vector_maths};
 use super::extraction::Extraction;
 use super::{
     Arch, BinaryError, DebugInfo, ElfAddress, FileOffset, FunctionCode, Gap, Graph, Image, Language, Name, Symbol,
@@ -190,10 +191,21 @@ impl Module {
         (all.into_iter().map(before).collect(), count)
     }
 
-    fn layout(&self, detail: Detail) -> Layout<'_> {
+    pub(super) fn layout(&self, detail: Detail) -> Layout<'_> {
+        Layout::read(&self.file, self.stripped_symbols(detail))
+    }
+
+    pub(super) fn symbol_tables(&self, detail: Detail) -> Vec<Table<'_>> {
+        let files = [Some(&self.file), self.stripped_symbols(detail)].into_iter().flatten();
+        let full = files.filter_map(|file| Table::in_section(file, elf::SHT_SYMTAB));
+        full.chain(Table::in_section(&self.file, elf::SHT_DYNSYM)).collect()
+    }
+
+    /// The file that has the symbols that were stripped from this one.
+    fn stripped_symbols(&self, detail: Detail) -> Option<&ElfFile> {
         let separate = self.separate(detail).and_then(|found| Some(&found.as_ref().ok()?.1));
         let packed = || self.packed_symbols.get_or_init(|| self.file.packed_symbols()).as_ref()?.as_ref().ok();
-        Layout::read(&self.file, separate.or_else(packed))
+        separate.or_else(packed)
     }
 
     fn analyse<T: Send>(
@@ -246,7 +258,7 @@ impl Module {
     }
 
     /// Opens the files that hold the module's DWARF, and says which of them it had to do without.
-    fn with_dwarf<T>(&self, layout: &Layout, read: impl FnOnce(&Reader) -> T) -> Result<(T, Vec<Gap>), Gap> {
+    pub(super) fn with_dwarf<T>(&self, layout: &Layout, read: impl FnOnce(&Reader) -> T) -> Result<(T, Vec<Gap>), Gap> {
         let (path, file) = match self.separate(Detail::Lines) {
             None => (None, &self.file),
             Some(Ok((path, file))) if file.has_dwarf() => (Some(path.as_path()), file),
@@ -286,7 +298,7 @@ fn other_language<T>(outcomes: &[Outcome<T>]) -> Option<Language> {
 }
 
 /// Calls `one` on each function with its debug information, one unit's functions at a time on each thread.
-fn by_unit<T: Send>(
+pub(super) fn by_unit<T: Send>(
     reader: &Reader,
     extents: &[Extent],
     one: impl Fn(&Extent, Option<DebugInfo>, Option<&Reader>) -> Option<T> + Sync,

@@ -21,13 +21,8 @@ pub struct Mapped {
 }
 
 impl Mapped {
-    /// Through `/proc`, since the process may see another file system than ours.
     pub fn open(tracee: Tracee, region: &Region) -> Option<Self> {
-        let by_path = tracee.proc("root").join(region.path.strip_prefix("/").ok()?);
-        let is_executable = tracee.proc("exe").read_link().is_ok_and(|path| path == region.path);
-        let path = if is_executable { tracee.proc("exe") } else { by_path };
-        path.metadata().ok().filter(|found| found.is_file() && found.size() > region.offset.0)?;
-        let file = Loadable::open(&File::open(path).ok()?).ok()?;
+        let file = Loadable::open(&file_of(tracee, region)?).ok()?;
         let end = region.offset.0 + (region.addresses.end - region.addresses.start);
         let segment = (file.segments().iter()).find(|segment| {
             segment.executable && segment.offset.0 < end && region.offset.0 < segment.offset.0 + segment.size
@@ -55,6 +50,15 @@ impl Mapped {
             bytes.get(..room).filter(|_| last.control == Control::Return)?.get(guard..guard + isa.jump_length())?;
         Some(CodePart { address: ElfAddress(entry.0.wrapping_add(self.bias) + guard as u64), bytes: replaced.to_vec() })
     }
+}
+
+/// Through `/proc`, since the process may see another file system than ours.
+pub fn file_of(tracee: Tracee, region: &Region) -> Option<File> {
+    let by_path = tracee.proc("root").join(region.path.strip_prefix("/").ok()?);
+    let is_executable = tracee.proc("exe").read_link().is_ok_and(|path| path == region.path);
+    let path = if is_executable { tracee.proc("exe") } else { by_path };
+    path.metadata().ok().filter(|found| found.is_file() && found.size() > region.offset.0)?;
+    File::open(path).ok()
 }
 
 /// Free addresses for `size` bytes, all within `reach` of all of `code`; the best first.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
+use super::arrays::{Data, HOOK_BYTES};
 use super::library::{Libraries, Library};
 use super::loader::{self, GRAIN, Mapped};
 use super::rewrite::{Patch, isa};
@@ -30,6 +31,7 @@ pub struct Space {
     slabs: u64,
     /// The buffers for bursts that no thread is using.
     pub free_buffers: Vec<Slab>,
+    pub data: Data,
     /// The process that it began in.
     pub owner: Tracee,
 }
@@ -61,9 +63,19 @@ impl Space {
     /// For a thread that is stopped after its `exec`, with no instruction run.
     pub fn new(tracee: Tracee) -> io::Result<Self> {
         let (isa, memory, start) = (isa(HOST), tracee.memory()?, tracee.registers()?.program_counter());
-        let (loader, seen, installations, free_slabs, slabs, free_buffers) = Default::default();
-        let mut space =
-            Self { memory, page: start, loader, seen, installations, free_slabs, slabs, free_buffers, owner: tracee };
+        let (loader, seen, installations, free_slabs, slabs, free_buffers, data) = Default::default();
+        let mut space = Self {
+            memory,
+            page: start,
+            loader,
+            seen,
+            installations,
+            free_slabs,
+            slabs,
+            free_buffers,
+            data,
+            owner: tracee,
+        };
         let regions = tracee.regions()?;
         let first = regions.iter().find(|region| region.addresses.contains(&start)).ok_or(io::ErrorKind::NotFound)?;
 
@@ -91,8 +103,10 @@ impl Space {
 
     /// For the child of a `fork`. It gets counters of its own, since the inherited ones are shared.
     pub fn copy_for(&self, child: Tracee) -> io::Result<Self> {
+        let memory = child.memory()?;
         Ok(Self {
-            memory: child.memory()?,
+            data: self.data.copy_for(&memory)?,
+            memory,
             page: self.page,
             loader: self.loader.clone(),
             seen: self.seen.clone(),
@@ -175,15 +189,38 @@ impl Space {
         let mut regions = tracee.regions()?;
         regions.retain(|region| region.is_code && region.inode != 0);
         let seen = std::mem::replace(&mut self.seen, regions.clone());
+        self.data.keep_modules(&regions);
         for region in regions.iter().filter(|region| !seen.contains(region)) {
-            if let Some(Mapped { file, bias }) = Mapped::open(tracee, region)
-                && let Some(index) = libraries.identify(&region.path, &file)
-                && !self.installations.iter().any(|found| (found.library, found.bias) == (index, bias))
+            let Some(mapped) = Mapped::open(tracee, region) else { continue };
+            if let Some(index) = libraries.identify(&region.path, &mapped.file)
+                && !self.installations.iter().any(|found| (found.library, found.bias) == (index, mapped.bias))
             {
-                self.install(tracee, index, &mut libraries.list[index], bias)?;
+                self.install(tracee, index, &mut libraries.list[index], mapped.bias)?;
+            }
+            if libraries.traces() && self.data.add_module(region, &mapped, self.loader.is_empty()) {
+                self.hook_allocator(tracee, region, &mapped)?;
+            }
+        }
+        if self.has_copies() { self.data.watch_allocations(&self.memory) } else { Ok(()) }
+    }
+
+    fn hook_allocator(&mut self, tracee: Tracee, code: &Region, library: &Mapped) -> io::Result<()> {
+        let Some(address) = self.allocate(tracee, &code.addresses, HOOK_BYTES)? else { return Ok(()) };
+        self.data.hook(&self.memory, library, address)?;
+        // The hook of a counted function has replaced its entry trampoline.
+        for installation in self.installations.iter_mut().filter(|found| found.bias == library.bias) {
+            for witness in Rc::make_mut(&mut installation.witnesses) {
+                self.memory.read_exact_at(&mut witness.bytes, witness.address.0)?;
             }
         }
         Ok(())
+    }
+
+    /// For a stopped thread that is about to run a handler.
+    pub fn leave_hooks(&mut self, tracee: Tracee) -> io::Result<()> {
+        let mut registers = tracee.registers()?;
+        let has_moved = self.data.step_aside(tracee, &self.memory, &mut registers)?;
+        if has_moved { tracee.set_registers(&registers) } else { Ok(()) }
     }
 
     fn install(&mut self, tracee: Tracee, index: usize, library: &mut Library, bias: u64) -> io::Result<()> {

@@ -12,15 +12,15 @@ use crate::binary::{self, DebugSearch, ElfAddress, FunctionCode, Graph, Module, 
 use crate::process::{HOST, Program, Signals};
 use crate::store::{Counts, Doubt, FunctionCounts, ModuleKind, ModuleRecord};
 
-const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
+pub(super) const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 
-fn shell(folder: &Path, script: &str) -> String {
+pub(super) fn shell(folder: &Path, script: &str) -> String {
     let done = Command::new("sh").args(["-ec", script]).current_dir(folder).env("PROGRAMS", PROGRAMS).output().unwrap();
     assert!(done.status.success(), "{script}\n{}", String::from_utf8_lossy(&done.stderr));
     String::from_utf8(done.stdout).unwrap()
 }
 
-fn whole(path: &Path) -> (ModuleRecord, Vec<FunctionCode>) {
+pub(super) fn whole(path: &Path) -> (ModuleRecord, Vec<FunctionCode>) {
     let file = File::open(path).unwrap();
     let module = Module::open(&file, path, &DebugSearch::default()).unwrap();
     let (mut functions, _) =
@@ -31,7 +31,7 @@ fn whole(path: &Path) -> (ModuleRecord, Vec<FunctionCode>) {
 }
 
 /// With what the script printed.
-fn count(folder: &Path, script: &str, modules: &[(ModuleRecord, Vec<FunctionCode>)]) -> (Counts, String) {
+pub(super) fn count(folder: &Path, script: &str, modules: &[(ModuleRecord, Vec<FunctionCode>)]) -> (Counts, String) {
     let wanted = (modules.iter().zip(0..)).map(|((record, functions), number)| Wanted {
         number,
         record,
@@ -120,7 +120,7 @@ fn is_startup(name: &str) -> bool {
 }
 
 /// A program with its libraries, but for the loader.
-fn files_of(program: &str) -> Vec<PathBuf> {
+pub(super) fn files_of(program: &str) -> Vec<PathBuf> {
     let listed =
         shell("/".as_ref(), &format!("command -v {program}; ldd $(command -v {program}) | awk '/=>/ {{print $3}}'"));
     listed.lines().map(|line| Path::new(line).canonicalize().unwrap()).collect()

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
+use super::arrays::Arrays;
 use super::float::{self, Search, Status};
 use super::host::{CONVENTIONS, CounterBase};
 use super::library::Libraries;
@@ -118,6 +119,9 @@ impl Thread {
         } else {
             (Rc::new(RefCell::new(birth.space.borrow().copy_for(tracee)?)), birth.interruptions)
         };
+        if shares_memory && libraries.traces() {
+            space.borrow_mut().data.stack_tops.insert(tracee, tracee.registers()?.stack_pointer());
+        }
         let slab = space.borrow_mut().take_slab(tracee, libraries)?;
         let restarter = if shares_memory { birth.restarter } else { Restarter::of(tracee)?.expecting_filters() };
         let thread = Self {
@@ -189,6 +193,16 @@ impl Thread {
         Ok(is_entering)
     }
 
+    /// For one that the filter has stopped. Returns whether that was in a hook of the allocator.
+    pub fn at_allocator(&mut self, tracing: &mut Tracing) -> io::Result<bool> {
+        let registers = self.tracee.registers()?;
+        let Some(stop) = Arrays::stop(&self.space.borrow(), &registers)? else { return Ok(false) };
+        if Arrays::ends_block(&self.space.borrow(), &stop) {
+            self.collect_burst(tracing)?;
+        }
+        tracing.arrays.at_stop(self.tracee, &mut self.space.borrow_mut(), &registers, stop).map(|()| true)
+    }
+
     /// Returns whether the signal is the program's own.
     pub fn at_signal(&mut self, signal: i32, libraries: &mut Libraries) -> io::Result<bool> {
         let code = self.tracee.signal_code()?;
@@ -220,6 +234,10 @@ impl Thread {
             _ => {}
         }
         if process::is_listed(&self.tracee.0.to_string(), "SigCgt:", signal) {
+            drop(space);
+            self.space.borrow_mut().leave_hooks(self.tracee)?;
+            let space = self.space.borrow();
+            let mut transfer = Transfer::new(self.tracee, &space, &self.slab)?;
             let has_left = transfer.leave(libraries)?;
             // The move may have skipped a record.
             self.burst.iter().try_for_each(|_| Burst::end(&self.slab))?;
@@ -300,16 +318,19 @@ impl Thread {
     /// For one that runs no probe now, or never will again.
     fn collect_burst(&mut self, tracing: &mut Tracing) -> io::Result<()> {
         let Some(burst) = self.burst.take() else { return Ok(()) };
+        let began = burst.began;
         let (records, buffer) = burst.take(&self.slab)?;
         let mut space = self.space.borrow_mut();
         space.free_buffers.push(buffer);
-        tracing.add_burst(self.tracee, &space, records);
+        tracing.add_burst(self.tracee, &space, began, records);
         Ok(())
     }
 
     /// Notes whether it sleeps, and interrupts it if it has computed since, to trace it or to search for subnormals.
-    pub fn look(&mut self, tracing: Option<&mut Tracing>) {
+    pub fn look(&mut self, mut tracing: Option<&mut Tracing>) {
         let traces = tracing.is_some();
+        // If it is gone, an event says so.
+        tracing.iter_mut().for_each(|tracing| _ = tracing.arrays.look(&mut self.space.borrow_mut()));
         if let Some((burst, tracing)) = self.burst.as_ref().zip(tracing) {
             let is_asleep = || ThreadFiles::new(self.tracee.0, false).state().is_some_and(|state| state.is_asleep);
             // No traced code sleeps, and the thread comes back to it only where it asks whether the burst has ended.
@@ -343,6 +364,7 @@ impl Thread {
 
     pub fn retire(mut self, libraries: &mut Libraries, tracing: Option<&mut Tracing>) -> io::Result<()> {
         tracing.into_iter().try_for_each(|tracing| self.collect_burst(tracing))?;
+        self.space.borrow_mut().data.stack_tops.remove(&self.tracee);
         if self.owns_slab {
             self.slab.empty_into(&mut libraries.totals)?;
             self.space.borrow_mut().give_back(self.slab);

@@ -144,6 +144,7 @@ impl<'run> Tracer<'run> {
             return Ok(false);
         };
         if event == Event::Filtered
+            && !self.at_allocator(tracee)?
             && let Err(cause) = self.files.at_call(tracee)
             // One that was killed meanwhile does not make its call.
             && tracee.filtered_call().is_ok()
@@ -166,6 +167,18 @@ impl<'run> Tracer<'run> {
             self.has_begun = matches!(self.tasks.get(&self.root), Some(Task::Counted(thread)) if !thread.is_loading);
         }
         Ok(true)
+    }
+
+    /// Returns whether a hook of the allocator made the call that the thread is stopped at.
+    fn at_allocator(&mut self, tracee: Tracee) -> anyhow::Result<bool> {
+        let (Some(Task::Counted(thread)), Some(tracing)) = (self.tasks.get_mut(&tracee), &mut self.tracing) else {
+            return Ok(false);
+        };
+        match thread.at_allocator(tracing) {
+            // One that was killed meanwhile does not make its call.
+            Err(_) if tracee.filtered_call().is_err() => Ok(true),
+            outcome => outcome.with_context(|| format!("cannot follow the allocations of process {}", tracee.0)),
+        }
     }
 
     fn handle(&mut self, tracee: Tracee, event: Event) -> io::Result<()> {

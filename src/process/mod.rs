@@ -15,6 +15,7 @@ mod remote;
 mod restart;
 mod signals;
 mod tracee;
+mod unwind;
 mod waking;
 mod writers;
 
@@ -33,5 +34,6 @@ pub use remote::Region;
 pub use restart::{Restarter, exposed_to_end_of, is_at_system_call, kernel_tells_arguments};
 pub use signals::{Signals, is_listed, pass_on_interrupt};
 pub use tracee::{Event, RegisterSet, Tracee};
+pub use unwind::{StackCopy, unwind};
 pub use waking::{await_children, has_hung_up, wake_on_time};
 pub use writers::{CloseWatch, has_writer};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::binary::FileOffset;
-use crate::process::ProcessAddress;
+use crate::process::{ProcessAddress, StackCopy};
 
 /// For an event that does not show its thread on a CPU.
 pub const NO_CPU: u32 = u32::MAX;
@@ -64,21 +64,6 @@ pub enum Location {
 
 /// A frame that lies further from the stack pointer is not reached.
 pub const MOST_STACK_BYTES: usize = 32 << 10;
-
-/// What it takes to unwind a 64-bit thread: its registers in user code, and the top of its stack.
-#[derive(Debug, Default, PartialEq)]
-pub struct StackCopy {
-    pub program_counter: u64,
-    pub stack_pointer: u64,
-    /// `rbp` or `x29`.
-    pub frame_pointer: u64,
-    /// `x30`, and 0 on x86-64.
-    pub link_register: u64,
-    /// The thread was in the kernel, which it had entered at the program counter.
-    pub in_kernel: bool,
-    /// From the stack pointer upwards, as much as could be read.
-    pub bytes: Vec<u8>,
-}
 
 /// What a thread has used since its last such event, by the kernel's accounts.
 #[derive(Debug, PartialEq)]

@@ -16,7 +16,6 @@ mod session;
 mod sites;
 mod stacks;
 pub mod tracker;
-mod unwind;
 mod weighted;
 
 pub use environment::kept as kept_environment;

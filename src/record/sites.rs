@@ -4,12 +4,11 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use super::event::{MapEvent, StackCopy};
+use super::event::MapEvent;
 use super::modules::{Modules, OpenFiles};
 use super::moved_text;
-use super::unwind::unwind;
 use crate::binary::FileOffset;
-use crate::process::{AddressSpace, Mapping, ProcessAddress};
+use crate::process::{AddressSpace, Mapping, ProcessAddress, StackCopy, unwind};
 use crate::store::{Chunk, ModuleKind, Site};
 
 /// Recursion makes new chains of calls without end. Past so many sites, a stack that needs another counts as cut.

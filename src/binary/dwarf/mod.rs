@@ -9,6 +9,7 @@ mod scopes;
 mod sections;
 mod split;
 mod units;
+mod variables;
 
 pub use reader::Reader;
 pub use sections::Sections;

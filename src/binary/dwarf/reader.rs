@@ -11,9 +11,9 @@ use super::outline::Outline;
 use super::routines::Routines;
 use super::scopes::Builder;
 use super::units::Units;
-use super::{Sections, lines, split};
+use super::{Sections, lines, split, variables};
 use crate::binary::elf::{DebugFiles, Extent, Layout, Span};
-use crate::binary::{DebugInfo, Gap};
+use crate::binary::{DebugInfo, ElfAddress, Gap, Variable};
 
 pub struct Reader<'a> {
     units: Units<'a>,
@@ -84,6 +84,18 @@ impl<'a> Reader<'a> {
             }
         }
         Some(names)
+    }
+
+    /// It passes over all units, since nothing says which of them has the data at an address.
+    pub fn variables(&self, is_wanted: &(dyn Fn(u64) -> bool + Sync)) -> Vec<(ElfAddress, Variable)> {
+        let of_unit = |index| {
+            let (root, read) = (self.units.root(index).ok()?, |root: Entry| variables::read(root, is_wanted));
+            match root.unit.raw.dwo_id {
+                Some(id) => split::with_unit(root, id, self.packages, self.places, read).ok(),
+                None => Some(read(root)),
+            }
+        };
+        (0..self.units.count()).into_par_iter().filter_map(of_unit).flatten_iter().collect()
     }
 
     fn listed_ranges(&self) -> Vec<Vec<Span>> {

@@ -167,6 +167,13 @@ impl ElfFile {
         Some(program.p_vaddr(LE)..program.p_vaddr(LE).checked_add(program.p_filesz(LE))?)
     }
 
+    /// From the first byte that the loader maps to the last, with those that it fills with zeros.
+    pub fn loaded_span(&self) -> Span {
+        let loaded = self.programs.iter().filter(|program| program.p_type(LE) == elf::PT_LOAD);
+        let spans = loaded.map(|found| found.p_vaddr(LE)..found.p_vaddr(LE).saturating_add(found.p_memsz(LE)));
+        spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+    }
+
     pub fn section(&self, name: &str) -> Option<&Section> {
         self.sections.iter().find(|section| section.name == name)
     }

@@ -1,6 +1,7 @@
 //! What rewriting needs of an instruction set.
 
 use super::assembler::{Assembler, Label, Target};
+use super::hooks::HookIsa;
 use super::probes::ProbeIsa;
 use super::{Loan, Refusal, aarch64, x86};
 use crate::binary::{Arch, ElfAddress, Instruction};
@@ -103,6 +104,13 @@ pub fn isa(arch: Arch) -> &'static dyn Isa {
 }
 
 pub fn probe_isa(arch: Arch) -> &'static dyn ProbeIsa {
+    match arch {
+        Arch::X86_64 => &x86::X86,
+        Arch::Aarch64 => &aarch64::Aarch64,
+    }
+}
+
+pub fn hook_isa(arch: Arch) -> &'static dyn HookIsa {
     match arch {
         Arch::X86_64 => &x86::X86,
         Arch::Aarch64 => &aarch64::Aarch64,

@@ -5,11 +5,13 @@
 //! pads and pointers to functions. So unwinding, `longjmp` and comparisons of pointers work as before.
 
 mod aarch64;
+mod aarch64_hooks;
 mod aarch64_probes;
 mod assembler;
 mod copy;
 mod cross_jumps;
 mod frequency;
+mod hooks;
 mod isa;
 mod network;
 mod placement;
@@ -19,6 +21,7 @@ mod tally;
 mod tests;
 mod trampolines;
 mod x86;
+mod x86_hooks;
 mod x86_probes;
 
 use std::collections::BTreeMap;
@@ -26,7 +29,8 @@ use std::collections::BTreeMap;
 pub use assembler::{Step, Target};
 pub use copy::ALIGNMENT;
 pub use cross_jumps::jumps_into;
-pub use isa::{CURSOR, FIRST_COUNTER, Isa, MINUS_END, Slot, isa};
+pub use hooks::{Condition, HASH_BITS, Hooked, Hooks, KEPT_BELOW, RETURN_BELOW, WayOut, slot_of};
+pub use isa::{CURSOR, FIRST_COUNTER, Isa, MINUS_END, Slot, hook_isa, isa};
 pub use placement::Loan;
 pub use probes::{ADDRESS_BITS, Exit, ProbeId, Touch, TraceMap, TraceOptions};
 #[cfg(test)]

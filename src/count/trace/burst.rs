@@ -18,7 +18,7 @@ const LONGEST: Duration = Duration::from_millis(100);
 
 pub struct Burst {
     buffer: Slab,
-    began: Instant,
+    pub began: Instant,
 }
 
 impl Burst {

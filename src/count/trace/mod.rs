@@ -112,7 +112,7 @@ impl Tracing {
         (self.is_due || earlier.is_some_and(|bursts| bursts < FIRST_BURSTS)) && self.waiting() < LONGEST_QUEUE
     }
 
-    pub fn add_burst(&mut self, thread: Tracee, space: &Space, records: Vec<u64>) {
+    pub fn add_burst(&mut self, thread: Tracee, space: &Space, began: Instant, records: Vec<u64>) {
         let mut last = vec![None; self.lookups.len()];
         for record in records.iter().map(|&word| Record(word)) {
             last.get_mut(record.probe()).into_iter().for_each(|address| *address = Some(record.address()));
@@ -120,7 +120,7 @@ impl Tracing {
         for (probe, (address, lookups)) in last.into_iter().zip(&mut self.lookups).enumerate() {
             if let Some((address, lookups)) = address.zip(lookups.as_mut().filter(|done| **done < ARRAY_SAMPLES)) {
                 *lookups += 1;
-                if let Some(array) = self.arrays.locate(thread, space, address) {
+                if let Some(array) = self.arrays.locate(thread, space, began, address) {
                     *self.found.entry((probe, array)).or_default() += 1;
                 }
             }
@@ -133,7 +133,13 @@ impl Tracing {
     pub fn finish(self) -> Trace {
         drop(self.sender);
         let replay = self.replaying.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        Trace { arrays: self.arrays.finish(), ..replay.finish(&self.found) }
+        let ((arrays, indices), mut found) = (self.arrays.finish(), BTreeMap::new());
+        for ((probe, number), samples) in self.found {
+            if let Some(array) = indices[number as usize] {
+                *found.entry((probe, array)).or_default() += samples;
+            }
+        }
+        Trace { arrays, ..replay.finish(&found) }
     }
 
     fn waiting(&self) -> u64 {

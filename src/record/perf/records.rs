@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use perf_event_open_sys::bindings as perf;
 
 use crate::binary::FileOffset;
-use crate::process::{HOST, ProcessAddress};
-use crate::record::event::{Event, EventKind, FileIdentity, MapEvent, StackCopy};
+use crate::process::{HOST, ProcessAddress, StackCopy};
+use crate::record::event::{Event, EventKind, FileIdentity, MapEvent};
 
 #[derive(Debug, PartialEq)]
 pub enum Record {

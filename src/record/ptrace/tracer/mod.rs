@@ -16,9 +16,9 @@ use nix::unistd::Pid;
 use super::pace::Pace;
 use super::thread::{Found, Round, Thread};
 use super::{Mailbox, Target};
-use crate::process::{self, Event as Stop, Exit, Registers, Restarter, ThreadFiles, Tracee};
+use crate::process::{self, Event as Stop, Exit, Registers, Restarter, StackCopy, ThreadFiles, Tracee};
 use crate::record::code_map::CodeMap;
-use crate::record::event::{Event, EventKind, MOST_STACK_BYTES, NO_CPU, StackCopy};
+use crate::record::event::{Event, EventKind, MOST_STACK_BYTES, NO_CPU};
 use crate::record::sampler::Request;
 use crate::record::session::monotonic_ns;
 

@@ -1,11 +1,25 @@
 //! From a thread's registers and a copy of its stack to the calls that it is in.
 
-use super::event::StackCopy;
+use super::ABI;
 use crate::binary::{Base, FrameRule, StackPlace};
-use crate::process::ABI;
 
 /// Deeper recursion counts as cut.
 const MOST_FRAMES: usize = 256;
+
+/// What it takes to unwind a 64-bit thread: its registers in user code, and the top of its stack.
+#[derive(Debug, Default, PartialEq)]
+pub struct StackCopy {
+    pub program_counter: u64,
+    pub stack_pointer: u64,
+    /// `rbp` or `x29`.
+    pub frame_pointer: u64,
+    /// `x30`, and 0 on x86-64.
+    pub link_register: u64,
+    /// The thread was in the kernel, which it had entered at the program counter.
+    pub in_kernel: bool,
+    /// From the stack pointer upwards, as much as could be read.
+    pub bytes: Vec<u8>,
+}
 
 /// The frames, innermost first, and whether the last is the outermost. `look_up` gets the program counter, and then an
 /// address inside each call; it gives `None` for one that is in no code.
