@@ -53,6 +53,24 @@ impl Finding {
         self.function.zip(self.in_loop)
     }
 
+    /// Takes over the loops of other findings that say the same.
+    pub fn stand_for(&mut self, others: &[Self], profile: &Profile) {
+        let rows = |finding: &Self| match finding.covers.is_empty() {
+            true => Vec::from_iter(finding.function.map(|function| (function, finding.in_loop))),
+            false => finding.covers.clone(),
+        };
+        let added = Vec::from_iter(others.iter().flat_map(rows));
+        let wall_s: f64 = added.iter().map(|&row| profile.metrics(row).exclusive_wall_s).sum();
+        let place = |finding: &Self| {
+            let lines = finding.lines.as_ref()?;
+            Some(format!("{}:{}", lines.file.rsplit('/').next()?, lines.first))
+        };
+        let places = Vec::from_iter(others.iter().filter_map(place));
+        self.evidence += &format!(" The same holds for {} more loops, which take {wall_s:.2} s", others.len());
+        self.evidence += &if places.is_empty() { ".".to_owned() } else { format!(": {}.", places.join(", ")) };
+        self.covers = [rows(self), added].concat();
+    }
+
     /// Its gain, or without one a part of the wall time of the code that it is about.
     fn worth_s(&self, profile: &Profile) -> f64 {
         let stake_s = match (self.function, &self.covers[..]) {

@@ -128,9 +128,21 @@ impl<'run> Toolchain<'run> {
         })
     }
 
-    /// The flags for all of these, if it has one for each.
-    pub fn flags_for(&self, purposes: &[Purpose]) -> Option<String> {
-        Some(purposes.iter().map(|&purpose| self.flag(purpose)).collect::<Option<Vec<_>>>()?.join(" "))
+    /// The flags for those of these that the code was not built for. `None` unless the compiler has one for each.
+    pub fn missing_flags(&self, purposes: &[Purpose]) -> Option<Vec<&'static str>> {
+        purposes.iter().filter(|&&purpose| !self.has(purpose)).map(|&purpose| self.flag(purpose)).collect()
+    }
+
+    fn has(&self, purpose: Purpose) -> bool {
+        let cpu = || self.flags().rev().find_map(|flag| flag.strip_prefix("-march=").or(flag.strip_prefix("-mcpu=")));
+        match purpose {
+            Purpose::Optimise => matches!(self.optimisation(), Some("3" | "fast")),
+            // gcc records the CPU that `native` stood for.
+            Purpose::ThisCpu => {
+                cpu().is_some_and(|cpu| !["x86-64", "armv", "generic"].iter().any(|any| cpu.starts_with(any)))
+            }
+            _ => self.flags().any(|flag| Some(flag) == self.flag(purpose)),
+        }
     }
 
     /// The flag that makes it call libmvec's version of a function. LLVM has a list of those that it knows.

@@ -163,6 +163,26 @@ impl Body {
         self.sum(|instruction| f64::from(is_meant(instruction)))
     }
 
+    /// The blocks that run on only some sides of the branch with this index, up to where the sides meet.
+    pub fn sides_of(&self, branch: usize) -> Vec<&Block> {
+        let Some(start) = self.blocks.iter().position(|block| block.instructions.contains(&branch)) else {
+            return Vec::new();
+        };
+        let mut reached = vec![start];
+        for (at, block) in self.blocks.iter().enumerate().skip(start + 1) {
+            if block.predecessors.iter().any(|before| reached.contains(before)) {
+                let is_passed = |later: &Block| later.predecessors.iter().any(|before| reached.contains(before));
+                if !self.blocks[at + 1..].iter().any(is_passed)
+                    && reached.iter().all(|&side| !self.blocks[side].repeats)
+                {
+                    break;
+                }
+                reached.push(at);
+            }
+        }
+        reached[1..].iter().map(|&at| &self.blocks[at]).collect()
+    }
+
     /// The paths over the blocks that are open, and for each block whether all of them have it.
     fn count_paths(&self, is_open: impl Fn(&[LoopInstruction]) -> bool) -> (f64, Vec<bool>) {
         let open: Vec<f64> = self

@@ -10,7 +10,7 @@ use crate::binary::{Kind, Operation};
 use crate::profile::{Function, Served};
 
 /// The instructions that a core has in flight. Short loops overlap within so many, and so do the chains of an iteration.
-const WINDOW: f64 = 300.0;
+pub const WINDOW: f64 = 300.0;
 
 /// Latencies differ among cores, but a chain that would take so many times the measured time is not there.
 const REFUTED: f64 = 1.7;
@@ -18,7 +18,7 @@ const REFUTED: f64 = 1.7;
 /// In cycles, the likely cost and the greatest: of a misprediction, with the work that it throws away,
 const MISPREDICTION: [f64; 2] = [18.0, 45.0];
 /// of a line that comes unforeseen from the second cache, the last one and memory, where others are on their way too,
-const UNPREFETCHED: [[f64; 2]; 3] = [[3.0, 20.0], [15.0, 120.0], [60.0, 900.0]];
+const UNPREFETCHED: [[f64; 2]; 3] = [[3.0, 20.0], [15.0, 120.0], [60.0, 500.0]];
 /// of a conflict miss in the first cache and in the second,
 const CONFLICT: [[f64; 2]; 2] = [[6.0, 40.0], [20.0, 120.0]];
 /// of an access to a line that another core keeps taking, of a call, of an atomic update, and of a subnormal operand.
@@ -26,6 +26,9 @@ const SHARED_LINE: [f64; 2] = [20.0, 300.0];
 const CALL: [f64; 2] = [6.0, 40.0];
 const ATOMIC: [f64; 2] = [18.0, 100.0];
 const SUBNORMAL: [f64; 2] = [20.0, 200.0];
+
+/// So many times that, where a miss overlaps with no other and walks the page tables too.
+const ALONE: f64 = 4.0;
 
 /// Other cores use the last cache too, so data of more than this share of it may come from memory.
 const SURELY_CACHED: f64 = 0.125;
@@ -133,9 +136,19 @@ impl Facts<'_> {
         observed.footprint_bytes.max(working_set) as f64 > SURELY_CACHED * self.roofs.last_cache_bytes
     }
 
+    /// In an iteration. The CPU's own counter knows its predictor better than the model does.
+    fn measured_mispredictions(&self) -> Option<f64> {
+        let metrics = &self.function.loops[self.index].metrics;
+        Some(metrics.exclusive_work.as_ref()?.sampled.branch_misses? / metrics.trips?.iterations)
+    }
+
     fn claim_misses(&self, observed: &Observed, claims: &mut Vec<Claim>) {
         let sum = &observed.sum;
-        claims.push(claim(Cause::Branches, sum.mispredictions, MISPREDICTION));
+        claims.push(claim(
+            Cause::Branches,
+            self.measured_mispredictions().unwrap_or(sum.mispredictions),
+            MISPREDICTION,
+        ));
         claims.push(claim(Cause::FalseSharing, sum.falsely_shared, SHARED_LINE));
         claims.push(claim(Cause::CacheConflicts, sum.served[0].conflicts, CONFLICT[0]));
         claims.push(claim(Cause::CacheConflicts, sum.beyond(1, |served| served.conflicts), CONFLICT[1]));
@@ -146,7 +159,11 @@ impl Facts<'_> {
             let [_, most] = UNPREFETCHED[level + usize::from(level == 1 && self.may_leave_the_last_cache(observed))];
             let cause = if level == 0 && !is_chase { Cause::CacheBandwidth } else { Cause::MemoryLatency };
             let unforeseen = (served.unprefetched - served.conflicts).max(0.0);
-            claims.push(claim(cause, unforeseen, [if is_chase { 4.0 * likely } else { likely }, most]));
+            claims.push(claim(
+                cause,
+                unforeseen,
+                [likely, most].map(|cost| if is_chase { ALONE * cost } else { cost }),
+            ));
         }
     }
 }

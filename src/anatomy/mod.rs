@@ -30,6 +30,7 @@ pub use account::Account;
 pub use body::{Body, LoopInstruction};
 pub use cause::Cause;
 pub use chosen_loops::without_a_run;
+pub use claims::WINDOW;
 pub use dependences::{Carried, Class};
 pub use hot_loops::{HotLoops, LoopKey, MeasuredLoop, anatomy_of};
 pub use induction::Induction;

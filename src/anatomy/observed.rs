@@ -108,10 +108,14 @@ fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Mis
         if step == Some(0) && !instruction.stores() && misses[index].falsely_shared == 0.0 {
             continue;
         }
-        let name = traced.array_of(access).cloned().unwrap_or_else(|| unnamed(structure, instruction.at));
-        groups.entry((name, step)).or_default().push((index, access));
+        let name = traced.array_of(access).cloned();
+        let stream = code.streams.iter().position(|stream| name.is_none() && stream.instructions.contains(&index));
+        groups
+            .entry((name.unwrap_or_else(|| unnamed(structure, instruction.at)), step, stream))
+            .or_default()
+            .push((index, access));
     }
-    let array = |((name, step), members): ((ArrayName, Option<i64>), Vec<(usize, &AccessTrace)>)| {
+    let array = |((name, step, _), members): ((ArrayName, Option<i64>, _), Vec<(usize, &AccessTrace)>)| {
         let instructions: Vec<usize> = members.iter().map(|&(index, _)| index).collect();
         let own = || instructions.iter().map(|&index| &code.body.instructions[index]);
         let total =
@@ -124,7 +128,10 @@ fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Mis
         let is_across = step.is_some_and(|step| step.unsigned_abs() > u64::from(widest * copies))
             && widest > 8
             && own().all(|found| found.operation.access.is_some_and(|access| !access.gathers));
-        let iterations = i64::from(copies * if is_across { 1 } else { lanes });
+        let spread =
+            code.streams.iter().find(|stream| stream.is_spread && stream.instructions.contains(&instructions[0]));
+        let iterations = spread.and_then(|stream| stream.copies).unwrap_or(copies * if is_across { 1 } else { lanes });
+        let iterations = i64::from(iterations);
         ArrayUse {
             name,
             stride_bytes: step.map(|step| if step % iterations == 0 { step / iterations } else { step }),

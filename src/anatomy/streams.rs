@@ -18,6 +18,8 @@ pub struct TracedStream {
     pub instructions: Vec<usize>,
     /// How many accesses of one size share an iteration's step among them.
     pub copies: Option<u32>,
+    /// Its copies lie far apart and divide its step evenly, as the rows of a column do that is unrolled or gathered by hand.
+    pub is_spread: bool,
     /// A load reads what an earlier iteration stored.
     pub feeds_back: bool,
 }
@@ -124,6 +126,11 @@ fn stream(body: &Body, accesses: &[MemoryAccess]) -> TracedStream {
     let widest = used().map(|access| access.piece).max().unwrap_or(0);
     let copies = period.and_then(|_| used_bytes.checked_div(widest)).map(|copies| copies.max(1));
 
+    let spacing =
+        period.zip(copies).filter(|&(_, copies)| copies > 1).map(|(period, copies)| period / i64::from(copies));
+    let is_spread =
+        spacing.is_some_and(|spacing| spacing > NEAR_BYTES as i64 && spans.iter().all(|span| span.0 % spacing == 0));
+
     let (loads, stores) = (
         || accesses.iter().filter(|access| body.instructions[access.index].loads()),
         || accesses.iter().filter(|access| body.instructions[access.index].stores()),
@@ -141,6 +148,7 @@ fn stream(body: &Body, accesses: &[MemoryAccess]) -> TracedStream {
         across: Vec::new(),
         instructions,
         copies,
+        is_spread,
     }
 }
 

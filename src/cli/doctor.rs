@@ -25,7 +25,13 @@ pub fn doctor() -> anyhow::Result<u8> {
     let limits = limits();
     let signals = Signals::hold().context("cannot take over signals")?;
     let probe = |method| {
-        let request = Request { method: Some(method), rate_hz: DEFAULT_RATE_HZ, stack_rate_hz: 1, instructions: true };
+        let request = Request {
+            method: Some(method),
+            rate_hz: DEFAULT_RATE_HZ,
+            stack_rate_hz: 1,
+            instructions: true,
+            misses: false,
+        };
         request.probe(&signals).map_err(|refusal| format!("{refusal:#}"))
     };
     let (perf, ptrace) = (probe(Method::Perf), probe(Method::Ptrace));

@@ -58,8 +58,8 @@ pub struct Subject<'run> {
     pub departures: Departures,
     pub subnormals: BTreeMap<ElfAddress, u32>,
     pub late_subnormals: BTreeMap<ElfAddress, u32>,
-    /// How many bursts began in it.
-    pub bursts: u32,
+    /// How many bursts began in each of its loops, and outside them.
+    pub bursts: BTreeMap<Option<usize>, u32>,
     /// Why some process ran it without counting.
     pub failure: Option<Refusal>,
 }
@@ -202,7 +202,7 @@ impl<'run> Library<'run> {
         }
         self.parts.extend(rewritten.originals().iter().map(|part| (part.address, (part.end(), self.subjects.len()))));
         let offset = self.size().next_multiple_of(ALIGNMENT);
-        let (departures, subnormals, late_subnormals) = Default::default();
+        let (departures, subnormals, late_subnormals, bursts) = Default::default();
         self.subjects.push(Subject {
             code,
             rewritten,
@@ -210,7 +210,7 @@ impl<'run> Library<'run> {
             departures,
             subnormals,
             late_subnormals,
-            bursts: 0,
+            bursts,
             failure: None,
         });
         Ok(end_slot)

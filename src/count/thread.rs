@@ -261,7 +261,7 @@ impl Thread {
         self.restarter.paused(self.tracee, registers)?;
         let installed = self.space.borrow().in_copy(registers.program_counter(), libraries);
         if let Some(tracing) = tracing
-            && self.renew_burst(installed, tracing, libraries)?
+            && self.renew_burst((installed, registers.program_counter()), tracing, libraries)?
         {
             return Ok(false);
         }
@@ -293,7 +293,7 @@ impl Thread {
     /// it is in a burst now.
     fn renew_burst(
         &mut self,
-        installed: Option<Installed>,
+        (installed, here): (Option<Installed>, u64),
         tracing: &mut Tracing,
         libraries: &mut Libraries,
     ) -> io::Result<bool> {
@@ -305,12 +305,14 @@ impl Thread {
             return Ok(self.burst.is_some());
         };
         let subject = &mut libraries.list[installed.library].subjects[installed.subject];
-        let bursts = subject.rewritten.trace_map.as_ref().map(|_| subject.bursts);
+        let place = subject.rewritten.traced_loop_at((here - installed.copy) as u32);
+        let bursts = place.map(|place| subject.bursts.entry(place).or_default());
         let mut space = self.space.borrow_mut();
-        let Some(buffer) = tracing.wants_burst(bursts).then(|| space.free_buffers.pop()).flatten() else {
+        let Some(buffer) = tracing.wants_burst(bursts.as_deref().copied()).then(|| space.free_buffers.pop()).flatten()
+        else {
             return Ok(false);
         };
-        subject.bursts += 1;
+        bursts.into_iter().for_each(|bursts| *bursts += 1);
         self.burst = Some(Burst::begin(&self.slab, buffer)?);
         Transfer::new(self.tracee, &space, &self.slab)?.switch_to(Version::Tracing, libraries).map(|()| true)
     }

@@ -34,6 +34,8 @@ pub struct Request {
     pub stack_rate_hz: u32,
     /// Retired instructions are sampled too, where the machine counts them.
     pub instructions: bool,
+    /// The same for the counters of cache misses and mispredictions.
+    pub misses: bool,
 }
 
 pub struct Attached {
@@ -162,7 +164,8 @@ mod tests {
     #[test]
     fn a_rate_is_lowered_until_its_samples_cost_a_tenth_of_the_time() {
         let rates = |rate_hz, cost_us| {
-            let asked = Request { method: None, rate_hz, stack_rate_hz: rate_hz / 10, instructions: false };
+            let asked =
+                Request { method: None, rate_hz, stack_rate_hz: rate_hz / 10, instructions: false, misses: false };
             let got = asked.within(Duration::from_micros(cost_us));
             (got.rate_hz, got.stack_rate_hz)
         };

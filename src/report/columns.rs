@@ -408,6 +408,12 @@ pub static COLUMNS: &[Column] = &[
     Column::of_work("mispredictions", "Mispredictions", Unit::Amount, |row| Some(row.work()?.misses()?.mispredictions.round()))
         .estimate()
         .means("Of its conditional branches and switches. Estimated from a trace, with a model of a branch predictor."),
+    Column::of_work("pmu_l1_load_misses", "L1 load misses (PMU)", Unit::Amount, |row| row.work()?.sampled.l1_load_misses)
+        .estimate()
+        .means("From samples of the CPU's own counter in the timed run, with --explain on a machine that has one."),
+    Column::of_work("pmu_branch_misses", "Branch misses (PMU)", Unit::Amount, |row| row.work()?.sampled.branch_misses)
+        .estimate()
+        .means("From samples of the CPU's own counter in the timed run, with --explain on a machine that has one."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.

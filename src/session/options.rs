@@ -109,8 +109,14 @@ impl Sampling {
         let affordable_hz = STACKS_PER_SECOND.div_ceil(crate::machine::online_cpus().len().max(1) as u32);
         let default_hz = self.rate.div_ceil(10).min(affordable_hz);
         let stack_rate_hz = self.stack_rate.unwrap_or(default_hz);
-        let request =
-            Request { method, rate_hz: self.rate, stack_rate_hz, instructions: !self.no_estimate }.affordable();
+        let request = Request {
+            method,
+            rate_hz: self.rate,
+            stack_rate_hz,
+            instructions: !self.no_estimate,
+            misses: self.explain && !self.no_estimate,
+        }
+        .affordable();
         static TOLD: std::sync::Once = std::sync::Once::new();
         if request.rate_hz < self.rate {
             let note = format!(

@@ -8,6 +8,7 @@
 //! | `not=a,b` | The case is a near miss of these rules. Every rule needs one, as well as a case that gets it |
 //! | `says=text` | One of its findings has this text |
 //! | `trips=N cycles=C` | The run is counted: each loop makes N trips, and an innermost iteration takes C cycles |
+//! | `trace=a,b` | A counted run is traced too. `loop_trace.rs` has the words |
 //! | `compiler=text` | The producer with its flags, in place of gcc at `-O3` |
 //! | `cpu=a,b` | The CPU's features, in place of AVX2 or 256-bit SVE |
 
@@ -41,7 +42,10 @@ impl Case<'_> {
 fn cases(source: &str) -> Vec<Case<'_>> {
     let setting = |word: &String| {
         let (key, value) = word.split_once('=').unwrap_or_else(|| panic!("{word} is not KEY=VALUE"));
-        assert!(["gets", "not", "says", "trips", "cycles", "compiler", "cpu"].contains(&key), "unknown setting {key}");
+        assert!(
+            ["gets", "not", "says", "trips", "cycles", "trace", "compiler", "cpu"].contains(&key),
+            "unknown setting {key}"
+        );
         (key.to_owned(), value.to_owned())
     };
     let mut all = Vec::new();
@@ -76,7 +80,10 @@ fn simulate(listing: &Listing, arch: &str, case: &Case) -> Run {
         let counted = FunctionCounts::Counted(count(listing, case.function, trips, seconds * GHZ * 1e9 / cycles));
         let functions = BTreeMap::from([(listing.function(case.function).0.code.entry, counted)]);
         let sve_bytes = features.contains("sve").then_some(32);
-        run.counts = Some(Counts { modules: BTreeMap::from([(module, functions)]), sve_bytes, ..Counts::default() });
+        let trace =
+            case.get("trace").map(|setting| super::loop_trace::trace(module, listing.function(case.function), setting));
+        run.counts =
+            Some(Counts { modules: BTreeMap::from([(module, functions)]), sve_bytes, trace, ..Counts::default() });
         let bandwidths =
             [(Some(1), 200.0), (Some(2), 80.0), (None, 10.0)].map(|(cache, gb_s)| Bandwidth { cache, gb_s });
         let roofs = Roofs { cores: 1, double_gflops: 50.0, bandwidths: bandwidths.into() };

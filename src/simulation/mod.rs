@@ -4,6 +4,7 @@ mod jobs;
 mod large_run;
 mod listing;
 mod loop_rules;
+mod loop_trace;
 mod placement;
 mod run_rules;
 mod scaling;

@@ -12,6 +12,10 @@ use super::{Chunk, Stacks};
 /// Retired instructions of user code.
 pub const INSTRUCTIONS: &str = "instructions";
 
+/// Loads that missed the first data cache, and mispredicted branches.
+pub const L1_LOAD_MISSES: &str = "L1-dcache-load-misses";
+pub const BRANCH_MISSES: &str = "branch-misses";
+
 /// One event during one chunk.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EventSamples {

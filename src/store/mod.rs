@@ -29,7 +29,7 @@ pub use claim::Claim;
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 pub use directory::{EventWriter, RunDirectory, folder_name};
-pub use events::{CounterTotals, EventSamples, INSTRUCTIONS, RecordedEvent, SampleSum};
+pub use events::{BRANCH_MISSES, CounterTotals, EventSamples, INSTRUCTIONS, L1_LOAD_MISSES, RecordedEvent, SampleSum};
 pub use folder::RecorderFolder;
 pub use history::ThreadHistory;
 pub use job::{ClockSource, JobSpec, Rank, RankEnd, RankRegistry};

@@ -135,6 +135,15 @@ impl Rewritten {
         steps[steps.partition_point(|&(start, _)| start < offset)..].iter().map(|&(_, step)| step)
     }
 
+    /// The innermost loop around an offset of the copy, if there is one. `None` if the function is not traced.
+    pub fn traced_loop_at(&self, offset: u32) -> Option<Option<usize>> {
+        let original = self.steps_from(offset).find_map(|step| match step {
+            Step::Original(index) => self.network.node_of(index as usize),
+            _ => None,
+        });
+        Some(self.trace_map.as_ref()?.nodes[original?].innermost)
+    }
+
     pub fn instruction_at(&self, address: ElfAddress) -> Option<usize> {
         self.network.starting_at(address)
     }

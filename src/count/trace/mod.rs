@@ -39,7 +39,7 @@ use table::Record;
 /// Of one CPU, what replaying takes in the run's first seconds. Its share then falls with the run's length.
 const EARLY_SHARE: f64 = 0.4;
 const EARLY_S: f64 = 5.0;
-/// A function gets so many bursts whatever they cost, so that a late or short phase is seen too.
+/// A loop gets so many bursts whatever they cost, so that a late or short phase is seen too.
 const FIRST_BURSTS: u32 = 4;
 /// The bursts that may wait to be replayed.
 const LONGEST_QUEUE: u64 = 12;
@@ -107,7 +107,7 @@ impl Tracing {
         self.is_due = self.waiting() == 0 && 1e-9 * spent_s as f64 <= allowed_s;
     }
 
-    /// For a thread that is stopped in a function where so many bursts have begun. `None` if that is not traced.
+    /// For a thread that is stopped in a loop where so many bursts have begun. `None` if that is not traced.
     pub fn wants_burst(&self, earlier: Option<u32>) -> bool {
         (self.is_due || earlier.is_some_and(|bursts| bursts < FIRST_BURSTS)) && self.waiting() < LONGEST_QUEUE
     }

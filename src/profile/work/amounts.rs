@@ -1,5 +1,6 @@
 //! Amounts of work that add up, and the figures that follow from them.
 
+use super::counters::Sampled;
 use crate::binary::{Arithmetic, InstructionWork, Precision};
 use crate::profile::{Metrics, Misses, Profile};
 
@@ -30,6 +31,7 @@ pub struct Work {
     pub estimate: Option<Estimate>,
     /// `None` for code that was not traced. Read it with [`Self::misses`].
     pub misses: Option<Box<Misses>>,
+    pub sampled: Sampled,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -91,6 +93,7 @@ impl Work {
         self.partial |= other.partial;
         // A run that can rule subnormals out does so for all its code, so no sum has `None` beside `Some(false)`.
         self.subnormals = self.subnormals.max(other.subnormals);
+        self.sampled.add(other.sampled, times);
         if let Some(other) = &other.misses {
             self.misses.get_or_insert_default().add(other, times);
         }

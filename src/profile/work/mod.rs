@@ -2,6 +2,7 @@
 
 mod amounts;
 mod counted;
+mod counters;
 mod estimate;
 mod excerpt;
 mod misses;
@@ -56,10 +57,14 @@ pub struct Total {
 impl Ledger {
     /// Counts where there are any, since mixing them with estimates would make every sum an estimate.
     pub fn of(run: &Run, places: &Places, threads: &[Thread]) -> Self {
+        let cpu_s = threads.iter().map(|thread| thread.time_s).sum();
         let mut nodes = match &run.counts {
             Some(counts) => Ok(counted::nodes(counts, places)),
-            None => estimate::nodes(&run.recording, places, threads.iter().map(|thread| thread.time_s).sum()),
+            None => estimate::nodes(&run.recording, places, cpu_s),
         };
+        if let Ok(nodes) = &mut nodes {
+            counters::enter(nodes, &run.recording, places, cpu_s);
+        }
         if let (Ok(nodes), Some(_)) = (&mut nodes, run.recording.excerpt_ns()) {
             excerpt::scale(nodes, &run.recording, places);
         }

@@ -160,7 +160,7 @@ mod tests {
         static TABLE: [SampledEvent; 2] = [page_faults("addresses", 0.0, false), page_faults("stacks", 5.5e-6, true)];
         // The child inherits this thread's events, and its `exec` starts them.
         let (this_thread, periods) = (Pid::from_raw(0), Periods::new(1000, 0));
-        let request = Request { method: None, rate_hz: 1000, stack_rate_hz: 0, instructions: false };
+        let request = Request { method: None, rate_hz: 1000, stack_rate_hz: 0, instructions: false, misses: false };
         let mut sampler = PerfSampler::attach(this_thread, periods, request).unwrap();
         let attach = |event| CounterSampler::attach(event, this_thread, &machine::online_cpus(), periods.nominal_ns);
         sampler.counters = TABLE.iter().filter_map(attach).collect();

@@ -3,7 +3,7 @@
 use perf_event_open_sys::bindings as perf;
 
 use crate::record::Request;
-use crate::store::INSTRUCTIONS;
+use crate::store::{BRANCH_MISSES, INSTRUCTIONS, L1_LOAD_MISSES};
 
 pub struct SampledEvent {
     /// As `perf list` has it. Runs store it, so it never changes.
@@ -24,10 +24,31 @@ pub struct Source {
     pub config: u32,
 }
 
-pub static EVENTS: &[SampledEvent] = &[SampledEvent {
-    name: INSTRUCTIONS,
-    source: Source { kind: perf::PERF_TYPE_HARDWARE, config: perf::PERF_COUNT_HW_INSTRUCTIONS },
-    per_ns: 5.0,
-    with_stack: false,
-    is_wanted: |request| request.instructions,
-}];
+pub static EVENTS: &[SampledEvent] = &[
+    SampledEvent {
+        name: INSTRUCTIONS,
+        source: Source { kind: perf::PERF_TYPE_HARDWARE, config: perf::PERF_COUNT_HW_INSTRUCTIONS },
+        per_ns: 5.0,
+        with_stack: false,
+        is_wanted: |request| request.instructions,
+    },
+    SampledEvent {
+        name: L1_LOAD_MISSES,
+        source: Source {
+            kind: perf::PERF_TYPE_HW_CACHE,
+            config: perf::PERF_COUNT_HW_CACHE_L1D
+                | perf::PERF_COUNT_HW_CACHE_OP_READ << 8
+                | perf::PERF_COUNT_HW_CACHE_RESULT_MISS << 16,
+        },
+        per_ns: 0.5,
+        with_stack: false,
+        is_wanted: |request| request.misses,
+    },
+    SampledEvent {
+        name: BRANCH_MISSES,
+        source: Source { kind: perf::PERF_TYPE_HARDWARE, config: perf::PERF_COUNT_HW_BRANCH_MISSES },
+        per_ns: 0.05,
+        with_stack: false,
+        is_wanted: |request| request.misses,
+    },
+];

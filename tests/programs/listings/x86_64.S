@@ -22,6 +22,10 @@
 // Now it waits for its data, and it is still too short for vectors.
 // case trips=3 cycles=100 not=short-trip-count,not-vectorized
 // case trips=10000000 cycles=8 gets=memory-bound not=not-vectorized says='bandwidth of memory'
+// case trips=1000 cycles=2 trace=plain gets=not-vectorized not=carried-dependence,cache-misses,cache-conflicts,false-sharing says='showed in 100000 traced iterations'
+// case trips=1000 cycles=1.5 gets=not-vectorized says='is not known: --explain looks'
+// case trips=1000 cycles=3 trace=flow:3 gets=carried-dependence not=not-vectorized says='`first` that it wrote 3 iterations before'
+// case trips=1000 cycles=2 trace=anti:1 gets=not-vectorized not=carried-dependence
         function scale
         xor     %eax, %eax
         mov     %rcx, %rdx
@@ -62,6 +66,9 @@
 // case gets=strided-access says='8 bytes of every 512'
 // case gets=strided-access compiler='GNU Fortran2008 12.2.0 -O3' says='first index'
 // case trips=1000000 cycles=24 gets=strided-access not=memory-bound
+// case trips=64 cycles=20 trace=stride:4096,l2,conflicts gets=cache-conflicts not=strided-access says='from 4096 to 4160 bytes'
+// case trips=64 cycles=1.5 trace=stride:4160 not=cache-conflicts,strided-access
+// case trips=1000 cycles=60 trace=stride:4160,memory gets=strided-access says='`first` by 4160 bytes'
         function scale_column
 1:      vmovsd  (%rsi), %xmm0
         vmulsd  %xmm1, %xmm0, %xmm0
@@ -79,6 +86,8 @@
         finish  count_flags
 
 // case gets=indirect-access says='addresses from data'
+// case trips=1000 cycles=100 trace=random,memory gets=cache-misses not=indirect-access says='no order that a prefetcher'
+// case trips=1000 cycles=2 trace=random not=cache-misses,indirect-access
         function gather
 1:      movslq  (%rcx,%rax,4), %r8
         vmovsd  (%rsi,%r8,8), %xmm0
@@ -224,6 +233,55 @@
         addq    $1, (%rdi,%r8,8)
         next
         finish  private_histogram
+
+// case trips=1000 cycles=40 trace=stride:0,shared gets=false-sharing says='lines of `first`'
+// case trips=1000 cycles=6 trace=stride:0 not=false-sharing
+        function tally
+1:      addq    $1, (%rdi)
+        next
+        finish  tally
+
+// case trips=1000 cycles=14 trace=coin gets=branch-mispredictions says='Compute both sides'
+// case trips=1000 cycles=3 trace=plain not=branch-mispredictions
+        function sum_if_set
+1:      cmpb    $0, (%rsi,%rax)
+        je      2f
+        imul    %rax, %r8
+2:      next
+        finish  sum_if_set
+
+// case gets=carried-dependence not=not-vectorized says='that the one before wrote'
+        function use_last
+1:      vaddsd  (%rcx,%rax,8), %xmm0, %xmm2
+        vmovsd  %xmm2, (%r8,%rax,8)
+        vmulsd  (%rsi,%rax,8), %xmm1, %xmm0
+        vmovsd  %xmm0, (%rdi,%rax,8)
+        next
+        finish  use_last
+
+// case gets=not-vectorized says='into a local variable before the loop'
+// case trips=1000 cycles=2 trace=stride:0,flow:1 gets=carried-dependence not=not-vectorized says='also writes that row'
+        function relax_row
+1:      vmovsd  (%rcx), %xmm0
+        vaddsd  (%rsi,%rax,8), %xmm0, %xmm0
+        vmovsd  %xmm0, (%rdi,%rax,8)
+        next
+        finish  relax_row
+
+// case gets=strided-access not=dependency-chain says='Swap it with'
+// case trips=1000 cycles=10 trace=stride:8000,l2 gets=strided-access says='Swap it with'
+        function product_by_columns
+2:      mov     %r9, %rsi
+        xor     %eax, %eax
+1:      vaddsd  (%rsi), %xmm0, %xmm0
+        add     $8000, %rsi
+        next
+        vmovsd  %xmm0, (%rdi)
+        add     $8, %r9
+        add     $8, %rdi
+        cmp     %r10, %r9
+        jne     2b
+        finish  product_by_columns
 
 // For the rules on threads: the name is that of an OpenMP region.
         function solve._omp_fn.0

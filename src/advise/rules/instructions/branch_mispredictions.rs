@@ -1,8 +1,8 @@
 //! A loop with a branch that the core cannot predict.
 
-use super::hot_loop::{Diagnosis, HotLoop};
+use super::hot_loop::{Diagnosis, HotLoop, RARE};
 use crate::advise::toolchain::Language;
-use crate::anatomy::{Cause, cost};
+use crate::anatomy::{Cause, ChainKind};
 use crate::binary::{Control, Kind};
 
 /// Of the loop's time.
@@ -12,7 +12,10 @@ const LEAST_SHARE: f64 = 0.25;
 const NOTABLE: f64 = 0.2;
 
 /// Doing both sides of a branch is cheap if it adds no more instructions than this.
-const SHORT_SIDE: usize = 12;
+const SHORT_SIDE: usize = 16;
+
+/// Instructions in a cycle.
+const USUAL_ISSUE: f64 = 4.0;
 
 /// Of the mispredictions' time, what stays as the cost of choosing without a branch.
 const COST_OF_CHOOSING: f64 = 0.25;
@@ -29,8 +32,11 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     // Its own last branch, with the one that a compiler copies to the end of each path.
     let ends_the_loop =
         branch.exits && body.blocks.iter().any(|block| block.repeats && block.instructions.contains(&worst));
-    let skipped = Vec::from_iter(body.instructions.iter().filter(|found| (0.01..0.95).contains(&found.weight)));
-    let is_pure = body.is_simple && skipped.iter().all(|found| !matches!(found.kind(), Kind::Call | Kind::Special));
+    let sides = body.sides_of(worst);
+    let skipped = Vec::from_iter(sides.iter().flat_map(|side| &body.instructions[side.instructions.clone()]));
+    let is_pure = sides.iter().all(|side| !side.instructions.is_empty())
+        && skipped.iter().all(|found| found.weight < RARE || !matches!(found.kind(), Kind::Call | Kind::Special));
+    let is_chained = hot.code.chains.iter().any(|chain| chain.summary.kind != ChainKind::Reduction);
     let share_of_marked = instructions.iter().map(|&index| missed(index)).sum::<f64>() / observed.sum.mispredictions;
     let saved = account.saving_without(&[Cause::Branches], share_of_marked * (1.0 - COST_OF_CHOOSING));
     let select = match hot.toolchain().language {
@@ -46,20 +52,18 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
             None,
         ),
         () if branch.exits => ("way out of the loop", "Sort the work so that it ends alike many times in a row, or test several elements at once.".to_owned(), None),
-        () if is_pure && skipped.len() <= SHORT_SIDE * instructions.len() => {
-            let both = cost::throughput(body, |found| if found.weight >= 0.01 { found.weight.recip().max(1.0) } else { 1.0 });
-            let added = (both - cost::throughput(body, |_| 1.0)) / account.cycles;
-            (
-                "branch",
-                format!("Compute both sides and choose the result without a branch, by {select}. Or sort the data by the condition."),
-                Some(saved - added).filter(|&saves| saves > 0.0),
-            )
+        () if is_pure && skipped.len() <= SHORT_SIDE => {
+            let added = skipped.iter().map(|found| (branch.weight - found.weight).max(0.0)).sum::<f64>() / USUAL_ISSUE;
+            // Without the branch, a search waits for each comparison in place of guessing ahead.
+            let saves = Some(saved - added / account.cycles).filter(|&saves| saves > 0.0 && !is_chained);
+            ("branch", format!("Compute both sides and choose the result without a branch, by {select}. Or sort the data by the condition."), saves)
         }
-        () => (
+        () if body.is_simple && !is_chained => (
             "branch",
             "Split the loop: first list the elements that pass the test, without a branch, as in `list[n] = i; n += test`, and then do the work for that list.".to_owned(),
             is_pure.then_some(saved),
         ),
+        () => ("branch", "Sort or group the work, so that the test comes out alike many times in a row.".to_owned(), None),
     };
     Some(Diagnosis {
         message: format!(

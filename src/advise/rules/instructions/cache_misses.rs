@@ -9,6 +9,9 @@ use crate::profile::Misses;
 /// Of the loop's time.
 const LEAST_SHARE: f64 = 0.3;
 
+/// Of an array's misses.
+const MOSTLY: f64 = 0.8;
+
 /// Data of more bytes than this has more pages than a TLB holds.
 const TLB_REACH: f64 = 16e6;
 
@@ -24,7 +27,9 @@ pub fn judge_unforeseen(hot: &HotLoop) -> Option<Diagnosis> {
     let is_chase = hot.code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
     let unforeseen =
         |misses: &Misses| misses.beyond(usize::from(!is_chase), |served| served.unprefetched - served.conflicts);
-    let arrays = culprits(observed, unforeseen);
+    let mut arrays = culprits(observed, unforeseen);
+    // One with a short stride misses only where it starts anew.
+    arrays.retain(|array| array.stride_bytes.is_none() || unforeseen(&array.misses) >= MOSTLY * array.misses.l2());
     let (first, names) = (*arrays.first()?, nouns(&arrays));
     let data_bytes = arrays.iter().map(|array| array.footprint_bytes as f64).fold(0.0, f64::max);
     let (message, change) = match first.stride_bytes {

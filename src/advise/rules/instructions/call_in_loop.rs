@@ -56,6 +56,8 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
             without_call(hot, name)?,
             (is_short && calls.wall_s > 0.0).then_some(saves),
         ),
+        // No compiler would vectorise so long and irregular a loop, with or without the call.
+        Callee::Maths(_) if !is_short && !hot.vectors_would_follow() => return None,
         Callee::Maths(name) => (
             format!("The loop calls {name} for one element at a time."),
             format!("{often}. The time in {name} is not part of the loop's."),
@@ -85,8 +87,11 @@ fn without_call(hot: &HotLoop, name: &str) -> Option<String> {
     let with = |purpose| toolchain.flag(purpose).map(|flag| format!(" with {flag}"));
     let is_among = |list| callees::is_among(list, name);
     if is_among(BUILT_IN) || toolchain.compiler == Compiler::Gcc && is_among(ROUNDING) {
-        return Some(match toolchain.flags_for(&[Purpose::Optimise, Purpose::ThisCpu, Purpose::FastMath]) {
-            Some(flags) => format!("Build with {flags}, if no value is infinite or NaN. The rounding may change."),
+        return Some(match toolchain.flag(Purpose::FastMath) {
+            Some(flag) => format!(
+                "Build {}, if no value is infinite or NaN. The rounding may change.",
+                toolchain.optimised_and(flag)?
+            ),
             None => format!("Build {}.", toolchain.for_this_cpu()),
         });
     }
@@ -112,25 +117,23 @@ fn without_call(hot: &HotLoop, name: &str) -> Option<String> {
 }
 
 fn vector_maths(hot: &HotLoop, name: &str) -> String {
-    let (toolchain, optimised) = (hot.toolchain(), hot.toolchain().optimised());
+    let toolchain = hot.toolchain();
     // Compilers join a sine and a cosine into a call that they cannot vectorise.
     let (name, apart) = match name.strip_prefix("sincos") {
         Some(_) => ("sin", ", and take the sines and the cosines in separate loops"),
         None => (name, ""),
     };
     let other = "Call a vector maths library, such as SLEEF";
-    match (toolchain.compiler, toolchain.libmvec_flag(name), is_in_libmvec(hot, name)) {
-        (Compiler::Intel, ..) => format!("Build {optimised} -fimf-use-svml"),
-        (Compiler::Nvidia, ..) => {
-            format!("Build {optimised} -fast, which lets the compiler's vector versions be called")
-        }
-        (_, None, _) => other.to_owned(),
-        (_, Some(_), Some(false)) => format!("This glibc has no vector version of it. {other}"),
-        (_, Some(flag), Some(true)) => {
-            format!("Build {optimised} {flag}, which lets glibc's vector versions be called{apart}")
-        }
-        (_, Some(flag), None) => format!("Build {optimised} {flag} if glibc's libmvec has a version of it{apart}"),
-    }
+    let build = |flags: &str, what_for: &str| Some(format!("Build {}{what_for}", toolchain.optimised_and(flags)?));
+    let advice = match (toolchain.compiler, toolchain.libmvec_flag(name), is_in_libmvec(hot, name)) {
+        (Compiler::Intel, ..) => build("-fimf-use-svml", ""),
+        (Compiler::Nvidia, ..) => build("-fast", ", which lets the compiler's vector versions be called"),
+        (_, None, _) => None,
+        (_, Some(_), Some(false)) => Some(format!("This glibc has no vector version of it. {other}")),
+        (_, Some(flag), Some(true)) => build(flag, &format!(", which lets glibc's vector versions be called{apart}")),
+        (_, Some(flag), None) => build(flag, &format!(" if glibc's libmvec has a version of it{apart}")),
+    };
+    advice.unwrap_or(other.to_owned())
 }
 
 /// `None` if the run does not say, as for a static program.

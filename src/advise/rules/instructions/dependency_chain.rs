@@ -4,7 +4,7 @@ use super::hot_loop::{Diagnosis, HotLoop};
 use super::remedies;
 use crate::advise::rules::so_many;
 use crate::advise::toolchain::Language;
-use crate::anatomy::{Cause, ChainKind, Induction, Target, cost};
+use crate::anatomy::{Cause, ChainKind, Induction, Target, WINDOW, cost};
 
 /// How many times longer the chain must take than the rest of the work.
 const DOMINATES: f64 = 1.8;
@@ -54,6 +54,11 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
         let (change, saves) = interleave(hot);
         let message = "Each iteration needs the result of the one before it, so the core mostly waits.".to_owned();
         return Some(Diagnosis { message, evidence, change, saves, instructions: chain.instructions.clone() });
+    }
+    // The core overlaps short sums by itself, and partial results would have to be combined after each.
+    let trips = hot.row().metrics.trips.and_then(|trips| trips.mean());
+    if trips.is_some_and(|trips| trips * body.count(|_| true) < WINDOW) {
+        return None;
     }
     let (noun, clause) = remedies::reduction(first.kind());
     let local = if chain.summary.through_memory {

@@ -21,7 +21,9 @@ mod not_vectorized;
 mod register_spills;
 mod remedies;
 mod short_trip_count;
+mod stride_cure;
 mod strided_access;
+mod traced_strides;
 
 use self::hot_loop::Need::{self, CoreMatters, Innermost, NoCalls};
 use self::hot_loop::{Diagnosis, HotLoop};
@@ -29,6 +31,8 @@ use super::table::{Rule, resolve};
 use crate::advise::Finding;
 use crate::anatomy::HotLoops;
 use crate::profile::Profile;
+
+const MANY_ALIKE: usize = 4;
 
 type LoopRule = Rule<fn(&HotLoop) -> Option<Diagnosis>, Need>;
 
@@ -44,12 +48,12 @@ const RULES: &[LoopRule] = &[
     // A loop that no longer runs down a column has no conflicts either.
     LoopRule::new("cache-conflicts", cache_conflicts::judge, &[], &["strided-access"]),
     LoopRule::new("carried-dependence", carried_dependence::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain"]),
-    // Vectors are the cure of a reduction's dependency chain too.
+    // Vectors are the cure of a reduction's dependency chain too, and so is swapping a column's loops.
     LoopRule::new("not-vectorized", not_vectorized::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain"]),
     LoopRule::new("narrow-vectors", narrow_vectors::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count"]),
     LoopRule::new("strided-access", strided_access::judge, &[Innermost, NoCalls], &[]),
     LoopRule::new("indirect-access", indirect_access::judge, &[Innermost, NoCalls], &["cache-misses"]),
-    LoopRule::new("dependency-chain", dependency_chain::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count"]),
+    LoopRule::new("dependency-chain", dependency_chain::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "strided-access"]),
     LoopRule::new("expensive-math", expensive_math::judge_avoidable, &[Innermost, NoCalls, CoreMatters], &[]),
     // Where a chain limits the loop, the divider is mostly idle.
     LoopRule::new("expensive-math", expensive_math::judge_unavoidable, &[Innermost, NoCalls, CoreMatters], &["dependency-chain"]),
@@ -66,7 +70,23 @@ pub fn of_loops(profile: &Profile, all: &HotLoops) -> Vec<Finding> {
     for hot in all.loops.iter().filter_map(|measured| HotLoop::new(profile, all, measured)) {
         of_loop(&hot).into_iter().for_each(|finding| add(&mut findings, finding));
     }
+    gather_alike(&mut findings, profile);
     findings
+}
+
+/// Where many loops get the same advice and no gain, the hottest one's finding stands for them all.
+fn gather_alike(findings: &mut Vec<Finding>, profile: &Profile) {
+    let is_alike = |a: &Finding, b: &Finding| {
+        (a.rule, &a.message, &a.change, a.gain_s, b.gain_s) == (b.rule, &b.message, &b.change, None, None)
+    };
+    let mut at = 0;
+    while let Some(first) = findings.get(at).cloned() {
+        at += 1;
+        if findings[at..].iter().filter(|other| is_alike(&first, other)).count() + 1 >= MANY_ALIKE {
+            let others = Vec::from_iter(findings.extract_if(at.., |other| is_alike(&first, other)));
+            findings[at - 1].stand_for(&others, profile);
+        }
+    }
 }
 
 fn of_loop(hot: &HotLoop) -> Vec<Finding> {

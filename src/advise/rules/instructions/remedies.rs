@@ -117,8 +117,16 @@ impl Toolchain<'_> {
 
     /// What follows "Build".
     pub fn optimised(&self) -> String {
-        let flags = self.flags_for(&[Purpose::Optimise, Purpose::ThisCpu]);
-        format!("with {}", flags.as_deref().unwrap_or("full optimisation"))
+        self.optimised_and("").unwrap_or("with full optimisation".to_owned())
+    }
+
+    /// The same with further flags. It has none that the code was built with, and is `None` if that leaves none.
+    pub(super) fn optimised_and(&self, further: &str) -> Option<String> {
+        let basic = self.missing_flags(&[Purpose::Optimise, Purpose::ThisCpu]).unwrap_or(vec!["full optimisation"]);
+        let is_given =
+            |flag: &str| self.flags().any(|given| given == flag || (given, flag) == ("-Ofast", "-ffast-math"));
+        let all = Vec::from_iter(basic.into_iter().chain(further.split_whitespace().filter(|flag| !is_given(flag))));
+        (!all.is_empty()).then(|| format!("with {}", all.join(" ")))
     }
 
     /// A clause that offers a flag in place of a change to the source, or nothing.

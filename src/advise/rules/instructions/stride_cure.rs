@@ -1,0 +1,54 @@
+//! The change that brings a loop's strided accesses side by side.
+
+use super::hot_loop::HotLoop;
+use crate::advise::toolchain::Language;
+use crate::anatomy::{Induction, Stride, TracedStream};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cure {
+    /// With this loop around it, which moves along the rows.
+    Swap(usize),
+    Tile,
+    /// No loop around it can take its place.
+    Layout,
+}
+
+pub fn cure(hot: &HotLoop, sparse: &[&TracedStream]) -> Cure {
+    let Some(depth) = sparse.iter().filter_map(|stream| stream.column_loop()).min() else { return Cure::Layout };
+    // Swapping would only pass the gaps to the other stream.
+    let is_row = |stream: &TracedStream| {
+        stream.summary.stride == Stride::Unit
+            && stream.across.get(depth) > Some(&Induction::Invariant)
+            && stream.column_loop() != Some(depth)
+    };
+    match hot.around().nth(depth) {
+        _ if hot.around().take(depth + 1).any(|outer| hot.cannot_swap_with(outer)) => Cure::Layout,
+        Some(outer) if !hot.code.moving().any(is_row) => Cure::Swap(outer),
+        _ => Cure::Tile,
+    }
+}
+
+impl Cure {
+    pub fn in_words(self, hot: &HotLoop, may_be_structures: bool) -> String {
+        let order = if hot.toolchain().language == Language::Fortran { "first" } else { "last" };
+        let of_matrix = match self {
+            Self::Swap(outer) => format!(
+                "Swap it with {}, so that the innermost loop runs over the {order} index. Statements between the two get loops of their own.",
+                hot.name_of_loop(outer)
+            ),
+            Self::Tile => {
+                "Work in tiles of about 16 by 16 elements, or store both arrays in the same order.".to_owned()
+            }
+            Self::Layout => format!(
+                "Store the array transposed, or work on a transposed copy, so that the loop runs over its {order} index."
+            ),
+        };
+        match may_be_structures && self == Self::Layout {
+            true => format!(
+                "For structures: keep each field that it uses in an array of its own. For a matrix: {}",
+                of_matrix.to_lowercase()
+            ),
+            false => of_matrix,
+        }
+    }
+}
