@@ -65,6 +65,7 @@ fn an_ordinary_user_counts_exactly() {
         count static ./static threads; cp tally out/static.tally
         ./loopscope run --sampler ptrace --count -o out/transfers -- ./transfers pipes sockets rightly_short timeouts |
             cat >out/transfers.txt
+        ./loopscope run --sampler ptrace -o out/hidden -- ./transfers hide pipes control_room timeouts >out/hidden.txt
         for case in family handlers faults abandon reload waits; do count $case ./cases $case; cp tally out/$case.tally; done";
     std::fs::write(bench.path("job/script"), format!("{UNNAMED_TALLY}\n{script}")).unwrap();
     bench.shell(
@@ -74,6 +75,7 @@ fn an_ordinary_user_counts_exactly() {
 
     let whole = "pipes is whole\nsockets is whole\nrightly_short is whole\ntimeouts is whole\n";
     assert_eq!(std::fs::read_to_string(bench.path("job/out/transfers.txt")).unwrap(), whole.repeat(2));
+    assert_eq!(bench.shell("grep -c 'is whole' job/out/hidden.txt").stdout, "4\n");
 
     let open = |name: &str| {
         let counted = Counted::open(&bench, &format!("job/out/{name}"));
