@@ -36,6 +36,9 @@ const SURELY_CACHED: f64 = 0.125;
 /// A loop can be this far above the roof of the level that holds most of its data.
 const TOLERANCE: f64 = 1.3;
 
+/// A loop with no more instructions for each call does little but call.
+const AROUND_A_CALL: f64 = 30.0;
+
 /// What is known of a loop.
 pub struct Facts<'a> {
     pub function: &'a Function<'a>,
@@ -76,15 +79,17 @@ impl Facts<'_> {
 
     fn is_mostly_in_callees(&self) -> bool {
         let metrics = &self.function.loops[self.index].metrics;
-        self.code.body.count(|instruction| instruction.kind() == Kind::Call) >= 0.5
-            && metrics.with_callees.is_none_or(|with| with.cpu_s >= 2.0 * metrics.cpu_s)
+        let calls = self.code.body.count(|instruction| instruction.kind() == Kind::Call);
+        let is_short = self.code.body.count(|_| true) <= AROUND_A_CALL * calls;
+        calls >= 0.5 && metrics.with_callees.map_or(is_short, |with| with.cpu_s >= 2.0 * metrics.cpu_s)
     }
 
     fn compute(&self) -> f64 {
         let typical = cost::throughput(&self.code.body, |_| 1.0).max(1.0);
-        // This CPU's own model knows its units better, but sees only the usual path.
-        let modelled =
-            self.bound.filter(|bound| !bound.is_a_chain() && !bound.stand_in && self.code.anatomy.paths == 1);
+        // This CPU's own model knows its units better, but sees only the usual path, and takes gathers for cheap.
+        let gathers = self.code.body.count(|found| found.operation.access.is_some_and(|access| access.gathers));
+        let fits = self.code.anatomy.paths == 1 && gathers == 0.0;
+        let modelled = self.bound.filter(|bound| fits && !bound.is_a_chain() && !bound.stand_in);
         modelled.map_or(typical, |bound| bound.cycles)
     }
 

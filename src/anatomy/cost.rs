@@ -6,6 +6,9 @@ use crate::binary::{Kind, Lanes, Operation};
 /// From the first cache, or from a store just before.
 pub const LOAD_LATENCY: f64 = 5.0;
 
+/// A lane of a gather or a scatter costs as much as so many plain accesses.
+const GATHERED_LANE: f64 = 2.5;
+
 pub fn latency(operation: &Operation) -> f64 {
     let is_double = operation.element >= 8;
     match operation.kind {
@@ -43,7 +46,7 @@ pub fn throughput(body: &Body, times: impl Fn(&LoopInstruction) -> f64) -> f64 {
         let (times, operation) = (instruction.weight * times(instruction), &instruction.operation);
         let only_if = |condition| if condition { times } else { 0.0 };
         let pieces = operation.access.map_or(0.0, |access| match access.gathers {
-            true => f64::from(operation.lane_count().unwrap_or(1)),
+            true => GATHERED_LANE * f64::from(operation.lane_count().unwrap_or(1)),
             false => f64::from(1 + u8::from(access.bytes > if access.second.is_some() { 16 } else { 32 })),
         });
         issued += times;

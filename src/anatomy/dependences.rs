@@ -1,5 +1,6 @@
 //! What one iteration of an innermost loop hands to a later one, through memory or in a register.
 
+use super::chains::TracedChain;
 use super::induction::{Induction, Inductions, slots};
 use super::{Body, ChainKind, LoopCode, cost};
 use crate::binary::{Kind, Operation};
@@ -130,7 +131,7 @@ pub struct HandedOn {
     pub stored: Option<usize>,
 }
 
-pub fn handed_on(body: &Body, traced: &Inductions, chains: &[super::chains::TracedChain]) -> Vec<HandedOn> {
+pub fn handed_on(body: &Body, traced: &Inductions, chains: &[TracedChain]) -> Vec<HandedOn> {
     let is_chained = |index: usize| {
         chains.iter().any(|chain| chain.summary.kind != ChainKind::PointerChase && chain.instructions.contains(&index))
     };
@@ -152,4 +153,18 @@ pub fn handed_on(body: &Body, traced: &Inductions, chains: &[super::chains::Trac
         (is_data && !only_merges).then(|| HandedOn { from, to, stored: path().find(is_store_of_it) })
     };
     (0..Operation::PREDICATES).filter_map(of_slot).collect()
+}
+
+/// Whether a loop around `inner` hands a floating-point or vector register from one of its iterations to the next,
+/// other than the sum that the inner loop takes. `nest` has the instructions of both.
+pub fn hands_on_around(nest: &Body, inner: &Body, chains: &[TracedChain]) -> bool {
+    let (mut carried, mut written) = (0, 0);
+    for instruction in &nest.instructions {
+        carried |= instruction.operation.reads & !written;
+        written |= instruction.operation.writes;
+    }
+    let sums =
+        chains.iter().filter(|chain| chain.summary.kind == ChainKind::Reduction).flat_map(|chain| &chain.instructions);
+    let summed = sums.fold(0, |all, &index| all | inner.instructions[index].operation.writes);
+    slots(carried & written & !summed).any(|slot| (Operation::VECTORS..Operation::PREDICATES).contains(&slot))
 }

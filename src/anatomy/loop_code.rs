@@ -26,6 +26,8 @@ pub struct LoopCode {
     /// Longest first.
     pub chains: Vec<TracedChain>,
     pub handed_on: Vec<HandedOn>,
+    /// In a run, for the loops around it from the inside out: whether one hands on a value in a register too.
+    pub handed_on_around: Vec<bool>,
     /// It takes several consecutive elements at once.
     pub is_vectorized: bool,
     /// The main loop, if it is not that itself.
@@ -117,6 +119,7 @@ impl<'a> Analyser<'a> {
         let Self { structure, shapes, target, observed, frame, ref operations, ref constants, ref mut nests } = *self;
         let mut body = Body::of(structure, index, operations, frame, observed);
         let (mut streams, mut chains, mut handed_on) = (Vec::new(), Vec::new(), Vec::new());
+        let mut handed_on_around = Vec::new();
         if body.is_simple {
             let mut constant = |slot| {
                 structure.arch.properties().has_short_immediates.then(|| constants.entering(index, slot, operations))?
@@ -137,6 +140,7 @@ impl<'a> Analyser<'a> {
                     (nest, traced)
                 });
                 streams::follow_across(&mut streams, &body, nest, traced);
+                handed_on_around.push(dependences::hands_on_around(nest, &body, &chains));
             }
         }
         let is_whole_vector = |instruction: &LoopInstruction| {
@@ -148,8 +152,16 @@ impl<'a> Analyser<'a> {
             units().flat_map(|stream| &stream.instructions).any(|&index| is_whole_vector(&body.instructions[index]))
                 || body.count(|instruction| instruction.is_data() && instruction.is_packed())
                     > 0.7 * body.count(LoopInstruction::is_data);
-        let mut code =
-            LoopCode { anatomy: Anatomy::default(), body, streams, chains, handed_on, is_vectorized, main: None };
+        let mut code = LoopCode {
+            anatomy: Anatomy::default(),
+            body,
+            streams,
+            chains,
+            handed_on,
+            handed_on_around,
+            is_vectorized,
+            main: None,
+        };
         code.anatomy = figures::of(&code, structure, &target);
         code
     }

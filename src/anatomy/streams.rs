@@ -20,7 +20,7 @@ pub struct TracedStream {
     pub copies: Option<u32>,
     /// Its copies lie far apart and divide its step evenly, as the rows of a column do that is unrolled or gathered by hand.
     pub is_spread: bool,
-    /// A load reads what an earlier iteration stored.
+    /// A load reads what an earlier iteration stored, or a store overwrites what one used further down the body.
     pub feeds_back: bool,
 }
 
@@ -142,7 +142,10 @@ fn stream(body: &Body, accesses: &[MemoryAccess]) -> TracedStream {
     let mut instructions: Vec<usize> = accesses.iter().map(|access| access.index).collect();
     instructions.sort_unstable();
     TracedStream {
-        feeds_back: stores().any(|store| loads().any(|load| is_behind(load, store))),
+        feeds_back: stores().any(|store| {
+            loads().any(|load| is_behind(load, store))
+                || accesses.iter().any(|other| other.index > store.index && is_behind(store, other))
+        }),
         summary: Stream { stride, step_bytes, used_bytes, loads: loads().count() > 0, stores: stores().count() > 0 },
         induction,
         across: Vec::new(),

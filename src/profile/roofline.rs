@@ -87,7 +87,7 @@ impl Profile<'_> {
     /// Whether some hot loop would get a verdict from peaks, which the run does not have.
     pub fn lacks_peaks(&self) -> bool {
         let loops = self.functions.iter().flat_map(|function| &function.loops).map(|found| &found.metrics);
-        let mut hot = loops.filter(|metrics| metrics.exclusive_wall_s >= HOT_SHARE * self.wall_s);
+        let mut hot = loops.filter(|metrics| metrics.exclusive_wall_s >= HOT_SHARE * self.undisturbed_s());
         let is_traced = |metrics: &Metrics| metrics.work.as_ref().is_some_and(|work| work.misses().is_some());
         self.peaks.is_none() && hot.any(|metrics| metrics.roofline_point().is_ok() || is_traced(metrics))
     }

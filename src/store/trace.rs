@@ -179,6 +179,10 @@ impl FunctionTrace {
 }
 
 impl AccessTrace {
+    pub fn l1_misses(&self) -> u64 {
+        self.l2_hits.all.saturating_add(self.l2_misses.all).saturating_add(self.first_touches.all)
+    }
+
     /// All but the arrays, whose numbers belong to a trace.
     pub fn add(&mut self, other: &Self) {
         self.lanes = self.lanes.max(other.lanes);

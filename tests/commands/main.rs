@@ -8,6 +8,7 @@ mod counting;
 mod damaged_runs;
 mod debug_log;
 mod experiment;
+mod explain;
 mod exports;
 mod flops;
 mod folders;

@@ -42,7 +42,7 @@ const EARLY_S: f64 = 5.0;
 /// A loop gets so many bursts whatever they cost, so that a late or short phase is seen too.
 const FIRST_BURSTS: u32 = 4;
 /// The bursts that may wait to be replayed.
-const LONGEST_QUEUE: u64 = 12;
+const LONGEST_QUEUE: u64 = 32;
 /// The addresses of a probe whose array is looked up.
 const ARRAY_SAMPLES: u32 = 64;
 

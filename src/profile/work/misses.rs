@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::binary::Graph;
+use crate::binary::{Control, Graph};
 use crate::profile::Function;
 use crate::store::{self, AccessTrace, Executions, FunctionCounts, FunctionTrace, Run, Trace};
 
@@ -11,6 +11,9 @@ const LEAST_TRACED: f64 = 0.8;
 
 /// Code that passes over its data so often each time that it is entered finds that data where it left it.
 const FEWEST_SWEEPS: f64 = 1.5;
+
+/// Of an access's misses in the first cache.
+const CHANCE_CONFLICTS: f64 = 0.25;
 
 /// Estimates, which add up.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -99,8 +102,7 @@ pub(super) fn enter<'run>(function: &mut Function<'run>, run: &'run Run) -> Opti
         misses.mispredictions = branch.map_or(0.0, |branch| times * ratio(branch.mispredictions, branch.executions));
         let is_traced = access.is_some() || branch.is_some();
         // A branch that no burst saw stands for the accesses around it.
-        let is_missing =
-            matches!(instruction.control, crate::binary::Control::Branch(_)) || trace.untraceable.contains(&address);
+        let is_missing = matches!(instruction.control, Control::Branch(_)) || trace.untraceable.contains(&address);
         misses.executions = if is_traced || is_missing { times } else { 0.0 };
         misses.traced = if is_traced { times } else { 0.0 };
         by_node[structure.loop_of(at).map_or(0, |index| index + 1)].add(&misses, 1.0);
@@ -191,7 +193,11 @@ impl<'a> Scaling<'a> {
             served.bytes += times * seen.all as f64 * bytes;
         };
         add(0, access.l2_hits, 1.0);
-        add(if self.capacities[2] > self.capacities[1] { 1 } else { 2 }, access.l2_misses, 1.0);
+        // A few lines collide in the second cache by where their pages happen to lie, which no padding changes.
+        let is_by_chance = ratio(access.l2_misses.conflicts, access.l1_misses()) < CHANCE_CONFLICTS;
+        let far =
+            store::Misses { conflicts: if is_by_chance { 0 } else { access.l2_misses.conflicts }, ..access.l2_misses };
+        add(if self.capacities[2] > self.capacities[1] { 1 } else { 2 }, far, 1.0);
         let (distance, is_random) = (self.reuse_distance(at, access), 2 * access.at_stride < access.steps);
         // Of what is used at random a cache keeps a part. Of a longer sweep than it holds, it soon keeps nothing.
         let [first, second, last] = self.capacities.map(|lines| match is_random {
@@ -209,8 +215,7 @@ impl<'a> Scaling<'a> {
     /// instruction touches while the instruction passes over its own data once.
     fn reuse_distance(&self, at: usize, access: &AccessTrace) -> f64 {
         let footprint = (access.footprint_bytes as f64 / self.line_bytes).max(1.0);
-        let missed = access.l2_hits.all + access.l2_misses.all + access.first_touches.all;
-        let sweeps = self.factor(at, access) * missed as f64 / footprint;
+        let sweeps = self.factor(at, access) * access.l1_misses() as f64 / footprint;
         let mut around = self.scopes_around(at).map(|scope| self.scopes[scope]);
         let new = around.find(|&(entries, _)| sweeps >= FEWEST_SWEEPS * entries).map(|(_, new)| new);
         new.map_or(self.working_set, |new| (new / sweeps).min(self.working_set)).max(footprint)

@@ -19,10 +19,14 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     if hot.code.is_vectorized || !has_the_shape(hot) || lanes < 2.0 || hot.is_too_short_for(lanes) {
         return None;
     }
-    let mut diagnosis = match (nearest(Class::Backward), hot.code.handed_on.first(), nearest(Class::Reread)) {
-        (Some(carried), ..) => backward(hot, carried),
-        (_, Some(_), _) => in_a_register(hot)?,
-        (_, _, Some(carried)) => reread(hot, carried),
+    // In a loop that was unrolled by hand, no one statement is at fault.
+    if hot.code.moving().any(|stream| stream.copies > hot.code.anatomy.unroll) {
+        return None;
+    }
+    let mut diagnosis = match (in_a_register(hot), nearest(Class::Backward), nearest(Class::Reread)) {
+        (Some(diagnosis), ..) => diagnosis,
+        (_, Some(carried), _) => backward(hot, carried),
+        (_, _, Some(carried)) if hot.code.handed_on.is_empty() => reread(hot, carried),
         _ => return None,
     };
     // A loop that is split passes over its data twice.

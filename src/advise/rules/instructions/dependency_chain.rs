@@ -104,7 +104,7 @@ fn interleave(hot: &HotLoop) -> (String, Option<f64>) {
     // A loop that only repeats this one has no other sequences to offer.
     let has_rows = hot.code.moving().any(|stream| stream.across.first() > Some(&Induction::Invariant));
     match outer.filter(|_| has_rows).and_then(|outer| Some((hot.name_of_loop(outer), hot.dependences_of(outer)?))) {
-        Some((outer, [])) => (
+        Some((outer, [])) if hot.code.handed_on_around.first() == Some(&false) => (
             format!(
                 "The trace saw no dependence between the iterations of {outer}: do {SEQUENCES} of them side by side in this loop."
             ),

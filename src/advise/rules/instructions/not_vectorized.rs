@@ -36,6 +36,9 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
         Some((iterations, _)) => {
             format!(" No dependence that forbids vectors showed in {iterations} traced iterations.")
         }
+        None if stores && hot.function.traced.is_some() => {
+            " No burst of the trace saw all of it, so its dependences are not known.".to_owned()
+        }
         None if stores => {
             " Whether one iteration writes what another uses is not known: --explain looks for that.".to_owned()
         }

@@ -22,6 +22,7 @@ pub fn cure(hot: &HotLoop, sparse: &[&TracedStream]) -> Cure {
             && stream.column_loop() != Some(depth)
     };
     match hot.around().nth(depth) {
+        _ if hot.code.handed_on_around.iter().take(depth + 1).any(|&hands_on| hands_on) => Cure::Layout,
         _ if hot.around().take(depth + 1).any(|outer| hot.cannot_swap_with(outer)) => Cure::Layout,
         Some(outer) if !hot.code.moving().any(is_row) => Cure::Swap(outer),
         _ => Cure::Tile,
@@ -33,8 +34,12 @@ impl Cure {
         let order = if hot.toolchain().language == Language::Fortran { "first" } else { "last" };
         let of_matrix = match self {
             Self::Swap(outer) => format!(
-                "Swap it with {}, so that the innermost loop runs over the {order} index. Statements between the two get loops of their own.",
-                hot.name_of_loop(outer)
+                "Swap it with {}, so that the innermost loop runs over the {order} index. Statements between the two get loops of their own.{}",
+                hot.name_of_loop(outer),
+                match hot.dependences_of(outer) {
+                    Some(_) => "",
+                    None => " That is right only if no column needs the end of the one before it.",
+                }
             ),
             Self::Tile => {
                 "Work in tiles of about 16 by 16 elements, or store both arrays in the same order.".to_owned()
