@@ -96,6 +96,9 @@ impl<'run> Traced<'run> {
     }
 }
 
+/// An array's name, the step of its accesses, and for one without a name its stream.
+type Group = (ArrayName, Option<i64>, Option<usize>);
+
 fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Misses]) -> Vec<ArrayUse> {
     let mut groups: BTreeMap<_, Vec<(usize, &AccessTrace)>> = BTreeMap::new();
     for (index, instruction) in code.body.instructions.iter().enumerate().filter(|(_, found)| !found.spills) {
@@ -115,7 +118,7 @@ fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Mis
             .or_default()
             .push((index, access));
     }
-    let array = |((name, step, _), members): ((ArrayName, Option<i64>, _), Vec<(usize, &AccessTrace)>)| {
+    let array = |((name, step, _), members): (Group, Vec<(usize, &AccessTrace)>)| {
         let instructions: Vec<usize> = members.iter().map(|&(index, _)| index).collect();
         let own = || instructions.iter().map(|&index| &code.body.instructions[index]);
         let total =
