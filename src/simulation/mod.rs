@@ -128,10 +128,10 @@ impl Simulation {
     /// By the definitions, instant by instant.
     fn add_truth(&mut self, plans: &[Vec<(Spot, u64)>]) {
         let mut changes: Vec<(u64, usize, i32)> = Vec::new();
-        for plan in plans {
-            let mut time_ns = 0;
-            for &((module, _), step_ns) in plan {
-                changes.extend([(time_ns, module, 1), (time_ns + step_ns, module, -1)]);
+        for alike in plans.chunk_by(|one, next| one == next) {
+            let (mut time_ns, threads) = (0, alike.len() as i32);
+            for &((module, _), step_ns) in &alike[0] {
+                changes.extend([(time_ns, module, threads), (time_ns + step_ns, module, -threads)]);
                 time_ns += step_ns;
             }
         }

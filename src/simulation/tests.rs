@@ -59,17 +59,22 @@ pub(super) fn errors(simulation: Simulation) -> (f64, f64) {
 
 /// Tries a round on 2, 8 and 64 threads, with phases of every length. `--nocapture` shows the errors.
 fn hold(sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
-    hold_within(|_| 10.0, sleeps, round);
+    hold_within(|_| 10.0, 1.0, sleeps, round);
 }
 
-/// `most` gives the points of error that `wall_s` may have, by the length of a phase.
-fn hold_within(most: fn(f64) -> f64, sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
+/// `most` gives the points of error that `wall_s` may have, by the length of a phase. The shortest phases on 64
+/// threads are the slowest to simulate and to settle: they run for `settling_s`.
+fn hold_within(most: fn(f64) -> f64, settling_s: f64, sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
     let mut report = String::new();
     let mut holds = true;
     for threads in [2, 8, 64] {
         report += &format!("\n{threads:2} threads:");
         for us in PHASES_US {
-            let seconds = if threads == 64 { 4.0 } else { 5.0 };
+            let seconds = match (threads, us) {
+                (64, ..200.0) => settling_s,
+                (64, _) => 1.0,
+                _ => 3.0,
+            };
             let (wall, active) = errors(simulate(threads, sleeps, seconds, |s, number| round(s, threads, number, us)));
             report += &format!("  {us}: {wall:.1}/{active:.1}");
             // `active_s` is at least the longest thread's time, which one CPU in step with the cycle makes too long.
@@ -106,18 +111,28 @@ fn threads_that_run_different_code_at_once_share_the_time() {
 
 #[test]
 fn different_code_at_once_is_told_from_serial_code_on_the_same_thread() {
-    hold(false, |simulation, _, _, us| {
-        simulation.phase(|thread, _| vec![(if thread == 0 { C } else { B }, us)]);
-        simulation.phase(only(0, A, us));
-    });
+    hold_within(
+        |_| 10.0,
+        4.0,
+        false,
+        |simulation, _, _, us| {
+            simulation.phase(|thread, _| vec![(if thread == 0 { C } else { B }, us)]);
+            simulation.phase(only(0, A, us));
+        },
+    );
 }
 
 #[test]
 fn serial_code_gets_its_time_when_the_threads_take_turns_at_it() {
-    hold(false, |simulation, threads, number, us| {
-        simulation.phase(only(number % threads, A, us));
-        simulation.phase(|_, _| vec![(B, us)]);
-    });
+    hold_within(
+        |_| 10.0,
+        4.0,
+        false,
+        |simulation, threads, number, us| {
+            simulation.phase(only(number % threads, A, us));
+            simulation.phase(|_, _| vec![(B, us)]);
+        },
+    );
 }
 
 #[test]
@@ -141,7 +156,7 @@ fn a_thread_that_is_held_up_now_and_then_stretches_the_loop_that_it_is_in() {
         ..8000.0 => 8.0,
         _ => 2.0,
     };
-    hold_within(most, false, |simulation, threads, number, us| {
+    hold_within(most, 1.0, false, |simulation, threads, number, us| {
         let late = ([A, B][number as usize / 5 % 2], number / 15 % threads);
         for spot in [A, B, C] {
             simulation.phase(|thread, random| {

@@ -52,8 +52,9 @@ fn attach(bench: &Bench, job: &Job, sampler: &str) -> Child {
         &job.0.id().to_string(),
     ]);
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut line = String::new();
-    BufReader::new(child.stderr.take().unwrap()).read_line(&mut line).unwrap();
+    // A busy machine gets a note on the rate first.
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let line = lines.find(|line| !line.contains("the samples would take")).unwrap();
     assert!(line.contains("Ctrl-C ends the profile"), "{line}");
     child
 }

@@ -37,8 +37,9 @@ fn fortran_and_rust_get_their_own_words() {
                    do r = 1, 500\ndo i = 1, n\ndo j = 1, n\na(i, j) = a(i, j) + r\nend do\nend do\nend do\nprint *, a(n, n)\nend";
     let rust = "fn main() { let x = vec![1f64; 2000];
                 for _ in 0..50000 { std::hint::black_box(std::hint::black_box(&x).iter().sum::<f64>()); } }";
+    // With so small an angle `cos` returns at once, which leaves the loop samples of its own.
     let calls = "fn main() { let mut x = vec![1f64; 2000];
-                 for _ in 0..10000 { std::hint::black_box(&mut x).iter_mut().for_each(|x| *x = x.cos()); } }";
+                 for _ in 0..20000 { std::hint::black_box(&mut x).iter_mut().for_each(|x| *x = (*x * 1e-9).cos()); } }";
     let checks = "fn main() { let a = vec![vec![1f64; 200]; 200]; let mut b = a.clone();
                   for _ in 0..2000 { let (a, n) = std::hint::black_box((&a, 198)); let b = std::hint::black_box(&mut b);
                   for i in 1..=n { for j in 1..=n { b[i][j] = a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1]; } } } }";
@@ -58,7 +59,8 @@ fn fortran_and_rust_get_their_own_words() {
         ("./calls", "call-in-loop", "vector maths library"),
     ] {
         let (run, _) = bench.profile(&format!("--rate 4000 {program}"));
-        assert!(run.findings(rule)[0]["change"].as_str().unwrap().contains(words), "{}", run.0["findings"]);
+        let change = run.findings(rule).first().and_then(|finding| finding["change"].as_str());
+        assert!(change.is_some_and(|change| change.contains(words)), "{program}: {}", run.0);
     }
 }
 

@@ -163,9 +163,14 @@ fn masks_and_predicates_are_noticed() {
     assert!(work_of(Arch::Aarch64, "2080e265").masked && !work_of(Arch::Aarch64, "2000c265").masked);
 }
 
-/// What LLVM's disassembler finds in a file: the bytes of one instruction for each mnemonic and kind of first operand.
-fn specimens(arguments: &[&str], arch: Arch) -> BTreeMap<(String, bool), (String, String)> {
-    let output = Command::new("llvm-objdump-19").args(arguments).output().unwrap();
+/// What LLVM's disassembler finds in assembled code: the bytes of one instruction for each mnemonic and kind of first operand.
+fn specimens(source: &str, arch: Arch) -> BTreeMap<(String, bool), (String, String)> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("code.s"), source).unwrap();
+    let (triple, features) = if arch == Arch::Aarch64 { ("aarch64", "--mattr=+all") } else { ("x86_64", "") };
+    let script =
+        format!("llvm-mc-19 -triple={triple} -filetype=obj code.s -o code.o; llvm-objdump-19 -d {features} code.o");
+    let output = Command::new("sh").args(["-ec", &script]).current_dir(folder.path()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let mut found = BTreeMap::new();
     for line in std::str::from_utf8(&output.stdout).unwrap().lines() {
@@ -184,10 +189,10 @@ fn specimens(arguments: &[&str], arch: Arch) -> BTreeMap<(String, bool), (String
 }
 
 /// Whatever sounds like arithmetic must have some or be unknown, and nothing else may.
-fn assert_no_family_is_missed(arguments: &[&str], arch: Arch, [float, integer, neither]: [&str; 3], least: usize) {
+fn assert_no_family_is_missed(source: &str, arch: Arch, [float, integer, neither]: [&str; 3], least: usize) {
     let [float, integer, neither] = [float, integer, neither].map(|pattern| Regex::new(pattern).unwrap());
     let (mut wrong, mut counted) = (Vec::new(), 0);
-    for ((name, on_vectors), (hex, operands)) in specimens(arguments, arch) {
+    for ((name, on_vectors), (hex, operands)) in specimens(source, arch) {
         let sounds_float = float.is_match(&name) && !neither.is_match(&name);
         let sounds_integer = !sounds_float && on_vectors && integer.is_match(&name) && !neither.is_match(&name);
         let Some(arithmetic) = work_of(arch, &hex).arithmetic else { continue };
@@ -205,32 +210,38 @@ fn assert_no_family_is_missed(arguments: &[&str], arch: Arch, [float, integer, n
 #[cfg(target_arch = "x86_64")]
 #[ignore = "needs llvm-19 and OpenBLAS"]
 fn no_arithmetic_of_openblas_is_missed() {
-    let library = "/usr/lib/x86_64-linux-gnu/openblas-pthread/libopenblas.so.0";
+    use object::{Object, ObjectSection};
+
+    let library = std::fs::read("/usr/lib/x86_64-linux-gnu/openblas-pthread/libopenblas.so.0").unwrap();
+    let code = object::File::parse(&*library).unwrap().section_by_name(".text").unwrap().data().unwrap();
+    // One instruction of each encoding, since LLVM takes half a minute to print them all.
+    let (mut seen, mut source) = (vec![false; iced_x86::Code::values().len()], String::new());
+    for instruction in iced_x86::Decoder::new(64, code, 0) {
+        if !instruction.is_invalid() && !std::mem::replace(&mut seen[instruction.code() as usize], true) {
+            let bytes = &code[instruction.ip() as usize..][..instruction.len()];
+            source.extend(bytes.iter().map(|byte| format!(".byte {byte}\n")));
+        }
+    }
     let patterns = [
         "^f.*(add|sub|mul|div|sqrt)|(add|sub|mul|div|sqrt|^v?dp).*[ps][sdh]$",
         "^v?p.*(add|sub|mul|sad|^v?pdp)",
         "rsqrt",
     ];
-    assert_no_family_is_missed(&["-d", library], Arch::X86_64, patterns, 80);
+    assert_no_family_is_missed(&source, Arch::X86_64, patterns, 80);
 }
 
 /// Compilers use a small part of the instruction set, so this takes words at random from all of NEON and SVE.
 #[test]
 #[ignore = "needs llvm-19"]
 fn no_arithmetic_of_neon_and_sve_is_missed() {
-    let folder = tempfile::tempdir().unwrap();
-    let [source, object] = ["words.s", "words.o"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
     let mut random = fastrand::Rng::with_seed(1);
     let groups = [0x0400_0000, 0x0e00_0000, 0x1e00_0000];
     let word = |at: usize| format!(".inst {:#x}\n", random.u32(..) & !0x1e00_0000 | groups[at % 3]);
-    std::fs::write(&source, (0..600_000).map(word).collect::<String>()).unwrap();
-    let assembler =
-        Command::new("llvm-mc-19").args(["-triple=aarch64", "-filetype=obj", &source, "-o", &object]).status();
-    assert!(assembler.unwrap().success());
+    let source: String = (0..600_000).map(word).collect();
     let patterns = [
         "^b?f.*(add|sub|mul|div|sqrt|ml[as]|mad|msb|dot|abd|recps)",
         "add|sub|mul|ml[as]|mad|msb|dot|ab[ad]|adalp|sra$|adcl|sbcl|^(inc|dec)[hwd]",
         "^pmul|rsqrte|^addp?[vp]l$",
     ];
-    assert_no_family_is_missed(&["-d", "--mattr=+all", &object], Arch::Aarch64, patterns, 200);
+    assert_no_family_is_missed(&source, Arch::Aarch64, patterns, 200);
 }
