@@ -1,29 +1,57 @@
 //! The AArch64 build, on an AArch64 kernel under emulation. Times there mean nothing, so only structure is checked.
+//! The dynamic loader is slow enough there to have hot loops, and those take seconds to analyse. So a program is
+//! linked statically where that makes no difference to the test.
 
 use crate::counting::{Counted, UNNAMED_TALLY, tally};
 use crate::ptrace;
-use crate::support::{Bench, assert_at, hottest_loop};
+use crate::support::{Bench, Done, assert_at, hottest_loop};
+
+impl Bench {
+    /// `build` runs here, in the folder `job`, with the cross compiler in `$cc`. The guest starts in a copy of that
+    /// folder, which also has `./loopscope`. What it leaves in `out` comes back as `job/out`.
+    pub fn for_guest(build: &str) -> Self {
+        let bench = Self::new();
+        bench.shell(&format!(
+            "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
+             cd job; cc=aarch64-linux-gnu-gcc; {build}"
+        ));
+        bench
+    }
+
+    /// As root, with Debian's settings: only root gets perf events.
+    pub fn in_guest(&self, script: &str) -> Done {
+        self.boot("", script)
+    }
+
+    /// As an ordinary user who gets perf events.
+    pub fn in_guest_as_user(&self, script: &str) -> Done {
+        std::fs::write(self.path("job/as-user"), script).unwrap();
+        self.in_guest("echo 2 >/proc/sys/kernel/perf_event_paranoid; su user -c 'sh -e as-user'")
+    }
+
+    fn boot(&self, options: &str, script: &str) -> Done {
+        std::fs::write(self.path("job/script"), script).unwrap();
+        self.shell(&format!("$PROGRAMS/../tools/arm64-vm {options} job 'sh -e script'"))
+    }
+}
 
 #[test]
 #[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
 fn an_ordinary_user_profiles_openmp_with_sve_and_this_build_opens_the_run() {
-    let bench = Bench::new();
-    bench.shell(
-        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
-         cp $PROGRAMS/bandwidth.c $PROGRAMS/truth.h job; cd job
-         aarch64-linux-gnu-gcc -g -O3 -march=armv8.2-a+sve -fopenmp bandwidth.c -o bandwidth",
+    let bench = Bench::for_guest(
+        "cp $PROGRAMS/bandwidth.c $PROGRAMS/truth.h .
+         $cc -g -O3 -march=armv8.2-a+sve -fopenmp bandwidth.c -o bandwidth",
     );
     let host_folder = bench.path("job").canonicalize().unwrap();
     let in_guest = format!(
-        "mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out; chmod -R a+rX /bin /lib .
-         su user -c './loopscope run -o out/refused --sampler perf -- true'
+        "su user -c './loopscope run -o out/refused --sampler perf -- true' && exit 1
          echo 2 >/proc/sys/kernel/perf_event_paranoid
-         su user -c 'OMP_NUM_THREADS=2 ./loopscope run -o out/run --source-map {}=/job -- ./bandwidth 200003 40' &&
+         su user -c 'OMP_NUM_THREADS=2 ./loopscope run -o out/run --source-map {}=/job -- ./bandwidth 200003 40'
          ./loopscope report out/run --format csv -o out/there.csv",
         host_folder.display()
     );
-    std::fs::write(bench.path("job/script"), in_guest).unwrap();
-    let done = bench.shell("$PROGRAMS/../tools/arm64-vm job 'sh script'; rm job/bandwidth job/bandwidth.c");
+    let done = bench.in_guest(&in_guest);
+    bench.shell("rm job/bandwidth job/bandwidth.c");
     assert!(done.stdout.contains("perf_event_paranoid is 3"), "{}", done.stdout);
 
     let run = bench.report("job/out/run");
@@ -44,18 +72,17 @@ fn an_ordinary_user_profiles_openmp_with_sve_and_this_build_opens_the_run() {
 #[test]
 #[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
 fn an_ordinary_user_counts_exactly() {
-    let bench = Bench::new();
-    bench.shell(
-        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"; cd job
-         cc=aarch64-linux-gnu-gcc guarded='-mbranch-protection=standard -Wl,-z,force-bti'
+    let bench = Bench::for_guest(
+        "guarded='-mbranch-protection=standard -Wl,-z,force-bti'
          $cc -g -O3 -fopenmp $PROGRAMS/bandwidth.c -o neon
          $cc -g -O3 -fopenmp -march=armv8.2-a+sve $PROGRAMS/bandwidth.c -o sve
          sed 's/150000000/2100000/; s/SIGALRM/SIGVTALRM/; s/ITIMER_REAL/ITIMER_VIRTUAL/' $PROGRAMS/tangle.cpp |
              aarch64-linux-gnu-g++ -O2 -pthread -mbranch-protection=standard -I$PROGRAMS -xc++ - -o tangle
-         $cc -O2 $PROGRAMS/counting/by_hand.c -o by_hand
+         $cc -O2 -static-pie $PROGRAMS/counting/by_hand.c -o by_hand
          $cc -O2 -shared -fPIC -nostartfiles $guarded $PROGRAMS/counting/plugin.c -o libplugin.so
          $cc -O2 -pthread -DMUCH=2000000L $PROGRAMS/counting/cases.c -o cases -lm
          $cc -O2 -pthread -DMUCH=2000000L -static $PROGRAMS/counting/cases.c -o static -lm
+         $cc -O2 -pthread -DMUCH=2000000L -static-pie $PROGRAMS/counting/cases.c -o static-pie -lm
          $cc -O2 -pthread -DSIGNAL_US=20000 $PROGRAMS/transfers.c -o transfers",
     );
     let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" | cat >out/$name.txt; }
@@ -66,12 +93,9 @@ fn an_ordinary_user_counts_exactly() {
         ./loopscope run --sampler ptrace --count -o out/transfers -- ./transfers pipes sockets rightly_short timeouts |
             cat >out/transfers.txt
         ./loopscope run --sampler ptrace -o out/hidden -- ./transfers hide pipes control_room timeouts >out/hidden.txt
-        for case in family handlers faults abandon reload waits; do count $case ./cases $case; cp tally out/$case.tally; done";
-    std::fs::write(bench.path("job/script"), format!("{UNNAMED_TALLY}\n{script}")).unwrap();
-    bench.shell(
-        "$PROGRAMS/../tools/arm64-vm job 'mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out
-         chmod -R a+rX /bin /lib .; echo 2 >/proc/sys/kernel/perf_event_paranoid; su user -c \"sh -e script\"'",
-    );
+        for case in family reload; do count $case ./cases $case; cp tally out/$case.tally; done
+        for case in handlers faults abandon waits; do count $case ./static-pie $case; cp tally out/$case.tally; done";
+    bench.in_guest_as_user(&format!("{UNNAMED_TALLY}\n{script}"));
 
     let whole = "pipes is whole\nsockets is whole\nrightly_short is whole\ntimeouts is whole\n";
     assert_eq!(std::fs::read_to_string(bench.path("job/out/transfers.txt")).unwrap(), whole.repeat(2));
@@ -106,12 +130,9 @@ fn an_ordinary_user_counts_exactly() {
 #[test]
 #[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
 fn with_an_instruction_counter_a_plain_run_estimates_the_flops_of_sve_code() {
-    let bench = Bench::new();
-    let done = bench.shell(
-        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
-         aarch64-linux-gnu-gcc -g -O3 -march=armv8.2-a+sve '-DSTEP=__attribute__((noinline))' $PROGRAMS/wave.c -o job/wave
-         $PROGRAMS/../tools/arm64-vm --pmu job 'NO_COLOR=1 ./loopscope run -o out/run --rate 20000 -- ./wave 1001 30'",
-    );
+    let bench =
+        Bench::for_guest("$cc -g -O3 -march=armv8.2-a+sve '-DSTEP=__attribute__((noinline))' $PROGRAMS/wave.c -o wave");
+    let done = bench.boot("--pmu", "NO_COLOR=1 ./loopscope run -o out/run --rate 20000 -- ./wave 1001 30");
     let run = bench.report("job/out/run");
     for step in ["stress", "velocity"] {
         let (function, truth) = (run.function(&format!("step_{step}")), done.truth(&format!("{step}.flops")));
@@ -127,21 +148,19 @@ fn with_an_instruction_counter_a_plain_run_estimates_the_flops_of_sve_code() {
 #[test]
 #[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
 fn an_ordinary_user_gets_ptrace_by_default_and_an_offline_cpu_breaks_nothing() {
-    let bench = Bench::new();
-    bench.shell(
-        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
-         for name in undisturbed processes; do aarch64-linux-gnu-gcc -g -O2 -pthread $PROGRAMS/$name.c -o job/$name; done
-         echo 'for case; do timeout 100 ./undisturbed $case; done; ./processes fork' >job/cases",
+    let bench = Bench::for_guest(
+        "for name in undisturbed processes; do $cc -g -O2 -pthread -static $PROGRAMS/$name.c -o $name; done
+         echo 'for case; do timeout 100 ./undisturbed $case; done' >cases
+         # Here ptrace reaches only a few samples a second.
+         echo 'for again in $(seq 15); do ./processes fork; done' >>cases",
     );
     let in_guest = format!(
-        "mkdir /etc; echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd; chmod 777 / . out; chmod -R a+rX /bin /lib .
-         su user -c './loopscope run -o out/traced --rate 20000 -- sh cases {}'
+        "su user -c './loopscope run -o out/traced --rate 20000 -- sh cases {}'
          echo 0 >/sys/devices/system/cpu/cpu0/online
          ./loopscope run -o out/offline --sampler perf -- ./processes spin 0.2",
         ptrace::CASES.join(" ")
     );
-    std::fs::write(bench.path("job/script"), in_guest).unwrap();
-    let done = bench.shell("$PROGRAMS/../tools/arm64-vm job 'sh -e script'");
+    let done = bench.in_guest(&in_guest);
     assert!(done.stdout.contains("sysctl kernel.perf_event_paranoid=2"), "{}", done.stdout);
     ptrace::assert_undisturbed(&done);
     let traced = bench.report("job/out/traced");

@@ -97,13 +97,11 @@ fn an_mpi_call_has_its_line_and_the_memcpy_that_it_called() {
 #[test]
 #[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
 fn aarch64_code_that_signs_its_return_addresses_is_unwound() {
-    let bench = Bench::new();
-    bench.shell(&format!(
-        "mkdir job; aarch64-linux-gnu-strip -o job/loopscope \"$LOOPSCOPE_AARCH64\"
-         (cd job; aarch64-linux-gnu-gcc -mbranch-protection=standard {BUILD})
-         $PROGRAMS/../tools/arm64-vm job 'for sampler in perf ptrace; do
-             ./loopscope run -o out/$sampler --sampler $sampler --rate 20000 --stack-rate 200 -- ./calls 200000; done'"
-    ));
+    let bench = Bench::for_guest(&format!("$cc -mbranch-protection=standard {BUILD}"));
+    bench.in_guest(
+        "for sampler in perf ptrace; do
+             ./loopscope run -o out/$sampler --sampler $sampler --rate 20000 --stack-rate 200 -- ./calls 200000; done",
+    );
     for sampler in ["perf", "ptrace"] {
         let folded = bench.shell(&format!("\"$LOOPSCOPE\" report job/out/{sampler} --format folded")).stdout;
         for chain in ["main;heavy;work", "main;realigned;work", "recursive;recursive;work", "main;last;finish;work"] {
