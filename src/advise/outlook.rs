@@ -72,6 +72,21 @@ impl Advice {
         (all_s > 0.0).then(|| 100.0 * known_s / all_s)
     }
 
+    /// Of the hot loops' own time, the share that no finding is about.
+    pub fn without_findings_pct(&self, profile: &Profile) -> Option<f64> {
+        let (mut all_s, mut without_s) = (0.0, 0.0);
+        for row in self.loops.keys().map(|&(function, index)| (function, Some(index))) {
+            let is_about = |finding: &Finding| {
+                (finding.function, finding.in_loop) == (Some(row.0), row.1)
+                    || finding.gain_s.is_some() && finding.covers.contains(&row)
+            };
+            let own_s = profile.metrics(row).exclusive_wall_s;
+            all_s += own_s;
+            without_s += if self.findings.iter().any(is_about) { 0.0 } else { own_s };
+        }
+        (all_s > 0.0).then(|| 100.0 * without_s / all_s)
+    }
+
     /// Over the hot loops that have streams, by their coverage.
     pub fn array_efficiency_pct(&self, profile: &Profile) -> Option<f64> {
         let known = self

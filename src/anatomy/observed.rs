@@ -27,6 +27,8 @@ pub struct Observed {
     /// In an iteration: by index into the body's instructions, and their sum.
     pub misses: Vec<Misses>,
     pub sum: Misses,
+    /// For each of the body's instructions, its index among the function's.
+    pub at: Vec<usize>,
     /// `None` where they were not looked for: in a loop with loops or calls inside, or with an untraced access.
     pub dependences: Option<Vec<Carried>>,
 }
@@ -72,6 +74,7 @@ impl Observed {
             arrays,
             misses,
             sum,
+            at: code.body.instructions.iter().map(|instruction| instruction.at).collect(),
             dependences,
         })
     }

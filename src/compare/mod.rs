@@ -2,6 +2,7 @@
 //!
 //! `docs/internals/matching.md` gives the rules.
 
+mod causes;
 mod code_changes;
 mod gate;
 mod matching;
@@ -36,6 +37,7 @@ impl<'a> Comparison<'a> {
         let mut comparison = Self { weak, warnings: warnings::of(&sides, &matching), sides, rows: table.rows };
         scaling::split_losses(&mut comparison);
         code_changes::describe(&mut comparison);
+        causes::describe(&mut comparison);
         comparison
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::scaling::{Efficiency, Loss};
 use super::statistics::{Measure, Spread};
+use crate::anatomy::Cause;
 use crate::profile::{LoopShape, Merged, Metrics, Profile, RowId};
 
 /// A difference in code with less of the CPU time does not make another build.
@@ -85,6 +86,10 @@ pub struct Cell {
     pub efficiency: Option<Efficiency>,
     /// For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost".
     pub code_changes: Vec<String>,
+    /// For a hot loop that was counted: that of its hottest machine loop.
+    pub cause: Option<Cause>,
+    /// The reference's cause, if that is clearly another.
+    pub former_cause: Option<Cause>,
 }
 
 /// Against the reference, between medians. Code that a side lacks counts as no time.

@@ -189,6 +189,8 @@ pub fn fill(
             shape: shape(side.typical_run()),
             efficiency: None,
             code_changes: Vec::new(),
+            cause: None,
+            former_cause: None,
         });
         let efficiency = cell.as_ref().zip(side.ideal_speedup).map(|(cell, ideal_speedup)| {
             Efficiency::of(cell, row.cells.first().map_or(Some(cell), Option::as_ref), ideal_speedup, side.period_s())

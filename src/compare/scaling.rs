@@ -162,6 +162,8 @@ mod tests {
         let metrics = Metrics { wall_s, weighted_time_s, coverage_pct, ..Metrics::default() };
         Cell {
             code_changes: Vec::new(),
+            cause: None,
+            former_cause: None,
             repeats: vec![Merged { metrics, ..Merged::default() }],
             parts: Vec::new(),
             shape: None,

@@ -1,10 +1,10 @@
-//! Where a loop stands under the machine's peaks. Bytes are those of its instructions, whichever level serves them,
-//! so each level of the memory hierarchy gives a roof of its own over the same point.
+//! Where a loop stands under the machine's peaks. Without a trace, bytes are those of its instructions, whichever level
+//! serves them, so each level gives a roof of its own over the same point. With one, each level has its own bytes.
 
 use std::fmt;
 
 use super::{Metrics, Profile};
-use crate::machine::{Peaks, Roofs};
+use crate::machine::{Bandwidth, Peaks, Roofs};
 
 /// A loop with less of the wall time is not worth measuring the peaks for.
 const HOT_SHARE: f64 = 0.01;
@@ -24,6 +24,18 @@ pub struct Standing {
     /// The lowest roof that it does not exceed: an index into the bandwidths, or `None` for the peak FLOP rate.
     pub level: Option<usize>,
     /// Its rate, of that roof's.
+    pub pct: f64,
+    /// For a traced loop, one for each of the bandwidths.
+    pub traffic: Vec<Traffic>,
+}
+
+/// An estimate of what passes through one level, from there or from farther away.
+#[derive(Clone, Copy, Debug)]
+pub struct Traffic {
+    /// FLOPs for each of its bytes. `None` without any.
+    pub intensity: Option<f64>,
+    pub gb_s: f64,
+    /// Of the level's bandwidth.
     pub pct: f64,
 }
 
@@ -70,12 +82,31 @@ impl Metrics {
         // A vector holds twice as many singles as doubles.
         let peak_gflops = roofs.double_gflops / (1.0 - single / 2.0);
         let intensity = self.work.as_ref().and_then(|work| work.intensity()).unwrap_or(f64::INFINITY);
-        let sloped = roofs.bandwidths.iter().enumerate().map(|(level, roof)| (Some(level), roof.gb_s * intensity));
+        let traffic = roofs.bandwidths.iter().map(|roof| self.traffic_through(roof, gflops));
+        let traffic: Vec<Traffic> = traffic.collect::<Option<_>>().unwrap_or_default();
+        let intensity =
+            |level| traffic.get(level).map_or(intensity, |own: &Traffic| own.intensity.unwrap_or(f64::INFINITY));
+        let sloped =
+            roofs.bandwidths.iter().enumerate().map(|(level, roof)| (Some(level), roof.gb_s * intensity(level)));
         let mut above: Vec<(Option<usize>, f64)> = sloped.filter(|(_, roof)| *roof < peak_gflops).collect();
         above.sort_by(|a, b| a.1.total_cmp(&b.1));
         let (level, roof) =
             above.into_iter().find(|(_, roof)| gflops <= TOLERANCE * roof).unwrap_or((None, peak_gflops));
-        Ok(Standing { roofs, peak_gflops, level, pct: 100.0 * gflops / roof })
+        Ok(Standing { roofs, peak_gflops, level, pct: 100.0 * gflops / roof, traffic })
+    }
+
+    /// `None` without a trace.
+    fn traffic_through(&self, roof: &Bandwidth, gflops: f64) -> Option<Traffic> {
+        let work = self.work.as_ref()?;
+        let (misses, flops) = (work.misses()?, work.flops()?);
+        let bytes = match roof.cache {
+            Some(1) => work.loaded + work.stored,
+            Some(2) => misses.beyond(0, |served| served.bytes),
+            Some(_) => misses.beyond(1, |served| served.bytes),
+            None => misses.memory_bytes(),
+        };
+        let gb_s = gflops * bytes / flops;
+        Some(Traffic { intensity: (bytes > 0.0).then(|| flops / bytes), gb_s, pct: 100.0 * gb_s / roof.gb_s })
     }
 
     pub(super) fn place_under(&mut self, peaks: &Peaks) {
@@ -102,7 +133,6 @@ impl Profile<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::machine::Bandwidth;
     use crate::profile::Work;
 
     /// A loop that is active for a second, on a machine whose memory two cores fill.

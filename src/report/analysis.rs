@@ -23,7 +23,7 @@ pub fn facts(analysis: &LoopAnalysis) -> Vec<Fact> {
         ("Chains", chains(anatomy)),
         ("Core's bound", bound.map(core)),
         ("What if", bound.and_then(what_if)),
-        ("Measured", analysis.pace.map(pace)),
+        ("Measured", analysis.pace.map(|own| pace(own, analysis.account.is_some()))),
     ];
     facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
 }
@@ -132,12 +132,14 @@ fn what_if(bound: &Bound) -> Option<String> {
     joined(speedups, ", ")
 }
 
-fn pace(pace: Pace) -> String {
+/// An account says better what limits it.
+fn pace(pace: Pace, has_account: bool) -> String {
     let cycles = pace.cycles.map(|cycles| format!(" (~{cycles:.2} cycles)")).unwrap_or_default();
     let limit = match pace.limit {
-        Some(Limit::Core) => "the core limits it",
-        Some(Limit::Memory) => "memory or a cache limits it",
-        None => "what limits it is not known",
+        _ if has_account => "",
+        Some(Limit::Core) => ": the core limits it",
+        Some(Limit::Memory) => ": memory or a cache limits it",
+        None => ": what limits it is not known",
     };
-    format!("{:.2} ns an iteration{cycles}, streams at {:.1} GB/s: {limit}", pace.iteration_ns, pace.stream_gb_s)
+    format!("{:.2} ns an iteration{cycles}, streams at {:.1} GB/s{limit}", pace.iteration_ns, pace.stream_gb_s)
 }

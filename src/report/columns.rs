@@ -6,7 +6,7 @@ use super::findings::SCENARIOS;
 use super::labels::figure;
 use super::mark::Mark;
 use crate::advise::Advice;
-use crate::anatomy::{Anatomy, LoopAnalysis};
+use crate::anatomy::{Anatomy, LoopAnalysis, Observed};
 use crate::profile::{Function, Loop, LoopShape, Metrics, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -53,6 +53,10 @@ impl<'a> Row<'a> {
 
     fn anatomy(self) -> Option<&'a Anatomy> {
         Some(&self.analysis?.anatomy)
+    }
+
+    fn observed(self) -> Option<&'a Observed> {
+        self.analysis?.observed.as_ref()
     }
 
     fn what_if(self, scenario: usize) -> Option<f64> {
@@ -116,6 +120,8 @@ pub struct Column {
     pub of_work: bool,
     /// Whether it is always marked as an estimate.
     pub estimate: bool,
+    /// Whether it is marked as an estimate in a row that has misses from a trace.
+    pub of_trace: bool,
     /// Whether it says nothing of a run with one worker.
     #[serde(skip)]
     pub needs_threads: bool,
@@ -145,6 +151,7 @@ impl Column {
             needs_threads: false,
             of_work: false,
             estimate: false,
+            of_trace: false,
             loops_only: false,
             of_analysis: false,
             value,
@@ -166,6 +173,10 @@ impl Column {
 
     const fn estimate(self) -> Self {
         Self { estimate: true, ..self }
+    }
+
+    const fn of_trace(self) -> Self {
+        Self { of_trace: true, ..self }
     }
 
     const fn means(self, definition: &'static str) -> Self {
@@ -212,6 +223,7 @@ impl Column {
         let value = (self.value)(row);
         let mark = match value {
             Some(_) if self.estimate => Mark::Estimate,
+            Some(_) if self.of_trace && row.work().and_then(Work::misses).is_some() => Mark::Estimate,
             Some(_) if self.of_work => row.mark(),
             _ => Mark::Exact,
         };
@@ -341,6 +353,7 @@ pub static COLUMNS: &[Column] = &[
         .in_headline()
         .means("Arithmetic intensity: FLOPs over the bytes loaded and stored."),
     Column::of_work("roof_pct", "Of its roof", Unit::Percent, |row| row.shape.and(row.metrics.roof_pct))
+        .of_trace()
         .loops_only()
         .means("Its GFLOP/s, as a share of the lowest roof that it does not exceed, for the cores that it kept busy."),
     Column::of_work("flops_low", "FLOPs at least", Unit::Amount, |row| Some(row.arithmetic()?.estimate?.low))
@@ -414,6 +427,12 @@ pub static COLUMNS: &[Column] = &[
     Column::of_work("pmu_branch_misses", "Branch misses (PMU)", Unit::Amount, |row| row.work()?.sampled.branch_misses)
         .estimate()
         .means("From samples of the CPU's own counter in the timed run, with --explain on a machine that has one."),
+    Column::of_analysis("footprint_bytes", "Footprint in bytes", Unit::Amount, |row| Some(row.observed()?.footprint_bytes as f64))
+        .estimate()
+        .in_headline()
+        .means("The memory that it touches in the whole run, with its nested loops and callees. Estimated from a trace."),
+    Column::of_analysis("dependence_distance", "Dependence distance", Unit::Count, |row| Some(row.observed()?.dependence_distance()?.into()))
+        .means("In iterations of the source loop, the shortest dependence through memory that forbids vectors. 0 means that the trace saw none."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.

@@ -75,11 +75,17 @@ pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
 
 pub(super) fn sheet<'a>(profile: &'a Profile, advice: &'a Advice) -> Sheet<'a> {
     let functions = profile.with_callers();
-    let with_figures = |mut cells: Cells, row: Row| {
+    // The one column of text keeps its place when figures are added.
+    let before_cause = COLUMNS.iter().take_while(|column| column.key != "footprint_bytes").count();
+    let with_figures = move |mut cells: Cells, row: Row| {
         cells.extend(COLUMNS.iter().map(|column| Cell::number((column.value)(row))));
+        let account = row.analysis.and_then(|analysis| analysis.account.as_ref());
+        cells.insert(PLACE.len() + before_cause, Cell::optional_text(account.map(|account| account.cause.name())));
         cells
     };
-    Sheet::new(PLACE.into_iter().chain(COLUMNS.iter().map(|column| column.key)), functions.len(), move |block| {
+    let mut headings = Vec::from_iter(PLACE.into_iter().chain(COLUMNS.iter().map(|column| column.key)));
+    headings.insert(PLACE.len() + before_cause, "cause");
+    Sheet::new(headings, functions.len(), move |block| {
         let (_, function) = functions[block];
         let owner = Owner {
             name: &function.name,

@@ -15,7 +15,7 @@ macro_rules! embed {
 const STYLES: &[(&str, &str)] = embed!(
     "styles",
     "css",
-    ["theme", "base", "table", "listing", "run", "findings", "roofline", "calls", "comparison"]
+    ["theme", "base", "table", "listing", "run", "findings", "causes", "roofline", "calls", "comparison"]
 );
 
 /// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
@@ -40,12 +40,14 @@ const MODULES: &[(&str, &str)] = embed!(
         "listing/assembly",
         "listing/lines",
         "listing/linked",
+        "listing/misses",
         "listing/pane",
         "listing/source",
         "lists",
         "main",
         "run/callers",
         "run/calls-view",
+        "run/causes",
         "run/code-view",
         "run/findings",
         "run/flame",

@@ -183,7 +183,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         estimated: total.map(|work| work.estimate.is_some()),
         partial: total.map(|work| work.partial),
         floating_point: profile.run.counts.as_ref().map(|counts| counts.floating_point),
-        notes: work::notes(profile),
+        notes: work::notes(profile, true),
         warnings: profile.warnings.iter().map(ToString::to_string).collect(),
         categories: categories(&profile.categories),
         hosts: profile.nodes().iter().map(|node| host_json(node, profile)).collect(),

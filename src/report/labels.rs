@@ -65,6 +65,11 @@ fn scaled(value: f64, units: &[&str]) -> String {
     }
 }
 
+/// As "512 B" or "8.39 MB".
+pub fn bytes(value: f64) -> String {
+    if value < 1000.0 { format!("{value:.0} B") } else { scaled(value * 1e-3, &["kB", "MB", "GB", "TB"]) }
+}
+
 /// "1 thread", "2 threads".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -3,6 +3,7 @@
 mod analysis;
 mod analysis_json;
 mod calls;
+mod causes;
 pub mod columns;
 pub mod comparison;
 pub mod cqa;

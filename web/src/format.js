@@ -47,6 +47,11 @@ function scaled(value, [unit, ...larger]) {
   return `${format(value, "number")}\u202f${unit}`;
 }
 
+/** @param {number} value */
+export function bytes(value) {
+  return value < 1000 ? `${format(value, "count")}\u202fB` : scaled(value / 1000, ["kB", "MB", "GB", "TB"]);
+}
+
 /** @param {number | null} value */
 export function seconds(value) {
   return format(value, "seconds");

@@ -8,6 +8,7 @@ use crate::report::sheet::{Cell, Cells, Sheet};
 
 const PLACE: [&str; 8] = ["kind", "row", "function", "module", "file", "first_line", "last_line", "run"];
 const CHANGE: [&str; 4] = ["change_s", "change_pct", "noise_s", "verdict"];
+const WORDS: [&str; 3] = ["code_changes", "cause", "former_cause"];
 
 pub fn csv(report: &Report, view: &View) -> anyhow::Result<Vec<u8>> {
     sheet(report, view).to_csv()
@@ -21,7 +22,7 @@ pub(in crate::report) fn sheet<'a>(report: &Report<'a>, view: &View) -> Sheet<'a
     headings.extend(["wall_min_s", "wall_max_s"].map(str::to_owned));
     headings.extend(CAUSES.iter().map(|cause| format!("lost_{}", cause.key)));
     headings.extend(metrics.iter().map(|metric| metric.key.to_owned()));
-    headings.push("code_changes".to_owned());
+    headings.extend(WORDS.map(str::to_owned));
 
     let symbols = view.by_symbol.then(|| comparison.symbols());
     let rows = symbols.as_ref().unwrap_or(&comparison.rows);
@@ -67,7 +68,7 @@ fn run(comparison: &Comparison, side: &Side, metrics: &[Metric]) -> Cells {
     });
     let spread = [Some(side.wall_s.min), Some(side.wall_s.max)];
     cells.extend(spread.into_iter().chain(causes).chain(whole).map(Cell::number));
-    cells.push(Cell::Empty);
+    cells.extend(WORDS.map(|_| Cell::Empty));
     cells
 }
 
@@ -90,5 +91,7 @@ fn line(comparison: &Comparison, row: &Row, rank: usize, side: usize, metrics: &
     let values = metrics.iter().map(|metric| metric.of(cell?));
     cells.extend(spread.into_iter().chain(CAUSES.iter().map(|_| None)).chain(values).map(Cell::number));
     cells.push(Cell::optional_text(cell.map(|cell| cell.code_changes.join(", "))));
+    let causes = cell.map_or([None; 2], |cell| [cell.cause, cell.former_cause]);
+    cells.extend(causes.map(|cause| Cell::optional_text(cause.map(|cause| cause.name()))));
     cells
 }

@@ -58,7 +58,16 @@ struct CellJson<'a> {
     exclusive_change: Option<ChangeJson<'a>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     code_changes: &'a [String],
+    #[serde(flatten)]
+    cause: Option<CauseJson>,
     parts: Vec<PartJson<'a>>,
+}
+
+/// Only a loop has these.
+#[derive(Serialize)]
+struct CauseJson {
+    cause: Option<&'static str>,
+    former_cause: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -198,6 +207,10 @@ fn cell_json<'a>(
         change: changes.map(|[inclusive, _]| change(inclusive)),
         exclusive_change: changes.map(|[_, exclusive]| change(exclusive)),
         code_changes: &cell.code_changes,
+        cause: is_loop.then(|| CauseJson {
+            cause: cell.cause.map(|cause| cause.name()),
+            former_cause: cell.former_cause.map(|cause| cause.name()),
+        }),
         parts: cell.parts.iter().map(|&part| part_json(side.typical(), part)).collect(),
     }
 }

@@ -230,6 +230,9 @@ impl Listing<'_> {
         for (partner, sides) in by_value(partners.filter(|_| self.view.metric.is_none())) {
             notes.push(format!("* {sides}: trades work with {partner}"));
         }
+        let causes =
+            row.cells.iter().enumerate().filter_map(|(side, cell)| Some((side, words::cause_change(cell.as_ref()?)?)));
+        notes.extend(by_value(causes).into_iter().map(|(change, sides)| format!("{sides}: {change}")));
         let changes =
             row.cells.iter().enumerate().filter_map(|(side, cell)| Some((side, &cell.as_ref()?.code_changes)));
         for (changes, sides) in by_value(changes.filter(|(_, changes)| !changes.is_empty())) {

@@ -1,9 +1,15 @@
 //! How a comparison's rows and findings are put for people.
 
-use crate::compare::{Comparison, Row, Ruling, Side, Verdict};
+use crate::compare::{Cell, Comparison, Row, Ruling, Side, Verdict};
 use crate::profile::{Profile, RowId};
+use crate::report::causes;
 use crate::report::columns::Unit;
 use crate::report::labels::{base_name, figure, loop_title};
+
+/// As "memory latency → computation".
+pub fn cause_change(cell: &Cell) -> Option<String> {
+    Some(format!("{} → {}", causes::words(cell.former_cause?).0, causes::words(cell.cause?).0))
+}
 
 /// `A` for the reference.
 pub fn letter(side: usize) -> char {

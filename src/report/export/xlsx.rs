@@ -9,7 +9,7 @@ use crate::report::calls::{self, CallerRecord, UNKNOWN_CALLERS};
 use crate::report::columns::COLUMNS;
 use crate::report::comparison::{self, Metric, Report, View};
 use crate::report::sheet::{Cell, Cells};
-use crate::report::{command_line, csv, facts, printable};
+use crate::report::{causes, command_line, csv, facts, printable};
 
 /// Excel's limits.
 const MOST_ROWS: usize = 1 << 20;
@@ -19,6 +19,22 @@ const CALLER: [&str; 6] = ["caller", "module", "file", "line", "cpu_s", "stacks"
 
 const FINDING: [&str; 10] =
     ["rule", "gain_s", "function", "loop_id", "file", "first_line", "last_line", "message", "evidence", "change"];
+
+const ARRAY: [&str; 11] = [
+    "function",
+    "loop_id",
+    "array",
+    "file",
+    "line",
+    "access",
+    "stride_bytes",
+    "footprint_bytes",
+    "line_use_pct",
+    "l1_misses_per_iteration",
+    "l2_misses_per_iteration",
+];
+
+const CAUSE: [&str; 3] = ["cause", "Cause", "What has the largest part of a hot loop's cycles, or unknown."];
 
 pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
     let mut book = Workbook::new();
@@ -48,7 +64,11 @@ pub fn run(profile: &Profile, advice: &Advice) -> anyhow::Result<Vec<u8>> {
         let rows = mpi.into_iter().map(|call| caller(&call.call, call.from));
         sheet(&mut book, "MPI calls", &[&["call"][..], &CALLER].concat(), rows)?;
     }
-    finish(book, COLUMNS.iter().map(|column| [column.key, column.label, column.definition]))
+    let arrays = arrays(profile, advice);
+    if !arrays.is_empty() {
+        sheet(&mut book, "Arrays", &ARRAY, arrays.into_iter())?;
+    }
+    finish(book, COLUMNS.iter().map(|column| [column.key, column.label, column.definition]).chain([CAUSE]))
 }
 
 pub fn comparison(report: &Report, view: &View) -> anyhow::Result<Vec<u8>> {
@@ -74,6 +94,31 @@ fn finding_cells(profile: &Profile, finding: &Finding) -> Cells {
         Cell::text(&finding.evidence),
         Cell::text(&finding.change),
     ]
+}
+
+/// Hottest loop first.
+fn arrays(profile: &Profile, advice: &Advice) -> Vec<Cells> {
+    let mut rows = Vec::new();
+    for key in profile.hot_loops() {
+        let function = &profile.functions[key.0];
+        let observed = advice.loops.get(&key).and_then(|analysis| analysis.observed.as_ref());
+        rows.extend(observed.iter().flat_map(|observed| &observed.arrays).map(|array| {
+            vec![
+                Cell::text(&function.name),
+                Cell::id(Some(function.loops[key.1].id)),
+                Cell::text(&array.name.name),
+                Cell::optional_text(array.name.file.as_ref()),
+                Cell::line(array.name.line),
+                Cell::text(causes::access(array)),
+                in_full(array.stride_bytes.map(|stride| stride as f64)),
+                in_full(Some(array.footprint_bytes as f64)),
+                Cell::number(array.line_use_pct),
+                Cell::number(Some(array.misses.l1())),
+                Cell::number(Some(array.misses.l2())),
+            ]
+        }));
+    }
+    rows
 }
 
 fn caller(callee: &str, from: CallerRecord) -> Cells {

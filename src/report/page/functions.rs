@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Rounded;
+use super::causes::{PageAccount, PageTrace};
 use super::files::Files;
 use super::listing::Listing;
 use super::threads::Threads;
@@ -111,6 +112,14 @@ struct PageLoop<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     analysis: Option<Vec<Fact>>,
+    /// For a hot loop that was counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    account: Option<PageAccount>,
+    /// For a hot loop that was traced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    trace: Option<PageTrace>,
     thread_times: Option<Vec<(usize, Rounded)>>,
     loops: Vec<PageLoop<'a>>,
 }
@@ -224,6 +233,7 @@ impl Builder<'_> {
         let describe = |&index: &usize| {
             let found = &function.loops[index];
             let (source, ran) = (found.shape.source.as_ref(), found.metrics.samples > 0);
+            let result = self.advice.analysis(found);
             PageLoop {
                 id: found.id,
                 header: found.shape.header.to_string(),
@@ -239,7 +249,9 @@ impl Builder<'_> {
                 mark: Row::from(found).mark(),
                 values: (ran || found.metrics.with_callees.is_some())
                     .then(|| values(self.lists.columns, Row::of_loop(found, self.advice))),
-                analysis: self.advice.analysis(found).map(analysis::facts),
+                analysis: result.map(analysis::facts),
+                account: result.and_then(|result| result.account.as_ref()).map(PageAccount::from),
+                trace: result.and_then(|result| Some(PageTrace::of(function, result.observed.as_ref()?))),
                 counts: if ran || found.metrics.with_callees.is_some() { None } else { self.counts(found) },
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
                 loops: self.loops(function, nesting, Some(index)),

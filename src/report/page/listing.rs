@@ -26,7 +26,7 @@ const WHOLE_LOOP: usize = 1500;
 #[cfg_attr(test, derive(ts_rs::TS))]
 struct Instruction(String, String, Rounded, Option<usize>, Option<usize>, Option<u32>, Option<usize>, u8);
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Listing {
     /// In address order. Of a long function, only its sampled loops and blocks.
@@ -35,6 +35,11 @@ pub struct Listing {
     partial: bool,
     /// Chains of inlined calls, innermost first: "operator[] at stl_vector.h:1124", "assign at clusters.cpp:18".
     inlined: Vec<Vec<String>>,
+    /// For each traced instruction that has any: its index into `instructions`, and estimates of its L1 misses, L2
+    /// misses and mispredictions in the whole run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<(usize, [u64; 3])>>", optional))]
+    misses: Vec<(usize, [u64; 3])>,
 }
 
 impl Listing {
@@ -43,8 +48,7 @@ impl Listing {
         let structure = function.structure.as_ref()?;
         let graph = &structure.graph;
         let blocks = chosen_blocks(function, structure, most)?;
-        let mut listing =
-            Self { instructions: Vec::new(), partial: blocks.len() < graph.blocks.len(), inlined: Vec::new() };
+        let mut listing = Self { partial: blocks.len() < graph.blocks.len(), ..Self::default() };
         let mut chains: FxHashMap<Vec<String>, usize> = FxHashMap::default();
         if let Some(declaration) = function.declaration() {
             files.show(&declaration.file, declaration.line);
@@ -61,6 +65,9 @@ impl Listing {
                         listing.inlined.len() - 1
                     })
                 });
+                let misses = function.traced.as_ref().and_then(|traced| traced.misses.get(&at));
+                let misses = misses.map(|own| [own.l1(), own.l2(), own.mispredictions].map(|sum| sum.round() as u64));
+                listing.misses.extend(misses.filter(|own| *own != [0; 3]).map(|own| (listing.instructions.len(), own)));
                 let line = structure.lines[at].as_ref();
                 listing.instructions.push(Instruction(
                     instruction.address.to_string(),

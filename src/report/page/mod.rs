@@ -4,6 +4,7 @@
 //! must never become markup.
 
 mod calls;
+mod causes;
 pub(super) mod files;
 mod findings;
 mod functions;
@@ -24,6 +25,7 @@ use super::{html, work};
 use crate::advise::Advice;
 use crate::profile::{CompilerShare, Metrics, ModuleShare, Profile};
 use calls::Calls;
+use causes::LoopCause;
 use files::{Files, SourceFile};
 use findings::PageAdvice;
 use functions::Functions;
@@ -55,6 +57,10 @@ pub(super) struct RunPage<'a> {
     /// Figures of the whole run, the most important first.
     globals: Vec<Figure>,
     advice: PageAdvice<'a>,
+    /// All that a loop's cycles can be put down to.
+    causes: Vec<LoopCause>,
+    /// For a run without a trace that leaves much unexplained.
+    explain_hint: Option<String>,
     /// Sentences on how the FLOPs are known, or on how to get them.
     work_notes: Vec<String>,
     /// Null without peaks, which are measured only for runs with FLOPs.
@@ -140,6 +146,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         pct: Rounded(*pct),
         waiting: category.is_runtime(),
     });
+    let explain_hint = super::causes::hint(profile, advice);
     let page = RunPage {
         kind: "run",
         version: env!("CARGO_PKG_VERSION"),
@@ -154,7 +161,9 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         warnings: other_warnings(profile, &top(profile, advice)),
         globals: facts::shown_figures(profile, advice),
         advice: PageAdvice::of(profile, advice, shown.len()),
-        work_notes: work::notes(profile),
+        causes: LoopCause::all(),
+        work_notes: work::notes(profile, explain_hint.is_none()),
+        explain_hint,
         roofline: Roofline::of(profile, hot_loops.clone().map(|(_, found)| found)),
         calls: Calls::of(profile, &shown),
         categories: categories.collect(),

@@ -38,6 +38,19 @@ struct Roofs {
     bandwidths: Vec<(String, Rounded)>,
     /// The lowest roof that the loop does not exceed: an index into `bandwidths`, or null for the peak.
     nearest: Option<usize>,
+    /// For a traced loop, one for each of `bandwidths`.
+    traffic: Vec<Traffic>,
+}
+
+/// What passes through one level.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Traffic {
+    /// FLOPs for each of its bytes. Null without any.
+    intensity: Option<Rounded>,
+    gb_s: Rounded,
+    /// Of the level's bandwidth.
+    pct: Rounded,
 }
 
 impl<'a> Roofline<'a> {
@@ -52,6 +65,11 @@ impl<'a> Roofline<'a> {
                     peak_gflops: Rounded(standing.peak_gflops),
                     bandwidths: levels.map(|level| (work::level_name(level), Rounded(level.gb_s))).collect(),
                     nearest: standing.level,
+                    traffic: Vec::from_iter(standing.traffic.iter().map(|own| Traffic {
+                        intensity: own.intensity.map(Rounded),
+                        gb_s: Rounded(own.gb_s),
+                        pct: Rounded(own.pct),
+                    })),
                 };
                 RooflineLoop { loop_id: found.id, verdict: work::verdict(&standing), roofs: Some(roofs) }
             }

@@ -5,10 +5,14 @@ use crate::advise::{Advice, Finding};
 use crate::profile::Profile;
 use crate::report::columns::Unit;
 use crate::report::labels::{counted, figure, loop_title};
-use crate::report::{analysis, findings};
+use crate::report::{analysis, causes, findings};
 
 /// Of the wall time, for a loop's analysis to be shown.
 const LEAST_SHARE: f64 = 0.01;
+
+/// Unless all are asked for.
+const MOST_ANALYSES: usize = 3;
+const MOST_ARRAYS: usize = 6;
 
 /// The first few, without their evidence.
 pub fn top(screen: &mut Screen, profile: &Profile, advice: &Advice) {
@@ -48,14 +52,20 @@ fn list(screen: &mut Screen, profile: &Profile, advice: &Advice, shown: &[&Findi
     }
 }
 
-pub fn analyses(screen: &mut Screen, profile: &Profile, advice: &Advice, most: usize) {
-    let hot =
-        profile.hot_loops().into_iter().take(most).map(|(function, index)| &profile.functions[function].loops[index]);
-    let hot = hot.filter(|found| found.metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s);
-    for (found, result) in hot.filter_map(|found| Some((found, advice.analysis(found)?))) {
+pub fn analyses(screen: &mut Screen, profile: &Profile, advice: &Advice, shows_all: bool) {
+    let (most_loops, most_arrays) = if shows_all { (usize::MAX, usize::MAX) } else { (MOST_ANALYSES, MOST_ARRAYS) };
+    for (function, index) in profile.hot_loops().into_iter().take(most_loops) {
+        let (function, found) = (&profile.functions[function], &profile.functions[function].loops[index]);
+        let matters = found.metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s;
+        let Some(result) = advice.analysis(found).filter(|_| matters) else { continue };
         screen.heading(&format!("Analysis of {}", loop_title(found.id, &found.shape)));
-        for (label, value) in analysis::facts(result) {
+        let account = result.account.iter().flat_map(causes::account_facts);
+        let trace = result.observed.iter().flat_map(|observed| causes::trace_facts(function, observed));
+        for (label, value) in account.chain(analysis::facts(result)).chain(trace) {
             screen.paragraph(Ink::Faint, &format!("{label:>12}  "), &value);
+        }
+        if let Some(observed) = &result.observed {
+            super::causes::arrays(screen, observed, most_arrays);
         }
     }
     if let Some(note) = findings::without_mca(advice) {

@@ -1,6 +1,7 @@
 //! Reports for a terminal.
 
 mod calls;
+mod causes;
 mod findings;
 mod flat;
 mod inventory;

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
-use super::{calls, findings, work};
+use super::{calls, causes, findings, work};
 use crate::advise::{Advice, Finding};
 use crate::machine::format_cpu_list;
 use crate::profile::{Function, Profile, Thread};
+use crate::report::causes::verdict;
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
 use crate::report::facts;
 use crate::report::findings::{other_warnings, top as top_findings};
@@ -33,14 +34,15 @@ pub fn summary(profile: &Profile, advice: &Advice, page: Option<&Path>, terminal
     screen.end_line();
     headline(&mut screen, profile);
     findings::top(&mut screen, profile, advice);
-    hot_loops(&mut screen, profile, 5);
+    hot_loops(&mut screen, profile, advice, 5);
     hot_functions(&mut screen, profile);
     calls::mpi(&mut screen, profile, 3);
     screen.end_line();
     categories(&mut screen, profile);
     super::job::balance(&mut screen, profile);
-    work::notes(&mut screen, profile);
+    work::notes(&mut screen, profile, advice);
     warnings(&mut screen, profile, &top_findings(profile, advice));
+    causes::hint(&mut screen, profile, advice, false);
     if let Some(page) = page {
         screen.unbroken("Report: ", &page.to_string_lossy());
     }
@@ -64,7 +66,7 @@ pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal:
     }
     categories(&mut screen, profile);
     super::job::balance(&mut screen, profile);
-    work::notes(&mut screen, profile);
+    work::notes(&mut screen, profile, advice);
     warnings(&mut screen, profile, &Vec::from_iter(&advice.findings));
     screen.end_line();
     for global in facts::shown_figures(profile, advice) {
@@ -72,13 +74,14 @@ pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal:
         screen.line([(Ink::Plain, format!("{value:>10}  {}", global.label).as_str())]);
     }
     findings::all(&mut screen, profile, advice);
-    hot_loops(&mut screen, profile, 10);
+    hot_loops(&mut screen, profile, advice, 10);
     work::hot_loops(&mut screen, profile, 10);
-    findings::analyses(&mut screen, profile, advice, if selection.top.is_some() { 3 } else { usize::MAX });
+    findings::analyses(&mut screen, profile, advice, selection.top.is_none());
     tree(&mut screen, profile, advice, selection);
     calls::all(&mut screen, profile, selection.top.unwrap_or(usize::MAX));
     super::job::tables(&mut screen, profile, selection.top);
     threads(&mut screen, profile, selection.top);
+    causes::hint(&mut screen, profile, advice, true);
     screen.into_text()
 }
 
@@ -137,9 +140,9 @@ pub(super) fn line(columns: &[&Column], row: Row, bar: Option<f64>, name: Vec<(I
     Line { cells: columns.iter().map(cell).collect(), bar, name }
 }
 
-fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
+fn hot_loops(screen: &mut Screen, profile: &Profile, advice: &Advice, most: usize) {
     let columns = useful(profile, &["exclusive_wall_s", "gflops", "vectorized_pct", "imbalance"]);
-    let mut lines = Vec::new();
+    let (mut lines, mut heading) = (Vec::new(), "Loop, and its hottest line");
     for (function, index) in profile.hot_loops().into_iter().take(most) {
         let function = &profile.functions[function];
         let found = &function.loops[index];
@@ -150,13 +153,17 @@ fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {
         let owner = found.shape.source.as_ref().map_or(&function.short_name, |source| &source.owner);
         let title = vec![(Ink::Strong, loop_title(found.id, &found.shape)), (Ink::Plain, format!(" - {owner}"))];
         lines.push(line(&columns, found.into(), Some(share), title));
+        if let Some(account) = advice.analysis(found).and_then(|analysis| analysis.account.as_ref()) {
+            lines.push(Line { name: vec![(Ink::Accent, format!("  {}", verdict(account)))], ..Line::default() });
+            heading = "Loop, its cause and its hottest line";
+        }
         if let Some((number, text)) = hottest_line(profile, function, index) {
             lines.push(Line { name: vec![(Ink::Faint, format!("  {number}: {text}"))], ..Line::default() });
         }
     }
     if !lines.is_empty() {
         screen.heading("Hottest loops");
-        table(&columns, "Loop, and its hottest line", lines).draw(screen);
+        table(&columns, heading, lines).draw(screen);
     }
 }
 

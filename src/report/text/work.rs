@@ -3,15 +3,17 @@
 use super::run::{line, table};
 use super::screen::{Ink, Screen};
 use super::table::Line;
+use crate::advise::Advice;
 use crate::profile::{Metrics, Profile};
 use crate::report::columns::Column;
 use crate::report::labels::{counted, loop_title};
-use crate::report::work;
+use crate::report::{causes, work};
 
 const KEYS: [&str; 6] = ["gflops", "flops", "intensity", "iterations", "trip_count", "iteration_s"];
 
-pub fn notes(screen: &mut Screen, profile: &Profile) {
-    screen.paragraph(Ink::Faint, "FLOPs: ", &work::notes(profile).join(" "));
+pub fn notes(screen: &mut Screen, profile: &Profile, advice: &Advice) {
+    let notes = work::notes(profile, causes::hint(profile, advice).is_none());
+    screen.paragraph(Ink::Faint, "FLOPs: ", &notes.join(" "));
 }
 
 pub fn hot_loops(screen: &mut Screen, profile: &Profile, most: usize) {

@@ -75,9 +75,10 @@ export function sideName(page, side) {
  * @param {Item} item
  */
 export function codeChanges({ row }) {
-  const words = row.cells.flatMap((cell, side) =>
-    cell?.code_changes ? `${letter(side)}: ${cell.code_changes.join(", ")}` : [],
-  );
+  const words = row.cells.flatMap((cell, side) => {
+    const changes = [cell?.cause_change ?? [], cell?.code_changes ?? []].flat();
+    return changes.length > 0 ? `${letter(side)}: ${changes.join(", ")}` : [];
+  });
   return words.length > 0 && el("div", { class: "code-changes", title: words.join("\n") }, words.join(" · "));
 }
 

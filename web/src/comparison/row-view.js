@@ -81,6 +81,7 @@ function runs(comparison, row) {
       side > 0 && changeCell(change, { ...kind, pct: true }),
       [
         el("span", "muted", cell ? verdict + spread : absent),
+        cell?.cause_change && el("div", "code-changes", `Its cause: ${cell.cause_change}`),
         cell?.code_changes && el("div", "code-changes", `In the machine code: ${cell.code_changes.join(", ")}`),
       ],
     ];

@@ -2,11 +2,13 @@
 
 import { el } from "#dom";
 import { baseName } from "#format";
+import { missText } from "#listing/misses";
 import { heat, paneRow, timeText } from "#listing/pane";
 import { peak, sum } from "#lists";
 
 /** @import { SourceFile } from "../../data.js" */
 /** @import { Step } from "#listing/lines" */
+/** @import { MissColumns } from "#listing/misses" */
 /** @import { Entry } from "#listing/pane" */
 
 /**
@@ -30,8 +32,9 @@ const LONGEST_INSTRUCTION = 15;
  * @param {LoopMarks} loops
  * @param {SourceFile[]} files
  * @param {Pins} [pins]
+ * @param {MissColumns} [misses]
  */
-export function assemblyRows(steps, inside, loops, files, pins = new Map()) {
+export function assemblyRows(steps, inside, loops, files, pins = new Map(), misses) {
   const shown = steps.filter(inside);
   const scale = { total: sum(shown, (step) => step.time), hottest: peak(shown, (step) => step.time) };
   const deepest = peak([...loops.values()], (loop) => loop.depth);
@@ -53,7 +56,8 @@ export function assemblyRows(steps, inside, loops, files, pins = new Map()) {
     const loop = loops.get(step.loop ?? -1);
     if (loop && (broken || before?.step.loop !== step.loop)) {
       const label = loop.href ? el("a", { href: loop.href, tabindex: -1 }, loop.label) : loop.label;
-      rows.push(paneRow({ "loop-mark": true }, el("span", "heat"), rails(loop.depth), el("span", {}, label)));
+      const blanks = [el("span", "heat"), misses?.cells([])];
+      rows.push(paneRow({ "loop-mark": true }, ...blanks, rails(loop.depth), el("span", {}, label)));
     }
     before = { step, at };
 
@@ -62,6 +66,7 @@ export function assemblyRows(steps, inside, loops, files, pins = new Map()) {
     const element = paneRow(
       { outside: !inside(step), leader: step.leader },
       heat(time, scale),
+      misses?.cells(inside(step) ? [step] : []),
       rails(loop?.depth ?? 0),
       most > 0 && el("span", { class: "pins", style: `--most: ${most}` }, pinsOf(step)),
       el("span", "address", step.address),
@@ -79,12 +84,13 @@ export function assemblyRows(steps, inside, loops, files, pins = new Map()) {
  * @param {{total: number}} scale
  * @param {SourceFile[]} files
  */
-function describe({ address, text, time, file, line, inlined }, scale, files) {
+function describe(step, scale, files) {
+  const { address, text, time, file, line, inlined } = step;
   const path = files[file ?? -1]?.path;
   return [
     el("strong", {}, path !== undefined && line ? `${baseName(path)}:${line}` : "No line"),
     el("code", {}, `${address} ${text}`),
-    timeText(time, scale),
+    timeText(time, scale) + missText([step]),
     inlined.length > 0 && el("div", {}, el("span", "muted", "Inlined: "), inlined.join("  ←  ")),
   ];
 }

@@ -15,6 +15,7 @@ import { groupBy, sum } from "#lists";
  * @property {string | null} key Shared with its source line.
  * @property {string[]} inlined
  * @property {boolean} leader
+ * @property {number[]} misses Of L1, of L2 and of the branch predictor. Empty without any.
  */
 
 /** @typedef {{key: string, file: number, line: number, time: number}} Line */
@@ -32,7 +33,8 @@ export function lineKey(file, line) {
  * @returns {Step[]}
  */
 export function stepsOf(listing) {
-  return listing.instructions.map(([address, text, time, loop, file, line, inlined, leader]) => ({
+  const misses = new Map(listing.misses);
+  return listing.instructions.map(([address, text, time, loop, file, line, inlined, leader], at) => ({
     address,
     text,
     time,
@@ -42,6 +44,7 @@ export function stepsOf(listing) {
     key: file !== null && line ? lineKey(file, line) : null,
     inlined: listing.inlined[inlined ?? -1] ?? [],
     leader: leader === 1,
+    misses: misses.get(at) ?? [],
   }));
 }
 

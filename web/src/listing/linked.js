@@ -5,6 +5,7 @@ import { share } from "#format";
 import { onKeys } from "#keys";
 import { assemblyRows } from "#listing/assembly";
 import { lineText, stepsOf } from "#listing/lines";
+import { missColumns } from "#listing/misses";
 import { Pane } from "#listing/pane";
 import { sourceRows } from "#listing/source";
 import { largest, sum } from "#lists";
@@ -17,6 +18,7 @@ import { note } from "#widgets";
 /** @import { Entry } from "#listing/pane" */
 
 const SKID = "A timer sample lands one instruction late, so it is credited to the instruction before it in its block.";
+const PARTIAL = "Only the sampled loops and blocks of this long function";
 const KEYS = "↑ ↓ move · n p next, previous with time · Enter other side";
 
 /**
@@ -32,6 +34,7 @@ export function linkedListing(listing, { files, loops, pins, inside }) {
   const steps = stepsOf(listing);
   const kept = steps.filter(inside);
   if (kept.length === 0) return null;
+  const misses = missColumns(kept);
   const detail = el("div", "listing-detail");
   /** @type {Entry | undefined} */
   let chosen;
@@ -51,9 +54,12 @@ export function linkedListing(listing, { files, loops, pins, inside }) {
     hover(undefined);
   }
   /** @type {Pane} */
-  const source = new Pane("Source", sourceRows(kept, files), { hover, choose: (it) => choose(it, source, assembly) });
+  const source = new Pane("Source", sourceRows(kept, files, misses), {
+    hover,
+    choose: (it) => choose(it, source, assembly),
+  });
   /** @type {Pane} */
-  const assembly = new Pane("Assembly", assemblyRows(steps, inside, loops, files, pins), {
+  const assembly = new Pane("Assembly", assemblyRows(steps, inside, loops, files, pins, misses), {
     hover,
     choose: (it) => choose(it, assembly, source),
   });
@@ -68,8 +74,8 @@ export function linkedListing(listing, { files, loops, pins, inside }) {
     el(
       "div",
       "sides",
-      side("Source", path, sourceNote(kept, files), hasLines && source.element),
-      side("Assembly", listing.partial && "Only the sampled loops and blocks of this long function", assembly.element),
+      side("Source", path, sourceNote(kept, files), hasLines && misses?.heading(), hasLines && source.element),
+      side("Assembly", listing.partial && PARTIAL, misses?.heading(), assembly.element),
     ),
     detail,
     el("div", "table-foot", el("span", {}, SKID), el("span", {}, KEYS)),

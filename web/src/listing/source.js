@@ -3,19 +3,22 @@
 import { el } from "#dom";
 import { baseName, counted } from "#format";
 import { excerptWith, lineKey, linesOf, lineText } from "#listing/lines";
+import { missText } from "#listing/misses";
 import { heat, paneRow, timeText } from "#listing/pane";
 import { groupBy, peak, sum } from "#lists";
 
 /** @import { SourceFile } from "../../data.js" */
 /** @import { Line, Step } from "#listing/lines" */
+/** @import { MissColumns } from "#listing/misses" */
 /** @import { Entry } from "#listing/pane" */
 
 /**
  * The excerpts that hold the lines of `steps`. A line that the run does not hold still gets its number and time.
  * @param {Step[]} steps
  * @param {SourceFile[]} files
+ * @param {MissColumns} [misses]
  */
-export function sourceRows(steps, files) {
+export function sourceRows(steps, files, misses) {
   const lines = linesOf(steps);
   const scale = { total: sum(steps, (step) => step.time), hottest: peak(lines, (line) => line.time) };
   const stepsByKey = groupBy(steps, (step) => step.key);
@@ -36,10 +39,11 @@ export function sourceRows(steps, files) {
       const element = paneRow(
         { outside: line < first || line > last, compiled: here.length > 0 },
         heat(time, scale),
+        misses?.cells(here),
         el("span", "line-number", String(line)),
         code(lineText(file, line) ?? ""),
       );
-      const figures = `${counted(here.length, "instruction")}, ${timeText(time, scale)}`;
+      const figures = `${counted(here.length, "instruction")}, ${timeText(time, scale)}${missText(here)}`;
       const describe = () => [el("strong", {}, `${name}:${line}`), here.length > 0 ? figures : "no instructions here"];
       rows.push({ element, key, time, describe });
     });

@@ -4,6 +4,7 @@ import { el } from "#dom";
 import { counted, seconds, share } from "#format";
 import { linkedListing } from "#listing/linked";
 import { callers } from "#run/callers";
+import { explanation } from "#run/causes";
 import { analysis, findingsOf } from "#run/findings";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
 import { rankTimes, threadTimes } from "#run/thread-times";
@@ -33,6 +34,7 @@ export function codeView(run, code) {
     "view code",
     headline(run, code),
     figureStrip(figures.filter(({ by_default, in_headline, value }) => by_default || (in_headline && value !== null))),
+    explanation(run, code),
     findings.element,
     listing?.element ?? panel({ title: "Source and assembly" }, note(whyNoListing(code))),
     el(

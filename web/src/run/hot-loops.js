@@ -4,6 +4,7 @@ import { el } from "#dom";
 import { seconds, share } from "#format";
 import { linesOf, lineText, stepsOf } from "#listing/lines";
 import { peak, sum } from "#lists";
+import { causeLabel } from "#run/causes";
 import { codeHref, codeName, ownerName, traits } from "#run/model";
 import { href } from "#shell";
 import { explained } from "#tooltip";
@@ -41,7 +42,7 @@ export function hotLoops(run) {
     [],
   );
   table.append(...loops.map((code) => entry(run, code, columns)));
-  return panel(heading, table);
+  return panel(heading, run.page.explain_hint && el("p", "note hint", run.page.explain_hint), table);
 }
 
 /**
@@ -68,11 +69,12 @@ function entry(run, code, columns) {
   const quoted = quotes(run, code).map(({ label, text, part }) =>
     el("div", "quote", el("span", "muted", label), el("code", {}, text), el("span", "muted", `${part} of the loop`)),
   );
+  const below = [causeLabel(run, code), ...quoted].filter(Boolean);
   return el(
     "tbody",
     {},
     el("tr", {}, el("td", { class: "wide", title: code.func.name }, name), numbers.map((n) => el("td", "number", n))),
-    quoted.length > 0 && el("tr", {}, el("td", { class: "quotes", colspan: numbers.length + 1 }, quoted)),
+    below.length > 0 && el("tr", {}, el("td", { class: "quotes", colspan: numbers.length + 1 }, below)),
   );
 }
 

@@ -72,8 +72,9 @@ export class Run {
    * @param {string} key
    */
   mark(code, key) {
-    if (this.column(key)?.estimate) return "~";
-    return this.column(key)?.of_work ? ((code.loop ?? code.func).mark ?? "") : "";
+    const column = this.column(key);
+    if (column?.estimate || (column?.of_trace && this.value(code, "l1_misses") !== null)) return "~";
+    return column?.of_work ? ((code.loop ?? code.func).mark ?? "") : "";
   }
 
   /**

@@ -20,6 +20,8 @@ import { counted, format } from "#format";
 const [WIDTH, HEIGHT] = [760, 500];
 const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 14, 40];
 const [LABEL_HEIGHT, LETTER_WIDTH] = [17, 7.5];
+/** A level with so many times the FLOPs per byte of the last ridge has next to no traffic, and is not drawn. */
+const FAR_RIGHT = 8;
 
 /**
  * The values with some room at both ends. Ticks are at 1, 2 and 5 in each decade, or only at 1 if there are many.
@@ -43,12 +45,16 @@ function axis(values, from, to) {
  */
 export function rooflinePlot(points, chosen) {
   const ridges = points.flatMap(({ roofs }) => roofs.bandwidths.map(([, gbs]) => roofs.peak_gflops / gbs));
-  const x = axis([...points.map((point) => point.intensity), ...ridges], LEFT, WIDTH - RIGHT);
+  const farthest = FAR_RIGHT * Math.max(...ridges);
+  const levels = points.flatMap(({ roofs }) => roofs.traffic.flatMap(({ intensity }) => intensity ?? []));
+  const intensities = [...points.map((point) => point.intensity), ...levels.filter((value) => value <= farthest)];
+  const x = axis([...intensities, ...ridges], LEFT, WIDTH - RIGHT);
   const floors = points.flatMap(({ intensity, roofs }) => roofs.bandwidths.map(([, gbs]) => gbs * intensity));
   const rates = points.flatMap(({ gflops, roofs }) => [gflops, roofs.peak_gflops]);
   const y = axis([...rates, Math.min(...floors, ...rates)], HEIGHT - BOTTOM, TOP);
-  const { cores, peak_gflops: peak, bandwidths, nearest } = chosen.roofs;
+  const { cores, peak_gflops: peak, bandwidths, nearest, traffic } = chosen.roofs;
 
+  const across = traffic.length > 0 ? "FLOPs per byte" : "FLOPs per byte loaded or stored";
   const grid = [
     ...x.ticks.flatMap((tick) => [
       svg("line", { class: "grid", x1: x.at(tick), x2: x.at(tick), y1: TOP, y2: HEIGHT - BOTTOM }),
@@ -58,7 +64,7 @@ export function rooflinePlot(points, chosen) {
       svg("line", { class: "grid", x1: LEFT, x2: WIDTH - RIGHT, y1: y.at(tick), y2: y.at(tick) }),
       svg("text", { x: LEFT - 6, y: y.at(tick) + 4, "text-anchor": "end" }, String(tick)),
     ]),
-    svg("text", { x: (WIDTH + LEFT) / 2, y: HEIGHT - 6, "text-anchor": "middle" }, "FLOPs per byte loaded or stored"),
+    svg("text", { x: (WIDTH + LEFT) / 2, y: HEIGHT - 6, "text-anchor": "middle" }, across),
     svg("text", { transform: `translate(12 ${HEIGHT / 2}) rotate(-90)`, "text-anchor": "middle" }, "GFLOP/s"),
   ];
 
@@ -87,6 +93,24 @@ export function rooflinePlot(points, chosen) {
     ),
   );
 
+  const height = y.at(chosen.gflops);
+  const marks = bandwidths.flatMap(([name, gbs], level) => {
+    const intensity = traffic[level]?.intensity ?? Infinity;
+    return intensity <= farthest ? [{ name, level, at: x.at(intensity), up: y.at(Math.min(peak, gbs * intensity)) }] : [];
+  });
+  const own = marks.map(({ name, level, at, up }, index) => {
+    // The names of levels with about the same traffic are stacked.
+    const near = marks.slice(0, index).filter((other) => Math.abs(other.at - at) < 4 * LETTER_WIDTH).length;
+    return svg(
+      "g",
+      { class: level === nearest ? "traffic nearest" : "traffic" },
+      svg("line", { x1: x.at(chosen.intensity), x2: at, y1: height, y2: height }),
+      svg("line", { x1: at, x2: at, y1: height, y2: up }),
+      svg("path", { d: `M${at} ${height - 5}l5 5l-5 5l-5 -5z` }),
+      svg("text", { x: at + 5, y: height - 9 - 12 * near }, name),
+    );
+  });
+
   /** @param {Point} point */
   function dot(point) {
     const [cx, cy, r] = [x.at(point.intensity), y.at(point.gflops), 4 + 7 * Math.sqrt(point.share)];
@@ -112,6 +136,7 @@ export function rooflinePlot(points, chosen) {
     ...slopes,
     top,
     ...points.filter((point) => point !== chosen).map(dot),
+    ...own,
     dot(chosen),
   );
 }

@@ -1,13 +1,13 @@
 // The hot loops under the machine's peaks: a chart, and a list that chooses whose roofs it shows.
 
 import { clamp, el, fill, indexAt } from "#dom";
-import { share } from "#format";
+import { format, share } from "#format";
 import { listKeys, onKeys } from "#keys";
 import { codeHref, codeName, ownerName } from "#run/model";
 import { rooflinePlot } from "#run/roofline-plot";
-import { note, panel, plainTable, swatch, warnings } from "#widgets";
+import { bar, note, panel, plainTable, swatch, warnings } from "#widgets";
 
-/** @import { Roofline } from "../../data.js" */
+/** @import { Roofline, Roofs } from "../../data.js" */
 /** @import { Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
@@ -15,6 +15,9 @@ const READING =
   "A loop cannot rise above the roof of the level that serves its data, nor above the flat one. Far below its " +
   "lowest roof, it waits for something else: dependencies, divisions, branches or scattered accesses. The roofs are " +
   "for the chosen loop's precision and for the cores that it kept busy; hollow points ran on another number of cores.";
+const TRAFFIC =
+  "This loop was traced, so each level has a diamond at the FLOPs per byte that pass through it, with a line up to " +
+  "that level's own roof. The shortest line is the nearest limit. A level with next to no traffic has no diamond.";
 
 /**
  * @param {Run} run
@@ -56,7 +59,7 @@ export function rooflineView(run, roofline, wanted) {
     if (!point || point.index === chosen) return;
     chosen = point.index;
     rows.forEach((row, at) => row.classList.toggle("chosen", at === chosen));
-    fill(chart, rooflinePlot(points, point));
+    fill(chart, rooflinePlot(points, point), trafficTable(point.roofs));
   }
 
   entries.forEach(({ link }, index) => {
@@ -80,4 +83,20 @@ export function rooflineView(run, roofline, wanted) {
   );
   element.addEventListener("pointerover", (event) => choose(indexAt(event)));
   return { title: "Roofline", tab: "roofline", element };
+}
+
+/** @param {Roofs} roofs */
+function trafficTable({ bandwidths, traffic }) {
+  if (traffic.length === 0) return null;
+  const rows = traffic.map(({ intensity, gb_s, pct }, level) => [
+    bandwidths[level]?.[0],
+    format(intensity, Number(intensity) < 1e4 ? "number" : "amount", "~"),
+    format(gb_s, "number", "~"),
+    bar(format(pct, "percent", "~"), pct, 100),
+  ]);
+  const table = plainTable(
+    [["Traffic through", "label"], ["FLOPs per byte", "number"], ["GB/s", "number"], ["Of its roof", "number share"]],
+    rows,
+  );
+  return el("div", "traffic-table", table, note(TRAFFIC));
 }

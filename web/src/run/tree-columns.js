@@ -87,5 +87,9 @@ function descriptions(run) {
     ["address", "Address", 110, "The address of the loop's header in its module.", (code) => code.loop?.header ?? null],
     ["options", "Compilation Options", 520, "As the compiler recorded them.", (code) => run.compilerOptions(code)],
   ];
+  if ([...run.loops.values()].some(({ loop }) => loop?.account)) {
+    const definition = "What has the largest part of a hot loop's own cycles.";
+    texts.unshift(["cause", "Cause", 220, definition, (code) => code.loop?.account?.verdict ?? null]);
+  }
   return texts.map(([key, label, width, definition, value]) => textColumn({ key, label, width, definition }, value));
 }

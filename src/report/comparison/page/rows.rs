@@ -64,6 +64,10 @@ struct PageCell<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     code_changes: Option<&'a [String]>,
+    /// For a loop whose cause is not the reference's, as "memory latency → computation".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    cause_change: Option<String>,
 }
 
 /// Seconds, per cent, the noise in seconds, the verdict, and the code that work moved to or from.
@@ -141,6 +145,7 @@ fn page_cell<'a>(comparison: &Comparison, cell: &'a Cell, side: &Side, metrics: 
         spread: [wall_s.min, wall_s.max].map(Rounded),
         losses: efficiency.map(|efficiency| efficiency.losses.each_ref().map(PageChange::of)),
         code_changes: Some(&cell.code_changes[..]).filter(|changes| !changes.is_empty()),
+        cause_change: words::cause_change(cell),
         parts: parts.collect(),
         omitted_parts: cell.parts.len().saturating_sub(MOST_PARTS),
     }
