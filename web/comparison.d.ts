@@ -77,7 +77,11 @@ parts: Array<[number, number | null, string, Rounded]>, omitted_parts: number,
 /**
  * For a loop that is faster or slower than the reference's: how its machine code differs, as "FMA lost".
  */
-code_changes?: Array<string>, };
+code_changes?: Array<string>,
+/**
+ * For a loop whose cause is not the reference's, as "memory latency → computation".
+ */
+cause_change?: string, };
 
 export type PageRow = {
 /**

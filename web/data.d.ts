@@ -1,6 +1,24 @@
 // Generated from src/report/page. To write it again:
 // LOOPSCOPE_WRITE_TYPES=1 cargo test --bin loopscope page_types
 
+export type Account = {
+/**
+ * The name of one of `causes`.
+ */
+cause: string,
+/**
+ * As "memory bandwidth, at its limit".
+ */
+verdict: string, at_limit: boolean,
+/**
+ * Of an iteration, without nested loops and callees.
+ */
+cycles: Rounded,
+/**
+ * Causes' names with their cycles, largest first.
+ */
+parts: Array<[string, Rounded]>, };
+
 export type Advice = {
 /**
  * Largest gain first.
@@ -94,7 +112,11 @@ of_work: boolean,
 /**
  * Whether it is always marked as an estimate.
  */
-estimate: boolean, };
+estimate: boolean,
+/**
+ * Whether it is marked as an estimate in a row that has misses from a trace.
+ */
+of_trace: boolean, };
 
 export type Compiler = { options: string, modules: Array<string>, coverage_pct: number, };
 
@@ -156,7 +178,18 @@ partial: boolean,
 /**
  * Chains of inlined calls, innermost first: "operator[] at stl_vector.h:1124", "assign at clusters.cpp:18".
  */
-inlined: Array<Array<string>>, };
+inlined: Array<Array<string>>,
+/**
+ * For each traced instruction that has any: its index into `instructions`, and estimates of its L1 misses, L2
+ * misses and mispredictions in the whole run.
+ */
+misses?: Array<[number, [number, number, number]]>, };
+
+export type LoopCause = {
+/**
+ * As in the JSON. `theme.css` has a colour for each.
+ */
+name: string, label: string, definition: string, };
 
 /**
  * The later one is the greater doubt.
@@ -170,6 +203,20 @@ export type MpiCall = { call: string, from: Caller, };
 export type OmittedFunctions = { count: number, wall_s: Rounded, };
 
 export type OmittedThreads = { count: number, time_s: Rounded, };
+
+export type PageArray = { name: string,
+/**
+ * As "mesh.c:40", unless the name says that.
+ */
+place: string | null, access: string,
+/**
+ * Null for irregular addresses.
+ */
+stride_bytes: number | null, footprint_bytes: number, line_use_pct: Rounded | null,
+/**
+ * In an iteration.
+ */
+l1_misses: Rounded, l2_misses: Rounded, };
 
 export type PageFunction = {
 /**
@@ -257,7 +304,15 @@ counts?: Array<Rounded | null>,
 /**
  * For a hot loop: what its instructions say.
  */
-analysis?: Array<[string, string]>, thread_times: Array<[number, Rounded]> | null, loops: Array<PageLoop>, };
+analysis?: Array<[string, string]>,
+/**
+ * For a hot loop that was counted.
+ */
+account?: Account,
+/**
+ * For a hot loop that was traced.
+ */
+trace?: Trace, thread_times: Array<[number, Rounded]> | null, loops: Array<PageLoop>, };
 
 /**
  * A what-if speed-up of the whole program.
@@ -301,7 +356,11 @@ bandwidths: Array<[string, Rounded]>,
 /**
  * The lowest roof that the loop does not exceed: an index into `bandwidths`, or null for the peak.
  */
-nearest: number | null, };
+nearest: number | null,
+/**
+ * For a traced loop, one for each of `bandwidths`.
+ */
+traffic: Array<Traffic>, };
 
 /**
  * A number with no more digits than the page shows.
@@ -329,6 +388,14 @@ warnings: Array<string>,
  * Figures of the whole run, the most important first.
  */
 globals: Array<Figure>, advice: Advice,
+/**
+ * All that a loop's cycles can be put down to.
+ */
+causes: Array<LoopCause>,
+/**
+ * For a run without a trace that leaves much unexplained.
+ */
+explain_hint: string | null,
 /**
  * Sentences on how the FLOPs are known, or on how to get them.
  */
@@ -447,6 +514,29 @@ thread: number | null,
  * For each series, the percentage of each bin spent in it; or empty if none. The rest is off the CPU.
  */
 shares: Array<Array<number>>, };
+
+export type Trace = {
+/**
+ * Most misses first.
+ */
+arrays: Array<PageArray>,
+/**
+ * Clauses. Empty where they were not looked for.
+ */
+dependences: Array<string>, };
+
+/**
+ * What passes through one level.
+ */
+export type Traffic = {
+/**
+ * FLOPs for each of its bytes. Null without any.
+ */
+intensity: Rounded | null, gb_s: Rounded,
+/**
+ * Of the level's bandwidth.
+ */
+pct: Rounded, };
 
 export type Unit = "seconds" | "percent" | "count" | "ratio" | "number" | "amount" | "instant" | "flag";
 

@@ -8,7 +8,7 @@ use super::{Cell, Comparison, Side};
 use crate::anatomy::{Account, Cause, HotLoops, LoopKey};
 
 /// Two causes of about the same size change places by chance. So one of them must have gained or lost so much of the
-/// loop's cycles.
+/// loop's cycles, and their needs, of which the larger takes nearly all, must differ by as much in one side.
 const LEAST_SHIFT: f64 = 0.25;
 
 /// A loop's account, and whether a trace went into it.
@@ -43,8 +43,12 @@ fn accounts(side: &Side) -> BTreeMap<LoopKey, Known> {
 fn former((before, was_traced): &Known, (now, is_traced): &Known) -> Option<Cause> {
     let causes = [before.cause, now.cause];
     let has_shifted = causes.iter().any(|&cause| (before.share(&[cause]) - now.share(&[cause])).abs() >= LEAST_SHIFT);
-    (was_traced == is_traced && before.cause != now.cause && !causes.contains(&Cause::Unknown) && has_shifted)
-        .then_some(before.cause)
+    let is_tied = |account: &Account| {
+        let [one, other] = causes.map(|cause| account.need(&[cause]));
+        (one - other).abs() < LEAST_SHIFT * one.max(other)
+    };
+    let is_clear = before.cause != now.cause && has_shifted && !(is_tied(before) && is_tied(now));
+    (is_clear && was_traced == is_traced && !causes.contains(&Cause::Unknown)).then_some(before.cause)
 }
 
 #[cfg(test)]
@@ -62,7 +66,7 @@ mod tests {
         assert_eq!(former(&before, &of(2.0, 6.0, true)), None);
         assert_eq!(former(&before, &of(9.0, 2.0, false)), None);
         assert_eq!(former(&before, &of(1.0, 0.0, true)), None);
-        let (one, other) = (of(3.0, 3.1, true), of(3.1, 3.0, true));
+        let (one, other) = (of(8.0, 8.1, true), of(8.1, 8.0, true));
         assert_eq!((one.0.cause, other.0.cause), (Cause::MemoryBandwidth, Cause::Compute));
         assert_eq!(former(&one, &other), None);
     }

@@ -58,7 +58,7 @@ pub fn notable_parts(account: &Account) -> impl Iterator<Item = (Cause, f64)> {
 }
 
 pub fn account_facts(account: &Account) -> [Fact; 2] {
-    let part = |(cause, _)| format!("{} ~{:.0} %", words(cause).0, 100.0 * account.share(&[cause]));
+    let part = |(cause, _)| format!("{} ~{:.0}%", words(cause).0, 100.0 * account.share(&[cause]));
     let parts = Vec::from_iter(notable_parts(account).map(part)).join(", ");
     let cause = if account.cause == Cause::Unknown { "unknown".to_owned() } else { verdict(account) };
     [
@@ -107,15 +107,15 @@ fn dependence(function: &Function, observed: &Observed, carried: &Carried) -> St
         _ => ["it", "the loop"].map(str::to_owned),
     };
     let (does, did) = match carried.kind {
-        DependenceKind::Flow => ("reads", "wrote to"),
-        DependenceKind::Anti => ("overwrites", "read from"),
-        DependenceKind::Output => ("overwrites", "wrote to"),
+        DependenceKind::Flow => ("reads", "wrote"),
+        DependenceKind::Anti => ("overwrites", "read"),
+        DependenceKind::Output => ("overwrites", "wrote"),
     };
     let holds = |array: &&ArrayUse| [carried.from, carried.to].iter().any(|index| array.instructions.contains(index));
     let array = observed.arrays.iter().find(holds).map_or("memory", |array| &array.name.name);
     let distance = counted(carried.distance as usize, "iteration");
-    let effect = if carried.forbids_vectors() { ", which forbids vectors" } else { "" };
-    format!("{later} {does} what {earlier} {did} {array} {distance} earlier{effect}")
+    let effect = if carried.forbids_vectors() { "; that forbids vectors" } else { "" };
+    format!("{later} {does} what {earlier} {did} {distance} earlier in {array}{effect}")
 }
 
 pub fn access(array: &ArrayUse) -> &'static str {

@@ -65,9 +65,13 @@ fn scaled(value: f64, units: &[&str]) -> String {
     }
 }
 
-/// As "512 B" or "8.39 MB".
+/// To three digits, as "8.39 MB".
 pub fn bytes(value: f64) -> String {
-    if value < 1000.0 { format!("{value:.0} B") } else { scaled(value * 1e-3, &["kB", "MB", "GB", "TB"]) }
+    const UNITS: [&str; 5] = ["B", "kB", "MB", "GB", "TB"];
+    let power = (0..UNITS.len() - 1).take_while(|&power| value >= 999.5 * 1e3_f64.powi(power as i32)).count();
+    let value = value / 1e3_f64.powi(power as i32);
+    let decimals = if power == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
+    format!("{value:.decimals$} {}", UNITS[power])
 }
 
 /// "1 thread", "2 threads".
@@ -92,6 +96,12 @@ mod tests {
             [4e-10, 2e-5, 3.0].map(|value| figure(Some(value), Unit::Instant)),
             ["0.40 ns", "20.00 µs", "3.00 s"]
         );
+    }
+
+    #[test]
+    fn bytes_have_three_digits() {
+        let sizes = [0.0, 64.0, 8192.0, 999_600.0, 5.472e7, 536_870_912.0].map(bytes);
+        assert_eq!(sizes, ["0 B", "64 B", "8.19 kB", "1.00 MB", "54.7 MB", "537 MB"]);
     }
 
     #[test]

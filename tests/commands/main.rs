@@ -3,6 +3,7 @@
 
 mod anatomy;
 mod attach;
+mod cause_reports;
 mod compare;
 mod counting;
 mod damaged_runs;

@@ -47,9 +47,14 @@ function scaled(value, [unit, ...larger]) {
   return `${format(value, "number")}\u202f${unit}`;
 }
 
-/** @param {number} value */
+/**
+ * To three digits, as "8.39 MB".
+ * @param {number} value
+ */
 export function bytes(value) {
-  return value < 1000 ? `${format(value, "count")}\u202fB` : scaled(value / 1000, ["kB", "MB", "GB", "TB"]);
+  const rounded = Number(value.toPrecision(3));
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, rounded)) / 3));
+  return `${rounded / 1000 ** power}\u202f${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 /** @param {number | null} value */

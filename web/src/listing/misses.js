@@ -16,7 +16,7 @@ const KINDS = [
   { short: "L2 miss", label: "L2 misses" },
   { short: "Mispred.", label: "mispredictions" },
 ];
-const DEFINITION = "In the whole run, estimated from a trace. A blank means none, or code that was not traced.";
+const MEANING = "In the whole run, estimated from a trace. A blank means none, or code that was not traced.";
 const BRIEF = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 
 /**
@@ -37,7 +37,7 @@ function brief(count) {
 }
 
 /**
- * One column for each kind that the code has any of. A bar is full for all of them.
+ * One column for each kind that the code has any of. A bar shows the share of its column.
  * @param {Step[]} shown
  * @returns {MissColumns | undefined}
  */
@@ -46,13 +46,15 @@ export function missColumns(shown) {
   if (kinds.length === 0) return undefined;
   return {
     heading() {
-      const terms = kinds.map(({ short, label }) => explained(el("span", {}, short), { label, definition: DEFINITION }));
+      const terms = kinds.map(({ short, label }) => explained(el("span", {}, short), { label, definition: MEANING }));
       return el("div", "pane-heading", el("span", {}, "Time"), el("span", "misses", terms));
     },
     cells(steps) {
-      const cells = kinds.map(({ kind, all }) => {
+      const cells = kinds.map(({ kind, all, short }) => {
         const count = total(steps, kind);
-        return count > 0 ? bar(brief(count), count, all) : el("span");
+        const cell = count > 0 ? bar(brief(count), count, all) : el("span");
+        cell.dataset.kind = short;
+        return cell;
       });
       return el("span", "misses", cells);
     },
@@ -64,6 +66,6 @@ export function missColumns(shown) {
  * @param {Step[]} steps
  */
 export function missText(steps) {
-  const counts = KINDS.map(({ label }, kind) => ({ label, count: total(steps, kind) })).filter(({ count }) => count > 0);
-  return counts.map(({ label, count }) => `, ${format(count, "amount", "~")} ${label}`).join("");
+  const counts = KINDS.map(({ label }, kind) => ({ label, count: total(steps, kind) }));
+  return counts.map(({ label, count }) => (count > 0 ? `, ${format(count, "amount", "~")} ${label}` : "")).join("");
 }

@@ -1,7 +1,7 @@
 // Why a loop takes its time: its cause, the split of its cycles, its arrays and its dependences.
 
 import { el } from "#dom";
-import { bytes, format } from "#format";
+import { bytes, DASH, format } from "#format";
 import { explained } from "#tooltip";
 import { note, panel, plainTable, swatch } from "#widgets";
 
@@ -9,7 +9,7 @@ import { note, panel, plainTable, swatch } from "#widgets";
 /** @import { Child } from "#dom" */
 /** @import { Code, Run } from "#run/model" */
 
-const AT_LIMIT = "It runs about as fast as this allows, so only less of it makes the loop faster.";
+const AT_LIMIT = "This alone needs nearly all of its time.";
 
 /** @type {[label: string, definition: string][]} */
 const ARRAY_FIGURES = [
@@ -29,11 +29,11 @@ function causeOf(run, name) {
 }
 
 /**
- * @param {Account} account
- * @param {number} cycles
+ * @param {number} part
+ * @param {number} whole
  */
-function percent(account, cycles) {
-  return `${format((100 * cycles) / account.cycles, "count", "~")}\u202f%`;
+function percent(part, whole) {
+  return `${format((100 * part) / whole, "count", "~")}\u202f%`;
 }
 
 /**
@@ -42,7 +42,7 @@ function percent(account, cycles) {
  * @param {Account} account
  */
 function split(run, account) {
-  const names = account.parts.map(([name, cycles]) => `${causeOf(run, name).label} ${percent(account, cycles)}`);
+  const names = account.parts.map(([name, cycles]) => `${causeOf(run, name).label} ${percent(cycles, account.cycles)}`);
   const parts = account.parts.map(([name, cycles], at) => {
     const part = el("span", { title: names[at] });
     part.style.cssText = `flex: ${cycles / account.cycles} 0 0; background: var(--cause-${name})`;
@@ -59,7 +59,8 @@ function split(run, account) {
 export function causeLabel(run, { loop }) {
   const account = loop?.account;
   if (!account) return null;
-  return el("div", "cause", split(run, account), explained(el("span", {}, account.verdict), causeOf(run, account.cause)));
+  const words = explained(el("span", {}, account.verdict), causeOf(run, account.cause));
+  return el("div", "cause", split(run, account), words);
 }
 
 /**
@@ -68,22 +69,22 @@ export function causeLabel(run, { loop }) {
  * @param {Code} code
  */
 export function explanation(run, { loop }) {
-  const panels = [loop?.account && cycles(run, loop.account), loop?.trace && memory(loop.trace)].filter(Boolean);
-  return panels.length > 0 && el("div", "explanation", panels);
+  const panels = [loop?.account && cyclesPanel(run, loop.account), loop?.trace && arraysPanel(loop.trace)];
+  return panels.some(Boolean) && el("div", "explanation", panels);
 }
 
 /**
  * @param {Run} run
  * @param {Account} account
  */
-function cycles(run, account) {
+function cyclesPanel(run, account) {
   const rows = account.parts.map(([name, part]) => {
     const { label, definition } = causeOf(run, name);
     const words = el("span", {}, el("strong", {}, label), " ", el("span", "muted", definition));
-    return el("li", {}, swatch(`cause-${name}`), el("span", "part", percent(account, part)), words);
+    return el("li", {}, swatch(`cause-${name}`), el("span", "part", percent(part, account.cycles)), words);
   });
   return panel(
-    { title: "Cycles", kind: "cycles", aside: `${format(account.cycles, "number", "~")} an iteration of its own` },
+    { title: "Cycles", kind: "cycles", aside: `~${account.cycles.toFixed(1)} an iteration, without inner loops` },
     el("p", "verdict", el("strong", {}, account.verdict), account.at_limit && el("span", "muted", ` ${AT_LIMIT}`)),
     split(run, account),
     el("ul", {}, rows),
@@ -92,7 +93,7 @@ function cycles(run, account) {
 }
 
 /** @param {Trace} trace */
-function memory({ arrays, dependences }) {
+function arraysPanel({ arrays, dependences }) {
   const rows = arrays.map((array) => [
     [
       /\s/.test(array.name) ? array.name : el("code", {}, array.name),
@@ -100,7 +101,7 @@ function memory({ arrays, dependences }) {
     ],
     array.stride_bytes === null ? "irregular" : `${format(array.stride_bytes, "count")}\u202fB`,
     `~${bytes(array.footprint_bytes)}`,
-    format(array.line_use_pct, "percent", "~"),
+    array.line_use_pct === null ? DASH : percent(array.line_use_pct, 100),
     ...[array.l1_misses, array.l2_misses].map((misses) => `~${misses.toFixed(2)}`),
   ]);
   /** @type {[Child, string][]} */

@@ -24,7 +24,7 @@ export function topFindings(run) {
   const rows = distinct.flatMap((alike) => alike.slice(0, 1)).slice(0, ON_FIRST_SCREEN).map((finding) => {
     const { message, change } = finding;
     const remedy = el("span", "muted", withCode(change));
-    const words = el("div", { class: "words", title: `${message} ${change}` }, `${message} `, remedy);
+    const words = el("div", { class: "words", title: `${message} ${change}` }, withCode(`${message} `), remedy);
     return el("li", "finding", gain(run, finding), el("div", {}, heading(run, finding), words));
   });
   const aside = el("a", { href: href("findings") }, `${counted(findings.length, "finding")} in full`);
@@ -109,7 +109,7 @@ function list(run, findings, numbered) {
         "div",
         {},
         heading(run, finding, numbered && finding.instructions.length > 0 && el("span", "pin", String(at + 1))),
-        el("p", {}, `${finding.message} `, el("span", "muted", withCode(finding.evidence))),
+        el("p", {}, withCode(`${finding.message} `), el("span", "muted", withCode(finding.evidence))),
         el("p", "remedy", withCode(finding.change)),
       ),
     );

@@ -69,12 +69,13 @@ function entry(run, code, columns) {
   const quoted = quotes(run, code).map(({ label, text, part }) =>
     el("div", "quote", el("span", "muted", label), el("code", {}, text), el("span", "muted", `${part} of the loop`)),
   );
-  const below = [causeLabel(run, code), ...quoted].filter(Boolean);
+  const below = [causeLabel(run, code), quoted.length > 0 && el("div", {}, quoted)].filter(Boolean);
   return el(
     "tbody",
     {},
     el("tr", {}, el("td", { class: "wide", title: code.func.name }, name), numbers.map((n) => el("td", "number", n))),
-    below.length > 0 && el("tr", {}, el("td", { class: "quotes", colspan: numbers.length + 1 }, below)),
+    below.length > 0 &&
+      el("tr", {}, el("td", { class: "quotes", colspan: numbers.length + 1 }, el("div", "below", below))),
   );
 }
 

@@ -96,7 +96,8 @@ export function rooflinePlot(points, chosen) {
   const height = y.at(chosen.gflops);
   const marks = bandwidths.flatMap(([name, gbs], level) => {
     const intensity = traffic[level]?.intensity ?? Infinity;
-    return intensity <= farthest ? [{ name, level, at: x.at(intensity), up: y.at(Math.min(peak, gbs * intensity)) }] : [];
+    if (intensity > farthest) return [];
+    return [{ name, level, at: x.at(intensity), up: y.at(Math.min(peak, gbs * intensity)) }];
   });
   const own = marks.map(({ name, level, at, up }, index) => {
     // The names of levels with about the same traffic are stacked.

@@ -95,7 +95,7 @@ function trafficTable({ bandwidths, traffic }) {
     bar(format(pct, "percent", "~"), pct, 100),
   ]);
   const table = plainTable(
-    [["Traffic through", "label"], ["FLOPs per byte", "number"], ["GB/s", "number"], ["Of its roof", "number share"]],
+    [["Level", "label"], ["FLOPs per byte", "number"], ["GB/s", "number"], ["Of its roof", "number share"]],
     rows,
   );
   return el("div", "traffic-table", table, note(TRAFFIC));
