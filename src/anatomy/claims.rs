@@ -5,9 +5,9 @@ use super::cause::Cause;
 use super::induction::slots;
 use super::observed::Observed;
 use super::pace::{Roofs, Timing};
-use super::{Body, Bound, ChainKind, Limit, LoopCode, cost};
+use super::{Body, Bound, ChainKind, Limit, LoopCode, LoopInstruction, cost};
 use crate::binary::{Kind, Operation};
-use crate::profile::{Function, Served};
+use crate::profile::{Function, Misses, Served};
 
 /// The instructions that a core has in flight. Short loops overlap within so many, and so do the chains of an iteration.
 pub const WINDOW: f64 = 300.0;
@@ -29,6 +29,9 @@ const SUBNORMAL: [f64; 2] = [20.0, 200.0];
 
 /// So many times that, where a miss overlaps with no other and walks the page tables too.
 const ALONE: f64 = 4.0;
+
+/// Of that, for a store, which nothing waits for until many have queued up.
+const OF_A_STORE: f64 = 0.25;
 
 /// Other cores use the last cache too, so data of more than this share of it may come from memory.
 const SURELY_CACHED: f64 = 0.125;
@@ -130,8 +133,9 @@ impl Facts<'_> {
         let cache = at(0, near).max(at(1, far));
         // The footprints are estimates, and the last cache is shared. The measured time says which level it was.
         let could_be = |bytes: f64| Some(at(2, bytes)).filter(|&need| need <= TOLERANCE * cycles);
-        let unsure = could_be(far)
-            .filter(|&need| self.may_leave_the_last_cache(observed) && cycles > 2.0 * cache && need > cache);
+        let unsure = could_be(far).filter(|&need| {
+            self.may_leave_the_last_cache(observed) && cycles > 2.0 * cache && (cache..cycles).contains(&need)
+        });
         let memory = unsure.or(could_be(farthest)).unwrap_or(0.0);
         vec![(Cause::MemoryBandwidth, memory.min(cycles)), (Cause::CacheBandwidth, cache.min(cycles))]
     }
@@ -159,11 +163,15 @@ impl Facts<'_> {
         claims.push(claim(Cause::CacheConflicts, sum.beyond(1, |served| served.conflicts), CONFLICT[1]));
         // Where each load needs the one before, nothing else is on its way.
         let is_chase = self.code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
-        for (level, served) in sum.served.iter().enumerate() {
+        for level in 0..sum.served.len() {
             let [likely, _] = UNPREFETCHED[level];
             let [_, most] = UNPREFETCHED[level + usize::from(level == 1 && self.may_leave_the_last_cache(observed))];
             let cause = if level == 0 && !is_chase { Cause::CacheBandwidth } else { Cause::MemoryLatency };
-            let unforeseen = (served.unprefetched - served.conflicts).max(0.0);
+            let of_access = |(misses, instruction): (&Misses, &LoopInstruction)| {
+                let Served { unprefetched, conflicts, .. } = misses.served[level];
+                (unprefetched - conflicts).max(0.0) * if instruction.loads() { 1.0 } else { OF_A_STORE }
+            };
+            let unforeseen = observed.misses.iter().zip(&self.code.body.instructions).map(of_access).sum();
             claims.push(claim(
                 cause,
                 unforeseen,

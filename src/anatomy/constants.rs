@@ -15,11 +15,13 @@ const BUDGET: usize = 2000;
 pub struct Constants<'a> {
     structure: &'a Structure<'a>,
     predecessors: OnceCell<Vec<Vec<usize>>>,
+    /// By instruction, the slots that it writes. Each register's search passes the same ones, and decoding is slow.
+    written: OnceCell<Vec<OnceCell<u128>>>,
 }
 
 impl<'a> Constants<'a> {
     pub fn new(structure: &'a Structure<'a>) -> Self {
-        Self { structure, predecessors: OnceCell::new() }
+        Self { structure, predecessors: OnceCell::new(), written: OnceCell::new() }
     }
 
     /// The loop itself must not write the register.
@@ -33,14 +35,16 @@ impl<'a> Constants<'a> {
     fn before(&self, block: usize, at: usize, slot: Slot, operations: &Operations, budget: &mut usize) -> Option<i64> {
         let graph = &self.structure.graph;
         let (mut pending, mut seen, mut value) = (vec![(block, at)], FxHashSet::default(), None);
+        let written = self.written.get_or_init(|| vec![OnceCell::new(); graph.instructions.len()]);
         'ways: while let Some((block, end)) = pending.pop() {
             for at in (graph.blocks[block].instructions.start..end).rev() {
                 *budget = budget.checked_sub(1)?;
                 let instruction = &graph.instructions[at];
-                let operation = operations.of(instruction, self.structure.code.code.bytes_of(instruction));
-                if written_by(&operation) & 1 << slot == 0 {
+                let decode = || operations.of(instruction, self.structure.code.code.bytes_of(instruction));
+                if written[at].get_or_init(|| written_by(&decode())) & 1 << slot == 0 {
                     continue;
                 }
+                let operation = decode();
                 // This bounds the depth too.
                 *budget = budget.checked_sub(BUDGET / 16)?;
                 let (_, sum) = operation.result.filter(|(to, _)| *to == slot && operation.access.is_none())?;

@@ -171,3 +171,13 @@ fn an_ordinary_user_gets_ptrace_by_default_and_an_offline_cpu_breaks_nothing() {
     let offline = bench.report("job/out/offline");
     assert!(offline.of("spin", "cpu_s") > 0.05 && offline.list("threads")[0]["cpus"] == serde_json::json!([1]));
 }
+
+#[test]
+#[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
+fn an_ordinary_user_traces_strides_and_dependences() {
+    let bench = Bench::for_guest("$cc -g -O1 -static-pie $PROGRAMS/patterns.c -o patterns");
+    let done = bench.in_guest_as_user("./loopscope run --explain -o out/run -- ./patterns 3000 | cat");
+    let checksums = Vec::from_iter(done.stdout.lines().filter(|line| line.starts_with("checksum")));
+    assert!(matches!(checksums[..], [timed, traced] if timed == traced), "{}", done.stdout);
+    crate::explain::assert_patterns(&bench.report("job/out/run"));
+}

@@ -7,6 +7,9 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
+/// In lines. No one array has so wide a gap between the parts that bursts see.
+const APART: u64 = 1 << 32;
+
 #[derive(Clone, Copy)]
 struct Sightings {
     first_burst: u32,
@@ -20,8 +23,8 @@ pub struct Footprint {
     level: u32,
     /// By hash.
     lines: FxHashMap<u64, Sightings>,
-    /// The lowest line and the highest.
-    span: (u64, u64),
+    /// The lowest line and the highest, in each of the areas that it uses, as the heap and the mappings.
+    spans: Vec<(u64, u64)>,
     all: Option<Sightings>,
 }
 
@@ -38,12 +41,15 @@ impl Sightings {
 impl Footprint {
     /// It keeps so many lines at most.
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, level: 0, lines: FxHashMap::default(), span: (u64::MAX, 0), all: None }
+        Self { capacity, level: 0, lines: FxHashMap::default(), spans: Vec::new(), all: None }
     }
 
     #[inline]
     pub fn add(&mut self, line: u64, hash: u64, burst: u32) {
-        self.span = (self.span.0.min(line), self.span.1.max(line));
+        match self.spans.iter_mut().find(|span| span.0 <= line + APART && line <= span.1 + APART) {
+            Some(span) => *span = (span.0.min(line), span.1.max(line)),
+            None => self.spans.push((line, line)),
+        }
         self.all.get_or_insert(Sightings::new(burst)).add(burst);
         if hash.trailing_zeros() >= self.level {
             self.lines.entry(hash).or_insert(Sightings::new(burst)).add(burst);
@@ -73,6 +79,6 @@ impl Footprint {
         let (once, twice, samples) = (seen_in(1), seen_in(2), f64::from(all.bursts));
         let unseen = (samples - 1.0) / samples * once * (once - 1.0).max(0.0) / (2.0 * (twice + 1.0));
         let estimate = (during().count() as f64 + unseen) * f64::from(self.level).exp2();
-        (estimate as u64).min(self.span.1 - self.span.0 + 1)
+        (estimate as u64).min(self.spans.iter().map(|span| span.1 - span.0 + 1).sum())
     }
 }

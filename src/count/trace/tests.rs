@@ -83,8 +83,8 @@ fn a_stream_misses_once_a_line_and_is_prefetched() {
 #[test]
 fn a_footprint_is_found_from_bursts_that_see_a_tenth_of_it() {
     let (mut random, lines) = (fastrand::Rng::with_seed(1), 200_000);
-    // Two arrays far apart, so that the span of the addresses tells nothing.
-    let mut address = || 64 * random.u64(..lines / 2) + u64::from(random.bool()) * FAR_AWAY;
+    // It uses few of the lines between its first and its last, so their span tells nothing.
+    let mut address = || 64 * 101 * random.u64(..lines);
     let found = replayed((0..10).map(|_| (1, burst(1, 2000, |_, _| (address(), 0, true)))));
     let load = &found.accesses[&LOAD];
     for bytes in [load.footprint_bytes, found.loops[&LOAD].footprint_bytes, found.working_set_bytes] {

@@ -21,9 +21,14 @@ pub fn cure(hot: &HotLoop, sparse: &[&TracedStream]) -> Cure {
             && stream.across.get(depth) > Some(&Induction::Invariant)
             && stream.column_loop() != Some(depth)
     };
+    let is_kept = |stream: &TracedStream| {
+        stream.summary.loads && stream.summary.stores && stream.across.get(depth) == Some(&Induction::Invariant)
+    };
     match hot.around().nth(depth) {
         _ if hot.code.handed_on_around.iter().take(depth + 1).any(|&hands_on| hands_on) => Cure::Layout,
         _ if hot.around().take(depth + 1).any(|outer| hot.cannot_swap_with(outer)) => Cure::Layout,
+        // An element that this loop adds to would become a sum, whose steps wait for each other.
+        _ if hot.code.moving().any(is_kept) => Cure::Layout,
         Some(outer) if !hot.code.moving().any(is_row) => Cure::Swap(outer),
         _ => Cure::Tile,
     }

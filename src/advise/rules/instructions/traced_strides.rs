@@ -4,13 +4,11 @@ use super::data::nouns;
 use super::hot_loop::{Diagnosis, HotLoop, USUAL, WORTHWHILE};
 use super::stride_cure::{Cure, cure};
 use super::strided_access::{LARGEST_STRUCTURE, LEAST_OF_SAMPLES, LINE_BYTES, SPARSE};
-use crate::anatomy::{ArrayUse, Cause, ChainKind, Induction, LoopInstruction, Observed, TracedStream, cost};
+use crate::anatomy::{ArrayUse, Cause, ChainKind, LoopInstruction, Observed, cost};
+use crate::binary::Kind;
 
 /// A loop that has just become fit for vectors seldom gains from more lanes than this.
 const SURE_LANES: f64 = 4.0;
-
-/// In cycles.
-const ADD_LATENCY: f64 = 3.0;
 
 /// Of the misses' time.
 const SAVED_BY_TILES: f64 = 0.7;
@@ -45,16 +43,19 @@ pub fn judge(hot: &HotLoop, observed: &Observed) -> Option<Diagnosis> {
     // After a swap, a chain runs along the outer loop, and vectors can follow.
     let vectors =
         hot.flags_for_vectors().is_none() && hot.code.anatomy.paths == 1 && (swaps || hot.code.chains.is_empty());
-    let lanes = if vectors { hot.code.widening(&hot.target).min(SURE_LANES) } else { 1.0 };
-    let chain = match cure {
-        // An element that the other loop adds to becomes a sum, whose steps wait for each other.
-        Cure::Swap(outer) if becomes_a_sum(hot, outer) => {
-            ADD_LATENCY * f64::from(hot.code.anatomy.lanes.unwrap_or(1) * hot.code.anatomy.unroll.unwrap_or(1))
-        }
-        Cure::Swap(_) => 0.0,
-        _ => hot.code.longest_chain(),
+    let lanes = if vectors {
+        (hot.target.widest(hot.body()) / f64::from(first.element_bytes.max(1))).clamp(1.0, SURE_LANES)
+    } else {
+        1.0
     };
-    let core = cost::throughput(hot.body(), |_: &LoopInstruction| 1.0 / lanes).max(1.0 / lanes).max(chain);
+    // What the compiler has packed by hand, from single elements, then needs no shuffles.
+    let times = |instruction: &LoopInstruction| match instruction.kind() {
+        Kind::Shuffle if vectors => 0.0,
+        _ if instruction.is_packed() => 1.0,
+        _ => 1.0 / lanes,
+    };
+    let chain = if swaps { 0.0 } else { hot.code.longest_chain() };
+    let core = cost::throughput(hot.body(), times).max(1.0 / lanes).max(chain);
     let saves = hot
         .saving_at(core, level, observed.arrays.iter().map(moved).sum())
         .filter(|&saves| saves >= 1.0 - 1.0 / WORTHWHILE)?;
@@ -71,7 +72,7 @@ pub fn judge(hot: &HotLoop, observed: &Observed) -> Option<Diagnosis> {
             observed.sum.l1(),
             observed.sum.l2(),
             hot.cost_of(&[Cause::CacheBandwidth, Cause::MemoryBandwidth, Cause::MemoryLatency, Cause::CacheConflicts]),
-            if swaps && chain == 0.0 && lanes > 1.0 { " Along the rows it could also be vectorised." } else { "" }
+            if swaps && lanes > 1.0 { " Along the rows it could also be vectorised." } else { "" }
         ),
         change: cure.in_words(hot, stride as f64 <= LARGEST_STRUCTURE),
         // Tiles leave the accesses as scattered as they were, only nearer.
@@ -82,10 +83,4 @@ pub fn judge(hot: &HotLoop, observed: &Observed) -> Option<Diagnosis> {
         }),
         instructions,
     })
-}
-
-fn becomes_a_sum(hot: &HotLoop, outer: usize) -> bool {
-    let depth = hot.around().position(|other| other == outer).unwrap_or(0);
-    let is_kept = |stream: &TracedStream| stream.across.get(depth) == Some(&Induction::Invariant);
-    hot.code.moving().any(|stream| stream.summary.loads && stream.summary.stores && is_kept(stream))
 }
