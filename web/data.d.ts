@@ -212,7 +212,7 @@ place: string | null, access: string,
 /**
  * Null for irregular addresses.
  */
-stride_bytes: number | null, footprint_bytes: number, line_use_pct: Rounded | null,
+stride_bytes: number | null, footprint_bytes: number | null, line_use_pct: Rounded | null,
 /**
  * In an iteration.
  */

@@ -85,7 +85,15 @@ impl Finding {
 
 /// Sorts them. Of several changes to the same code, each gains its share of the time that the larger ones leave.
 pub fn rank(findings: &mut [Finding], profile: &Profile) {
-    let sort = |findings: &mut [Finding]| findings.sort_by(|a, b| b.worth_s(profile).total_cmp(&a.worth_s(profile)));
+    let sort = |findings: &mut [Finding]| {
+        let gains = Vec::from_iter(findings.iter().filter_map(|finding| finding.loop_key().zip(finding.gain_s)));
+        // At one loop, what has an estimate comes before what has none.
+        let worth_s = |finding: &Finding| {
+            let beside = gains.iter().filter(|(key, _)| finding.gain_s.is_none() && Some(*key) == finding.loop_key());
+            beside.fold(finding.worth_s(profile), |worth_s, (_, gain_s)| worth_s.min(*gain_s))
+        };
+        findings.sort_by(|a, b| worth_s(b).total_cmp(&worth_s(a)).then(b.gain_s.is_some().cmp(&a.gain_s.is_some())));
+    };
     sort(findings);
     let mut shares_left: BTreeMap<RowId, f64> = BTreeMap::new();
     for finding in findings.iter_mut() {

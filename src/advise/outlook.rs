@@ -77,7 +77,7 @@ impl Advice {
         let (mut all_s, mut without_s) = (0.0, 0.0);
         for row in self.loops.keys().map(|&(function, index)| (function, Some(index))) {
             let is_about = |finding: &Finding| {
-                (finding.function, finding.in_loop) == (Some(row.0), row.1)
+                (finding.function, finding.in_loop) == (Some(row.0), row.1) && finding.rule != "compiler-flags"
                     || finding.gain_s.is_some() && finding.covers.contains(&row)
             };
             let own_s = profile.metrics(row).exclusive_wall_s;

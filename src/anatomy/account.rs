@@ -9,6 +9,9 @@ use super::cause::Cause;
 /// A loop has a cause if no more of its time than this is unknown.
 const MOST_UNKNOWN: f64 = 0.5;
 
+/// Every loop computes. A stall with this share of its time says more about why it is slow.
+const TELLING_STALL: f64 = 1.0 / 3.0;
+
 /// A loop is at its limit if its largest need is this share of its time.
 const AT_THE_LIMIT: f64 = 0.8;
 
@@ -55,8 +58,11 @@ impl Account {
             (left, likely) = (left - part, (likely - claim.likely).max(f64::MIN_POSITIVE));
         }
         parts[Cause::Unknown as usize] += left;
-        let known = Cause::ALL.into_iter().filter(|&cause| cause != Cause::Unknown);
-        let largest = known.max_by(|&a, &b| parts[a as usize].total_cmp(&parts[b as usize]));
+        let largest_of =
+            |causes: &[Cause]| causes.iter().copied().max_by(|&a, &b| parts[a as usize].total_cmp(&parts[b as usize]));
+        let stall = largest_of(&Cause::STALLS).filter(|&cause| parts[cause as usize] >= TELLING_STALL * cycles);
+        let largest = largest_of(&Cause::ALL[..Cause::Unknown as usize]);
+        let largest = stall.filter(|_| largest == Some(Cause::Compute)).or(largest);
         let cause = largest.filter(|_| left <= MOST_UNKNOWN * cycles).unwrap_or(Cause::Unknown);
         Self { cycles, parts, needs, cause }
     }
@@ -121,6 +127,13 @@ mod tests {
         let account = Account::of(100.0, vec![(Cause::Compute, 10.0)], vec![claim(Cause::Branches, 2.0, 5.0)]);
         assert_eq!(account.parts(), [(Cause::Unknown, 75.0), (Cause::Compute, 20.0), (Cause::Branches, 5.0)]);
         assert_eq!(Account::of(8.0, vec![(Cause::Compute, 10.0)], Vec::new()).parts(), [(Cause::Compute, 8.0)]);
+    }
+
+    #[test]
+    fn a_stall_of_a_third_is_the_cause_of_a_loop_that_otherwise_computes() {
+        let cause =
+            |cycles| Account::of(cycles, vec![(Cause::Compute, 10.0)], vec![claim(Cause::Branches, 1e3, 1e3)]).cause;
+        assert_eq!([cause(14.0), cause(16.0)], [Cause::Compute, Cause::Branches]);
     }
 
     #[test]

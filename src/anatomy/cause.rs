@@ -38,6 +38,10 @@ impl Cause {
     /// What fewer cache misses would shorten, conflicts apart.
     pub const MISSES: [Self; 3] = [Self::CacheBandwidth, Self::MemoryBandwidth, Self::MemoryLatency];
 
+    /// Time that the loop need not take, whatever its instructions and the amount of its data.
+    pub const STALLS: [Self; 5] =
+        [Self::MemoryLatency, Self::CacheConflicts, Self::Branches, Self::FalseSharing, Self::Subnormals];
+
     /// As in JSON and CSV.
     pub fn name(self) -> &'static str {
         match self {

@@ -13,6 +13,8 @@ pub struct TracedChain {
     pub instructions: Vec<usize>,
     /// After so many it is back where it began: 2 for `a[i] = f(a[i - 2])` in registers.
     pub iterations: u32,
+    /// Each iteration stores its value to an array.
+    pub is_stored: bool,
 }
 
 /// An instruction of the path. Memory that one iteration stores and the next loads has the slots after the last.
@@ -160,6 +162,11 @@ fn follow(body: &Body, nodes: &[Node], start: usize, carried: u128) -> Option<Tr
         (instruction.stays || !instruction.stores())
             && (instruction.kind() == Kind::Copy || chain.iter().any(|member| member.0.index == node.index))
     });
+    let is_stored = reached.iter().any(|(node, _, inputs)| {
+        let instruction = &body.instructions[node.index];
+        let last_written = chain.last().map_or(0, |(last, ..)| last.writes);
+        instruction.stores() && !instruction.stays && inputs & last_written != 0
+    });
     let through_memory = chain.iter().any(|(_, _, inputs)| inputs & !REAL != 0);
     let kind = match () {
         () if chain.iter().any(|(node, _, inputs)| inputs & node.addresses != 0) => ChainKind::PointerChase,
@@ -171,5 +178,6 @@ fn follow(body: &Body, nodes: &[Node], start: usize, carried: u128) -> Option<Tr
         summary: Chain { kind, cycles: cycles / f64::from(iterations), through_memory },
         instructions,
         iterations,
+        is_stored: is_stored && kind == ChainKind::Recurrence,
     })
 }

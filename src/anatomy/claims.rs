@@ -26,6 +26,8 @@ const SHARED_LINE: [f64; 2] = [20.0, 300.0];
 const CALL: [f64; 2] = [6.0, 40.0];
 const ATOMIC: [f64; 2] = [18.0, 100.0];
 const SUBNORMAL: [f64; 2] = [20.0, 200.0];
+/// Beyond its need: some cores take far longer over a gather or a scatter than others.
+const GATHERED_LANE: [f64; 2] = [0.5, 3.0];
 
 /// So many times that, where a miss overlaps with no other and walks the page tables too.
 const ALONE: f64 = 4.0;
@@ -65,6 +67,7 @@ impl Facts<'_> {
         let work = if self.is_mostly_in_callees() { Cause::Calls } else { Cause::Compute };
         let mut needs = vec![(work, self.compute()), (Cause::DependencyChain, self.chain(cycles, &mut claims))];
         needs.extend(self.bandwidths(cycles));
+        claims.push(claim(Cause::Compute, body.sum(gathered_lanes), GATHERED_LANE));
         claims.push(claim(Cause::Calls, calls, CALL));
         claims.push(claim(Cause::Compute, body.count(|instruction| instruction.operation.atomic), ATOMIC));
         if self.function.frequent_subnormals(self.index).next().is_some() {
@@ -90,8 +93,7 @@ impl Facts<'_> {
     fn compute(&self) -> f64 {
         let typical = cost::throughput(&self.code.body, |_| 1.0).max(1.0);
         // This CPU's own model knows its units better, but sees only the usual path, and takes gathers for cheap.
-        let gathers = self.code.body.count(|found| found.operation.access.is_some_and(|access| access.gathers));
-        let fits = self.code.anatomy.paths == 1 && gathers == 0.0;
+        let fits = self.code.anatomy.paths == 1 && self.code.body.sum(gathered_lanes) == 0.0;
         let modelled = self.bound.filter(|bound| fits && !bound.is_a_chain() && !bound.stand_in);
         modelled.map_or(typical, |bound| bound.cycles)
     }
@@ -141,8 +143,7 @@ impl Facts<'_> {
     }
 
     fn may_leave_the_last_cache(&self, observed: &Observed) -> bool {
-        let working_set = self.function.traced.as_ref().map_or(0, |traced| traced.trace.working_set_bytes);
-        observed.footprint_bytes.max(working_set) as f64 > SURELY_CACHED * self.roofs.last_cache_bytes
+        observed.footprint_bytes.is_none_or(|bytes| bytes as f64 > SURELY_CACHED * self.roofs.last_cache_bytes)
     }
 
     /// In an iteration. The CPU's own counter knows its predictor better than the model does.
@@ -179,6 +180,11 @@ impl Facts<'_> {
             ));
         }
     }
+}
+
+fn gathered_lanes(instruction: &LoopInstruction) -> f64 {
+    let gathers = instruction.operation.access.is_some_and(|access| access.gathers);
+    instruction.operation.lane_count().filter(|_| gathers).map_or(0.0, f64::from)
 }
 
 /// The cycles of the longest chain within one iteration, on its usual path.

@@ -88,7 +88,12 @@ fn classify(code: &LoopCode, dependence: &Dependence, [from, to]: [usize; 2], fr
         () if first_place < second_place => Class::Forward,
         () => Class::Backward,
     };
-    let distance = iterations.max(1).saturating_mul(code.anatomy.lanes.unwrap_or(1));
+    let lanes = code.anatomy.lanes.unwrap_or(1);
+    let stream = code.streams.iter().find(|stream| stream.instructions.contains(&to));
+    let step =
+        stream.and_then(|stream| stream.summary.step_bytes).map_or(0, |step| step / i64::from(lanes * copies).max(1));
+    let shift = i64::from(dependence.offset).checked_div(step).unwrap_or(0);
+    let distance = (i64::from(iterations) * i64::from(lanes) + shift).clamp(1, u32::MAX.into()) as u32;
     let cycles = latency
         .filter(|_| class == Class::Recurrence)
         .map_or(0.0, |cycles| frequency * cycles * f64::from(copies) / f64::from(iterations.max(1)));

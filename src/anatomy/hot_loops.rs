@@ -130,7 +130,11 @@ fn analyse(profile: &Profile, function: &Function, is_hot: impl Fn(usize) -> boo
         executions: executions.as_ref().map(|executions| executions as _),
     };
     let is_wanted = |index: usize| parents.contains(&shapes[index].parent);
-    loop_code::analyse(structure, &shapes, Target::of(structure.arch, run), observed, is_wanted)
+    let mut loops = loop_code::analyse(structure, &shapes, Target::of(structure.arch, run), observed, is_wanted);
+    if let Some(traced) = &function.traced {
+        loops.iter_mut().flatten().for_each(|code| code.correct_by(structure, traced));
+    }
+    loops
 }
 
 impl WhatIf {

@@ -27,7 +27,7 @@ pub mod traffic;
 mod versions;
 
 pub use account::Account;
-pub use body::{Body, LoopInstruction};
+pub use body::{Block, Body, LoopInstruction};
 pub use cause::Cause;
 pub use chosen_loops::without_a_run;
 pub use claims::WINDOW;

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::LoopCode;
 use super::dependences::{self, Carried};
+use super::{Induction, LoopCode, Stride, TracedStream};
 use crate::profile::{Function, Misses, Structure, Traced};
 use crate::store::{AccessTrace, ArrayName, LoopTrace};
 
 /// With fewer traced iterations nothing is said of a loop.
 const FEWEST_ITERATIONS: u64 = 16;
+
+/// For an estimate of the data that no burst saw.
+const FEWEST_BURSTS: u32 = 3;
 
 /// Of an access's steps, the share that must be alike for it to have a stride.
 const REGULAR: f64 = 0.7;
@@ -20,8 +23,8 @@ const MOSTLY: f64 = 0.6;
 pub struct Observed {
     /// Of the machine loop, in all bursts.
     pub iterations: u64,
-    /// With its nested loops and callees, over the whole run.
-    pub footprint_bytes: u64,
+    /// With its nested loops and callees, over the whole run. `None` with too few bursts, as for its arrays.
+    pub footprint_bytes: Option<u64>,
     /// Those of its own instructions, most misses first.
     pub arrays: Vec<ArrayUse>,
     /// In an iteration: by index into the body's instructions, and their sum.
@@ -31,6 +34,10 @@ pub struct Observed {
     pub at: Vec<usize>,
     /// `None` where they were not looked for: in a loop with loops or calls inside, or with an untraced access.
     pub dependences: Option<Vec<Carried>>,
+    /// Whether it stores a value that it also keeps in a register for a later iteration, as it may `a[i - 1]`.
+    pub keeps_a_stored_value: bool,
+    /// Whether such a value may skip iterations of the source loop.
+    may_skip: bool,
 }
 
 /// The accesses of a loop that go through one array at one stride.
@@ -44,7 +51,7 @@ pub struct ArrayUse {
     pub element_bytes: u32,
     pub loads: bool,
     pub stores: bool,
-    pub footprint_bytes: u64,
+    pub footprint_bytes: Option<u64>,
     /// Of the lines that it brought into the first cache, the bytes that were used before they left.
     pub line_use_pct: Option<f64>,
     /// In an iteration of the machine loop.
@@ -66,23 +73,49 @@ impl Observed {
             traced.misses.get(&instruction.at).into_iter().for_each(|all| own.add(all, 1.0 / iterations));
             sum.add(own, 1.0);
         }
-        let arrays = arrays(code, structure, traced, &misses);
+        let footprint_bytes = Some(seen.footprint_bytes).filter(|_| seen.bursts >= FEWEST_BURSTS);
+        let mut arrays = arrays(code, structure, traced, &misses);
+        arrays.iter_mut().for_each(|array| array.footprint_bytes = footprint_bytes.and(array.footprint_bytes));
         let dependences = dependences::carried(code, structure, traced.trace, seen);
         Some(Self {
             iterations: seen.iterations,
-            footprint_bytes: seen.footprint_bytes,
+            footprint_bytes,
             arrays,
             misses,
             sum,
             at: code.body.instructions.iter().map(|instruction| instruction.at).collect(),
             dependences,
+            keeps_a_stored_value: code.handed_on.iter().any(|value| value.stored.is_some())
+                || code.chains.iter().any(|chain| chain.is_stored),
+            may_skip: code.anatomy.unroll != Some(1)
+                || code.is_vectorized
+                || code.chains.iter().any(|chain| chain.iterations > 1),
         })
     }
 
     /// In iterations of the source loop, the shortest dependence that forbids vectors, or 0 if none was seen.
     pub fn dependence_distance(&self) -> Option<u32> {
         let forbidding = self.dependences.as_ref()?.iter().filter(|carried| carried.forbids_vectors());
-        Some(forbidding.map(|carried| carried.distance).min().unwrap_or(0))
+        let in_memory = forbidding.map(|carried| carried.distance).min();
+        match self.keeps_a_stored_value {
+            // The registers do not show how far the value goes.
+            true if self.may_skip => in_memory,
+            true => Some(1),
+            false => in_memory.or(Some(0)),
+        }
+    }
+}
+
+impl LoopCode {
+    /// Takes from a trace how each stream moves in the loop around, which the instructions often hide.
+    pub(super) fn correct_by(&mut self, structure: &Structure, traced: &Traced) {
+        for stream in &mut self.streams {
+            let address = structure.graph.instructions[self.body.instructions[stream.instructions[0]].at].address;
+            let seen = traced.trace.accesses.get(&address).and_then(|access| access.outer_stride);
+            if let Some((across, stride)) = stream.across.first_mut().zip(seen) {
+                *across = if stride == 0 { Induction::Invariant } else { Induction::By(stride) };
+            }
+        }
     }
 }
 
@@ -137,14 +170,17 @@ fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Mis
         let spread =
             code.streams.iter().find(|stream| stream.is_spread && stream.instructions.contains(&instructions[0]));
         let iterations = spread.and_then(|stream| stream.copies).unwrap_or(copies * if is_across { 1 } else { lanes });
-        let iterations = i64::from(iterations);
+        let gathered = own().filter(|found| found.operation.access.is_some_and(|access| access.gathers));
+        let iterations = i64::from(
+            gathered.filter_map(|found| Some(copies * found.operation.lane_count()?)).max().unwrap_or(iterations),
+        );
         ArrayUse {
             name,
             stride_bytes: step.map(|step| if step % iterations == 0 { step / iterations } else { step }),
             element_bytes: if is_across || widest <= 8 { widest } else { widest / lanes },
             loads: own().any(|found| found.loads()),
             stores: own().any(|found| found.stores()),
-            footprint_bytes: members.iter().map(|(_, access)| access.footprint_bytes).max().unwrap_or(0),
+            footprint_bytes: members.iter().map(|(_, access)| access.footprint_bytes).max(),
             line_use_pct: (evicted >= FEWEST_ITERATIONS as f64)
                 .then(|| 100.0 * total(|access| access.used_bytes) / evicted / f64::from(traced.all.line_bytes.max(1))),
             misses: sum,
@@ -173,5 +209,12 @@ fn copies(code: &LoopCode, structure: &Structure, instructions: &[usize]) -> u32
         }
         copies.into_values().min().filter(|_| code.body.is_simple)
     };
-    code.anatomy.unroll.or_else(by_position).unwrap_or(1).max(1)
+    // Lanes that are gathered one by one are copies too.
+    let is_indirect = |stream: &&TracedStream| stream.summary.stride == Stride::Indirect && !code.is_vectorized;
+    match code.streams.iter().filter(is_indirect).any(|stream| stream.instructions.contains(&instructions[0])) {
+        true => code.anatomy.unroll.max(by_position()),
+        false => code.anatomy.unroll.or_else(by_position),
+    }
+    .unwrap_or(1)
+    .max(1)
 }

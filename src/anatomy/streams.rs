@@ -22,6 +22,8 @@ pub struct TracedStream {
     pub is_spread: bool,
     /// A load reads what an earlier iteration stored, or a store overwrites what one used further down the body.
     pub feeds_back: bool,
+    /// It stores, and loads from another address than any of its stores has.
+    pub reads_beside_its_stores: bool,
 }
 
 impl TracedStream {
@@ -146,6 +148,8 @@ fn stream(body: &Body, accesses: &[MemoryAccess]) -> TracedStream {
             loads().any(|load| is_behind(load, store))
                 || accesses.iter().any(|other| other.index > store.index && is_behind(store, other))
         }),
+        reads_beside_its_stores: stores().count() > 0
+            && loads().any(|load| stores().all(|store| store.address != load.address)),
         summary: Stream { stride, step_bytes, used_bytes, loads: loads().count() > 0, stores: stores().count() > 0 },
         induction,
         across: Vec::new(),

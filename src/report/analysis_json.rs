@@ -44,7 +44,7 @@ struct ArrayJson<'a> {
     stride_bytes: Option<i64>,
     loads: bool,
     stores: bool,
-    footprint_bytes: u64,
+    footprint_bytes: Option<u64>,
     line_use_pct: Option<f64>,
     l1_misses_per_iteration: f64,
     l2_misses_per_iteration: f64,
@@ -62,7 +62,7 @@ impl<'a> From<&'a LoopAnalysis> for CauseJson<'a> {
         let observed = analysis.observed.as_ref();
         Self {
             cause: analysis.account.as_ref().map(|account| account.cause),
-            footprint_bytes: observed.map(|observed| observed.footprint_bytes),
+            footprint_bytes: observed.and_then(|observed| observed.footprint_bytes),
             arrays: observed.map(|observed| observed.arrays.iter().map(ArrayJson::from).collect()),
             dependence_distance: observed.and_then(|observed| observed.dependence_distance()),
         }

@@ -75,7 +75,8 @@ pub fn trace_facts(function: &Function, observed: &Observed) -> Vec<Fact> {
         sum.l2(),
         sum.mispredictions
     );
-    let mut facts = vec![("Footprint", format!("~{}", bytes(observed.footprint_bytes as f64))), ("Misses", misses)];
+    let footprint = observed.footprint_bytes.map(|size| ("Footprint", format!("~{}", bytes(size as f64))));
+    let mut facts = Vec::from_iter(footprint.into_iter().chain([("Misses", misses)]));
     let labels = std::iter::once("Dependences").chain(std::iter::repeat(""));
     facts.extend(labels.zip(dependences(function, observed)));
     facts

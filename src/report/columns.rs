@@ -427,7 +427,7 @@ pub static COLUMNS: &[Column] = &[
     Column::of_work("pmu_branch_misses", "Branch misses (PMU)", Unit::Amount, |row| row.work()?.sampled.branch_misses)
         .estimate()
         .means("From samples of the CPU's own counter in the timed run, with --explain on a machine that has one."),
-    Column::of_analysis("footprint_bytes", "Footprint in bytes", Unit::Amount, |row| Some(row.observed()?.footprint_bytes as f64))
+    Column::of_analysis("footprint_bytes", "Footprint in bytes", Unit::Amount, |row| Some(row.observed()?.footprint_bytes? as f64))
         .estimate()
         .in_headline()
         .means("The memory that it touches in the whole run, with its nested loops and callees. Estimated from a trace."),

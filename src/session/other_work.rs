@@ -1,6 +1,7 @@
 //! Signs that a counting run, which finds the files as the timed run left them, had other work to do.
 
 use std::collections::{BTreeMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -45,9 +46,13 @@ impl InputFiles {
         Some(Doubt::InputGone(path.file_name()?.to_string_lossy().into()))
     }
 
-    /// Those that the timed run has changed. Most are its outputs.
+    /// Those that the timed run has changed. Most are its outputs. A file that takes our own output is no input, and the
+    /// user may well be reading it.
     pub fn changed(&self) -> Vec<PathBuf> {
-        self.0.iter().filter(|(path, before)| modified(path) != *before).map(|(path, _)| path.clone()).collect()
+        let id = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+        let outputs = ["/proc/self/fd/1", "/proc/self/fd/2"].map(|path| id(Path::new(path)));
+        let changed = self.0.iter().filter(|(path, before)| modified(path) != *before);
+        changed.map(|(path, _)| path.clone()).filter(|path| !outputs.contains(&id(path))).collect()
     }
 }
 

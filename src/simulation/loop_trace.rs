@@ -54,13 +54,14 @@ pub fn trace(module: u32, (code, graph): &(FunctionCode, Graph), setting: &str) 
     let kinds = [("flow", DependenceKind::Flow, store, load), ("anti", DependenceKind::Anti, load, store)];
     let dependences = Vec::from_iter(kinds.into_iter().filter_map(|(word, kind, from, to)| {
         let distance = *words.get(word)? as u32;
-        Some(Dependence { from, to, kind, distance, times: ITERATIONS, forbids_interchange: false })
+        Some(Dependence { from, to, kind, distance, offset: 0, times: ITERATIONS, forbids_interchange: false })
     }));
     for index in 0..graph.loops.len() {
         let dependences = if index + 1 == graph.loops.len() { dependences.clone() } else { Vec::new() };
-        found
-            .loops
-            .insert(graph.header_address(index), LoopTrace { iterations: ITERATIONS, footprint_bytes, dependences });
+        found.loops.insert(
+            graph.header_address(index),
+            LoopTrace { iterations: ITERATIONS, bursts: 10, footprint_bytes, dependences },
+        );
     }
     let arrays = ["first", "other"].map(|name| ArrayName { name: name.to_owned(), file: None, line: None });
     let modules = [(module, [(code.code.entry, found)].into())].into();

@@ -58,6 +58,9 @@ pub struct AccessTrace {
     pub steps: u64,
     pub stride: i64,
     pub at_stride: u64,
+    /// How far its first address usually moves from one entry of its loop to the next.
+    #[serde(default)]
+    pub outer_stride: Option<i64>,
     /// An estimate of the data that it touched in one process over the whole run.
     pub footprint_bytes: u64,
     /// The accesses in bursts that could be held against another thread's.
@@ -87,6 +90,9 @@ pub struct BranchTrace {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LoopTrace {
     pub iterations: u64,
+    /// The most that one process had with its data in them. The footprints rest on these.
+    #[serde(default)]
+    pub bursts: u32,
     /// With its nested loops and the traced functions that it calls. An estimate, for one process.
     pub footprint_bytes: u64,
     /// Those that it carries from one of its iterations to a later one.
@@ -102,6 +108,9 @@ pub struct Dependence {
     pub kind: DependenceKind,
     /// The least, in iterations of the machine loop.
     pub distance: u32,
+    /// At that distance, how many bytes after the later access the earlier one starts. Vectors can overlap in part.
+    #[serde(default)]
+    pub offset: i32,
     pub times: u64,
     /// It runs backward in the loop inside, so swapping the two loops would reverse it.
     pub forbids_interchange: bool,
@@ -170,6 +179,7 @@ impl FunctionTrace {
         for (header, found) in other.loops {
             let sum = self.loops.entry(header).or_default();
             sum.iterations += found.iterations;
+            sum.bursts = sum.bursts.max(found.bursts);
             sum.footprint_bytes = sum.footprint_bytes.max(found.footprint_bytes);
             found.dependences.into_iter().for_each(|dependence| sum.add_dependence(dependence));
         }
@@ -195,6 +205,7 @@ impl AccessTrace {
         self.used_bytes += other.used_bytes;
         self.dirty += other.dirty;
         self.steps += other.steps;
+        self.outer_stride = self.outer_stride.or(other.outer_stride);
         if self.stride == other.stride {
             self.at_stride += other.at_stride;
         } else if other.at_stride > self.at_stride {
@@ -219,7 +230,9 @@ impl LoopTrace {
 impl Dependence {
     /// More of the same, between the same instructions.
     pub fn add(&mut self, other: Self) {
-        self.distance = self.distance.min(other.distance);
+        if other.distance < self.distance {
+            (self.distance, self.offset) = (other.distance, other.offset);
+        }
         self.times += other.times;
         self.forbids_interchange |= other.forbids_interchange;
     }

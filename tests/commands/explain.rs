@@ -88,3 +88,14 @@ fn first_level_misses_are_within_a_fifth_of_cachegrinds() {
         assert!((ours / theirs - 1.0).abs() < 0.2, "{function}: {ours} for {theirs}");
     }
 }
+
+#[test]
+fn a_log_that_someone_reads_meanwhile_is_no_input_of_the_program() {
+    let bench = Bench::new();
+    bench.shell(
+        "cc -g -O1 $PROGRAMS/patterns.c -o patterns
+         \"$LOOPSCOPE\" run --count -o run -- ./patterns 20000 >log 2>&1 & job=$!
+         while kill -0 $job 2>/dev/null; do cat log >/dev/null; sleep 0.01; done; wait $job",
+    );
+    assert_eq!(bench.report("run").function("shift")["partial"], false);
+}

@@ -46,8 +46,8 @@ fn write_record(out: &mut Assembler, id: ProbeId) {
 /// The address and the access of an atomic or ordered instruction, of which its operation says nothing.
 fn atomic(word: u32) -> Option<(Linear, Touch)> {
     let (is_update, is_ordered) = (word & 0x3f20_0c00 == 0x3820_0000, word & 0x3f80_0000 == 0x0880_0000);
-    let swaps = is_update || word >> 21 & 1 == 1;
-    let loads = word >> 22 & 1 == 1;
+    let is_ldapr = word & 0x3fff_fc00 == 0x38bf_c000;
+    let (swaps, loads) = (word >> 21 & 1 == 1 && !is_ldapr, word >> 22 & 1 == 1 || is_ldapr);
     let touch = Touch { bytes: 1 << (word >> 30), loads: swaps || loads, stores: swaps || !loads };
     let address = Linear { terms: [((word >> 5 & 31) as u8, 1), (0, 0)], constant: 0 };
     (is_update || is_ordered).then_some((address, touch))
@@ -132,4 +132,12 @@ impl ProbeIsa for Aarch64 {
         });
         self.jump(out, Target::Label(tracing));
     }
+}
+
+#[test]
+fn an_ordered_load_is_no_store() {
+    // ldapr, ldar, stlr, ldadd, cas
+    let touches = [0x38bf_c020, 0xc8df_fc20, 0xc89f_fc20, 0xf820_0041, 0xc8a0_7c41].map(atomic);
+    let kinds = touches.map(|found| found.map(|(_, touch)| (touch.loads, touch.stores)));
+    assert_eq!(kinds, [(true, false), (true, false), (false, true), (true, true), (true, true)].map(Some));
 }

@@ -90,7 +90,8 @@ impl<'a> Shadow<'a> {
             (meaning.function == self.table.loop_functions[carrier]).then_some(meaning.instruction)
         };
         let (from, to) = (instruction(earlier), instruction(later));
-        let new = Dependence { from, to, kind, distance, times: 1, forbids_interchange };
+        let offset = earlier.address().wrapping_sub(later.address()) as i32;
+        let new = Dependence { from, to, kind, distance, offset, times: 1, forbids_interchange };
         let key = (carrier, earlier.probe() as u16, later.probe() as u16, kind);
         found.entry(key).and_modify(|known| known.add(new)).or_insert(new);
     }

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 
 /// In lines. No one array has so wide a gap between the parts that bursts see.
-const APART: u64 = 1 << 32;
+const APART: u64 = 1 << 24;
 
 #[derive(Clone, Copy)]
 struct Sightings {
@@ -63,6 +63,11 @@ impl Footprint {
     /// The bursts from its first to its last.
     pub fn bursts(&self) -> Option<RangeInclusive<u32>> {
         self.all.map(|all| all.first_burst..=all.last_burst)
+    }
+
+    /// How many bursts saw it.
+    pub fn samples(&self) -> u32 {
+        self.all.map_or(0, |all| all.bursts)
     }
 
     pub fn lines(&self) -> u64 {

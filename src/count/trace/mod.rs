@@ -41,8 +41,8 @@ const EARLY_SHARE: f64 = 0.4;
 const EARLY_S: f64 = 5.0;
 /// A loop gets so many bursts whatever they cost, so that a late or short phase is seen too.
 const FIRST_BURSTS: u32 = 4;
-/// The bursts that may wait to be replayed.
-const LONGEST_QUEUE: u64 = 32;
+/// The bursts that may wait to be replayed. Most of that room is kept for loops that have had none.
+const LONGEST_QUEUE: u64 = 96;
 /// The addresses of a probe whose array is looked up.
 const ARRAY_SAMPLES: u32 = 64;
 
@@ -109,7 +109,11 @@ impl Tracing {
 
     /// For a thread that is stopped in a loop where so many bursts have begun. `None` if that is not traced.
     pub fn wants_burst(&self, earlier: Option<u32>) -> bool {
-        (self.is_due || earlier.is_some_and(|bursts| bursts < FIRST_BURSTS)) && self.waiting() < LONGEST_QUEUE
+        match earlier {
+            Some(0) => self.waiting() < LONGEST_QUEUE,
+            Some(..FIRST_BURSTS) => self.waiting() < LONGEST_QUEUE / 8,
+            _ => self.is_due && self.waiting() < LONGEST_QUEUE / 8,
+        }
     }
 
     pub fn add_burst(&mut self, thread: Tracee, space: &Space, began: Instant, records: Vec<u64>) {

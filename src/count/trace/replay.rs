@@ -195,9 +195,10 @@ impl Replay {
         for probe in (map.first_id..map.end_id()).filter(|&probe| self.accesses[probe].accesses > 0) {
             let (strides, footprint_bytes) =
                 (&self.strides[probe], bytes(&|process| process.of_probes.get(probe).map(Footprint::lines)));
-            let (stride, at_stride) = strides.commonest();
+            let (stride, at_stride) = strides.within.commonest();
             let lane = AccessTrace {
-                steps: strides.steps,
+                steps: strides.within.count,
+                outer_stride: strides.across.usual(),
                 stride,
                 at_stride,
                 footprint_bytes,
@@ -212,9 +213,13 @@ impl Replay {
         }
         for (number, traced) in (self.table.first_loops[function]..).zip(&map.loops) {
             let footprint_bytes = bytes(&|process| process.of_loops.get(number).map(Footprint::lines));
-            let iterations = self.iterations[number];
+            let of_processes = self.processes.values().filter_map(|process| process.of_loops.get(number));
+            let (iterations, bursts) =
+                (self.iterations[number], of_processes.map(Footprint::samples).max().unwrap_or(0));
             if iterations > 0 || footprint_bytes > 0 {
-                found.loops.insert(traced.header, LoopTrace { iterations, footprint_bytes, dependences: Vec::new() });
+                found
+                    .loops
+                    .insert(traced.header, LoopTrace { iterations, bursts, footprint_bytes, dependences: Vec::new() });
             }
         }
         found.working_set_bytes = bytes(&|process| {

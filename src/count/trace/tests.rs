@@ -71,6 +71,12 @@ fn a_column_misses_by_conflicts_only_if_its_rows_share_a_set() {
 }
 
 #[test]
+fn a_column_is_seen_to_move_along_the_rows() {
+    let found = replayed([(1, burst(10, 20, |column, row| (8000 * row + 8 * column, 64, true)))]);
+    assert_eq!([LOAD, STORE].map(|at| found.accesses[&at].outer_stride), [Some(8), Some(0)]);
+}
+
+#[test]
 fn a_stream_misses_once_a_line_and_is_prefetched() {
     let stream = loads(4, 8192, |j| 8 * j);
     let misses = stream.l2_hits.all + stream.first_touches.all;

@@ -111,7 +111,7 @@ fn arrays(profile: &Profile, advice: &Advice) -> Vec<Cells> {
                 Cell::line(array.name.line),
                 Cell::text(causes::access(array)),
                 in_full(array.stride_bytes.map(|stride| stride as f64)),
-                in_full(Some(array.footprint_bytes as f64)),
+                in_full(array.footprint_bytes.map(|size| size as f64)),
                 Cell::number(array.line_use_pct),
                 Cell::number(Some(array.misses.l1())),
                 Cell::number(Some(array.misses.l2())),

@@ -71,7 +71,7 @@ struct PageArray {
     access: &'static str,
     /// Null for irregular addresses.
     stride_bytes: Option<i64>,
-    footprint_bytes: u64,
+    footprint_bytes: Option<u64>,
     line_use_pct: Option<Rounded>,
     /// In an iteration.
     l1_misses: Rounded,

@@ -17,7 +17,7 @@ pub fn arrays(screen: &mut Screen, observed: &Observed, most: usize) {
     let line = |array: &ArrayUse| Line {
         cells: vec![
             array.stride_bytes.map_or("irregular".to_owned(), |stride| format!("{stride} B")),
-            format!("~{}", bytes(array.footprint_bytes as f64)),
+            array.footprint_bytes.map_or("-".to_owned(), |size| format!("~{}", bytes(size as f64))),
             array.line_use_pct.map_or("-".to_owned(), |pct| format!("~{pct:.0} %")),
             format!("~{:.2}", array.misses.l1()),
             format!("~{:.2}", array.misses.l2()),

@@ -266,7 +266,7 @@
 2:      next
         finish  sum_if_set
 
-// case gets=carried-dependence not=not-vectorized says='that the one before wrote'
+// case gets=carried-dependence not=not-vectorized says='into a temporary array'
         function use_last
 1:      ldr     d2, [x4, x3, lsl #3]
         fadd    d2, d2, d0
@@ -301,6 +301,30 @@
         cmp     x9, x10
         b.ne    2b
         finish  product_by_columns
+
+// The test keeps the division from faulting.
+// case trips=1000 cycles=25 trace=coin gets=branch-mispredictions says='first list the elements'
+        function divide_if_set
+1:      ldr     x4, [x1, x3, lsl #3]
+        cbz     x4, 2f
+        udiv    w5, w9, w4
+2:      next
+        finish  divide_if_set
+
+// It reads the column before, one row down, so its loops cannot be swapped.
+// case gets=strided-access says='Store the array transposed'
+        function shear
+2:      mov     x1, x9
+        mov     x3, #0
+1:      ldr     d0, [x1, #3992]
+        fmul    d0, d0, d1
+        str     d0, [x1]
+        add     x1, x1, #4000
+        next
+        add     x9, x9, #8
+        cmp     x9, x10
+        b.ne    2b
+        finish  shear
 
 // For the rules on threads: the name is that of an OpenMP region.
         function solve._omp_fn.0

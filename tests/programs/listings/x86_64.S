@@ -250,7 +250,7 @@
 2:      next
         finish  sum_if_set
 
-// case gets=carried-dependence not=not-vectorized says='that the one before wrote'
+// case gets=carried-dependence not=not-vectorized says='into a temporary array'
         function use_last
 1:      vaddsd  (%rcx,%rax,8), %xmm0, %xmm2
         vmovsd  %xmm2, (%r8,%rax,8)
@@ -282,6 +282,35 @@
         cmp     %r10, %r9
         jne     2b
         finish  product_by_columns
+
+// The test keeps the division from faulting.
+// case trips=1000 cycles=25 trace=coin gets=branch-mispredictions says='first list the elements'
+        function divide_if_set
+1:      mov     (%rsi), %rcx
+        test    %rcx, %rcx
+        je      2f
+        mov     %r9, %rax
+        xor     %edx, %edx
+        div     %ecx
+2:      add     $8, %rsi
+        cmp     %r10, %rsi
+        jne     1b
+        finish  divide_if_set
+
+// It reads the column before, one row down, so its loops cannot be swapped.
+// case gets=strided-access says='Store the array transposed'
+        function shear
+2:      mov     %r9, %rsi
+        xor     %eax, %eax
+1:      vmovsd  7992(%rsi), %xmm0
+        vmulsd  %xmm1, %xmm0, %xmm0
+        vmovsd  %xmm0, (%rsi)
+        add     $8000, %rsi
+        next
+        add     $8, %r9
+        cmp     %r10, %r9
+        jne     2b
+        finish  shear
 
 // For the rules on threads: the name is that of an OpenMP region.
         function solve._omp_fn.0

@@ -2,7 +2,7 @@
 
 use super::hot_loop::{Diagnosis, HotLoop, RARE};
 use crate::advise::toolchain::Language;
-use crate::anatomy::{Cause, ChainKind};
+use crate::anatomy::{Block, Cause, ChainKind, Stride};
 use crate::binary::{Control, Kind};
 
 /// Of the loop's time.
@@ -13,6 +13,9 @@ const NOTABLE: f64 = 0.2;
 
 /// Doing both sides of a branch is cheap if it adds no more instructions than this.
 const SHORT_SIDE: usize = 16;
+
+/// In an iteration.
+const FEW_MISSES: f64 = 0.02;
 
 /// Instructions in a cycle.
 const USUAL_ISSUE: f64 = 4.0;
@@ -37,6 +40,20 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let is_pure = sides.iter().all(|side| !side.instructions.is_empty())
         && skipped.iter().all(|found| found.weight < RARE || !matches!(found.kind(), Kind::Call | Kind::Special));
     let is_chained = hot.code.chains.iter().any(|chain| chain.summary.kind != ChainKind::Reduction);
+    // The test may be what keeps a division or a load from faulting.
+    let is_safe_anyway = |side: &Block| {
+        side.instructions.clone().all(|index| {
+            let found = &body.instructions[index];
+            let is_plain = found.stays
+                || hot
+                    .code
+                    .moving()
+                    .any(|stream| stream.summary.stride == Stride::Unit && stream.instructions.contains(&index));
+            found.kind() != Kind::IntegerDivide && (found.operation.access.is_none() || is_plain)
+        })
+    };
+    // A search that guesses has its next miss on the way, and one without a branch does not.
+    let guesses_ahead = is_chained && observed.sum.l2() >= FEW_MISSES;
     let share_of_marked = instructions.iter().map(|&index| missed(index)).sum::<f64>() / observed.sum.mispredictions;
     let saved = account.saving_without(&[Cause::Branches], share_of_marked * (1.0 - COST_OF_CHOOSING));
     let select = match hot.toolchain().language {
@@ -52,9 +69,9 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
             None,
         ),
         () if branch.exits => ("way out of the loop", "Sort the work so that it ends alike many times in a row, or test several elements at once.".to_owned(), None),
-        () if is_pure && skipped.len() <= SHORT_SIDE => {
+        () if is_pure && skipped.len() <= SHORT_SIDE && sides.iter().all(|side| is_safe_anyway(side)) && !guesses_ahead => {
             let added = skipped.iter().map(|found| (branch.weight - found.weight).max(0.0)).sum::<f64>() / USUAL_ISSUE;
-            // Without the branch, a search waits for each comparison in place of guessing ahead.
+            // A chain then runs through the comparison too.
             let saves = Some(saved - added / account.cycles).filter(|&saves| saves > 0.0 && !is_chained);
             ("branch", format!("Compute both sides and choose the result without a branch, by {select}. Or sort the data by the condition."), saves)
         }

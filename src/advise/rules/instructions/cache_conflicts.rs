@@ -2,6 +2,7 @@
 
 use super::data::{culprits, instructions_of, nouns};
 use super::hot_loop::{Diagnosis, HotLoop};
+use crate::advise::toolchain::Language;
 use crate::anatomy::Cause;
 use crate::profile::Misses;
 
@@ -18,6 +19,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let arrays = culprits(observed, conflicts);
     let (first, names) = (*arrays.first()?, nouns(&arrays));
     let line = i64::from(hot.function.traced.as_ref()?.all.line_bytes.max(1));
+    let row = if hot.toolchain().language == Language::Fortran { "the first dimension" } else { "each row" };
     let (message, change) = match first
         .stride_bytes
         .map(i64::abs)
@@ -27,7 +29,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
             format!(
                 "The loop steps through {names} by {stride} bytes, so its lines fall into the same few sets of the cache and evict each other."
             ),
-            format!("Pad each row by one cache line, from {stride} to {} bytes.", stride + line),
+            format!("Pad {row} by one cache line, from {stride} to {} bytes.", stride + line),
         ),
         None => (
             format!(

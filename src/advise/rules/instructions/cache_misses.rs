@@ -31,7 +31,7 @@ pub fn judge_unforeseen(hot: &HotLoop) -> Option<Diagnosis> {
     // One with a short stride misses only where it starts anew.
     arrays.retain(|array| array.stride_bytes.is_none() || unforeseen(&array.misses) >= MOSTLY * array.misses.l2());
     let (first, names) = (*arrays.first()?, nouns(&arrays));
-    let data_bytes = arrays.iter().map(|array| array.footprint_bytes as f64).fold(0.0, f64::max);
+    let data_bytes = arrays.iter().filter_map(|array| array.footprint_bytes).max().map(|bytes| bytes as f64);
     let (message, change) = match first.stride_bytes {
         Some(stride) => (
             format!("The loop waits for {names}: a step of {} bytes is too long for the prefetchers.", stride.abs()),
@@ -46,12 +46,12 @@ pub fn judge_unforeseen(hot: &HotLoop) -> Option<Diagnosis> {
     Some(Diagnosis {
         message,
         evidence: format!(
-            "An iteration has {:.2} such cache misses, in about {} of data. {}",
+            "An iteration has {:.2} such cache misses{}. {}",
             unforeseen(&observed.sum),
-            size(data_bytes),
+            data_bytes.map(|bytes| format!(", in about {} of data", size(bytes))).unwrap_or_default(),
             hot.cost_of(&[Cause::MemoryLatency])
         ),
-        change: change + huge_pages(hot, data_bytes),
+        change: change + huge_pages(hot, data_bytes.unwrap_or(0.0)),
         saves: None,
         instructions: instructions_of(&arrays),
     })
@@ -95,11 +95,12 @@ pub fn judge_refetched(hot: &HotLoop) -> Option<Diagnosis> {
     let (core, others) = (account.need(&Cause::CORE), far_bytes(&observed.sum) - far_bytes(&array.misses));
     let from_second = hot.saving_at(core, 0, observed.sum.beyond(0, |served| served.bytes))?;
     let saves = from_second.min(hot.saving_at(core, 1, others).unwrap_or(from_second));
+    let passed = array.footprint_bytes? as f64;
     (saves >= 1.0 - 1.0 / WORTHWHILE).then(|| Diagnosis {
         message: format!("The loop fetches {} again in each iteration of {outer}, since it does not fit the L2 cache.", nouns(&[array])),
         evidence: format!(
             "It passes over {}, and that cache holds {}. {}",
-            size(array.footprint_bytes as f64),
+            size(passed),
             size(second_cache),
             hot.cost_of(&Cause::BANDWIDTH)
         ),

@@ -9,6 +9,9 @@ use crate::store::DependenceKind;
 /// Of the loop's time, for a recurrence to be worth a word.
 const LEAST_CHAIN_SHARE: f64 = 0.4;
 
+/// Of the traced iterations, all but the first of each burst and of each entry.
+const ALWAYS: f64 = 0.95;
+
 pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let seen = hot.observed.and_then(|observed| observed.dependences.as_deref()).unwrap_or_default();
     let nearest = |class| seen.iter().filter(|carried| carried.class == class).min_by_key(|carried| carried.distance);
@@ -23,10 +26,18 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     if hot.code.moving().any(|stream| stream.copies > hot.code.anatomy.unroll) {
         return None;
     }
+    // What is computed ahead must not need anything else that the loop writes.
+    let flows = |but: Option<&Carried>| {
+        let is_other = |other: &&Carried| but.is_none_or(|but| (but.from, but.to) != (other.from, other.to));
+        seen.iter().filter(|other| other.kind == DependenceKind::Flow).filter(is_other).count()
+    };
+    let is_traced = hot.observed.is_some_and(|observed| observed.dependences.is_some());
+    let feeds_back = hot.code.moving().any(|stream| stream.feeds_back);
     let mut diagnosis = match (in_a_register(hot), nearest(Class::Backward), nearest(Class::Reread)) {
-        (Some(diagnosis), ..) => diagnosis,
-        (_, Some(carried), _) => backward(hot, carried),
-        (_, _, Some(carried)) if hot.code.handed_on.is_empty() => reread(hot, carried),
+        (Some(diagnosis), ..) if flows(None) == 0 && (is_traced || !feeds_back) => diagnosis,
+        _ if !hot.code.handed_on.is_empty() => return None,
+        (_, Some(carried), _) if flows(Some(carried)) == 0 => backward(hot, carried)?,
+        (_, None, Some(carried)) => reread(hot, carried),
         _ => return None,
     };
     // A loop that is split passes over its data twice.
@@ -54,7 +65,7 @@ fn recurrence(hot: &HotLoop, carried: &Carried) -> Option<Diagnosis> {
     let waits = hot.share(&[Cause::DependencyChain]) >= LEAST_CHAIN_SHARE && carried.cycles >= hot.code.longest_chain();
     waits.then(|| Diagnosis {
         message: format!(
-            "The loop reads an element of {} that it wrote {} before, so it waits for that and cannot be vectorised.",
+            "The loop reads an element of {} that it wrote {} before, so it waits for that and cannot use wider vectors.",
             array(hot, carried.to),
             so_many(carried.distance.into(), "iteration")
         ),
@@ -65,34 +76,37 @@ fn recurrence(hot: &HotLoop, carried: &Carried) -> Option<Diagnosis> {
     })
 }
 
-fn backward(hot: &HotLoop, carried: &Carried) -> Diagnosis {
+/// Merely to run the writing statement first would be wrong where the other reads the old value too.
+fn compute_ahead(written: &str, used: &str) -> String {
+    format!(
+        "Compute what it writes{written} in a loop of its own before this one, into a temporary array. Then take both that value and the earlier one{used} from there."
+    )
+}
+
+fn backward(hot: &HotLoop, carried: &Carried) -> Option<Diagnosis> {
     let (name, distance) = (array(hot, carried.to), so_many(carried.distance.into(), "iteration"));
     let [first, second] = [carried.from, carried.to].map(|index| hot.at_line(index));
     let (what, change) = match carried.kind {
-        DependenceKind::Flow => (
-            "reads an element that it wrote",
-            format!(
-                "Split the loop, so that the statement which writes it{first} runs in a loop of its own before the one which reads it{second}."
-            ),
-        ),
+        DependenceKind::Flow => ("reads an element that it wrote", compute_ahead(&first, &second)),
         DependenceKind::Anti => (
             "overwrites an element that it read",
             format!(
                 "Read that element{first} into a local variable at the top of the loop's body, before the statement which writes it{second}."
             ),
         ),
+        DependenceKind::Output if carried.frequency < ALWAYS => return None,
         DependenceKind::Output => (
             "overwrites an element that it wrote",
             format!("Drop the store{first} from all but the last iterations, since the one{second} overwrites it."),
         ),
     };
-    Diagnosis {
+    Some(Diagnosis {
         message: format!("In {name}, the loop {what} {distance} before, which keeps it from being vectorised."),
         evidence: seen(hot, carried),
         change,
         saves: None,
         instructions: vec![carried.from, carried.to],
-    }
+    })
 }
 
 /// Without a store, it may be the compiler's own doing, as when it keeps a stencil's last element.
@@ -107,9 +121,7 @@ fn in_a_register(hot: &HotLoop) -> Option<Diagnosis> {
         evidence:
             "The value stays in a register from one iteration to the next. It does not depend on its own last value."
                 .to_owned(),
-        change: format!(
-            "Split the loop, so that the statement which writes it{written} runs in a loop of its own before the one which uses it{used}."
-        ),
+        change: compute_ahead(&written, &used),
         saves: None,
         instructions: vec![value.from, value.to, store],
     })

@@ -1,13 +1,16 @@
 //! What the rules ask about a loop's data: which arrays it is, and what the loops around it do with them.
 
 use super::hot_loop::HotLoop;
-use crate::anatomy::{ArrayUse, Cause, Induction, Observed};
+use crate::anatomy::{ArrayUse, Cause, Induction, Observed, TracedStream};
 use crate::profile::Misses;
 use crate::store::{ArrayName, Dependence, DependenceKind};
 
 /// Of a cost, the share from which an array is named as one of its causes.
 const NOTABLE: f64 = 0.15;
 const MOST_NAMED: usize = 3;
+
+/// Iterations in a burst.
+const SEVERAL: u64 = 3;
 
 /// No loop quite reaches a roof or its core's bound.
 const PRACTICAL: f64 = 1.3;
@@ -78,10 +81,10 @@ impl<'a> HotLoop<'a> {
         source.map_or("the loop around it".to_owned(), |at| format!("the loop at line {}", at.first_line))
     }
 
-    /// Those that a loop around it carries. `None` unless the trace saw that loop repeat.
+    /// Those that a loop around it carries. `None` unless its iterations are short enough for a burst to hold several.
     pub fn dependences_of(&self, outer: usize) -> Option<&'a [Dependence]> {
         let seen = self.function.traced.as_ref()?.of_loop(self.function, outer)?;
-        (seen.iterations > 1).then_some(&seen.dependences)
+        (seen.iterations >= SEVERAL * u64::from(seen.bursts.max(1))).then_some(&seen.dependences)
     }
 
     /// Whether a trace saw an iteration of that loop read what an earlier one wrote.
@@ -89,7 +92,22 @@ impl<'a> HotLoop<'a> {
         Some(self.dependences_of(outer)?.iter().any(|dependence| dependence.kind == DependenceKind::Flow))
     }
 
-    /// Whether a trace saw a dependence that changing places with that loop would break.
+    /// Whether it reads an array that it writes, at another element than the one that it writes.
+    fn reads_elsewhere_what_it_writes(&self) -> bool {
+        let is_written = |load: &TracedStream| {
+            let name = self.array_at(load.instructions[0]);
+            let is_same = |store: &TracedStream| name.is_some() && name == self.array_at(store.instructions[0]);
+            self.code
+                .moving()
+                .any(|store| store.summary.stores && store.instructions != load.instructions && is_same(store))
+        };
+        self.code
+            .moving()
+            .filter(|stream| stream.summary.loads)
+            .any(|stream| stream.reads_beside_its_stores || is_written(stream))
+    }
+
+    /// Whether changing places with that loop would break a dependence that a trace saw, or may break one that it could not see.
     pub fn cannot_swap_with(&self, outer: usize) -> bool {
         let graph = &self.structure.graph;
         let is_inside = |address: Option<_>| {
@@ -107,7 +125,7 @@ impl<'a> HotLoop<'a> {
                 && is_inside(dependence.to)
                 && (stays || !is_inside(dependence.from))
         };
-        let all = self.dependences_of(outer).unwrap_or_default();
+        let Some(all) = self.dependences_of(outer) else { return self.reads_elsewhere_what_it_writes() };
         all.iter().any(|dependence| dependence.forbids_interchange || needs_a_whole_column(dependence))
     }
 

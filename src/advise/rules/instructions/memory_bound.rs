@@ -4,10 +4,17 @@ use super::data::{culprits, instructions_of, nouns, size};
 use super::hot_loop::{Diagnosis, HotLoop};
 use crate::anatomy::{Cause, Limit, Stride};
 
+/// Of the roof. A loop with many streams, or with more loads than stores, gets little more.
+const NEAR_THE_ROOF: f64 = 0.4;
+
 pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let timing = hot.timing.filter(|timing| timing.pace.limit == Some(Limit::Memory) && timing.is_far)?;
     let roof = timing.roof?;
     if hot.observed.is_none() && hot.code.moving().any(|stream| stream.summary.stride == Stride::Unknown) {
+        return None;
+    }
+    let need = hot.account.map_or(0.0, |account| account.need(&Cause::BANDWIDTH) / account.cycles);
+    if hot.observed.is_some() && need < NEAR_THE_ROOF {
         return None;
     }
     let level = roof.cache.map_or_else(|| "memory".to_owned(), |level| format!("the L{level} cache"));
@@ -15,10 +22,16 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let (evidence, instructions) = match hot.observed {
         Some(observed) => {
             let arrays = culprits(observed, |misses| misses.beyond(1, |served| served.bytes));
-            let data = format!("It passes over {}, with {}", size(observed.footprint_bytes as f64), nouns(&arrays));
+            let data = observed
+                .footprint_bytes
+                .map(|bytes| format!(", of {} in all,", size(bytes as f64)))
+                .unwrap_or_default();
+            let data = format!("It streams {}{data}", nouns(&arrays));
             let cost = hot.cost_of(&Cause::BANDWIDTH);
             (
-                format!("{data}, at about {rate:.1} GB/s where the roof is {top:.1} GB/s. {cost}"),
+                format!(
+                    "{data} at about {rate:.1} GB/s, and the best mix of loads and stores reaches {top:.1} GB/s. {cost}"
+                ),
                 instructions_of(&arrays),
             )
         }

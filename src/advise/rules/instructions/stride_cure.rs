@@ -11,10 +11,22 @@ pub enum Cure {
     Tile,
     /// No loop around it can take its place.
     Layout,
+    /// The instructions do not show how the loop around it moves.
+    SwapOrLayout,
 }
 
 pub fn cure(hot: &HotLoop, sparse: &[&TracedStream]) -> Cure {
-    let Some(depth) = sparse.iter().filter_map(|stream| stream.column_loop()).min() else { return Cure::Layout };
+    let Some(depth) = sparse.iter().filter_map(|stream| stream.column_loop()).min() else {
+        let may_be_a_column = sparse.iter().any(|stream| stream.across.first() > Some(&Induction::Invariant));
+        return if may_be_a_column
+            && hot.observed.is_none()
+            && !sparse.iter().any(|stream| stream.reads_beside_its_stores)
+        {
+            Cure::SwapOrLayout
+        } else {
+            Cure::Layout
+        };
+    };
     // Swapping would only pass the gaps to the other stream.
     let is_row = |stream: &TracedStream| {
         stream.summary.stride == Stride::Unit
@@ -43,17 +55,21 @@ impl Cure {
                 hot.name_of_loop(outer),
                 match hot.dependences_of(outer) {
                     Some(_) => "",
-                    None => " That is right only if no column needs the end of the one before it.",
+                    None =>
+                        " Check first that no iteration uses an element that another column writes: that was not looked for.",
                 }
             ),
             Self::Tile => {
                 "Work in tiles of about 16 by 16 elements, or store both arrays in the same order.".to_owned()
             }
             Self::Layout => format!(
-                "Store the array transposed, or work on a transposed copy, so that the loop runs over its {order} index."
+                "Store the array transposed, so that the loop runs over its {order} index. If the nest reads it many times, a transposed copy will do."
+            ),
+            Self::SwapOrLayout => format!(
+                "Swap the loops, so that the innermost one runs over the {order} index, if their order is free. Or store the array transposed."
             ),
         };
-        match may_be_structures && self == Self::Layout {
+        match may_be_structures && matches!(self, Self::Layout | Self::SwapOrLayout) {
             true => format!(
                 "For structures: keep each field that it uses in an array of its own. For a matrix: {}",
                 of_matrix.to_lowercase()

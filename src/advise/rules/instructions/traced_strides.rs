@@ -38,8 +38,8 @@ pub fn judge(hot: &HotLoop, observed: &Observed) -> Option<Diagnosis> {
         false => array.misses.beyond(0, |served| served.bytes),
     };
     let caches = hot.function.traced.as_ref()?.all.cache_bytes;
-    let level = usize::from(first.footprint_bytes > caches[1])
-        + usize::from(first.footprint_bytes as f64 > hot.roofs.last_cache_bytes);
+    let data_bytes = first.footprint_bytes.unwrap_or(u64::MAX) as f64;
+    let level = usize::from(data_bytes > caches[1] as f64) + usize::from(data_bytes > hot.roofs.last_cache_bytes);
     // After a swap, a chain runs along the outer loop, and vectors can follow.
     let vectors =
         hot.flags_for_vectors().is_none() && hot.code.anatomy.paths == 1 && (swaps || hot.code.chains.is_empty());
