@@ -18,6 +18,7 @@ mod session;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod tune;
 
 /// Analysing thousands of functions on several threads spends a third of its time in the C library's allocator.
 #[global_allocator]

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-const LAYERS: [(&str, &[&str]); 16] = [
+const LAYERS: [(&str, &[&str]); 17] = [
     ("secrets", &[]),
     ("binary", &["secrets"]),
     ("machine", &[]),
@@ -32,6 +32,7 @@ const LAYERS: [(&str, &[&str]); 16] = [
             "report", "session",
         ],
     ),
+    ("tune", &["secrets", "machine", "process", "store", "compare", "report", "session"]),
     (
         "cli",
         &[
@@ -47,6 +48,7 @@ const LAYERS: [(&str, &[&str]); 16] = [
             "report",
             "session",
             "experiment",
+            "tune",
         ],
     ),
 ];
@@ -109,7 +111,7 @@ fn files_with(folders: &[&str], words: &[&str]) -> Vec<String> {
 #[test]
 fn sessions_and_experiments_know_no_command_line_and_no_terminal() {
     let words = ["clap::", "console::", "indicatif::", "print!", "println!", "stdout()", "stderr()", "is_terminal"];
-    assert_eq!(files_with(&["session", "experiment"], &words), [""; 0]);
+    assert_eq!(files_with(&["session", "experiment", "tune"], &words), [""; 0]);
 }
 
 #[test]

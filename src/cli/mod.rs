@@ -1,4 +1,4 @@
-//! Arguments, progress and exit status, in one file a command. `session` and `experiment` do the work.
+//! Arguments, progress and exit status, in one file a command. `session`, `experiment` and `tune` do the work.
 
 mod arguments;
 mod compare;
@@ -21,6 +21,7 @@ mod run;
 mod scale;
 mod status;
 mod summary;
+mod tune;
 mod whole_file;
 mod words;
 
@@ -55,6 +56,8 @@ enum Command {
     Scale(scale::ScaleArguments),
     /// Build, profile and compare the variants that a TOML file lists
     Experiment(experiment::ExperimentArguments),
+    /// Search for compiler flags and settings that make a program faster and keep its results
+    Tune(tune::TuneArguments),
     /// Take MAQAO ONE View's flags and config files, and write its CSV files
     #[command(visible_alias = "OV", after_help = oneview::HELP)]
     #[command(override_usage = "loopscope oneview -R1 [FLAG]... [-- PROGRAM [ARG]...]")]
@@ -99,6 +102,7 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Scale(arguments) => scale::scale(arguments),
         Command::Experiment(arguments) => experiment::experiment(arguments),
+        Command::Tune(arguments) => tune::tune(arguments),
         Command::Oneview(arguments) => oneview::oneview(&arguments, Arguments::command()),
         Command::Lprof(arguments) => lprof::lprof(&arguments, Arguments::command()),
         Command::Cqa(arguments) => cqa::cqa(&arguments, Arguments::command()),

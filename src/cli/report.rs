@@ -1,8 +1,8 @@
 //! `loopscope report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use clap::{Args, ValueHint};
 
 use super::arguments::AnalysisArguments;
@@ -16,11 +16,11 @@ use crate::report::comparison::{Report, View};
 use crate::report::text::Selection;
 use crate::report::{csv, export, json, text};
 use crate::session::{self, StoredRun, Study, sets};
-use crate::store::SetDirectory;
+use crate::store::{SetDirectory, Tuning};
 
 #[derive(Args)]
 pub struct ReportArguments {
-    /// The folder that `loopscope run`, `scale` or `experiment` wrote
+    /// The folder that `loopscope run`, `scale`, `experiment` or `tune` wrote
     #[arg(value_name = "DIR")]
     directory: PathBuf,
     /// [default: by the extension of FILE, else text]
@@ -70,6 +70,9 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     let format = Format::choose(arguments.format, file)?;
     let mut path = session::locate(&arguments.directory, PROGRESS);
     ensure!(!file.is_some_and(|file| sets::needs(&path, file)), "that file is a part of the run: give another to -o");
+    if Tuning::is_at(&path) {
+        return tuning(&path, format, file);
+    }
     if SetDirectory::is_at(&path) {
         let (directory, manifest) = SetDirectory::open(&path)?;
         match sets::only_run(&directory, &manifest) {
@@ -99,6 +102,17 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
     };
     drop(busy);
     output::deliver(&bytes, file)
+}
+
+fn tuning(folder: &Path, format: Format, file: Option<&Path>) -> anyhow::Result<()> {
+    let found = Tuning::read(folder)?;
+    let text = match format {
+        Format::Text => text::tuning(&found, folder, output::terminal_for(file)),
+        Format::Json => crate::report::tuning::json(&found)?,
+        Format::Html => crate::report::tuning::page(&found),
+        _ => bail!("the result of `tune` has the formats text, json and html"),
+    };
+    output::deliver(text.as_bytes(), file)
 }
 
 fn comparison(study: &Study, arguments: &ReportArguments, format: Format) -> anyhow::Result<()> {

@@ -21,6 +21,7 @@ pub use medians::{RunWork, category_times};
 pub use model::{Cell, Change, Comparison, Place, Row, Side, Variant, Verdict};
 pub use scaling::{Efficiency, Loss};
 pub use statistics::Spread;
+pub use statistics::paired_ratio;
 
 use crate::profile::Profile;
 use matching::Matching;

@@ -85,6 +85,15 @@ impl Measure {
     }
 }
 
+/// The geometric mean of the first of each pair over the second, between the bounds of its interval.
+pub fn paired_ratio(pairs: &[[f64; 2]]) -> [f64; 3] {
+    let logarithms = sorted(pairs.iter().map(|[first, second]| (first / second).ln()));
+    let (count, mean) = (pairs.len() as f64, logarithms.iter().sum::<f64>() / pairs.len() as f64);
+    let variance = logarithms.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    let margin = student(count - 1.0) * (variance / count).sqrt();
+    [mean - margin, mean, mean + margin].map(f64::exp)
+}
+
 /// The highest and the lowest fifth count as their neighbours, so one disturbed repeat in five hides no change.
 fn scatter(mut sorted: Vec<f64>) -> (f64, f64) {
     let (count, trimmed) = (sorted.len(), sorted.len() / 5);

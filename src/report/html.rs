@@ -12,7 +12,7 @@ macro_rules! embed {
 }
 
 /// In cascade order.
-const STYLES: &[(&str, &str)] = embed!(
+pub const STYLES: &[(&str, &str)] = embed!(
     "styles",
     "css",
     ["theme", "base", "table", "listing", "run", "findings", "causes", "roofline", "calls", "comparison"]

@@ -23,6 +23,7 @@ pub mod page;
 mod page_types;
 mod sheet;
 pub mod text;
+pub mod tuning;
 mod work;
 
 pub use labels::{command_line, counted, printable};

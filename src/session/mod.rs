@@ -20,6 +20,7 @@ pub mod sets;
 mod study;
 pub mod thread_pool;
 mod timed_run;
+mod trial;
 pub mod undo;
 
 pub use count::{add_counts, count, refuse_count_under_launcher};
@@ -33,3 +34,4 @@ pub use progress::{Event, Progress};
 pub use publish::Published;
 pub use run::{attach, record, run};
 pub use study::{Entry, Study};
+pub use trial::{Finished, Trial};

@@ -23,6 +23,7 @@ mod replacement;
 mod selection;
 mod set;
 mod trace;
+mod tuning;
 
 pub use chunk::{Chunk, Ending, FileStamp, ModuleKind, ModuleRecord, Site, Stacks, ThreadRecord, Track};
 pub use claim::Claim;
@@ -42,6 +43,7 @@ pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant}
 pub use trace::{
     AccessTrace, ArrayName, BranchTrace, Dependence, DependenceKind, FunctionTrace, LoopTrace, Misses, Trace,
 };
+pub use tuning::{Best, BestChange, Candidate, LINKS, SCRIPT, Status, Tuning, write_script};
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -36,5 +36,6 @@ mod stacks;
 mod stored_runs;
 mod support;
 mod time_range;
+mod tune;
 mod unchanged;
 mod undo;

@@ -22,7 +22,8 @@ pub fn replace_descriptors(program: &mut Program, folder: &Path) -> io::Result<b
             continue;
         };
         let flags = descriptor_field(&info, "flags:", 8)? as i32;
-        let is_given = matches!((number, &program.input, &program.output), (0, Some(_), _) | (1, _, Some(_)));
+        let is_given = matches!((number, &program.input, &program.output), (0, Some(_), _) | (1, _, Some(_)))
+            || program.descriptors.iter().any(|&(given, _)| given == number);
         if is_given || !metadata.is_file() || flags & libc::O_CLOEXEC != 0 || flags & libc::O_ACCMODE == libc::O_RDONLY
         {
             continue;

@@ -3,6 +3,7 @@
 //! The folder has a log of the files that every host has, and one for each host of those on its own disks.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -14,7 +15,7 @@ use anyhow::{Context, ensure};
 use nix::unistd::{Pid, geteuid};
 
 use super::attributes::{Time, modified};
-use super::log::Log;
+use super::log::{Event, Log, Record};
 use super::restore::{Outcome, Restorer};
 use super::{FOLDER, guardian};
 use crate::process::{ThreadState, Tracee};
@@ -85,6 +86,16 @@ impl Member {
     /// That of all hosts, and this host's.
     pub(super) fn logs(&self) -> [Log; 2] {
         [SHARED, host_of(self.id())].map(|name| self.folder.log(name))
+    }
+
+    /// What has been made, changed or renamed to so far.
+    pub fn changed_paths(&self) -> BTreeSet<PathBuf> {
+        let path = |record: Record| match record.event {
+            Event::EntriesChanged(_) | Event::AttributesChanged(_) => None,
+            Event::Moved { to: other } | Event::Exchanged { with: other } => Some(other.into()),
+            _ => Some(record.path.into()),
+        };
+        self.logs().into_iter().flat_map(|mut log| log.news()).filter_map(path).collect()
     }
 
     /// For a rank, or a program without ranks, of which no process is left.

@@ -9,9 +9,11 @@ mod job;
 mod run;
 pub(super) mod screen;
 mod table;
+mod tuning;
 mod work;
 
 pub use flat::{flat_functions, flat_loops};
 pub use inventory::inventory;
 pub use run::{Selection, full, summary};
 pub use screen::Terminal;
+pub use tuning::tuning;
