@@ -59,7 +59,6 @@ pub struct AccessTrace {
     pub stride: i64,
     pub at_stride: u64,
     /// How far its first address usually moves from one entry of its loop to the next.
-    #[serde(default)]
     pub outer_stride: Option<i64>,
     /// An estimate of the data that it touched in one process over the whole run.
     pub footprint_bytes: u64,
@@ -91,7 +90,6 @@ pub struct BranchTrace {
 pub struct LoopTrace {
     pub iterations: u64,
     /// The most that one process had with its data in them. The footprints rest on these.
-    #[serde(default)]
     pub bursts: u32,
     /// With its nested loops and the traced functions that it calls. An estimate, for one process.
     pub footprint_bytes: u64,
@@ -109,7 +107,6 @@ pub struct Dependence {
     /// The least, in iterations of the machine loop.
     pub distance: u32,
     /// At that distance, how many bytes after the later access the earlier one starts. Vectors can overlap in part.
-    #[serde(default)]
     pub offset: i32,
     pub times: u64,
     /// It runs backward in the loop inside, so swapping the two loops would reverse it.

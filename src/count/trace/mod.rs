@@ -39,9 +39,10 @@ use table::Record;
 /// Of one CPU, what replaying takes in the run's first seconds. Its share then falls with the run's length.
 const EARLY_SHARE: f64 = 0.4;
 const EARLY_S: f64 = 5.0;
-/// A loop gets so many bursts whatever they cost, so that a late or short phase is seen too.
+/// A loop gets so many bursts beyond that share, so that a late or short phase is seen too.
 const FIRST_BURSTS: u32 = 4;
-/// The bursts that may wait to be replayed. Most of that room is kept for loops that have had none.
+/// The bursts that may wait to be replayed, and how many may if the next is a loop's very first.
+const USUAL_QUEUE: u64 = 4;
 const LONGEST_QUEUE: u64 = 96;
 /// The addresses of a probe whose array is looked up.
 const ARRAY_SAMPLES: u32 = 64;
@@ -111,8 +112,8 @@ impl Tracing {
     pub fn wants_burst(&self, earlier: Option<u32>) -> bool {
         match earlier {
             Some(0) => self.waiting() < LONGEST_QUEUE,
-            Some(..FIRST_BURSTS) => self.waiting() < LONGEST_QUEUE / 8,
-            _ => self.is_due && self.waiting() < LONGEST_QUEUE / 8,
+            Some(..FIRST_BURSTS) => self.waiting() < USUAL_QUEUE,
+            _ => self.is_due && self.waiting() < USUAL_QUEUE,
         }
     }
 

@@ -100,7 +100,7 @@ function arraysPanel({ arrays, dependences }) {
       el("span", "muted", ` ${[array.place ?? [], array.access].flat().join(" · ")}`),
     ],
     array.stride_bytes === null ? "irregular" : `${format(array.stride_bytes, "count")}\u202fB`,
-    array.footprint_bytes === null ? "-" : `~${bytes(array.footprint_bytes)}`,
+    array.footprint_bytes === null ? DASH : `~${bytes(array.footprint_bytes)}`,
     array.line_use_pct === null ? DASH : percent(array.line_use_pct, 100),
     ...[array.l1_misses, array.l2_misses].map((misses) => `~${misses.toFixed(2)}`),
   ]);

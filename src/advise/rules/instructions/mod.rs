@@ -34,6 +34,9 @@ use crate::profile::Profile;
 
 const MANY_ALIKE: usize = 4;
 
+/// Of the wall time.
+const MINOR_SHARE: f64 = 0.1;
+
 type LoopRule = Rule<fn(&HotLoop) -> Option<Diagnosis>, Need>;
 
 /// Each line has a rule's name, its function, what it needs of the loop, and the rules that it yields to.
@@ -74,10 +77,16 @@ pub fn of_loops(profile: &Profile, all: &HotLoops) -> Vec<Finding> {
     findings
 }
 
-/// Where many loops get the same advice and no gain, the hottest one's finding stands for them all.
+/// Where many minor loops get the same advice and no gain, the hottest one's finding stands for them all.
 fn gather_alike(findings: &mut Vec<Finding>, profile: &Profile) {
-    let is_alike = |a: &Finding, b: &Finding| {
-        (a.rule, &a.message, &a.change, a.gain_s, b.gain_s) == (b.rule, &b.message, &b.change, None, None)
+    let is_minor = |finding: &Finding| {
+        let wall_s = |(function, index)| profile.metrics((function, Some(index))).wall_s;
+        finding.loop_key().is_some_and(|key| wall_s(key) < MINOR_SHARE * profile.undisturbed_s())
+    };
+    let is_alike = |first: &Finding, other: &Finding| {
+        (first.rule, &first.message, &first.change) == (other.rule, &other.message, &other.change)
+            && first.gain_s.or(other.gain_s).is_none()
+            && is_minor(other)
     };
     let mut at = 0;
     while let Some(first) = findings.get(at).cloned() {
