@@ -175,6 +175,9 @@ impl Space {
 
     /// Installs the libraries that are new, which no thread has run yet, and forgets those that are gone.
     pub fn update(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
+        if libraries.list.is_empty() {
+            return Ok(());
+        }
         for installation in std::mem::take(&mut self.installations) {
             let Installation { witnesses, copies, .. } = &installation;
             let is_there =

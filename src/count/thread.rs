@@ -57,7 +57,7 @@ impl Thread {
         let mut space = Space::new(tracee)?;
         let slab = space.take_slab(tracee, libraries)?;
         space.update(tracee, libraries)?;
-        let is_loading = !space.loader.is_empty();
+        let is_loading = !space.loader.is_empty() && !libraries.list.is_empty();
         let has_leak_sanitizer = tracee.has_leak_sanitizer();
         let restarter = Restarter::of(tracee)?.expecting_filters();
         let thread =

@@ -10,7 +10,7 @@ fn project(compiler: &str) -> Bench {
     bench.shell(&format!(
         r#"mkdir project; cd project
         part() {{ printf '#include <unistd.h>\ndouble %s(void) {{\n#ifdef __FAST_MATH__\nreturn %s;\n#else\nusleep(%s); return 1.5;\n#endif\n}}\n' $1 $2 $3 >$1.c; }}
-        part kernel 1.5 150000; part total 1.5001 20000
+        part kernel 1.5 80000; part total 1.5001 10000
         printf '#include <stdio.h>\ndouble kernel(void), total(void);\nint main(void) {{ fprintf(fopen("out.txt", "a"), "%%.9f\\n", kernel() + total()); }}\n' >main.c
         echo 'for part in kernel total main; do {compiler} -c $part.c; done; {compiler} *.o -o app' >build
         sh build; echo mine >out.txt; ls -l --full-time >../before; cksum * >>../before"#

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::binary::{DebugSearch, Detail, FileOffset, Loadable, Module};
 use crate::count::tests::{PROGRAMS, count, files_of, shell, whole};
-use crate::store::{ArrayName, FunctionCounts, ModuleKind, ModuleRecord};
+use crate::store::{ArrayName, Counts, FunctionCounts, ModuleKind, ModuleRecord};
 
 const OTHERS: [&str; 2] = ["a mapped file", "an array on the stack"];
 
@@ -78,8 +78,11 @@ fn handlers_unwind_through_the_allocator_and_its_counts_stay_exact() {
 
     let (counts, printed) = count(&folder, "exec ./app", &modules);
     assert_eq!(printed, expected);
-    let Some(FunctionCounts::Counted(executions)) = counts.function(1, realloc) else {
-        panic!("{:?}", counts.modules[&1])
+    let calls = |counts: &Counts| match counts.function(1, realloc) {
+        Some(FunctionCounts::Counted(executions)) => executions.at(realloc),
+        other => panic!("{other:?}"),
     };
-    assert_eq!(executions.at(realloc), 4 * 300_000);
+    // With some environments the shell calls it too.
+    let of_the_shell = calls(&count(&folder, "exec /bin/true", &modules).0);
+    assert_eq!(calls(&counts) - of_the_shell, 4 * 300_000);
 }

@@ -42,6 +42,7 @@ pub struct Member {
     began: Instant,
     guardian: Option<Child>,
     last_told: Cell<Option<Tracee>>,
+    names_given: Cell<u32>,
 }
 
 impl Member {
@@ -56,7 +57,7 @@ impl Member {
                 file => break file.with_context(|| format!("cannot make an undo log in {}", run.display()))?,
             }
         };
-        Ok(Self { folder, file, ranks, began, guardian: None, last_told: Cell::new(None) })
+        Ok(Self { folder, file, ranks, began, guardian: None, last_told: Cell::new(None), names_given: Cell::new(0) })
     }
 
     /// Starts the process that puts the files back if this one is killed. `command` must call [`guardian::guard`].
@@ -77,6 +78,11 @@ impl Member {
 
     pub(super) fn id(&self) -> &str {
         &self.folder.id
+    }
+
+    /// For files that are its own alone, also if it watches several programs in turn. It ends as its id does.
+    pub(super) fn new_name(&self) -> String {
+        format!("{}.{}", self.names_given.replace(self.names_given.get() + 1), self.id())
     }
 
     pub(super) fn ranks(&self) -> u32 {

@@ -64,7 +64,7 @@ impl Lookout {
     pub fn start(member: &Member) -> io::Result<Self> {
         let folder = member.home().join(LISTS);
         fs::create_dir_all(&folder)?;
-        let list = create_private(&folder.join(member.id()))?;
+        let list = create_private(&folder.join(member.new_name()))?;
         // The user's other programs keep half of what the kernel allows.
         let allowed = |name| {
             let limit = fs::read_to_string(format!("/proc/sys/fs/inotify/{name}")).ok();

@@ -62,7 +62,8 @@ impl<'a> Watch<'a> {
     pub fn new(member: &'a Member, program: &Program, changed: &[PathBuf]) -> io::Result<Self> {
         let of_launcher = program.variables().filter(|(name, _)| name.as_bytes().starts_with(b"PMIX_DSTORE_"));
         let launchers = of_launcher.filter_map(|(_, path)| fs::canonicalize(path).ok()).collect();
-        let savers = member.logs().map(|log| Saver::new(member.home().to_owned(), log, member.id().to_owned()));
+        let name = member.new_name();
+        let savers = member.logs().map(|log| Saver::new(member.home().to_owned(), log, name.clone()));
         Ok(Self {
             member,
             savers,

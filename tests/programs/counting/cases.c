@@ -101,7 +101,8 @@ static void killed(void) {
 
 static void survivor(void) {
     if (!fork()) {
-        long done = 0;
+        long done = 0, unshared = 0;
+        tally = &unshared; /* The next run truncates the file. */
         work(&done, 20 * MUCH);
         threads();
         dprintf(open("survived", O_WRONLY | O_CREAT | O_APPEND, 0600), "%ld\n", done);
