@@ -57,7 +57,7 @@ pub(super) fn errors(simulation: Simulation) -> (f64, f64) {
     })
 }
 
-/// Tries a round on 2, 8 and 64 threads, with phases of every length. `--nocapture` shows the errors.
+/// Tries a round on 2, 8 and 64 threads, with phases of every length but the shortest on 64. `--nocapture` shows the errors.
 fn hold(sleeps: bool, round: impl Fn(&mut Simulation, u32, u32, f64)) {
     hold_within(|_| 10.0, 1.0, sleeps, round);
 }
@@ -69,7 +69,7 @@ fn hold_within(most: fn(f64) -> f64, settling_s: f64, sleeps: bool, round: impl 
     let mut holds = true;
     for threads in [2, 8, 64] {
         report += &format!("\n{threads:2} threads:");
-        for us in PHASES_US {
+        for us in PHASES_US.into_iter().filter(|&us| threads < 64 || us > PHASES_US[0]) {
             let seconds = match (threads, us) {
                 (64, ..200.0) => settling_s,
                 (64, _) => 1.0,

@@ -95,7 +95,10 @@ pub fn judge_refetched(hot: &HotLoop) -> Option<Diagnosis> {
     let (core, others) = (account.need(&Cause::CORE), far_bytes(&observed.sum) - far_bytes(&array.misses));
     let from_second = hot.saving_at(core, 0, observed.sum.beyond(0, |served| served.bytes))?;
     let saves = from_second.min(hot.saving_at(core, 1, others).unwrap_or(from_second));
-    let passed = array.footprint_bytes? as f64;
+    // A loop that stays far below one level's roof would stay as far below the next one's.
+    let at_roof = |level: usize| hot.roofs.cycles_for(level, observed.sum.beyond(level, |served| served.bytes));
+    let now = (0..3).filter_map(at_roof).fold(0.0, f64::max);
+    let (saves, passed) = (saves.min(1.0 - at_roof(0)? / now), array.footprint_bytes? as f64);
     (saves >= 1.0 - 1.0 / WORTHWHILE).then(|| Diagnosis {
         message: format!("The loop fetches {} again in each iteration of {outer}, since it does not fit the L2 cache.", nouns(&[array])),
         evidence: format!(
