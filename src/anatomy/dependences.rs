@@ -2,7 +2,7 @@
 
 use super::chains::TracedChain;
 use super::induction::{Induction, Inductions, slots};
-use super::{Body, ChainKind, LoopCode, cost};
+use super::{Body, ChainKind, LoopCode, Stride, cost};
 use crate::binary::{Kind, Operation};
 use crate::profile::Structure;
 use crate::store::{Dependence, DependenceKind, FunctionTrace, LoopTrace};
@@ -88,8 +88,10 @@ fn classify(code: &LoopCode, dependence: &Dependence, [from, to]: [usize; 2], fr
         () if first_place < second_place => Class::Forward,
         () => Class::Backward,
     };
-    let lanes = code.anatomy.lanes.unwrap_or(1);
     let stream = code.streams.iter().find(|stream| stream.instructions.contains(&to));
+    // Where the loop around is the one that was vectorised, the lanes are not this loop's iterations.
+    let is_across = stream.is_some_and(|stream| stream.summary.stride == Stride::Constant && !stream.is_spread);
+    let lanes = code.anatomy.lanes.filter(|_| !is_across).unwrap_or(1);
     let step =
         stream.and_then(|stream| stream.summary.step_bytes).map_or(0, |step| step / i64::from(lanes * copies).max(1));
     let shift = i64::from(dependence.offset).checked_div(step).unwrap_or(0);

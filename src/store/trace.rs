@@ -108,6 +108,7 @@ pub struct Dependence {
     pub distance: u32,
     /// At that distance, how many bytes after the later access the earlier one starts. Vectors can overlap in part.
     pub offset: i32,
+    /// How often it was seen at that distance.
     pub times: u64,
     /// It runs backward in the loop inside, so swapping the two loops would reverse it.
     pub forbids_interchange: bool,
@@ -228,9 +229,9 @@ impl Dependence {
     /// More of the same, between the same instructions.
     pub fn add(&mut self, other: Self) {
         if other.distance < self.distance {
-            (self.distance, self.offset) = (other.distance, other.offset);
+            (self.distance, self.offset, self.times) = (other.distance, other.offset, 0);
         }
-        self.times += other.times;
+        self.times += if other.distance == self.distance { other.times } else { 0 };
         self.forbids_interchange |= other.forbids_interchange;
     }
 }

@@ -101,6 +101,6 @@ fn the_workbook_has_a_sheet_of_arrays() {
     let read = "import openpyxl, json; print(json.dumps(list(openpyxl.load_workbook('a.xlsx')['Arrays'].values)))";
     let done = bench.shell(&format!("\"$LOOPSCOPE\" report '{RUNS}/causes' -o a.xlsx; /usr/bin/python3 -c \"{read}\""));
     let rows: Vec<Vec<Value>> = serde_json::from_str(&done.stdout).unwrap();
-    let wave = rows.iter().find(|row| row[2] == "wave").unwrap();
-    assert!(wave[0] == "shift_overlapping" && rows[0][6] == "stride_bytes" && wave[6] == 4, "{wave:?}");
+    let wave = rows.iter().find(|row| row[0] == "shift_overlapping").unwrap();
+    assert!(wave[2] == "wave" && rows[0][6] == "stride_bytes" && wave[6] == 4, "{wave:?}");
 }

@@ -117,6 +117,14 @@ fn a_dependence_has_its_kind_its_distance_and_the_loop_that_carries_it() {
 }
 
 #[test]
+fn a_dependence_is_counted_only_at_its_least_distance() {
+    // It reads the array backward while it writes it forward, and the two meet once.
+    let found = replayed([(1, burst(1, 100, |_, j| (8 * (99 - j), 8 * j, true)))]);
+    let flow = found.loops[&LOAD].dependences.iter().find(|found| found.kind == DependenceKind::Flow).unwrap();
+    assert_eq!((flow.distance, flow.times), (1, 1));
+}
+
+#[test]
 fn a_pattern_of_branches_is_learnt_and_a_coin_is_not() {
     let missed = |is_taken: &mut dyn FnMut(u64) -> bool| {
         let branch = replayed([(1, burst(1, 20_000, |_, j| (0, 64, is_taken(j))))]).branches[&BRANCH];

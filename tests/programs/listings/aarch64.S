@@ -326,6 +326,22 @@
         b.ne    2b
         finish  shear
 
+// Swapping its loops would pack the elements in another order.
+// case trips=1000 cycles=20 trace=stride:8000,l2 gets=strided-access says='Store the array transposed'
+        function pack_columns
+2:      mov     x1, x9
+        mov     x3, #0
+1:      ldr     d0, [x1]
+        fcmp    d0, d1
+        b.lt    3f
+        str     d0, [x0], #8
+3:      add     x1, x1, #4000
+        next
+        add     x9, x9, #8
+        cmp     x9, x10
+        b.ne    2b
+        finish  pack_columns
+
 // For the rules on threads: the name is that of an OpenMP region.
         function solve._omp_fn.0
 1:      st1d    z0.d, p0, [x0, x3, lsl #3]

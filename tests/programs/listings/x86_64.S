@@ -312,6 +312,23 @@
         jne     2b
         finish  shear
 
+// Swapping its loops would pack the elements in another order.
+// case trips=1000 cycles=20 trace=stride:8000,l2 gets=strided-access says='Store the array transposed'
+        function pack_columns
+2:      mov     %r9, %rsi
+        xor     %eax, %eax
+1:      vmovsd  (%rsi), %xmm0
+        vucomisd %xmm1, %xmm0
+        jb      3f
+        vmovsd  %xmm0, (%rdi)
+        add     $8, %rdi
+3:      add     $8000, %rsi
+        next
+        add     $8, %r9
+        cmp     %r10, %r9
+        jne     2b
+        finish  pack_columns
+
 // For the rules on threads: the name is that of an OpenMP region.
         function solve._omp_fn.0
 1:      vmovupd %ymm0, (%rdi,%rax,8)

@@ -110,10 +110,8 @@ impl<'a> HotLoop<'a> {
     /// Whether changing places with that loop would break a dependence that a trace saw, or may break one that it could not see.
     pub fn cannot_swap_with(&self, outer: usize) -> bool {
         let graph = &self.structure.graph;
-        let is_inside = |address: Option<_>| {
-            let at = address.and_then(|address| graph.instruction_at(address));
-            at.is_some_and(|at| self.versions().any(|(version, _)| self.structure.loop_of(at) == Some(version)))
-        };
+        let loop_of = |address: Option<_>| self.structure.loop_of(graph.instruction_at(address?)?);
+        let is_inside = |address| self.versions().any(|(version, _)| loop_of(address) == Some(version));
         // What a column finally leaves, or a sum that is stored as it grows, is not ready until its inner loop has ended.
         let needs_a_whole_column = |dependence: &Dependence| {
             let stays = self
@@ -121,9 +119,8 @@ impl<'a> HotLoop<'a> {
                 .instructions
                 .iter()
                 .any(|found| found.stays && Some(graph.instructions[found.at].address) == dependence.from);
-            dependence.kind == DependenceKind::Flow
-                && is_inside(dependence.to)
-                && (stays || !is_inside(dependence.from))
+            let feeds_this = is_inside(dependence.to) && (stays || !is_inside(dependence.from));
+            dependence.kind == DependenceKind::Flow && (feeds_this || loop_of(dependence.to) == Some(outer))
         };
         let Some(all) = self.dependences_of(outer) else { return self.reads_elsewhere_what_it_writes() };
         all.iter().any(|dependence| dependence.forbids_interchange || needs_a_whole_column(dependence))

@@ -50,7 +50,7 @@ const RULES: &[LoopRule] = &[
     LoopRule::new("cache-misses", cache_misses::judge_refetched, &[Innermost, NoCalls], &["strided-access"]),
     // A loop that no longer runs down a column has no conflicts either.
     LoopRule::new("cache-conflicts", cache_conflicts::judge, &[], &["strided-access"]),
-    LoopRule::new("carried-dependence", carried_dependence::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain"]),
+    LoopRule::new("carried-dependence", carried_dependence::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain", "strided-access"]),
     // Vectors are the cure of a reduction's dependency chain too, and so is swapping a column's loops.
     LoopRule::new("not-vectorized", not_vectorized::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count", "dependency-chain"]),
     LoopRule::new("narrow-vectors", narrow_vectors::judge, &[Innermost, NoCalls, CoreMatters], &["short-trip-count"]),

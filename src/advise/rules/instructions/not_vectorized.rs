@@ -4,7 +4,7 @@ use super::hot_loop::{Diagnosis, HotLoop, RARE};
 use super::remedies;
 use crate::advise::rules::so_many;
 use crate::advise::toolchain::{Language, Purpose};
-use crate::anatomy::{ChainKind, Induction, LoopInstruction, Stride};
+use crate::anatomy::{ChainKind, Class, Induction, LoopInstruction, Stride};
 use crate::binary::Kind;
 
 /// Through one copy of the body.
@@ -115,8 +115,13 @@ fn rereads(hot: &HotLoop) -> bool {
         && hot.code.chains.is_empty()
 }
 
-/// A clause on telling the compiler that the iterations are independent. `None` if it has been told in every way.
+/// A clause on telling the compiler that the iterations are independent. `None` if a trace saw that they are not, even
+/// in a way that vectors would keep: the source may have the statements in another order.
 fn promise(hot: &HotLoop) -> Option<String> {
+    let mut seen = hot.observed.iter().flat_map(|observed| observed.dependences.iter().flatten());
+    if seen.any(|carried| carried.class != Class::Variable) {
+        return None;
+    }
     let ways =
         [hot.could_promise_no_overlap().then(|| hot.toolchain().no_overlap().to_owned()), hot.simd_directive("")];
     ways.into_iter().flatten().reduce(|first, second| format!("{first}, or {second}"))

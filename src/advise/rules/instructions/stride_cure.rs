@@ -37,6 +37,10 @@ pub fn cure(hot: &HotLoop, sparse: &[&TracedStream]) -> Cure {
         stream.summary.loads && stream.summary.stores && stream.across.get(depth) == Some(&Induction::Invariant)
     };
     match hot.around().nth(depth) {
+        // Where it stores depends on what came before, as when it packs the elements that pass a test.
+        _ if hot.code.moving().any(|stream| stream.summary.stores && stream.induction == Induction::Irregular) => {
+            Cure::Layout
+        }
         _ if hot.code.handed_on_around.iter().take(depth + 1).any(|&hands_on| hands_on) => Cure::Layout,
         _ if hot.around().take(depth + 1).any(|outer| hot.cannot_swap_with(outer)) => Cure::Layout,
         // An element that this loop adds to would become a sum, whose steps wait for each other.
@@ -63,7 +67,7 @@ impl Cure {
                 "Work in tiles of about 16 by 16 elements, or store both arrays in the same order.".to_owned()
             }
             Self::Layout => format!(
-                "Store the array transposed, so that the loop runs over its {order} index. If the nest reads it many times, a transposed copy will do."
+                "Store the array transposed, so that the loop runs over its {order} index. If the nest reads it many times, a transposed copy will do. A diagonal needs an array of its own."
             ),
             Self::SwapOrLayout => format!(
                 "Swap the loops, so that the innermost one runs over the {order} index, if their order is free. Or store the array transposed."
