@@ -8,10 +8,11 @@ use regex_lite::Regex;
 /// A time or a rate with no more digits can be equal in several runs by chance.
 const FEW_DIGITS: usize = 4;
 
+/// A number, words about time, and a time of day.
 #[expect(clippy::unwrap_used, reason = "the patterns are constants")]
-static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     let time = r"(?i)time|elapsed|took|wall|clock|second|\bsecs?\b|\d ?[mµun]?s\b|/s\b|flop";
-    [r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?", time].map(|pattern| Regex::new(pattern).unwrap())
+    [r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?", time, r"\d:\d\d:\d\d"].map(|pattern| Regex::new(pattern).unwrap())
 });
 
 /// By what the user knows it as: "the output", or a file's path.
@@ -126,8 +127,9 @@ impl Expected {
 impl Line {
     fn of(runs: &[&str]) -> Self {
         let all = Vec::from_iter(runs.iter().map(|line| fields(line)));
-        let stable =
-            |(at, field): (usize, &&str)| all.iter().all(|other| other[at] == *field).then(|| (*field).to_owned());
+        let stable = |(at, field): (usize, &&str)| {
+            (all.iter().all(|other| other[at] == *field) && !PATTERNS[2].is_match(field)).then(|| (*field).to_owned())
+        };
         let is_aligned = all.iter().all(|other| other.len() == all[0].len());
         Self {
             fields: is_aligned.then(|| all[0].iter().enumerate().map(stable).collect()),
@@ -211,6 +213,7 @@ mod tests {
             ["12:00:01 sum 0.123456789 5.31 2.0\ntook 1.2 s", "12:00:03 sum 0.123456789 5.47 2.0\ntook 1.2 s"];
         assert_eq!(needed(&baseline, "12:01:09 sum 0.123456789 1.02 0.4\ntook 0.3 s"), None);
         assert!(needed(&baseline, "12:01:09 sum 0.123457 1.02 0.4\ntook 0.3 s").is_some());
+        assert_eq!(needed(&["Thu 02:07:41 sum 3"; 2], "Thu 02:08:05 sum 3"), None);
         assert!(needed(&["time 0.123456789"; 2], "time 0.123457").is_some());
     }
 
