@@ -5,7 +5,7 @@ use super::cause::Cause;
 use super::induction::slots;
 use super::observed::Observed;
 use super::pace::{Roofs, Timing};
-use super::{Body, Bound, ChainKind, Limit, LoopCode, LoopInstruction, cost};
+use super::{Body, Bound, Limit, LoopCode, LoopInstruction, cost};
 use crate::binary::{Kind, Operation};
 use crate::profile::{Function, Misses, Served};
 
@@ -163,7 +163,7 @@ impl Facts<'_> {
         claims.push(claim(Cause::CacheConflicts, sum.served[0].conflicts, CONFLICT[0]));
         claims.push(claim(Cause::CacheConflicts, sum.beyond(1, |served| served.conflicts), CONFLICT[1]));
         // Where each load needs the one before, nothing else is on its way.
-        let is_chase = self.code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
+        let is_chase = self.code.chases_pointers();
         for level in 0..sum.served.len() {
             let [likely, _] = UNPREFETCHED[level];
             let [_, most] = UNPREFETCHED[level + usize::from(level == 1 && self.may_leave_the_last_cache(observed))];

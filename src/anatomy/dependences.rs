@@ -75,7 +75,7 @@ fn classify(code: &LoopCode, dependence: &Dependence, [from, to]: [usize; 2], fr
     let [(first_copy, first_place), (second_copy, second_place)] = [from, to].map(|index| copy_of(code, index, copies));
     let iterations = dependence.distance.saturating_mul(copies).saturating_add(second_copy).saturating_sub(first_copy);
     // In an unrolled loop a value may pass through several copies before it is stored, so any of the array's stores will do.
-    let stores = code.streams.iter().find(|stream| stream.instructions.contains(&from));
+    let stores = code.stream_of(from);
     let stores = stores.map_or(&[][..], |stream| &stream.instructions).iter().chain([&from]);
     let latency =
         stores.filter(|&&store| body.instructions[store].stores()).find_map(|&store| latency(body, to, store));
@@ -88,7 +88,7 @@ fn classify(code: &LoopCode, dependence: &Dependence, [from, to]: [usize; 2], fr
         () if first_place < second_place => Class::Forward,
         () => Class::Backward,
     };
-    let stream = code.streams.iter().find(|stream| stream.instructions.contains(&to));
+    let stream = code.stream_of(to);
     // Where the loop around is the one that was vectorised, the lanes are not this loop's iterations.
     let is_across = stream.is_some_and(|stream| stream.summary.stride == Stride::Constant && !stream.is_spread);
     let lanes = code.anatomy.lanes.filter(|_| !is_across).unwrap_or(1);
@@ -105,7 +105,7 @@ fn classify(code: &LoopCode, dependence: &Dependence, [from, to]: [usize; 2], fr
 /// The copy of the source's body that an access belongs to, and where that access stands in the first copy.
 fn copy_of(code: &LoopCode, index: usize, copies: u32) -> (u32, usize) {
     let stores = |index: usize| code.body.instructions[index].stores();
-    let stream = code.streams.iter().find(|stream| stream.instructions.contains(&index));
+    let stream = code.stream_of(index);
     let alike =
         stream.map_or(&[][..], |stream| &stream.instructions).iter().filter(|&&other| stores(other) == stores(index));
     let alike: Vec<usize> = alike.copied().collect();

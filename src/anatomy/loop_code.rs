@@ -35,6 +35,15 @@ pub struct LoopCode {
 }
 
 impl LoopCode {
+    /// By an index into the body's instructions.
+    pub fn stream_of(&self, index: usize) -> Option<&TracedStream> {
+        self.streams.iter().find(|stream| stream.instructions.contains(&index))
+    }
+
+    pub fn chases_pointers(&self) -> bool {
+        self.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase)
+    }
+
     /// The streams that do not stay in one place.
     pub fn moving(&self) -> impl Iterator<Item = &TracedStream> {
         self.streams.iter().filter(|stream| stream.summary.stride != Stride::Zero)

@@ -3,7 +3,7 @@
 use super::data::{culprits, instructions_of, nouns, size};
 use super::hot_loop::{Diagnosis, HotLoop, WORTHWHILE};
 use crate::advise::toolchain::Language;
-use crate::anatomy::{ArrayUse, Cause, ChainKind, Induction};
+use crate::anatomy::{ArrayUse, Cause, Induction};
 use crate::profile::Misses;
 
 /// Of the loop's time.
@@ -24,7 +24,7 @@ const PREFETCH_DISTANCE: u32 = 16;
 /// No prefetcher sees its accesses coming.
 pub fn judge_unforeseen(hot: &HotLoop) -> Option<Diagnosis> {
     let observed = hot.observed.filter(|_| hot.share(&[Cause::MemoryLatency]) >= LEAST_SHARE)?;
-    let is_chase = hot.code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
+    let is_chase = hot.code.chases_pointers();
     let unforeseen =
         |misses: &Misses| misses.beyond(usize::from(!is_chase), |served| served.unprefetched - served.conflicts);
     let mut arrays = culprits(observed, unforeseen);
@@ -58,7 +58,7 @@ pub fn judge_unforeseen(hot: &HotLoop) -> Option<Diagnosis> {
 }
 
 fn reorder(hot: &HotLoop, array: &ArrayUse) -> String {
-    let stream = hot.code.streams.iter().find(|stream| stream.instructions.contains(&array.instructions[0]));
+    let stream = hot.code.stream_of(array.instructions[0]);
     let is_long = hot.row().metrics.trips.and_then(|trips| trips.mean()) > Some(f64::from(2 * PREFETCH_DISTANCE));
     let is_indexed = is_long && stream.is_some_and(|stream| stream.induction == Induction::FromData);
     let prefetch = match hot.toolchain().language {

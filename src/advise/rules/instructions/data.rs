@@ -129,7 +129,7 @@ impl<'a> HotLoop<'a> {
     /// The nearest loop around that takes this one over the same part of an array again, with new data beside it,
     /// while nothing in it writes that array.
     pub fn loop_that_rereads(&self, array: &ArrayUse) -> Option<usize> {
-        let stream = self.code.streams.iter().find(|stream| stream.instructions.contains(&array.instructions[0]))?;
+        let stream = self.code.stream_of(array.instructions[0])?;
         let (depth, outer) =
             self.around().enumerate().find(|&(depth, _)| stream.across.get(depth) == Some(&Induction::Invariant))?;
         let brings_new_data =

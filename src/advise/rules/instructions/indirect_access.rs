@@ -1,7 +1,7 @@
 //! A loop whose addresses come from data. How much order there is in that data is not known, and so nor is the gain.
 
 use super::hot_loop::{Diagnosis, HotLoop, Need, USUAL};
-use crate::anatomy::{ChainKind, Induction};
+use crate::anatomy::Induction;
 
 /// The share of the loop's memory operations that must be indirect, and that of its samples which they must have.
 const LEAST_OF_ACCESSES: f64 = 0.25;
@@ -26,7 +26,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
         return None;
     }
     let (_, evidence) = hot.weight_of(&instructions, LEAST_OF_SAMPLES)?;
-    let chases = code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
+    let chases = code.chases_pointers();
     let (message, change) = if chases {
         (
             "The loop follows links, so each load must wait for the one before it.",

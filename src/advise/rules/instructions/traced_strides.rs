@@ -4,7 +4,7 @@ use super::data::nouns;
 use super::hot_loop::{Diagnosis, HotLoop, USUAL, WORTHWHILE};
 use super::stride_cure::{Cure, cure};
 use super::strided_access::{LARGEST_STRUCTURE, LEAST_OF_SAMPLES, LINE_BYTES, SPARSE};
-use crate::anatomy::{ArrayUse, Cause, ChainKind, LoopInstruction, Observed, cost};
+use crate::anatomy::{ArrayUse, Cause, LoopInstruction, Observed, cost};
 use crate::binary::Kind;
 
 /// A loop that has just become fit for vectors seldom gains from more lanes than this.
@@ -60,7 +60,7 @@ pub fn judge(hot: &HotLoop, observed: &Observed) -> Option<Diagnosis> {
         .saving_at(core, level, observed.arrays.iter().map(moved).sum())
         .filter(|&saves| saves >= 1.0 - 1.0 / WORTHWHILE)?;
     let matters = account.share(&Cause::MISSES) + account.share(&[Cause::CacheConflicts]) >= LEAST_OF_SAMPLES;
-    let is_chase = hot.code.chains.iter().any(|chain| chain.summary.kind == ChainKind::PointerChase);
+    let is_chase = hot.code.chases_pointers();
     ((matters || swaps) && !is_chase).then(|| Diagnosis {
         message: format!(
             "The loop steps through {} by {stride} bytes, and uses only {} of them.",
