@@ -30,8 +30,14 @@ pub(super) fn whole(path: &Path) -> (ModuleRecord, Vec<FunctionCode>) {
     (ModuleRecord { path, build_id, ..ModuleRecord::without_file(ModuleKind::Library, "") }, functions)
 }
 
-/// With what the script printed.
-pub(super) fn count(folder: &Path, script: &str, modules: &[(ModuleRecord, Vec<FunctionCode>)]) -> (Counts, String) {
+pub(super) type Modules = [(ModuleRecord, Vec<FunctionCode>)];
+
+pub(super) fn count(folder: &Path, script: &str, modules: &Modules) -> (Counts, String) {
+    count_command(folder, &["sh", "-ec", script], modules)
+}
+
+/// With what it printed.
+pub(super) fn count_command(folder: &Path, words: &[&str], modules: &Modules) -> (Counts, String) {
     let wanted = (modules.iter().zip(0..)).map(|((record, functions), number)| Wanted {
         number,
         record,
@@ -43,11 +49,11 @@ pub(super) fn count(folder: &Path, script: &str, modules: &[(ModuleRecord, Vec<F
         directory: Some(folder.to_owned()),
         environment: [("PROGRAMS".to_owned(), Some(PROGRAMS.to_owned()))].into(),
         output: Some(Arc::new(File::create(folder.join("printed")).unwrap().into())),
-        ..Program::of(&["sh", "-ec", script])
+        ..Program::of(words)
     };
     let member = super::undo::Member::join(folder, 1).unwrap();
     let (counts, exit) = super::count(&program, wanted.collect(), &[], &member, &mut Signals::hold().unwrap()).unwrap();
-    assert!(exit.status.success() && counts.doubts.is_empty(), "{script}: {exit:?} {:?}", counts.doubts);
+    assert!(exit.status.success() && counts.doubts.is_empty(), "{words:?}: {exit:?} {:?}", counts.doubts);
     (counts, std::fs::read_to_string(folder.join("printed")).unwrap())
 }
 

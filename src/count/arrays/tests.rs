@@ -3,8 +3,8 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
 use crate::binary::{DebugSearch, Detail, FileOffset, Loadable, Module};
-use crate::count::tests::{PROGRAMS, count, files_of, shell, whole};
-use crate::store::{ArrayName, Counts, FunctionCounts, ModuleKind, ModuleRecord};
+use crate::count::tests::{PROGRAMS, count, count_command, files_of, shell, whole};
+use crate::store::{ArrayName, FunctionCounts, ModuleKind, ModuleRecord};
 
 const OTHERS: [&str; 2] = ["a mapped file", "an array on the stack"];
 
@@ -76,13 +76,9 @@ fn handlers_unwind_through_the_allocator_and_its_counts_stay_exact() {
     let record = ModuleRecord { path, ..ModuleRecord::without_file(ModuleKind::Library, "") };
     let modules = [whole(&files[0]), (record, functions.collect())];
 
-    let (counts, printed) = count(&folder, "exec ./app", &modules);
+    // Without a shell, whose own calls of `realloc` depend on the environment.
+    let (counts, printed) = count_command(&folder, &["./app"], &modules);
     assert_eq!(printed, expected);
-    let calls = |counts: &Counts| match counts.function(1, realloc) {
-        Some(FunctionCounts::Counted(executions)) => executions.at(realloc),
-        other => panic!("{other:?}"),
-    };
-    // With some environments the shell calls it too.
-    let of_the_shell = calls(&count(&folder, "exec /bin/true", &modules).0);
-    assert_eq!(calls(&counts) - of_the_shell, 4 * 300_000);
+    let Some(FunctionCounts::Counted(executions)) = counts.function(1, realloc) else { panic!("{counts:?}") };
+    assert_eq!(executions.at(realloc), 4 * 300_000);
 }
