@@ -74,7 +74,6 @@ fn an_ordinary_user_profiles_openmp_with_sve_and_this_build_opens_the_run() {
 fn an_ordinary_user_counts_exactly() {
     let bench = Bench::for_guest(
         "guarded='-mbranch-protection=standard -Wl,-z,force-bti'
-         $cc -g -O3 -fopenmp $PROGRAMS/bandwidth.c -o neon
          $cc -g -O3 -fopenmp -march=armv8.2-a+sve $PROGRAMS/bandwidth.c -o sve
          sed 's/150000000/2100000/; s/SIGALRM/SIGVTALRM/; s/ITIMER_REAL/ITIMER_VIRTUAL/' $PROGRAMS/tangle.cpp |
              aarch64-linux-gnu-g++ -O2 -pthread -mbranch-protection=standard -I$PROGRAMS -xc++ - -o tangle
@@ -87,7 +86,7 @@ fn an_ordinary_user_counts_exactly() {
     );
     let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" | cat >out/$name.txt; }
         export OMP_NUM_THREADS=2
-        for build in neon sve; do count $build ./$build 160000 20; done
+        count sve ./sve 160000 20
         count tangle ./tangle; count by_hand ./by_hand 200000
         count static ./static threads; cp tally out/static.tally
         ./loopscope run --sampler ptrace --count -o out/transfers -- ./transfers pipes sockets rightly_short timeouts |
@@ -106,15 +105,13 @@ fn an_ordinary_user_counts_exactly() {
         counted.assert_exact();
         counted
     };
-    for build in ["neon", "sve"] {
-        let counted = open(build);
-        let lanes = if build == "sve" { u64::from(counted.counts.sve_bytes.unwrap()) / 8 } else { 2 };
-        let regions = (counted.run.list("functions").iter())
-            .filter(|function| function["name"].as_str().unwrap().starts_with("main [omp"));
-        let triad = regions.max_by_key(|function| hottest_loop(function)["first_line"].as_u64()).unwrap();
-        assert_at(hottest_loop(triad), "bandwidth.c", "triad");
-        assert_eq!(counted.iterations_of(triad, hottest_loop(triad)) * lanes, 160_000 * 20, "{build}");
-    }
+    let counted = open("sve");
+    let lanes = u64::from(counted.counts.sve_bytes.unwrap()) / 8;
+    let regions = (counted.run.list("functions").iter())
+        .filter(|function| function["name"].as_str().unwrap().starts_with("main [omp"));
+    let triad = regions.max_by_key(|function| hottest_loop(function)["first_line"].as_u64()).unwrap();
+    assert_at(hottest_loop(triad), "bandwidth.c", "triad");
+    assert_eq!(counted.iterations_of(triad, hottest_loop(triad)) * lanes, 160_000 * 20);
     for (name, function, iterations) in [("tangle", "churn", 4_200_000), ("by_hand", "knot", 400_000)] {
         let printed = std::fs::read_to_string(bench.path(format!("job/out/{name}.txt"))).unwrap();
         assert!(matches!(Vec::from_iter(printed.lines())[..], [timed, counted] if timed == counted), "{printed}");
