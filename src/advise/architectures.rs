@@ -50,3 +50,7 @@ impl Practice {
         }
     }
 }
+
+pub fn this_cpu_flag(arch: Arch) -> &'static str {
+    Practice::on(arch).this_cpu_flag
+}

@@ -11,6 +11,7 @@ mod toolchain;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use architectures::this_cpu_flag;
 pub use finding::Finding;
 #[cfg(test)]
 pub use rules::loop_rules;

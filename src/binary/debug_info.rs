@@ -68,6 +68,9 @@ pub struct DebugInfo {
     /// A `DW_LANG_*` code.
     pub(super) language: Option<u16>,
     pub(super) options: Option<Arc<str>>,
+    /// The base name of the file that was compiled, which for a header's function is not its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) unit: Option<Arc<str>>,
     /// For Rust, the folder of the root of the crate that was compiled. Other crates' generic code is compiled with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) crate_folder: Option<Arc<str>>,

@@ -136,6 +136,11 @@ impl FunctionCode {
         self.debug.as_ref()?.options.as_deref()
     }
 
+    /// The base name of the source file whose compilation gave this code.
+    pub fn compilation_unit(&self) -> Option<&str> {
+        self.debug.as_ref()?.unit.as_deref()
+    }
+
     pub fn source_files(&self) -> impl Iterator<Item = &SourcePath> {
         self.debug.iter().flat_map(|debug| &debug.files)
     }

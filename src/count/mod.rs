@@ -24,7 +24,7 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 
 use crate::machine::Machine;
-use crate::process::{Exit, HOST, Program, ReadWatch, Signals, Suspended, Tracee};
+use crate::process::{Exit, HOST, Onlooker, Program, ReadWatch, Signals, Suspended, Tracee};
 use crate::store::{Counts, Doubt};
 use library::Libraries;
 pub use library::Wanted;
@@ -36,6 +36,18 @@ use undo::{Member, Watch};
 /// Runs the program with the wanted functions instrumented. The counts have each of them, and no others.
 /// What it changes in files is saved in the `member`'s undo log. `changed` are the files that the timed run changed.
 pub fn count(
+    program: &Program,
+    wanted: Vec<Wanted>,
+    changed: &[std::path::PathBuf],
+    member: &Member,
+    signals: &mut Signals,
+) -> anyhow::Result<(Counts, Exit)> {
+    count_beside(None, program, wanted, changed, member, signals)
+}
+
+/// The same, while the `onlooker` samples the program.
+pub fn count_beside(
+    onlooker: Option<&mut dyn Onlooker>,
     program: &Program,
     wanted: Vec<Wanted>,
     changed: &[std::path::PathBuf],
@@ -56,7 +68,8 @@ pub fn count(
     let tracing = libraries.traces().then(|| Tracing::start(&machine.caches));
     let started = Instant::now();
     child.release()?;
-    let (mut counts, exit) = Tracer::new(root, libraries, watch, tracing).run(signals)?;
+    let onlooker = onlooker.map(|onlooker| onlooker as &mut dyn Onlooker);
+    let (mut counts, exit) = Tracer::new(root, libraries, watch, tracing, onlooker).run(signals)?;
     counts.doubts.extend(terminal.as_ref().is_some_and(ReadWatch::was_read).then_some(Doubt::Typed));
     Ok((Counts { wall_ns: started.elapsed().as_nanos() as u64, ..counts }, exit))
 }

@@ -20,7 +20,7 @@ use super::library::Libraries;
 use super::thread::{Birth, Thread};
 use super::trace::Tracing;
 use super::undo::Watch;
-use crate::process::{self, Event, Exit, Signals, Tracee};
+use crate::process::{self, Event, Exit, Onlooker, Signals, Tracee};
 use crate::store::{Counts, Doubt};
 
 /// How often, on average, some threads are looked at, and how many.
@@ -44,6 +44,7 @@ pub struct Tracer<'run> {
     search: Search,
     /// `None` if the run only counts.
     tracing: Option<Tracing>,
+    onlooker: Option<&'run mut dyn Onlooker>,
     leak_checks: LeakChecks,
     /// Once the program has ended: the threads that outlive it and have stopped.
     held: Option<BTreeSet<Tracee>>,
@@ -61,7 +62,13 @@ enum Task {
 }
 
 impl<'run> Tracer<'run> {
-    pub fn new(root: Tracee, libraries: Libraries<'run>, files: Watch<'run>, tracing: Option<Tracing>) -> Self {
+    pub fn new(
+        root: Tracee,
+        libraries: Libraries<'run>,
+        files: Watch<'run>,
+        tracing: Option<Tracing>,
+        onlooker: Option<&'run mut dyn Onlooker>,
+    ) -> Self {
         let tasks = [(root, Task::Plain)].into();
         let (counts, exit, has_begun, leak_checks, held) = Default::default();
         Self {
@@ -74,6 +81,7 @@ impl<'run> Tracer<'run> {
             has_begun,
             search: Search::new(),
             tracing,
+            onlooker,
             leak_checks,
             held,
         }
@@ -107,8 +115,9 @@ impl<'run> Tracer<'run> {
                 looks = looks.wrapping_add(1);
                 next_look = Instant::now() + pause_after(looks);
             }
+            let next_sample = self.poll_onlooker()?;
             if is_idle {
-                sleep(signals, next_look.saturating_duration_since(Instant::now()))?;
+                sleep(signals, next_look.saturating_duration_since(Instant::now()).min(next_sample))?;
             }
             if is_idle || is_due {
                 signals.relay(self.root.0);
@@ -116,6 +125,15 @@ impl<'run> Tracer<'run> {
         };
         self.end_survivors(signals).context("cannot end the processes that outlive the program")?;
         Ok(status)
+    }
+
+    /// Returns how soon that is due again.
+    fn poll_onlooker(&mut self) -> io::Result<Duration> {
+        let mut interrupt = |tracee| match self.tasks.get_mut(&tracee) {
+            Some(Task::Counted(thread)) => thread.restarter.interrupt(tracee).is_ok(),
+            _ => false,
+        };
+        self.onlooker.as_mut().map_or(Ok(Duration::MAX), |onlooker| onlooker.poll(&mut interrupt))
     }
 
     /// Looks at the next few threads, and returns the last of them.
@@ -143,6 +161,7 @@ impl<'run> Tracer<'run> {
         let Some((tracee, event)) = Tracee::next_event_with(wake_parent).context("cannot wait for the program")? else {
             return Ok(false);
         };
+        self.onlooker.iter_mut().try_for_each(|onlooker| onlooker.sees(tracee, event))?;
         if event == Event::Filtered
             && !self.at_allocator(tracee)?
             && let Err(cause) = self.files.at_call(tracee)

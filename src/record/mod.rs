@@ -21,5 +21,6 @@ mod weighted;
 pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;
 pub use node::{ClockServer, Link, NodeRecorder, NodeSocket, calendar_ns, clock_offset};
+pub use ptrace::OnlookingSession;
 pub use sampler::{Method, Request};
 pub use session::Session;

@@ -26,7 +26,7 @@ pub mod text;
 pub mod tuning;
 mod work;
 
-pub use labels::{command_line, counted, printable};
+pub use labels::{base_name, command_line, counted, printable};
 
 use crate::anatomy::Anatomy;
 use crate::binary::Arch;

@@ -89,6 +89,22 @@ impl Profiler<'_> {
         code
     }
 
+    /// What has just been recorded, with the code that ran.
+    pub(super) fn read(
+        &self,
+        directory: RunDirectory,
+        manifest: Manifest,
+        files: &OpenFiles,
+    ) -> anyhow::Result<StoredRun> {
+        thread_pool::start();
+        let run = directory.read(manifest, |folder, view| {
+            let recording = stage("read the samples", || folder.recording(view))?;
+            let code = self.sampled_code(&recording, files);
+            Ok((recording, code))
+        })?;
+        StoredRun::new(directory, run)
+    }
+
     /// Keeps the code that ran, and writes the page.
     fn finish(
         &self,
@@ -97,18 +113,11 @@ impl Profiler<'_> {
         files: &OpenFiles,
         inspect: impl FnOnce(&Published),
     ) -> anyhow::Result<()> {
-        thread_pool::start();
         let busy = self.progress.busy("Reading the sampled code");
-        let run = directory.read(manifest, |folder, view| {
-            let recording = stage("read the samples", || folder.recording(view))?;
-            let code = self.sampled_code(&recording, files);
-            Ok((recording, code))
-        })?;
-
+        let stored = self.read(directory, manifest, files)?;
         drop(busy);
 
         let busy = self.progress.busy("Writing the report");
-        let stored = StoredRun::new(directory, run)?;
         let save_code = || stage("store the code", || stored.directory.recorder(0).write_code(&stored.run.code));
         let (code_saved, published) = rayon::join(save_code, || Published::write(&stored, self.progress));
         drop(busy);

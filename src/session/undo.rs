@@ -48,7 +48,7 @@ pub fn recover(path: &Path, progress: Progress) {
 }
 
 /// Before a counting run, which would take an earlier one's records for its own.
-pub(super) fn ensure_none_left(run: &Path, progress: Progress) -> anyhow::Result<()> {
+pub fn ensure_none_left(run: &Path, progress: Progress) -> anyhow::Result<()> {
     recover(run, progress);
     undo::ensure_none_left(run)
 }

@@ -43,7 +43,9 @@ pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant}
 pub use trace::{
     AccessTrace, ArrayName, BranchTrace, Dependence, DependenceKind, FunctionTrace, LoopTrace, Misses, Trace,
 };
-pub use tuning::{Best, BestChange, Candidate, LINKS, SCRIPT, Status, Tuning, write_script};
+pub use tuning::{
+    Best, BestChange, Candidate, LoopGain, PATCH, Patch, SCRIPT, ScalarLoop, Speedup, Status, Tuning, write_script,
+};
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,19 +1,18 @@
 //! What a search for a faster build found, and the folder that holds it.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{StoreError, files};
+use super::{Claim, StoreError, files};
 
 const FILE: &str = "tuning.json";
 const FORMAT: u32 = 1;
 
 /// Runs a command with the winning compiler, flags and variables.
 pub const SCRIPT: &str = "with-best";
-/// Beside it: links to it that have the names of compilers.
-pub const LINKS: &str = "compilers";
+pub const PATCH: &str = "best.patch";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tuning {
@@ -22,23 +21,39 @@ pub struct Tuning {
     pub command: Vec<String>,
     pub build: Option<String>,
     pub tolerance: f64,
+    /// A digest of what was asked and compiled. A search goes on only where it is the same.
+    pub search: String,
+    #[serde(rename = "finished")]
+    pub is_finished: bool,
+    /// How often the program ran.
+    pub runs: usize,
     /// The fastest run of the program as it is.
     pub baseline_s: f64,
     /// `None` if nothing is surely faster.
     pub best: Option<Best>,
+    pub patch: Option<Patch>,
+    /// Of the winner, or without one of the program as it is.
+    pub scalar_loops: Vec<ScalarLoop>,
     /// In the order in which they were tried.
     pub candidates: Vec<Candidate>,
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Best {
-    /// From the confirming runs, with the bounds of its 95 % interval.
+/// From confirming runs, with the bounds of its 95 % interval.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Speedup {
     pub speedup: f64,
     pub speedup_low: f64,
     pub speedup_high: f64,
     pub pairs: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Best {
+    #[serde(flatten)]
+    pub speedup: Speedup,
     pub changes: Vec<BestChange>,
+    pub loops: Vec<LoopGain>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,28 +62,66 @@ pub struct BestChange {
     pub change: String,
     /// An estimate from few runs: how many times slower the winner is without it.
     pub speedup: Option<f64>,
+    pub loops: Vec<LoopGain>,
+}
+
+/// Estimates from samples.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoopGain {
+    pub function: String,
+    pub place: String,
+    pub before_s: f64,
+    pub after_s: f64,
+}
+
+/// Changes to the source. Their speed-up comes on top of the winner's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Patch {
+    #[serde(flatten)]
+    pub speedup: Speedup,
+    /// In sentences.
+    pub change: String,
+    pub diff: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScalarLoop {
+    pub function: String,
+    pub place: String,
+    pub wall_pct: f64,
+    /// A sentence. `None` if the compiler gave none.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Candidate {
     pub name: String,
     pub status: Status,
     /// Of its fastest run. `None` if none came to an end.
     pub wall_s: Option<f64>,
+    /// At some time of the search.
+    pub was_best: bool,
     /// What went wrong, as a clause.
     pub problem: Option<String>,
     /// For other numbers in its results: the least tolerance that would admit them.
     pub needed_tolerance: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
+    #[default]
     Ok,
     BuildFailed,
     Crashed,
     TimedOut,
     WrongOutput,
+}
+
+impl Candidate {
+    pub fn failed(status: Status, problem: &str) -> Self {
+        Self { status, problem: Some(problem.to_owned()), ..Self::default() }
+    }
 }
 
 impl Tuning {
@@ -85,20 +138,31 @@ impl Tuning {
         files::read_manifest(&folder.join(FILE), FORMAT)
     }
 
+    /// `None` unless the folder holds an unfinished search with the commands of this one.
+    pub fn claim_unfinished(&self, folder: &Path) -> Result<Option<(Claim, Self)>, StoreError> {
+        let is_same =
+            |other: &Self| !other.is_finished && (&other.command, &other.build) == (&self.command, &self.build);
+        let Some(earlier) = Self::read(folder).ok().filter(is_same) else { return Ok(None) };
+        Ok(Some((Claim::of_existing(folder)?, earlier)))
+    }
+
     pub fn write(&self, folder: &Path, page: &str) -> Result<(), StoreError> {
         files::write_json(&folder.join(FILE), self)?;
+        match &self.patch {
+            Some(patch) => files::write(&folder.join(PATCH), patch.diff.as_bytes())?,
+            None => files::remove(&folder.join(PATCH))?,
+        }
         files::write(&folder.join(files::PAGE), page.as_bytes())
+    }
+
+    /// For a search that could not begin.
+    pub fn remove(folder: &Path) -> Result<(), StoreError> {
+        [FILE, files::PAGE].iter().try_for_each(|name| files::remove(&folder.join(name)))
     }
 }
 
-/// Writes [`SCRIPT`] into a folder, with a link to it for each of the `compilers`.
-pub fn write_script(folder: &Path, text: &str, compilers: &[String]) -> Result<(), StoreError> {
-    let (script, links) = (folder.join(SCRIPT), folder.join(LINKS));
+pub fn write_script(folder: &Path, text: &str) -> Result<(), StoreError> {
+    let script = folder.join(SCRIPT);
     files::write(&script, text.as_bytes())?;
-    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).map_err(StoreError::io("write", &script))?;
-    for link in compilers.iter().map(|name| links.join(name)).filter(|link| !link.is_symlink()) {
-        files::create_folder(&links)?;
-        symlink(Path::new("..").join(SCRIPT), &link).map_err(StoreError::io("create", &link))?;
-    }
-    Ok(())
+    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).map_err(StoreError::io("write", &script))
 }

@@ -1,55 +1,49 @@
 //! Builds and runs one recipe, in the user's own folders, and leaves them as they were.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use md5::{Digest, Md5};
-use tempfile::TempDir;
+use anyhow::{Context, ensure};
 
+use super::built::{Built, Family, Source};
+use super::outputs::{self, last_words};
 use super::recipe::Recipe;
-use super::results::{Content, Results};
-use super::{Options, candidates, script};
-use crate::process::{Program, Signals};
-use crate::session::{Finished, Progress, StandardInput, Trial};
+use super::results::Results;
+use super::{Options, script};
+use crate::process::{Launch, Program, Signals};
+use crate::session::{Finished, Progress, StandardInput, StoredRun, Trial};
 use crate::store::{SCRIPT, write_script};
 
-/// A larger file is compared byte for byte.
-const LARGEST_TEXT: u64 = 16 << 20;
-
-/// Puts each saved file in its place. The arguments are pairs of the two.
-const INSTALL: &str =
-    r#"while [ $# -gt 0 ]; do mkdir -p "${2%/*}" && cp -a --remove-destination "$1" "$2" || exit; shift 2; done"#;
+/// Folders of the scratch folder. The scripts and the flags of a profile-guided build name them too.
+const MADE: &str = "made";
+const CACHE: &str = "cache";
+const TRAINING: &str = "training";
+pub const PROFILE: &str = "profile";
 
 pub struct Bench<'a> {
     folder: PathBuf,
-    /// In the folder, for the script and the builds' products.
-    scratch: TempDir,
+    pub scratch: Scratch,
     pub program: Program,
     options: &'a Options,
-    pub compilers: Vec<String>,
     input: StandardInput,
     pub signals: Signals,
     progress: Progress<'a>,
     /// By the part of a recipe that needs a build. The error has the end of what the build printed.
     builds: BTreeMap<Recipe, Result<Built, String>>,
+    /// Of the program.
+    pub runs: usize,
+    archives: usize,
 }
 
-#[derive(Clone, Default)]
-pub struct Built {
-    /// The programs and libraries, each as its saved copy and its place.
-    products: Vec<[OsString; 2]>,
-    /// The names by which it called compilers, and the base names of the sources.
-    pub compilers: BTreeSet<String>,
-    pub sources: BTreeSet<String>,
-    pub wall: Duration,
-}
+/// Removed when it is dropped, or else by the next search in its folder.
+pub struct Scratch(pub PathBuf);
 
 pub struct Ran {
     pub status: u8,
@@ -57,8 +51,15 @@ pub struct Ran {
     pub cpu_s: f64,
     pub results: Results,
     pub passes_check: bool,
-    /// The end of what it printed.
+    /// The end of what it printed as errors.
     pub last_words: String,
+    pub sampled: Option<StoredRun>,
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
 }
 
 impl<'a> Bench<'a> {
@@ -69,20 +70,17 @@ impl<'a> Bench<'a> {
         signals: Signals,
         progress: Progress<'a>,
     ) -> anyhow::Result<Self> {
-        let scratch = TempDir::with_prefix_in(".loopscope-trial", folder)
-            .with_context(|| format!("cannot write in {}", folder.display()))?;
-        let (compilers, input) = (candidates::compilers(&program)?, StandardInput::for_runs(usize::MAX, [&program])?);
-        Ok(Self {
-            folder: folder.to_owned(),
-            scratch,
-            program,
-            options,
-            compilers,
-            input,
-            signals,
-            progress,
-            builds: BTreeMap::new(),
-        })
+        let path = folder.join(".loopscope-trials");
+        drop(Scratch(path.clone()));
+        let scratch = Scratch(path);
+        for name in [MADE, CACHE, TRAINING, PROFILE] {
+            fs::create_dir_all(scratch.0.join(name))
+                .with_context(|| format!("cannot write in {}", folder.display()))?;
+        }
+        options.build.iter().try_for_each(|_| script::write_redirect(&scratch.0))?;
+        let (folder, input) = (folder.to_owned(), StandardInput::for_runs(usize::MAX, [&program])?);
+        let (builds, runs, archives) = Default::default();
+        Ok(Self { folder, scratch, program, options, input, signals, progress, builds, runs, archives })
     }
 
     /// Once for each recipe. One that takes longer than `limit` has failed.
@@ -93,128 +91,163 @@ impl<'a> Bench<'a> {
         if let Some(known) = self.builds.get(&recipe) {
             return Ok(known.clone());
         }
-        let (log, saved) =
-            (self.scratch.path().join("compiled"), self.scratch.path().join(self.builds.len().to_string()));
-        write_script(self.scratch.path(), &script::text(&recipe, Some(&log)), &self.compilers)?;
-        let (printed, nothing) = (tempfile::tempfile()?, File::open("/dev/null")?);
-        let build = Program { input: Some(Arc::new(nothing.into())), ..Program::of(&["sh", "-c", command]) };
-        let build = self.through_script(&build, limit, [&printed; 2])?;
+        let (scratch, printed) = (&self.scratch.0, tempfile::tempfile()?);
+        write_script(scratch, &script::for_trial(&recipe))?;
+        let build = Program::of(&[scratch.join(SCRIPT).as_os_str(), "sh".as_ref(), "-c".as_ref(), command.as_ref()]);
+        let build = printing_to(without_input(build)?, [&printed; 2])?;
+        self.archives += 1;
+        let archive = scratch.join(format!("{}.tar", self.archives));
         let built = Trial::with(&self.folder, &mut self.signals, self.progress, |trial| {
-            let Finished { exit, wall, changed, .. } = trial.run(&build)?;
+            let Finished { exit, wall, changed, .. } = trial.run(&build, limit)?;
             if !exit.status.success() {
-                return Ok(Err(last_words(&printed)?));
+                let is_late = limit.is_some_and(|limit| wall >= limit);
+                return Ok(Err(if is_late { stopped_after(wall) } else { last_words(&printed)? }));
             }
-            let lines = fs::read_to_string(&log).unwrap_or_default();
-            let pairs = lines.lines().filter_map(|line| line.split_once(' '));
-            let (compilers, sources) = pairs.map(|(compiler, source)| (compiler.to_owned(), source.to_owned())).unzip();
-            Ok(Ok(Built { products: save_products(&changed, &saved)?, compilers, sources, wall }))
+            copy_within(&changed, &scratch.join(MADE), &scratch.join(CACHE))?;
+            // The user's check may call the build again, which must then find nothing to do.
+            let is_needed = |path: &&PathBuf| self.options.check.is_some() || path.extension() != Some("o".as_ref());
+            let products = changed.iter().filter(|path| !path.starts_with(&self.folder)).filter(is_needed);
+            pack(products, &archive)?;
+            let log = fs::read(scratch.join(MADE).join("log")).unwrap_or_default();
+            Ok(Ok(Built { products: Some(archive), wall, ..Built::of_log(&String::from_utf8_lossy(&log)) }))
         })?;
         self.builds.insert(recipe, built.clone());
         Ok(built)
     }
 
-    /// It is killed after `limit`.
-    pub fn run(&mut self, recipe: &Recipe, built: &Built, limit: Option<Duration>) -> anyhow::Result<Ran> {
-        write_script(self.scratch.path(), &script::text(recipe, None), &self.compilers)?;
-        let printed = [tempfile::tempfile()?, tempfile::tempfile()?];
-        let program = Program { input: self.input.rewound()?, ..self.program.clone() };
-        let program = self.through_script(&program, limit, printed.each_ref())?;
-        let words =
-            ["sh", "-c", INSTALL, "sh"].map(OsString::from).into_iter().chain(built.products.iter().flatten().cloned());
-        let (install, unheard) = (Program::of(&Vec::from_iter(words)), tempfile::tempfile()?);
-        let check = self.options.check.as_ref().map(|check| Program::of(&["sh", "-c", check]));
-        let check = check.map(|check| self.through_script(&check, None, [&unheard; 2])).transpose()?;
-        let ran = Trial::with(&self.folder, &mut self.signals, self.progress, |trial| {
-            anyhow::ensure!(
-                trial.run(&install)?.exit.status.success(),
-                "cannot put the program that was built in its place"
-            );
-            let Finished { exit, wall, cpu, changed } = trial.run(&program)?;
-            let mut results = written_files(&changed)?;
-            for (name, file) in ["the output", "the error output"].into_iter().zip(&printed) {
-                results.insert(name.to_owned(), content(file)?);
-            }
-            let passes_check =
-                check.map_or(Ok(true), |check| trial.run(&check).map(|done| done.exit.status.success()))?;
-            let (wall_s, cpu_s, last_words) = (wall.as_secs_f64(), cpu.as_secs_f64(), last_words(&printed[1])?);
-            Ok(Ran { status: exit.shell_status(), wall_s, cpu_s, results, passes_check, last_words })
-        })?;
-        self.input.check().map(|()| ran)
+    /// Frees the room that its products take. Its objects stay in the cache.
+    pub fn forget(&mut self, recipe: &Recipe) {
+        if let Some(Ok(Built { products: Some(archive), .. })) = self.builds.remove(&recipe.of_the_build()) {
+            let _ = fs::remove_file(archive);
+        }
     }
 
-    fn through_script(
-        &self,
-        program: &Program,
+    /// It is stopped after `limit`.
+    pub fn run(
+        &mut self,
+        recipe: &Recipe,
+        built: &Built,
         limit: Option<Duration>,
-        [output, errors]: [&File; 2],
-    ) -> io::Result<Program> {
-        let timeout = limit.map(|limit| {
-            ["timeout", "--foreground", "-s", "KILL", &limit.as_secs_f64().to_string()].map(OsString::from)
-        });
-        let arguments = timeout.into_iter().flatten().chain([program.path.clone()]).chain(program.arguments.clone());
-        Ok(Program {
-            path: self.scratch.path().join(SCRIPT).into(),
-            arguments: arguments.collect(),
-            output: Some(Arc::new(output.try_clone()?.into())),
-            descriptors: vec![(2, Arc::new(errors.try_clone()?.into()))],
-            ..program.clone()
+        samples: bool,
+    ) -> anyhow::Result<Ran> {
+        let (printed, path) =
+            ([tempfile::tempfile()?, tempfile::tempfile()?], self.scratch.0.join(format!("run-{}", self.runs)));
+        let check = self.options.check.as_ref().map(|check| with_variables(Program::of(&["sh", "-c", check]), recipe));
+        let unheard = tempfile::tempfile()?;
+        let check = check.map(|check| printing_to(without_input(check)?, [&unheard; 2])).transpose()?;
+        let has_ranks = Launch::of(&self.program).is_some();
+        self.in_place(recipe, built, printed.each_ref(), |trial, program| {
+            let (Finished { exit, wall, cpu, changed }, sampled) = match samples {
+                true => trial.sample(program, limit, &path)?,
+                false => (trial.run(program, limit)?, None),
+            };
+            let results = outputs::collect(&printed, &changed, has_ranks)?;
+            let check = check.filter(|_| exit.status.success());
+            let passes_check =
+                check.map_or(Ok(true), |check| trial.run(&check, None).map(|done| done.exit.status.success()))?;
+            let (wall_s, cpu_s, last_words) = (wall.as_secs_f64(), cpu.as_secs_f64(), last_words(&printed[1])?);
+            Ok(Ran { status: exit.shell_status(), wall_s, cpu_s, results, passes_check, last_words, sampled })
         })
     }
-}
 
-/// What can be run or loaded, and links, which may lead to it.
-fn save_products(changed: &BTreeSet<PathBuf>, folder: &Path) -> io::Result<Vec<[OsString; 2]>> {
-    fs::create_dir(folder)?;
-    let mut products = Vec::new();
-    for (path, metadata) in changed.iter().filter_map(|path| Some((path, path.symlink_metadata().ok()?))) {
-        let copy = folder.join(products.len().to_string());
-        if metadata.is_symlink() {
-            std::os::unix::fs::symlink(path.read_link()?, &copy)?;
-        } else if metadata.is_file() && metadata.permissions().mode() & 0o100 != 0 {
-            fs::copy(path, &copy)?;
-        } else {
-            continue;
-        }
-        products.push([copy.into(), path.into()]);
+    /// One of the recipe's sampled runs, with a trace of its hot loops.
+    pub fn trace(&mut self, recipe: &Recipe, built: &Built, limit: Duration, run: &Path) -> anyhow::Result<StoredRun> {
+        let unheard = tempfile::tempfile()?;
+        self.in_place(recipe, built, [&unheard; 2], |trial, program| trial.trace(program, Some(limit), run))
     }
-    Ok(products)
+
+    /// Runs a build that is instrumented for a profile-guided one, and keeps its profile. Returns whether there is one.
+    pub fn train(&mut self, recipe: &Recipe, built: &Built, limit: Duration, source: &Source) -> anyhow::Result<bool> {
+        let (unheard, [training, profile]) =
+            (tempfile::tempfile()?, [TRAINING, PROFILE].map(|name| self.scratch.0.join(name)));
+        let has_ended = self.in_place(recipe, built, [&unheard; 2], |trial, program| {
+            let Finished { exit, changed, .. } = trial.run(program, Some(limit))?;
+            copy_within(&changed, &training, &profile)?;
+            Ok(exit.status.success())
+        })?;
+        let merge =
+            r#""$("$0" -print-prog-name=llvm-profdata)" merge -o default.profdata ./*.profraw && rm ./*.profraw"#;
+        let merged = || Command::new("sh").args(["-c", merge]).arg(&source.compiler).current_dir(&profile).output();
+        Ok(has_ended
+            && profile.read_dir()?.next().is_some()
+            && (source.family != Family::Clang || merged()?.status.success()))
+    }
+
+    /// What the compilers said in a build.
+    pub fn remarks(&self, built: &Built) -> String {
+        let texts =
+            built.calls.iter().filter_map(|key| fs::read(self.scratch.0.join(CACHE).join(format!("{key}.txt"))).ok());
+        texts.map(|text| String::from_utf8_lossy(&text).into_owned()).collect()
+    }
+
+    /// Calls `run` while the build's products are in their places.
+    fn in_place<T>(
+        &mut self,
+        recipe: &Recipe,
+        built: &Built,
+        printed: [&File; 2],
+        run: impl FnOnce(&mut Trial, &Program) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let program = Program { input: self.input.rewound()?, ..self.program.clone() };
+        let program = printing_to(with_variables(program, recipe), printed)?;
+        self.runs += 1;
+        let outcome = Trial::with(&self.folder, &mut self.signals, self.progress, |trial| {
+            if let Some(archive) = &built.products {
+                let unpack = Program::of(&["tar".as_ref(), "-xPpf".as_ref(), archive.as_os_str()]);
+                let status = trial.run(&unpack, None)?.exit.status;
+                ensure!(
+                    status.success() || status.code().is_none(),
+                    "cannot put the files that were built in their places"
+                );
+            }
+            program.check()?;
+            run(trial, &program)
+        })?;
+        self.input.check().map(|()| outcome)
+    }
 }
 
-/// A name may hold a date or a process id, so files go by their names without the digits, and by their order.
-fn written_files(changed: &BTreeSet<PathBuf>) -> io::Result<Results> {
-    let (mut results, mut alike) = (Results::new(), BTreeMap::<String, usize>::new());
+pub fn stopped_after(wall: Duration) -> String {
+    format!("it was stopped after {:.0} s", wall.as_secs_f64())
+}
+
+fn with_variables(mut program: Program, recipe: &Recipe) -> Program {
+    program.environment.extend(recipe.variables().map(|(name, value)| ((*name).to_owned(), Some(value.clone()))));
+    program
+}
+
+fn without_input(program: Program) -> io::Result<Program> {
+    Ok(Program { input: Some(Arc::new(File::open("/dev/null")?.into())), ..program })
+}
+
+fn printing_to(program: Program, [output, errors]: [&File; 2]) -> io::Result<Program> {
+    let (output, errors) = (Arc::new(output.try_clone()?.into()), Arc::new(errors.try_clone()?.into()));
+    Ok(Program { output: Some(output), descriptors: vec![(2, errors)], ..program })
+}
+
+/// Saves the files of a folder from the undoing that follows.
+fn copy_within(changed: &BTreeSet<PathBuf>, from: &Path, to: &Path) -> io::Result<()> {
     for path in changed.iter().filter(|path| path.is_file()) {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let pattern =
-            Vec::from_iter(name.split(|c: char| c.is_ascii_digit()).filter(|part| !part.is_empty())).join("*");
-        let number = *alike.entry(pattern.clone()).and_modify(|count| *count += 1).or_insert(1);
-        results
-            .insert(if number == 1 { pattern } else { format!("{pattern} ({number})") }, content(&File::open(path)?)?);
+        let Ok(copy) = path.strip_prefix(from).map(|within| to.join(within)) else { continue };
+        copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::copy(path, copy)?;
     }
-    Ok(results)
+    Ok(())
 }
 
-fn content(mut file: &File) -> io::Result<Content> {
-    let (mut bytes, mut digest) = (Vec::new(), Md5::new());
-    file.rewind()?;
-    let is_small = (file.take(LARGEST_TEXT).read_to_end(&mut bytes)? as u64) < LARGEST_TEXT;
-    if is_small
-        && !bytes.contains(&0)
-        && let Ok(text) = str::from_utf8(&bytes)
-    {
-        return Ok(Content::Text(text.to_owned()));
+fn pack<'a>(paths: impl Iterator<Item = &'a PathBuf>, archive: &Path) -> anyhow::Result<()> {
+    let mut list = tempfile::NamedTempFile::new()?;
+    for path in paths.filter(|path| path.symlink_metadata().is_ok()) {
+        list.write_all(&[OsStr::as_bytes(path.as_ref()), b"\0"].concat())?;
     }
-    while !bytes.is_empty() {
-        digest.update(&bytes);
-        bytes.clear();
-        file.take(LARGEST_TEXT).read_to_end(&mut bytes)?;
-    }
-    Ok(Content::Digest(digest.finalize().to_vec()))
-}
-
-fn last_words(mut file: &File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(1000)))?;
-    file.read_to_end(&mut bytes)?;
-    Ok(crate::secrets::mask_text(String::from_utf8_lossy(&bytes).trim()))
+    let mut tar = Command::new("tar");
+    tar.args(["--format=posix", "--no-recursion", "--null", "-cPf"]).arg(archive).arg("-T").arg(list.path());
+    let done = tar.output().context("cannot run tar")?;
+    let is_interrupted = done.status.code().is_none();
+    ensure!(
+        done.status.success() || is_interrupted,
+        "cannot keep the files that were built: {}",
+        String::from_utf8_lossy(&done.stderr)
+    );
+    Ok(())
 }

@@ -2,88 +2,221 @@
 
 use std::collections::BTreeSet;
 
-use regex_lite::Regex;
-
-use super::recipe::Change;
-use super::script::INNER_COMPILERS;
+use super::built::{Built, Family, Source, is_fortran};
+use super::evidence::{Evidence, Sign};
+use super::recipe::{Change, Files, Recipe, THE_LINK};
+use crate::advise::this_cpu_flag;
 use crate::machine::Machine;
-use crate::process::Program;
+use crate::process::{HOST, Program};
 
-pub const OPTIMISE: Change = Change::Flags("-O3", None);
-pub const THIS_CPU: Change = Change::Flags("-march=native", None);
 /// A fused multiply-add rounds once, where the two operations round twice.
-pub const NO_FUSING: Change = Change::Flags("-ffp-contract=off", None);
-/// These change no result.
-pub const NO_ERRNO: Change = Change::Flags("-fno-math-errno -fno-trapping-math", None);
+pub const NO_FUSING: &str = "-ffp-contract=off";
 pub const FAST_MATH: &str = "-ffast-math";
+/// Each is tried for a file that the whole of it makes faster and wrong.
+pub const PARTS_OF_FAST_MATH: [&str; 3] = [
+    "-fassociative-math -fno-signed-zeros -fno-trapping-math",
+    "-freciprocal-math",
+    "-ffinite-math-only -fno-signed-zeros",
+];
+pub const LINK_TIME: &str = "-flto";
+pub const THREADS: &str = "OMP_NUM_THREADS";
 
-const KEEP_MEMORY: &[(&str, &str)] = &[("MALLOC_TRIM_THRESHOLD_", "4000000000"), ("MALLOC_MMAP_MAX_", "0")];
-const HUGE_PAGES: &[(&str, &str)] = &[("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")];
-const BINDING: &[(&str, &str)] = &[("OMP_PROC_BIND", "spread"), ("OMP_PLACES", "cores")];
-const SPINNING: &[(&str, &str)] = &[("OMP_WAIT_POLICY", "active")];
+/// These change no result.
+const NO_ERRNO: &str = "-fno-math-errno -fno-trapping-math";
 
-/// The C, C++ and Fortran compilers on the program's `PATH`, by name, and gcc's inner ones.
-pub fn compilers(program: &Program) -> anyhow::Result<Vec<String>> {
-    let pattern =
-        Regex::new(r"^(cc|c\+\+|gcc|g\+\+|gfortran|clang|clang\+\+|flang|flang-new|icx|icpx|ifx)(-[0-9.]+)?$")?;
-    let search = program.variable("PATH").unwrap_or_default();
-    let entries = std::env::split_paths(&search).filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| pattern.is_match(name));
-    Ok(Vec::from_iter(names.chain(INNER_COMPILERS.map(str::to_owned)).collect::<BTreeSet<_>>()))
+/// `$here` is the script's folder.
+const TRAIN: &str = r#"-fprofile-generate="$here/training" -fprofile-update=single"#;
+const GUIDE_GCC: &str =
+    r#"-fprofile-use="$here/profile" -fprofile-correction -Wno-missing-profile -Wno-error=coverage-mismatch"#;
+const GUIDE_CLANG: &str =
+    r#"-fprofile-use="$here/profile" -Wno-profile-instr-unprofiled -Wno-profile-instr-out-of-date"#;
+
+pub struct Candidates {
+    pub evidence: Evidence,
+    /// The program as it is.
+    pub built: Built,
+    /// Whether its results would show that arithmetic has changed.
+    pub can_compare: bool,
+    pub has_wide_vectors: bool,
+    /// The names of the programs on its `PATH`.
+    pub installed: BTreeSet<String>,
+    /// Changes to the environment.
+    pub settings: Vec<Change>,
 }
 
-/// Those that keep IEEE results, beyond the basic ones. `used` are the compilers that the build calls.
-pub fn further_flags(machine: &Machine, installed: &[String], used: &BTreeSet<String>) -> Vec<Change> {
-    let mut all = vec![Change::Flags("-funroll-loops", None)];
-    if machine.cpu_features.iter().any(|feature| feature == "avx512f") {
-        all.push(Change::Flags("-mprefer-vector-width=512", None));
+impl Candidates {
+    pub fn new(evidence: Evidence, built: Built, program: &Program, can_compare: bool, threads: Option<usize>) -> Self {
+        let (machine, search) = (Machine::describe(), program.variable("PATH").unwrap_or_default());
+        let entries = std::env::split_paths(&search).filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+        Self {
+            installed: entries.filter_map(|entry| entry.file_name().into_string().ok()).collect(),
+            has_wide_vectors: machine.cpu_features.iter().any(|feature| feature == "avx512f"),
+            settings: settings(&evidence, &machine, program, threads, can_compare),
+            evidence,
+            built,
+            can_compare,
+        }
     }
-    // Where the build names gcc by its full path, neither the compiler nor its link can be changed.
-    if used.iter().all(|name| !INNER_COMPILERS.contains(&name.as_str())) {
-        all.push(Change::Flags("-flto", None));
-        all.extend(other_compilers(installed, used));
+
+    /// Whether any flag could gain.
+    pub fn has_hot_files(&self) -> bool {
+        !self.evidence.hot_files.is_empty()
+            && (self.evidence.shows(Sign::Computes) || self.evidence.shows(Sign::CallsLibm))
     }
-    all
+
+    pub fn files(&self, names: impl IntoIterator<Item = String>) -> Files {
+        let names = BTreeSet::from_iter(names);
+        if self.built.sources.keys().all(|name| names.contains(name)) { Files::All } else { Files::Only(names) }
+    }
+
+    /// The hot files that the build does not give these flags already.
+    pub fn lacking(&self, flags: &str) -> Vec<String> {
+        let lacks = |name: &&String| !flags.split(' ').all(|flag| self.built.sources[*name].has(flag));
+        self.evidence.hot_files.iter().filter(lacks).cloned().collect()
+    }
+
+    /// `None` if they all have them.
+    pub fn for_hot_files(&self, flags: &'static str) -> Option<Change> {
+        Some(self.lacking(flags)).filter(|names| !names.is_empty()).map(|names| Change::Flags(flags, self.files(names)))
+    }
+
+    /// The first of these that is right goes along with each later candidate, since many flags gain only together with it.
+    pub fn bases(&self) -> Vec<Vec<Change>> {
+        let with = |all: &[&'static str]| Vec::from_iter(all.iter().filter_map(|flags| self.for_hot_files(flags)));
+        let (this_cpu, plain) = (this_cpu_flag(HOST), with(&["-O3", NO_ERRNO]));
+        if self.lacking(this_cpu).is_empty() {
+            return vec![plain];
+        }
+        let fused = self.can_compare.then(|| with(&["-O3", this_cpu, NO_ERRNO]));
+        fused.into_iter().chain([with(&["-O3", this_cpu, NO_FUSING, NO_ERRNO]), plain]).collect()
+    }
+
+    /// Those that gcc and clang both take, and that keep IEEE results.
+    pub fn portable_flags(&self) -> Vec<&'static str> {
+        let has_loops = self.evidence.shows(Sign::HasLoops);
+        let all = [
+            ("-mprefer-vector-width=512", has_loops && self.has_wide_vectors),
+            ("-funroll-loops", has_loops),
+            ("-fno-tree-vectorize", has_loops),
+        ];
+        all.into_iter().filter_map(|(flags, applies)| applies.then_some(flags)).collect()
+    }
+
+    /// The newest of each other family. Fortran's modules and runtimes do not mix, so its compiler stays.
+    pub fn other_compilers(&self) -> Vec<Change> {
+        let families =
+            [("gcc", "g++", Family::Gcc), ("clang", "clang++", Family::Clang), ("icx", "icpx", Family::Other)];
+        let newest = |(c, cpp, family): (&str, &str, Family)| {
+            let version = |name: &str| match name.strip_prefix(c)? {
+                "" => Some(0),
+                suffix => suffix.strip_prefix('-')?.parse::<u32>().ok(),
+            };
+            let (_, name) = self.installed.iter().filter_map(|name| Some((version(name)?, name))).max()?;
+            let for_cpp = name.replacen(c, cpp, 1);
+            let is_other = self.hot_sources().any(|(name, source)| !is_fortran(name) && source.family != family);
+            (is_other && self.installed.contains(&for_cpp)).then(|| Change::Compiler(name.clone(), for_cpp))
+        };
+        families.into_iter().filter_map(newest).collect()
+    }
+
+    /// Those that only one family of compilers takes, for the hot files that it compiles in `recipe`.
+    pub fn own_flags(&self, recipe: &Recipe) -> Vec<Change> {
+        let shows = |sign| self.evidence.shows(sign);
+        let all = [
+            (Family::Clang, false, "-fveclib=libmvec", shows(Sign::CallsLibm) && self.can_compare),
+            (Family::Clang, false, "-mllvm -polly", shows(Sign::WalksBadly)),
+            (Family::Gcc, false, "-floop-nest-optimize", shows(Sign::WalksBadly)),
+            (Family::Gcc, true, "-fstack-arrays", shows(Sign::Allocates)),
+        ];
+        let for_files = |(family, only_fortran, flags, applies): (Family, bool, &'static str, bool)| {
+            let fits = |name: &String| self.family(recipe, name) == family && (is_fortran(name) || !only_fortran);
+            let names = Vec::from_iter(self.lacking(flags).into_iter().filter(fits));
+            (applies && !names.is_empty()).then(|| Change::Flags(flags, Files::Only(names.into_iter().collect())))
+        };
+        let flushes = self.can_compare && self.evidence.signs.is_some() && shows(Sign::HasSubnormals);
+        let flush =
+            flushes.then(|| Change::Flags("-funsafe-math-optimizations", Files::Only([THE_LINK.to_owned()].into())));
+        all.into_iter().filter_map(for_files).chain(flush).collect()
+    }
+
+    /// A function is inlined only into one that is built for the same CPU, so that flag goes to every file.
+    pub fn link_time(&self, recipe: &Recipe) -> Option<Vec<Change>> {
+        let helps = self.built.sources.len() > 1
+            && self.evidence.shows(Sign::HasCallees)
+            && !self.lacking(LINK_TIME).is_empty();
+        let widened =
+            [this_cpu_flag(HOST), NO_FUSING, NO_ERRNO].into_iter().filter(|flags| recipe.files_with(flags).is_some());
+        helps.then(|| widened.chain([LINK_TIME]).map(|flags| Change::Flags(flags, Files::All)).collect())
+    }
+
+    /// The change that instruments the hot files of one family, and the one that uses their profile.
+    pub fn guided(&self, recipe: &Recipe) -> Option<[Change; 2]> {
+        let family = self.family(recipe, self.evidence.hot_files.first()?);
+        let flags =
+            [(Family::Gcc, GUIDE_GCC), (Family::Clang, GUIDE_CLANG)].into_iter().find(|known| known.0 == family)?.1;
+        let names = || self.evidence.hot_files.iter().filter(|name| self.family(recipe, name) == family).cloned();
+        let train = Change::Flags(TRAIN, Files::Only(names().chain([THE_LINK.to_owned()]).collect()));
+        Some([train, Change::Guided(flags, self.files(names()))])
+    }
+
+    pub fn family(&self, recipe: &Recipe, name: &str) -> Family {
+        let chosen =
+            recipe.0.iter().find_map(|change| if let Change::Compiler(c, _) = change { Some(c) } else { None });
+        match chosen.filter(|_| !is_fortran(name)) {
+            Some(c) if c.starts_with("gcc") => Family::Gcc,
+            Some(c) if c.starts_with("clang") => Family::Clang,
+            Some(_) => Family::Other,
+            None => self.built.sources[name].family,
+        }
+    }
+
+    fn hot_sources(&self) -> impl Iterator<Item = (&String, &Source)> {
+        self.evidence.hot_files.iter().map(|name| (name, &self.built.sources[name]))
+    }
 }
 
-/// The newest of each other family. Fortran's modules and runtimes do not mix, so its compiler stays.
-fn other_compilers(installed: &[String], used: &BTreeSet<String>) -> Vec<Change> {
-    let version = |name: &str, family: &str| match name.strip_prefix(family)? {
-        "" => Some(0),
-        suffix => suffix.strip_prefix('-')?.parse::<u32>().ok(),
+/// None that the user has set. `threads` is how many OpenMP starts, if the program keeps several CPUs busy.
+fn settings(
+    evidence: &Evidence,
+    machine: &Machine,
+    program: &Program,
+    threads: Option<usize>,
+    can_compare: bool,
+) -> Vec<Change> {
+    let fixed = |variables: &[(&'static str, &str)], purpose, applies: bool| {
+        applies.then(|| (Vec::from_iter(variables.iter().map(|&(name, value)| (name, value.to_owned()))), purpose))
     };
-    let is_fortran = |name: &String| name.contains("fortran") || name.starts_with("flang") || name.starts_with("ifx");
-    let newest = |[c, cpp, usual]: [&str; 3]| {
-        let is_used = used.iter().any(|name| {
-            [c, cpp].iter().any(|own| version(name, own).is_some()) || usual.split(' ').any(|own| own == name)
-        });
-        let (_, name) = installed.iter().filter_map(|name| Some((version(name, c)?, name))).max()?;
-        let for_cpp = name.replacen(c, cpp, 1);
-        (!is_used && installed.contains(&for_cpp)).then(|| Change::Compiler(name.clone(), for_cpp))
-    };
-    let families = [["gcc", "g++", "cc c++"], ["clang", "clang++", ""], ["icx", "icpx", ""]];
-    families.into_iter().filter(|_| !used.iter().any(is_fortran)).filter_map(newest).collect()
-}
-
-/// None that the user has set.
-pub fn variables(machine: &Machine, program: &Program, has_threads: bool) -> Vec<Change> {
+    // Another number of threads takes a sum in another order.
+    let fewer = threads
+        .filter(|_| can_compare)
+        .into_iter()
+        .flat_map(|threads| [threads / 2, threads / 4])
+        .filter(|&count| count > 0);
     let all = [
-        (KEEP_MEMORY, "so that the allocator keeps the memory that is freed", true),
-        (HUGE_PAGES, "so that the allocator asks for huge pages", machine.huge_pages.as_deref() == Some("madvise")),
-        (BINDING, "which binds each OpenMP thread to a core", has_threads),
-        (SPINNING, "so that OpenMP's threads spin while they wait", has_threads),
+        fixed(
+            &[("MALLOC_TRIM_THRESHOLD_", "4000000000"), ("MALLOC_MMAP_MAX_", "0")],
+            "so that the allocator keeps the memory that is freed",
+            evidence.shows(Sign::Allocates),
+        ),
+        fixed(
+            &[("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")],
+            "so that the allocator asks for huge pages",
+            machine.huge_pages.as_deref() == Some("madvise"),
+        ),
+        fixed(
+            &[("OMP_PROC_BIND", "spread"), ("OMP_PLACES", "cores")],
+            "which binds each OpenMP thread to a core",
+            threads.is_some(),
+        ),
+        fixed(&[("OMP_WAIT_POLICY", "active")], "so that OpenMP's threads spin while they wait", threads.is_some()),
     ];
-    let is_free = |variables: &[(&str, &str)]| variables.iter().all(|(name, _)| program.variable(name).is_none());
-    let wanted = all.into_iter().filter(|&(variables, _, applies)| applies && is_free(variables));
-    wanted.map(|(variables, purpose, _)| Change::Variables(variables, purpose)).collect()
-}
-
-#[test]
-fn another_compiler_is_the_newest_of_a_family_that_the_build_does_not_use() {
-    let installed = ["cc", "gcc", "g++", "clang-9", "clang++-9", "clang-19", "clang++-19", "icx"].map(str::to_owned);
-    let others = |used: &[&str]| other_compilers(&installed, &used.iter().map(|&name| name.to_owned()).collect());
-    let compiler = |c: &str, cpp: &str| vec![Change::Compiler(c.to_owned(), cpp.to_owned())];
-    assert_eq!(others(&["cc"]), compiler("clang-19", "clang++-19"));
-    assert_eq!(others(&["clang++-9"]), compiler("gcc", "g++"));
-    assert_eq!(others(&["gcc", "gfortran"]), []);
+    let fewer = fewer.map(|count| (vec![(THREADS, count.to_string())], "since more threads only slow it"));
+    let is_free =
+        |(variables, _): &(Vec<(&str, String)>, _)| variables.iter().all(|(name, _)| program.variable(name).is_none());
+    all.into_iter()
+        .flatten()
+        .chain(fewer)
+        .filter(is_free)
+        .map(|(variables, purpose)| Change::Variables(variables, purpose))
+        .collect()
 }

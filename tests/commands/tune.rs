@@ -1,22 +1,15 @@
-//! `loopscope tune`. The programs sleep for as long as their build says, so no test depends on the machine's speed.
+//! `loopscope tune`, from end to end. The search's own decisions are tested in `src/tune/search/`, on made-up programs.
+//! The gains here are severalfold, so that no test depends on the machine's speed.
 
 use serde_json::Value;
 
 use crate::support::Bench;
 
-/// `kernel.c` is fast with -ffast-math, and `total.c` is then fast and wrong. The program writes a file.
-fn project(compiler: &str) -> Bench {
-    let bench = Bench::new();
-    bench.shell(&format!(
-        r#"mkdir project; cd project
-        part() {{ printf '#include <unistd.h>\ndouble %s(void) {{\n#ifdef __FAST_MATH__\nreturn %s;\n#else\nusleep(%s); return 1.5;\n#endif\n}}\n' $1 $2 $3 >$1.c; }}
-        part kernel 1.5 80000; part total 1.5001 10000
-        printf '#include <stdio.h>\ndouble kernel(void), total(void);\nint main(void) {{ fprintf(fopen("out.txt", "a"), "%%.9f\\n", kernel() + total()); }}\n' >main.c
-        echo 'for part in kernel total main; do {compiler} -c $part.c; done; {compiler} *.o -o app' >build
-        sh build; echo mine >out.txt; ls -l --full-time >../before; cksum * >>../before"#
-    ));
-    bench
-}
+/// Leaves other compilers out, which would take a search twice as long.
+const ONLY_CC: &str = "mkdir bin; for tool in sh bash env cc as ld tar timeout cp rm cat md5sum readlink dirname; do
+    ln -s $(command -v $tool) bin; done; tune() { PATH=$OLDPWD/bin \"$LOOPSCOPE\" tune \"$@\"; }";
+
+const LISTING: &str = "{ ls -l --full-time; cksum *; }";
 
 fn statuses(tuning: &Value) -> Vec<&str> {
     tuning["candidates"].as_array().unwrap().iter().map(|tried| tried["status"].as_str().unwrap()).collect()
@@ -24,26 +17,52 @@ fn statuses(tuning: &Value) -> Vec<&str> {
 
 #[test]
 fn only_the_file_that_stays_right_gets_fast_math_and_the_project_is_left_as_it_was() {
-    for compiler in ["cc", "$(PATH=/usr/bin:/bin command -v cc)"] {
-        let bench = project(compiler);
-        let done = bench.shell(
-            "cd project; \"$LOOPSCOPE\" tune --build 'sh build' -o ../tuning -- ./app
-             { ls -l --full-time; cksum *; } | diff ../before - >&2",
-        );
-        let tuning = bench.report("tuning").0;
-        let changes = tuning["best"]["changes"].as_array().unwrap_or_else(|| panic!("{tuning}"));
-        let is_right = |change: &Value| {
-            change["change"].as_str().unwrap().starts_with("Add -ffast-math to the flags of kernel.c only")
-        };
-        assert!(changes.iter().any(is_right) && tuning["kind"] == "tuning", "{tuning}");
-        assert!(statuses(&tuning).contains(&"wrong-output"), "{tuning}");
-        assert!(done.stderr.contains("line 2 of out.txt has 3.000100000 for 3.000000000"), "{}", done.stderr);
+    let bench = Bench::new();
+    let done = bench.shell(&format!(
+        r#"{ONLY_CC}; mkdir 'a project'; cd 'a project'; cp $PROGRAMS/tune/spin.h .
+        sed 's/NAME/kernel/; s/ROUNDED/1.5/' $PROGRAMS/tune/part.c >kernel.c
+        sed 's/NAME/total/; s/ROUNDED/1.5001/' $PROGRAMS/tune/part.c >total.c
+        printf '#include <stdio.h>\ndouble kernel(void), total(void);\nint main(void) {{ fprintf(fopen("out.txt", "a"), "%%.9f\\n", kernel() + total()); }}\n' >main.c
+        # One compiler is called by its name, and one by its path, with several sources.
+        echo "cc -MMD -c main.c && test -e main.d && $(command -v cc) kernel.c total.c main.o -o app" >build
+        sh build; rm main.d; echo mine >out.txt; {LISTING} >../before
+        tune --build 'sh build' -o '../a tuning' -- ./app
+        {LISTING} | diff ../before - >&2"#
+    ));
+    let tuning = bench.report("'a tuning'").0;
+    let changes = tuning["best"]["changes"].as_array().unwrap_or_else(|| panic!("{tuning}"));
+    let change = changes.iter().find(|change| change["change"] == "Add -ffast-math to the flags of kernel.c only.");
+    assert!(change.is_some() && tuning["kind"] == "tuning" && tuning["finished"] == true, "{tuning}");
+    assert!(done.stderr.contains("line 2 of out.txt has 3.000100000 for 3.000000000"), "{}", done.stderr);
 
-        let rebuilt = bench.shell(
-            "cd project; ../tuning/with-best sh build; ./app; cat out.txt; nm kernel.o total.o | grep -c usleep",
-        );
-        assert_eq!(rebuilt.stdout, "mine\n3.000000000\n1\n");
-    }
+    let rebuilt = bench.shell(
+        "cd 'a project'; '../a tuning/with-best' sh build; '../a tuning/with-best' ./app; cat out.txt; ls *.o
+         for name in kernel total; do objdump --disassemble=$name app | grep -c 'call\\|bl\\s' >/dev/null && echo $name; done",
+    );
+    assert_eq!(rebuilt.stdout, "mine\n3.000000000\nmain.o\ntotal\n");
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_directive_is_offered_only_for_the_loop_without_a_dependence_and_is_never_applied() {
+    let bench = Bench::new();
+    let done = bench.shell(&format!(
+        "{ONLY_CC}; mkdir project; cd project; cp $PROGRAMS/tune/sums.c .
+         tune --build 'cc -O2 sums.c -o app' -o ../tuning -- ./app
+         cmp sums.c $PROGRAMS/tune/sums.c; test $(ls) = sums.c
+         patch -s -p1 <../tuning/best.patch; grep -A1 pragma sums.c >../patched"
+    ));
+    let patched = std::fs::read_to_string(bench.path("patched")).unwrap();
+    let lines = Vec::from_iter(patched.lines());
+    assert!(
+        matches!(lines[..], ["    #pragma omp simd reduction(+:sum)", next] if next.contains("independent")),
+        "{patched}"
+    );
+    let tuning = bench.report("tuning").0;
+    let reasons =
+        Vec::from_iter(tuning["scalar_loops"].as_array().unwrap().iter().filter_map(|found| found["reason"].as_str()));
+    assert!(reasons.iter().any(|reason| reason.starts_with("gcc made no vectors")), "{tuning}");
+    assert!(done.stdout.contains("Apply best.patch"), "{}", done.stdout);
 }
 
 #[test]
@@ -52,7 +71,7 @@ fn a_candidate_that_crashes_or_fails_the_users_check_is_no_winner() {
     let tune = |options: &str, script: &str| {
         bench.shell(&format!("rm -rf tuning; \"$LOOPSCOPE\" tune -o tuning {options} -- sh -c '{script}'"));
         let tuning = bench.report("tuning").0;
-        assert!(tuning["speedup"].is_null() || !tuning["best"].to_string().contains("MALLOC"), "{tuning}");
+        assert!(!tuning["best"].to_string().contains("MALLOC"), "{tuning}");
         statuses(&tuning)[1].to_owned()
     };
     assert_eq!(tune("", "test -z \"$MALLOC_MMAP_MAX_\" && sleep 0.05"), "crashed");
@@ -60,6 +79,39 @@ fn a_candidate_that_crashes_or_fails_the_users_check_is_no_winner() {
         tune("--check 'test -z \"$MALLOC_MMAP_MAX_\"'", "test \"$MALLOC_MMAP_MAX_\" || sleep 0.05"),
         "wrong-output"
     );
+}
+
+#[test]
+fn a_search_that_was_killed_or_out_of_time_goes_on_without_the_candidates_that_lost() {
+    let bench = Bench::new();
+    // With the allocator's settings, the program writes to the pipe and crashes.
+    bench.shell(
+        r#"mkfifo pipe; exec 3<>pipe
+        echo 'echo run >>log; test -z "$MALLOC_MMAP_MAX_" || { echo tried >pipe; test ! -e hold || sleep 9; exit 3; }' >program
+        tune() { "$LOOPSCOPE" tune -o tuning "$@" -- sh program; }
+        heard() { echo end >&3; read line <&3; echo $line; }
+        tune --budget 0; test $(heard) = end; grep -q '"finished": false' tuning/tuning.json
+        touch hold; "$LOOPSCOPE" tune -o tuning -- sh program & read line <&3; kill -9 $!; wait $! || rm hold
+        for try in $(seq 100); do test -e log -o -e tuning/.loopscope-undo || break; sleep 0.1; done
+        tune; test $(heard) = tried; read line <&3
+        sed -i 's/"finished": true/"finished": false/' tuning/tuning.json
+        tune; test $(heard) = end; test ! -e log"#,
+    );
+    let tuning = bench.report("tuning").0;
+    assert!(statuses(&tuning)[1] == "crashed" && tuning["finished"] == true, "{tuning}");
+    bench.try_shell("\"$LOOPSCOPE\" tune -o tuning -- sh program").assert_refused(1, "exists already");
+}
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn a_launchers_ranks_get_the_settings_and_their_files_are_put_back() {
+    let bench = Bench::new();
+    bench.shell(
+        r#"echo mine >log; echo 'echo ran >>log; echo sum $OMPI_COMM_WORLD_RANK; test "$MALLOC_MMAP_MAX_" || sleep 0.4' >program
+        "$LOOPSCOPE" tune -o tuning -- mpirun --allow-run-as-root --oversubscribe -n 2 sh program; test "$(cat log)" = mine"#,
+    );
+    let tuning = bench.report("tuning").0;
+    assert!(tuning["best"]["changes"].to_string().contains("MALLOC_MMAP_MAX_"), "{tuning}");
 }
 
 #[test]

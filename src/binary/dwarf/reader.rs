@@ -160,8 +160,8 @@ impl<'a> Reader<'a> {
             let compiled = function.and_then(|function| function.chain().nth(1)).map(Entry::root);
             let compiled = compiled.filter(|other| other.identity() != root.identity());
             match compiled.and_then(|other| Some((other, self.options(other)?))) {
-                Some((other, options)) => builder.set_compilation(other.language(), Some(options)),
-                None => builder.set_compilation(root.language(), own_options.clone()),
+                Some((other, options)) => builder.set_compilation(other, Some(options)),
+                None => builder.set_compilation(root, own_options.clone()),
             }
             if let Some(function) = function {
                 builder.add_scopes(function, &mut routines)?;

@@ -24,8 +24,11 @@ impl Builder {
         self.info
     }
 
-    pub fn set_compilation(&mut self, language: Option<gimli::DwLang>, options: Option<Arc<str>>) {
-        (self.info.language, self.info.options) = (language.map(|language| language.0), options);
+    /// `unit` is the root entry of the unit that was compiled.
+    pub fn set_compilation(&mut self, unit: Entry, options: Option<Arc<str>>) {
+        (self.info.language, self.info.options) = (unit.language().map(|language| language.0), options);
+        let name = unit.attribute(gimli::DW_AT_name).and_then(|name| unit.text(name));
+        self.info.unit = name.and_then(|name| Some(name.to_string_lossy().rsplit('/').next()?.into()));
     }
 
     /// Takes rows whose file numbers index `files`.

@@ -19,6 +19,7 @@ use super::sampler::{Request, Sampler};
 use crate::machine;
 use crate::process::{self, Exit, Running};
 use crate::store::Host;
+pub use tracer::OnlookingSession;
 use tracer::Tracer;
 
 #[derive(Debug, thiserror::Error)]

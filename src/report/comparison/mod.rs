@@ -17,7 +17,7 @@ pub use metrics::Metric;
 pub(super) use page::ComparisonPage;
 pub use page::page;
 pub use text::text;
-pub use words::ruling;
+pub use words::{place, ruling};
 
 use regex_lite::Regex;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
@@ -12,7 +12,7 @@ use super::rendezvous::{self, RankOutcome};
 use crate::binary::{ElfAddress, FunctionCode};
 use crate::count::undo::Member;
 use crate::count::{self, Wanted};
-use crate::process::{Exit, Membership, Program, Signals};
+use crate::process::{Exit, Membership, Program, Signals, Suspended};
 use crate::session::progress::Progress;
 use crate::session::publish::Published;
 use crate::session::timed_run::{TimedRun, announce_again, ensure_not_stopped, same_command};
@@ -53,6 +53,29 @@ pub fn count_job(
     let exit = exit?;
     ensure_not_stopped(signals)?;
     Ok((counts?, exit))
+}
+
+/// Runs a job with nothing counted and its ranks in the `member`'s undo log, which is in `folder`. `around` may put a
+/// command before the launcher. Returns the ranks' CPU time too.
+pub fn follow_job(
+    launcher: &Program,
+    folder: &Path,
+    member: &Member,
+    around: impl FnOnce(&Program) -> Program,
+    signals: &mut Signals,
+    progress: Progress,
+) -> anyhow::Result<(Exit, Duration)> {
+    let (registry, launcher) = (RankRegistry::counting(folder), member.launcher(launcher)?);
+    registry.clear()?;
+    registry.write_plan(&WantedFunctions::new())?;
+    let wrapped = WrappedLaunch::of(&launcher, progress)?.context("the launcher's programs cannot be found")?;
+    wrapped.check()?;
+    let program = around(&wrapped.prepare(&registry, wrapped.environment_for_ranks(), None, &["--count"])?);
+    let exit = Suspended::start(&program, signals.original_mask())?.release()?.wait(signals)?;
+    let ranks = registry.ranks().into_iter().filter_map(|rank| registry.counts(rank.rank).ok());
+    let cpu = Duration::from_nanos(ranks.map(|counts| counts.cpu_ns).sum());
+    registry.clear()?;
+    Ok((exit, cpu))
 }
 
 /// A counting run, in a loopscope that a launcher started. `inspect` is called if this process writes the report.

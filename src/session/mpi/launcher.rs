@@ -105,6 +105,18 @@ impl<'a> WrappedLaunch<'a> {
         flags: &[&str],
         signals: &mut Signals,
     ) -> anyhow::Result<Exit> {
+        let program = self.prepare(registry, options, clock, flags)?;
+        Ok(Suspended::start(&program, signals.original_mask())?.release()?.wait(signals)?)
+    }
+
+    /// The same, but it only returns the launcher with the wrappers.
+    pub(super) fn prepare(
+        &self,
+        registry: &RankRegistry,
+        options: impl Serialize,
+        clock: Option<&ClockServer>,
+        flags: &[&str],
+    ) -> anyhow::Result<Program> {
         let token = rendezvous::digest(&format!("{} {}", std::process::id(), record::calendar_ns()));
         registry.create(&JobSpec {
             token,
@@ -115,7 +127,6 @@ impl<'a> WrappedLaunch<'a> {
         let mut wrapper: Vec<OsString> = vec![std::env::current_exe().context("cannot find loopscope itself")?.into()];
         wrapper.extend(["wrap-rank"].iter().chain(flags).map(OsString::from));
         wrapper.extend([std::path::absolute(registry.run())?.into(), "--".into()]);
-        let program = self.launch.with_wrapper(&self.parts, &wrapper);
-        Ok(Suspended::start(&program, signals.original_mask())?.release()?.wait(signals)?)
+        Ok(self.launch.with_wrapper(&self.parts, &wrapper))
     }
 }

@@ -11,7 +11,7 @@ mod rendezvous;
 mod wrapper;
 
 pub use counting::count_as_rank;
-pub(super) use counting::count_job;
+pub(super) use counting::{count_job, follow_job};
 pub use launcher::{NoRanks, WrappedLaunch};
 pub use membership::{membership, refuse_repeats};
 pub use node::record_node;

@@ -1,296 +1,301 @@
 //! The search: one change after another is tried on top of the best so far, and kept if it is faster and right.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+#[cfg(test)]
+mod tests;
 
-use anyhow::{anyhow, bail, ensure};
-
-use super::Options;
-use super::bench::{Bench, Built, Ran};
-use super::candidates::{self, FAST_MATH, NO_ERRNO, NO_FUSING, OPTIMISE, THIS_CPU};
-use super::recipe::{Change, Recipe};
-use super::results::Baseline;
-use crate::compare::paired_ratio;
-use crate::machine::Machine;
-use crate::session::Progress;
-use crate::store::{Best, BestChange, Candidate, Status, Tuning};
-
-const BASELINE_RUNS: usize = 3;
-/// Of a run of the baseline and one of the winner.
-const CONFIRMING_PAIRS: usize = 5;
+use super::candidates::{Candidates, FAST_MATH, NO_FUSING, PARTS_OF_FAST_MATH};
+use super::evidence::FileTimes;
+use super::recipe::{Change, Files, Recipe};
+use crate::advise::this_cpu_flag;
+use crate::process::HOST;
+use crate::store::Status;
 
 /// A change must make the program so many times faster to be kept.
-const LEAST_GAIN: f64 = 1.03;
+pub const LEAST_GAIN: f64 = 1.03;
 
-/// A run or a build that takes so many times the baseline's, and some seconds more, is taken to hang.
-const PATIENCE: u32 = 5;
-const GRACE: Duration = Duration::from_secs(5);
+/// A larger gain needs no second pair of runs.
+const CLEAR_GAIN: f64 = 1.25;
 
-/// A program that keeps more CPUs busy has threads.
-const SERIAL_CPUS: f64 = 1.3;
+/// A base that makes the program so many times slower would hide what other flags gain.
+const HARMFUL: f64 = 1.08;
 
-pub struct Search<'a> {
-    bench: Bench<'a>,
-    options: &'a Options,
-    progress: Progress<'a>,
-    started: Instant,
-    built: Built,
-    first_run: Ran,
-    baseline: Baseline,
-    tuning: Tuning,
-    /// Indices into the tuning's candidates.
-    tried: BTreeMap<Recipe, usize>,
-    best: Recipe,
+/// Of a file's time. The samples of one run cannot tell less from no change.
+const FILE_NOISE: f64 = 0.15;
+
+/// What the runs of one recipe have shown.
+#[derive(Clone, Debug)]
+pub struct Known {
+    pub status: Status,
+    /// Of the sampled runs that came to an end, in order.
+    pub times: Vec<f64>,
+    /// Of the fastest. Empty without a profile.
+    pub by_file: FileTimes,
 }
 
-impl<'a> Search<'a> {
-    /// Builds and runs the program as it is.
-    pub fn start(
-        mut bench: Bench<'a>,
-        mut tuning: Tuning,
-        options: &'a Options,
-        progress: Progress<'a>,
-    ) -> anyhow::Result<Self> {
-        let (started, plain) = (Instant::now(), Recipe::default());
-        progress.note("building and running the program as it is. Each change to your files is undone");
-        let built = bench.build(&plain, None)?.map_err(|printed| anyhow!("the build failed:\n{printed}"))?;
-        ensure!(
-            options.build.is_none() || !built.sources.is_empty(),
-            "the build compiled nothing that tune could see. Make it compile everything, as `make -B` and \
-             `cmake --build DIR --clean-first` do, and let it call a compiler other than gcc by its name, not by its path"
-        );
-        let mut runs = Vec::new();
-        for _ in 0..BASELINE_RUNS {
-            let ran = bench.run(&plain, &built, None)?;
-            if let Some(signal) = bench.signals.stop_request() {
-                bail!("interrupted by {signal}");
+pub trait Trials {
+    /// Builds the recipe if need be, and runs it once more. It does nothing once the time is up.
+    fn run(&mut self, recipe: &Recipe) -> anyhow::Result<()>;
+
+    /// Makes the profile for a profile-guided build. Returns whether that worked.
+    fn train(&mut self, instrumented: &Recipe, guided: &Recipe) -> anyhow::Result<bool>;
+
+    fn known(&self, recipe: &Recipe) -> Option<&Known>;
+
+    /// A candidate has been judged, and `best` is the best recipe now.
+    fn settle(&mut self, recipe: &Recipe, best: &Recipe) -> anyhow::Result<()>;
+}
+
+/// A change of the winner's, with the two recipes that were compared to find what it adds.
+pub struct Step {
+    pub change: Change,
+    /// Without it and with it. `None` for a change that is there to keep the results.
+    pub compared: Option<[Recipe; 2]>,
+}
+
+pub struct Search<'a, T> {
+    trials: &'a mut T,
+    candidates: &'a Candidates,
+    best: Recipe,
+    /// These go along with each candidate, even if they gain nothing alone.
+    base: Vec<Change>,
+}
+
+/// How many times faster the second is. Each counts by the fastest of its latest runs, and both by equally many.
+/// `None` unless both are right.
+pub fn gain(trials: &impl Trials, recipes: [&Recipe; 2]) -> Option<f64> {
+    let [old, new] = recipes.map(|recipe| trials.known(recipe).filter(|known| known.status == Status::Ok));
+    ratio(&old?.times, &new?.times, usize::MAX)
+}
+
+fn ratio(old: &[f64], new: &[f64], most_runs: usize) -> Option<f64> {
+    let runs = old.len().min(new.len()).min(most_runs);
+    let fastest = |times: &[f64]| times.iter().rev().take(runs).copied().reduce(f64::min);
+    Some(fastest(old)? / fastest(new)?)
+}
+
+impl<'a, T: Trials> Search<'a, T> {
+    /// The baseline has run already. Returns the winner, which is empty if nothing gains.
+    pub fn run(trials: &'a mut T, candidates: &'a Candidates) -> anyhow::Result<(Recipe, Vec<Step>)> {
+        let mut search = Self { trials, candidates, best: Recipe::default(), base: Vec::new() };
+        // These need no build, and take time out of the kernel that would hide what flags gain.
+        for setting in &candidates.settings {
+            search.try_recipe(&search.best.with(std::slice::from_ref(setting)))?;
+        }
+        if candidates.has_hot_files() {
+            search.try_flags()?;
+        }
+        let mut steps = search.prune()?;
+        // A profile fits only the flags that it was made with, so this comes last.
+        if let Some([train, guide]) = candidates.guided(&search.best).filter(|_| candidates.has_hot_files()) {
+            let (before, guided) = (search.best.clone(), search.best.with(std::slice::from_ref(&guide)));
+            if search.trials.train(&before.with(&[train]), &guided)? && search.try_recipe(&guided)? {
+                steps.push(Step { change: guide, compared: Some([before, guided]) });
             }
-            ensure!(ran.status == 0, "the program as it is ends with status {}:\n{}", ran.status, ran.last_words);
-            ensure!(ran.passes_check, "the program as it is fails the --check command");
-            runs.push(ran);
         }
-        tuning.baseline_s = runs.iter().map(|ran| ran.wall_s).fold(f64::INFINITY, f64::min);
-        let baseline = Baseline::of(&Vec::from_iter(runs.iter_mut().map(|ran| std::mem::take(&mut ran.results))));
-        let (first_run, tried) = (runs.swap_remove(0), BTreeMap::new());
-        let mut search =
-            Self { bench, options, progress, started, built, first_run, baseline, tuning, tried, best: plain };
-        let wall_s = Some(search.tuning.baseline_s);
-        search.note(&Recipe::default(), Candidate { wall_s, ..outcome(Status::Ok, None) });
-        Ok(search)
+        Ok((search.best, steps))
     }
 
-    /// Returns the winner too, which is empty if nothing is surely faster, and the names of the machine's compilers.
-    pub fn run(mut self) -> anyhow::Result<(Tuning, Recipe, Vec<String>)> {
-        let machine = Machine::describe();
-        if self.options.build.is_some() {
-            self.try_flags(&machine)?;
-        }
-        let has_threads = self.first_run.cpu_s > SERIAL_CPUS * self.first_run.wall_s;
-        for change in candidates::variables(&machine, &self.bench.program, has_threads) {
-            self.try_adding(&[change])?;
-        }
-        let changes = self.prune()?;
-        self.tuning.best = self.confirm(changes)?;
-        if let Some(signal) = self.bench.signals.stop_request() {
-            self.tuning.notes.push(format!("{signal} ended the search, so no winner was confirmed."));
-        }
-        let winner = if self.tuning.best.is_some() { self.best } else { Recipe::default() };
-        Ok((self.tuning, winner, self.bench.compilers))
-    }
-
-    fn try_flags(&mut self, machine: &Machine) -> anyhow::Result<()> {
-        let can_compare = self.baseline.has_anything_to_compare() || self.options.check.is_some();
-        if !can_compare {
-            let note =
-                "The program prints and writes no number to compare, so only flags that keep IEEE results were tried.";
-            self.tuning.notes.push(note.to_owned());
-        }
-        // Later flags often gain only together with these, so these go along even if they gain nothing alone.
-        let mut basic = Vec::new();
-        let choices = [&[OPTIMISE, THIS_CPU][..], &[OPTIMISE, THIS_CPU, NO_FUSING], &[OPTIMISE]];
-        for choice in &choices[usize::from(!can_compare)..] {
-            if self.try_adding(choice)?.is_some_and(|tried| tried.status == Status::Ok) {
-                basic = choice.to_vec();
+    fn try_flags(&mut self) -> anyhow::Result<()> {
+        let candidates = self.candidates;
+        let mut is_harmless = false;
+        for base in candidates.bases() {
+            let (before, recipe) = (self.best.clone(), self.best.with(&base));
+            self.try_recipe(&recipe)?;
+            if self.status(&recipe) == Some(Status::Ok) {
+                is_harmless = gain(self.trials, [&before, &recipe]).is_some_and(|gain| gain * HARMFUL > 1.0);
+                self.base = base;
                 break;
             }
         }
-        let with = |change: Change| [basic.clone(), vec![change]].concat();
-        self.try_adding(&with(NO_ERRNO))?;
-        if can_compare {
-            let sources = Vec::from_iter(self.built.sources.iter().cloned());
-            self.try_fast_math(&basic, &sources)?;
+        // Alone the base may be slower, and yet be what these two need for their vectors.
+        if candidates.can_compare {
+            self.try_fast_math(&candidates.lacking(FAST_MATH))?;
         }
-        for change in candidates::further_flags(machine, &self.bench.compilers, &self.built.compilers) {
-            self.try_adding(&with(change))?;
+        for compiler in candidates.other_compilers() {
+            self.try_compiler(compiler)?;
+        }
+        self.base.retain(|_| is_harmless);
+        for flags in candidates.portable_flags() {
+            self.try_where_it_gains(flags)?;
+        }
+        for change in candidates.own_flags(&self.best) {
+            self.try_recipe(&self.adding(&[change]))?;
+        }
+        if let Some(changes) = candidates.link_time(&self.adding(&[])) {
+            self.try_recipe(&self.adding(&changes))?;
         }
         Ok(())
     }
 
-    /// For these files, and where that is faster but wrong, for each half of them.
-    fn try_fast_math(&mut self, basic: &[Change], files: &[String]) -> anyhow::Result<()> {
-        let earlier = self.best.0.iter().find_map(|change| match change {
-            Change::Flags(FAST_MATH, files) => files.clone(),
-            _ => None,
+    fn adding(&self, changes: &[Change]) -> Recipe {
+        let lacking = self
+            .base
+            .iter()
+            .filter(|change| !matches!(change, Change::Flags(flags, _) if self.best.files_with(flags).is_some()));
+        self.best.with(&Vec::from_iter(lacking.cloned())).with(changes)
+    }
+
+    /// Compilers differ in which operations they fuse, and in what fast-math does to a result.
+    fn try_compiler(&mut self, compiler: Change) -> anyhow::Result<()> {
+        let plain = self.adding(&[compiler]);
+        let mut careful = plain.with(&[Change::Flags(NO_FUSING, Files::All)]);
+        careful.0.retain(|change| {
+            !change.has_flags(FAST_MATH) && !PARTS_OF_FAST_MATH.iter().any(|part| change.has_flags(part))
         });
-        let chosen = Some([earlier.unwrap_or_default(), files.to_vec()].concat())
-            .filter(|all| all.len() < self.built.sources.len());
-        let best_s = self.wall_s(&self.best);
-        let tried = self.try_adding(&[basic, &[Change::Flags(FAST_MATH, chosen)]].concat())?;
-        let tempts = |tried: Candidate| {
-            tried.status != Status::Ok && tried.wall_s.is_none_or(|wall_s| LEAST_GAIN * wall_s < best_s)
-        };
-        if tried.is_some_and(tempts) && files.len() > 1 {
-            let (first, second) = files.split_at(files.len() / 2);
-            [first, second].into_iter().try_for_each(|half| self.try_fast_math(basic, half))?;
+        let mut tried = if self.candidates.can_compare { plain } else { careful.clone() };
+        self.try_recipe(&tried)?;
+        if self.tempts(&tried) {
+            self.try_recipe(&careful)?;
+            tried = careful;
+        }
+        // Its own flags may be what makes it the faster one.
+        if self.best != tried && self.status(&tried) == Some(Status::Ok) {
+            let of_the_best = self.candidates.own_flags(&self.best);
+            for change in self.candidates.own_flags(&tried).into_iter().filter(|change| !of_the_best.contains(change)) {
+                self.try_recipe(&tried.with(&[change]))?;
+            }
         }
         Ok(())
     }
 
-    /// `None` if there is no time for it.
-    fn try_adding(&mut self, changes: &[Change]) -> anyhow::Result<Option<Candidate>> {
-        let (recipe, best) = (self.best.with(changes), self.best.clone());
-        if !self.has_time() {
-            return Ok(None);
-        }
-        self.measure(&recipe)?;
-        // One of the two runs may have been lucky, or the machine may have changed its pace.
-        if self.gain(&recipe, &best) >= LEAST_GAIN {
-            [&best, &recipe].into_iter().try_for_each(|again| self.measure(again).map(drop))?;
-        }
-        if self.gain(&recipe, &best) >= LEAST_GAIN {
-            self.best = recipe.clone();
-        }
-        let Some(tried) = self.tried.get(&recipe).map(|&index| self.tuning.candidates[index].clone()) else {
-            return Ok(None);
+    /// For the hot files, and then without those that it makes slower.
+    fn try_where_it_gains(&mut self, flags: &'static str) -> anyhow::Result<()> {
+        let Some(change) = self.candidates.for_hot_files(flags) else { return Ok(()) };
+        let (before, recipe) = (self.best.clone(), self.adding(&[change]));
+        self.try_recipe(&recipe)?;
+        let Some(saved) = self.savings([&before, &recipe]).filter(|_| self.status(&recipe) == Some(Status::Ok)) else {
+            return Ok(());
         };
-        let so_far = self.gain(&self.best, &Recipe::default());
-        let result = tried.problem.clone().unwrap_or_else(|| format!("{:.3} s", self.wall_s(&recipe)));
-        self.progress.step(&format!("{}: {result}. Best so far ~{so_far:.2}x", tried.name));
-        Ok(Some(tried))
+        let sum = |test: fn(f64) -> bool| saved.values().filter(|&&share| test(share)).sum::<f64>().abs();
+        if sum(|share| share > 0.0).min(sum(|share| share < 0.0)) >= LEAST_GAIN - 1.0 {
+            let faster = saved.into_iter().filter(|(_, share)| *share > 0.0).map(|(name, _)| name);
+            self.try_recipe(&self.adding(&[Change::Flags(flags, self.candidates.files(faster))]))?;
+        }
+        Ok(())
     }
 
-    /// Drops each change that the best recipe does as well without. Returns the others, with what they add.
-    fn prune(&mut self) -> anyhow::Result<Vec<BestChange>> {
-        let mut kept = Vec::new();
-        for change in self.best.0.clone().into_iter().rev() {
-            let (best, without) = (self.best.clone(), self.best.without(&change));
-            // This one gains nothing, and is there to keep the results.
-            if change != NO_FUSING && !self.tried.contains_key(&without) && self.has_time() {
-                self.measure(&without)?;
-                if (LEAST_GAIN..LEAST_GAIN.powi(4)).contains(&self.gain(&best, &without)) {
-                    self.measure(&without)?;
-                }
-            }
-            let gain = Some(self.gain(&best, &without)).filter(|gain| gain.is_finite() && change != NO_FUSING);
-            match gain {
-                Some(gain) if gain < LEAST_GAIN => self.best = without,
-                _ => kept.insert(0, BestChange { change: change.advice(), speedup: gain }),
-            }
+    /// For these files. Where that is faster but wrong: for those that gained, for each half of them, and for a single
+    /// file in its parts.
+    fn try_fast_math(&mut self, files: &[String]) -> anyhow::Result<()> {
+        if files.is_empty() {
+            return Ok(());
         }
-        Ok(kept)
+        let recipe = self.extending(FAST_MATH, files);
+        self.try_recipe(&recipe)?;
+        if !self.tempts(&recipe) {
+            return Ok(());
+        }
+        if let [_] = files {
+            for part in PARTS_OF_FAST_MATH {
+                self.try_recipe(&self.extending(part, files))?;
+            }
+            return Ok(());
+        }
+        let saved = self.savings([&self.best, &recipe]);
+        let gained =
+            |name: &&String| saved.as_ref().is_none_or(|saved| saved.get(*name).is_some_and(|&share| share > 0.0));
+        let gainers = Vec::from_iter(files.iter().filter(gained).cloned());
+        if gainers.len() < files.len() {
+            return self.try_fast_math(&gainers);
+        }
+        let (first, second) = files.split_at(files.len() / 2);
+        [first, second].into_iter().try_for_each(|half| self.try_fast_math(half))
     }
 
-    /// The winner of a search is biased upward, so its figure comes from new runs, in turns with the baseline's.
-    fn confirm(&mut self, changes: Vec<BestChange>) -> anyhow::Result<Option<Best>> {
-        let (plain, best, mut pairs) = (Recipe::default(), self.best.clone(), Vec::new());
-        if best == plain {
-            return Ok(None);
-        }
-        self.progress.step(&format!("confirming {}", best.name()));
-        for pair in 0..CONFIRMING_PAIRS {
-            let mut times = [0.0; 2];
-            for turn in [pair % 2, 1 - pair % 2] {
-                let Some(wall_s) = self.measure([&plain, &best][turn])? else { return Ok(None) };
-                times[turn] = wall_s;
-            }
-            pairs.push(times);
-        }
-        let [speedup_low, speedup, speedup_high] = paired_ratio(&pairs);
-        let is_sure = speedup_low > 1.0 && speedup >= LEAST_GAIN;
-        if !is_sure {
-            self.tuning
-                .notes
-                .push(format!("{} looked faster, but new runs did not tell that from noise.", best.name()));
-        }
-        Ok(is_sure.then_some(Best { speedup, speedup_low, speedup_high, pairs: pairs.len(), changes }))
+    /// The best recipe, with these flags for more files.
+    fn extending(&self, flags: &'static str, more: &[String]) -> Recipe {
+        let earlier =
+            if let Some(Files::Only(names)) = self.best.files_with(flags) { names.clone() } else { [].into() };
+        self.adding(&[Change::Flags(flags, self.candidates.files(earlier.into_iter().chain(more.iter().cloned())))])
     }
 
-    /// Builds it if need be, and runs it once. `None` unless that went right.
-    fn measure(&mut self, recipe: &Recipe) -> anyhow::Result<Option<f64>> {
-        if self.bench.signals.stop_request().is_some() {
-            return Ok(None);
-        }
-        let limit = |usual: Duration| PATIENCE * usual + GRACE;
-        let run_limit = limit(Duration::from_secs_f64(self.first_run.wall_s));
-        let found = match self.bench.build(recipe, Some(limit(self.built.wall)))? {
-            Ok(built) => {
-                let ran = self.bench.run(recipe, &built, Some(run_limit))?;
-                self.judge(&ran, run_limit)
-            }
-            Err(_) => outcome(Status::BuildFailed, Some("the build failed".to_owned())),
+    /// By file, the share of the first's wall time that the second saves there, where that is more than noise.
+    fn savings(&self, recipes: [&Recipe; 2]) -> Option<FileTimes> {
+        let [old, new] = recipes.map(|recipe| self.trials.known(recipe).filter(|known| !known.by_file.is_empty()));
+        let (old, new) = old.zip(new)?;
+        let whole_s = old.times.iter().copied().reduce(f64::min)?;
+        let of_file = |(name, &old_s): (&String, &f64)| {
+            let saved_s = old_s - new.by_file.get(name).copied().unwrap_or(0.0);
+            (saved_s.abs() > FILE_NOISE * old_s && saved_s.abs() > 0.01 * whole_s)
+                .then(|| (name.clone(), saved_s / whole_s))
         };
-        let wall_s = found.wall_s.filter(|_| found.status == Status::Ok);
-        // It is not the candidate's fault if the user's interrupt has ended it.
-        if self.bench.signals.stop_request().is_none() {
-            self.note(recipe, found);
-        }
-        Ok(wall_s)
+        Some(old.by_file.iter().filter_map(of_file).collect())
     }
 
-    fn judge(&self, ran: &Ran, limit: Duration) -> Candidate {
-        let difference = self.baseline.difference(&ran.results, self.options.tolerance);
-        let (wall_s, wrong) = (Some(ran.wall_s), |problem: String| outcome(Status::WrongOutput, Some(problem)));
-        match difference {
-            _ if ran.wall_s >= limit.as_secs_f64() => {
-                outcome(Status::TimedOut, Some(format!("it was stopped after {:.0} s", ran.wall_s)))
+    /// Whether it went wrong, and may have been faster than the best.
+    fn tempts(&self, recipe: &Recipe) -> bool {
+        let (Some(known), Some(best)) = (self.trials.known(recipe), self.trials.known(&self.best)) else {
+            return false;
+        };
+        let is_faster = ratio(&best.times, &known.times, usize::MAX).is_none_or(|gain| gain >= LEAST_GAIN);
+        ![Status::Ok, Status::BuildFailed].contains(&known.status) && is_faster
+    }
+
+    fn status(&self, recipe: &Recipe) -> Option<Status> {
+        self.trials.known(recipe).map(|known| known.status)
+    }
+
+    /// Returns whether it is the best now.
+    fn try_recipe(&mut self, recipe: &Recipe) -> anyhow::Result<bool> {
+        if self.trials.known(recipe).is_none() {
+            self.trials.run(recipe)?;
+            if self.beats(recipe, &self.best.clone())? {
+                self.best = recipe.clone();
             }
-            _ if ran.status != 0 => outcome(Status::Crashed, Some(format!("it ended with status {}", ran.status))),
-            Some(found) => Candidate { wall_s, needed_tolerance: found.needed_tolerance, ..wrong(found.description) },
-            None if !ran.passes_check => Candidate { wall_s, ..wrong("the --check command failed".to_owned()) },
-            None => Candidate { wall_s, ..outcome(Status::Ok, None) },
+            self.trials.settle(recipe, &self.best)?;
         }
+        Ok(self.best == *recipe)
     }
 
-    /// A recipe that went wrong once stays wrong.
-    fn note(&mut self, recipe: &Recipe, found: Candidate) {
-        let found = Candidate { name: recipe.name(), ..found };
-        match self.tried.get(recipe).map(|&index| &mut self.tuning.candidates[index]) {
-            Some(known) if known.status != Status::Ok => {}
-            Some(known) if found.status == Status::Ok => {
-                known.wall_s = known.wall_s.into_iter().chain(found.wall_s).reduce(f64::min)
+    /// One run may be lucky, and the machine may have changed its pace since the other's. So a small gain must show
+    /// again in a new pair of runs.
+    fn beats(&mut self, new: &Recipe, old: &Recipe) -> anyhow::Result<bool> {
+        let times = |trials: &T, recipe| trials.known(recipe).map_or(Vec::new(), |known| known.times.clone());
+        if !gain(self.trials, [old, new]).is_some_and(|gain| gain >= LEAST_GAIN) {
+            return Ok(false);
+        }
+        let before = [old, new].map(|recipe| times(self.trials, recipe));
+        let fastest = before.each_ref().map(|times| times.iter().copied().fold(f64::INFINITY, f64::min));
+        if before[0].len() > 1 && fastest[0] >= CLEAR_GAIN * fastest[1] {
+            return Ok(true);
+        }
+        [old, new].into_iter().try_for_each(|recipe| self.trials.run(recipe))?;
+        let latest = ratio(&times(self.trials, old), &times(self.trials, new), 1);
+        let overall = gain(self.trials, [old, new]);
+        Ok(overall.is_some_and(|gain| {
+            gain >= LEAST_GAIN && (gain >= CLEAR_GAIN || latest.is_some_and(|gain| gain >= LEAST_GAIN))
+        }))
+    }
+
+    /// Drops each change that the best recipe does as well without.
+    fn prune(&mut self) -> anyhow::Result<Vec<Step>> {
+        let mut steps = Vec::new();
+        for change in self.best.0.clone().into_iter().rev().filter(|change| !change.has_flags(NO_FUSING)) {
+            let (best, mut without) = (self.best.clone(), self.best.without(&change));
+            let may_fuse =
+                |change: &Change| change.has_flags(this_cpu_flag(HOST)) || matches!(change, Change::Compiler(..));
+            if !without.0.iter().any(may_fuse) {
+                without.0.retain(|change| !change.has_flags(NO_FUSING));
             }
-            Some(known) => *known = found,
-            None => {
-                self.tried.insert(recipe.clone(), self.tuning.candidates.len());
-                self.tuning.candidates.push(found);
+            // Flags that only one compiler takes make the build fail without it, and so keep it.
+            let is_new = self.trials.known(&without).is_none();
+            if is_new {
+                self.trials.run(&without)?;
+            }
+            let is_doubtful = |gain: f64| is_new && (LEAST_GAIN..CLEAR_GAIN).contains(&gain);
+            if gain(self.trials, [&without, &best]).is_some_and(is_doubtful) {
+                [&best, &without].into_iter().try_for_each(|recipe| self.trials.run(recipe))?;
+            }
+            match gain(self.trials, [&without, &best]) {
+                Some(gain) if gain < LEAST_GAIN => self.best = without.clone(),
+                found => steps.insert(0, Step { change, compared: found.map(|_| [without.clone(), best]) }),
+            }
+            if is_new {
+                self.trials.settle(&without, &self.best)?;
             }
         }
+        let protects = self.best.0.iter().find(|change| change.has_flags(NO_FUSING));
+        steps.extend(protects.map(|change| Step { change: change.clone(), compared: None }));
+        Ok(steps)
     }
-
-    /// Of its fastest run. Infinite unless it has been tried, and was right.
-    fn wall_s(&self, recipe: &Recipe) -> f64 {
-        let tried = self.tried.get(recipe).map(|&index| &self.tuning.candidates[index]);
-        tried.filter(|tried| tried.status == Status::Ok).and_then(|tried| tried.wall_s).unwrap_or(f64::INFINITY)
-    }
-
-    fn gain(&self, recipe: &Recipe, over: &Recipe) -> f64 {
-        self.wall_s(over) / self.wall_s(recipe)
-    }
-
-    /// For one more candidate, and then for the confirming runs.
-    fn has_time(&mut self) -> bool {
-        let runs_s = (CONFIRMING_PAIRS + 2) as f64
-            * (self.tuning.baseline_s + self.wall_s(&self.best).min(self.tuning.baseline_s));
-        let needed = self.started.elapsed() + self.built.wall + Duration::from_secs_f64(runs_s);
-        let (is_late, note) =
-            (self.options.budget.is_some_and(|budget| needed > budget), "The budget left no time for every candidate.");
-        if is_late && !self.tuning.notes.iter().any(|known| known == note) {
-            self.tuning.notes.push(note.to_owned());
-        }
-        !is_late && self.bench.signals.stop_request().is_none()
-    }
-}
-
-fn outcome(status: Status, problem: Option<String>) -> Candidate {
-    Candidate { name: String::new(), status, wall_s: None, problem, needed_tolerance: None }
 }

@@ -1,6 +1,7 @@
 //! The tracer's loop: in each round it stops the threads that run, and it passes every other stop straight on.
 
 mod leaving;
+mod onlooker;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -22,6 +23,8 @@ use crate::record::event::{Event, EventKind, MOST_STACK_BYTES, NO_CPU};
 use crate::record::sampler::Request;
 use crate::record::session::monotonic_ns;
 
+pub use onlooker::OnlookingSession;
+
 /// The longest that a thread's time goes unreported, a request to stop unheard, and a last stop awaited.
 const PATIENCE_NS: u64 = 100_000_000;
 
@@ -36,6 +39,8 @@ pub struct Tracer {
     /// Our child is no longer traced, so no event tells of its end.
     is_child_free: bool,
     is_ending: bool,
+    /// Another tracer stops the threads, and carries their calls on.
+    is_onlooker: bool,
     /// How many threads may keep their files open.
     most_open: usize,
     pace: Pace,
@@ -55,6 +60,7 @@ impl Tracer {
             leak_checks: BTreeMap::new(),
             is_child_free: false,
             is_ending: false,
+            is_onlooker: false,
             most_open: getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft.saturating_sub(64) as usize / 8),
             pace: Pace::new(request.rate_hz),
             stack_period_ns: request.stack_period_ns().ok(),
@@ -108,7 +114,7 @@ impl Tracer {
                 }
                 self.pace.due_ns = u64::MAX;
             } else if self.now_ns >= self.pace.due_ns {
-                self.stop_running_threads();
+                self.stop_running_threads(&mut Thread::interrupt);
                 self.deliver(mailbox);
             }
             match Tracee::coming_event_of_any()? {
@@ -133,7 +139,7 @@ impl Tracer {
         mailbox.events.lock().unwrap_or_else(PoisonError::into_inner).append(&mut self.events);
     }
 
-    fn stop_running_threads(&mut self) {
+    fn stop_running_threads(&mut self, interrupt: &mut dyn FnMut(&mut Thread, Tracee) -> bool) {
         let (time_ns, running) = (self.now_ns, self.round.running);
         let (mut cpus, mut asked, mut ended) = (Vec::new(), Vec::new(), Vec::new());
         // A thread on our own CPU stands still already. The others drift from what they would do while it does.
@@ -144,7 +150,7 @@ impl Tracer {
             let renamed = thread.look();
             if thread.state.is_runnable {
                 cpus.push(thread.state.last_cpu);
-                asked.extend((thread.asked.is_none() && thread.interrupt(tracee)).then_some(tracee));
+                asked.extend((thread.asked.is_none() && interrupt(thread, tracee)).then_some(tracee));
             }
             if let Some(restarter) = &mut thread.restarter {
                 restarter.look(tracee, &thread.state, thread.accounts.turns);
@@ -180,11 +186,7 @@ impl Tracer {
             self.early.insert(tracee);
             self.add_new(tracee, None);
         }
-        let asked = self.threads.get_mut(&tracee).and_then(|thread| {
-            thread.stopped();
-            thread.asked.take()
-        });
-        self.pace.other_stops += u32::from(asked.is_none());
+        let asked = self.take_request(tracee);
         let (mut signal, mut is_entering) = (0, false);
         match (stop, self.threads.get_mut(&tracee).and_then(|thread| thread.restarter.as_mut())) {
             (Stop::Signal(number), restarter) => {
@@ -234,6 +236,16 @@ impl Tracer {
         } else {
             tracee.resume(signal, restarter.watches_calls() || thread.has_leak_sanitizer)
         }
+    }
+
+    /// For a thread that has stopped: the round in which it was asked to, if it was.
+    fn take_request(&mut self, tracee: Tracee) -> Option<Round> {
+        let asked = self.threads.get_mut(&tracee).and_then(|thread| {
+            thread.stopped();
+            thread.asked.take()
+        });
+        self.pace.other_stops += u32::from(asked.is_none());
+        asked
     }
 
     fn sample(&mut self, tracee: Tracee, registers: &Registers, round: Round) {
@@ -302,6 +314,7 @@ impl Tracer {
         let maker = parent.and_then(|parent| self.threads.get(&parent));
         thread.has_leak_sanitizer = maker.map_or_else(|| tracee.has_leak_sanitizer(), |maker| maker.has_leak_sanitizer);
         thread.restarter = match maker.filter(|maker| maker.process == process) {
+            _ if self.is_onlooker => None,
             Some(sibling) => sibling.restarter.as_ref().map(Restarter::for_sibling),
             None => Restarter::of(tracee).ok(),
         };

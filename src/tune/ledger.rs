@@ -1,0 +1,310 @@
+//! Runs candidates, judges their results, and keeps the record of them within the budget.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{anyhow, bail, ensure};
+use md5::{Digest, Md5};
+
+use super::Options;
+use super::bench::{Bench, Ran, stopped_after};
+use super::built::Built;
+use super::candidates::THREADS;
+use super::evidence::{FileTimes, file_times};
+use super::recipe::{Change, Recipe};
+use super::results::Baseline;
+use super::search::{Known, LEAST_GAIN, Trials, gain};
+use crate::compare::paired_ratio;
+use crate::profile::Profile;
+use crate::session::{Progress, StoredRun};
+use crate::store::{Candidate, Speedup, Status, Tuning};
+
+const BASELINE_RUNS: usize = 3;
+
+/// Pairs of confirming runs are made until the interval is narrow enough, within these bounds.
+const PAIRS: [usize; 2] = [4, 8];
+const NARROW: f64 = 1.1;
+
+/// A run or a build that takes so many times the baseline's, and some seconds more, is taken to hang.
+const PATIENCE: u32 = 5;
+const GRACE: Duration = Duration::from_secs(10);
+
+/// A program that keeps more CPUs busy has threads.
+const SERIAL_CPUS: f64 = 1.2;
+
+pub struct Ledger<'a> {
+    pub bench: Bench<'a>,
+    folder: &'a Path,
+    options: &'a Options,
+    progress: Progress<'a>,
+    started: Instant,
+    /// Of the program as it is.
+    pub built: Built,
+    pub baseline: Baseline,
+    /// How many OpenMP would start, if the program keeps several CPUs busy.
+    pub threads: Option<usize>,
+    pub tuning: Tuning,
+    entries: BTreeMap<Recipe, Entry>,
+    /// By name, the candidates that lost in an earlier part of this search.
+    earlier: BTreeMap<String, Candidate>,
+    pub is_out_of_time: bool,
+}
+
+struct Entry {
+    /// Into the tuning's candidates.
+    index: usize,
+    known: Known,
+    runs: Vec<StoredRun>,
+}
+
+impl<'a> Ledger<'a> {
+    /// Builds and runs the program as it is. `earlier` is an unfinished search in the same folder.
+    pub fn start(
+        mut bench: Bench<'a>,
+        folder: &'a Path,
+        [mut tuning, earlier]: [Tuning; 2],
+        options: &'a Options,
+        progress: Progress<'a>,
+    ) -> anyhow::Result<Self> {
+        let (started, plain) = (Instant::now(), Recipe::default());
+        progress.note("building and running the program as it is. Each change to your files is undone");
+        let built = bench.build(&plain, None)?;
+        ensure_not_stopped(&mut bench)?;
+        let built = built.map_err(|printed| anyhow!("the build failed:\n{printed}"))?;
+        ensure!(
+            options.build.is_none() || !built.sources.is_empty(),
+            "the build compiled no C, C++ or Fortran. Make it compile everything, as `make -B`, `make clean all`, \
+             `cmake --build DIR --clean-first` and `ninja -C DIR -t clean && ninja -C DIR` do"
+        );
+        let mut runs = Vec::new();
+        for _ in 0..BASELINE_RUNS {
+            let ran = bench.run(&plain, &built, None, true)?;
+            ensure_not_stopped(&mut bench)?;
+            ensure!(ran.status == 0, "the program as it is ends with status {}:\n{}", ran.status, ran.last_words);
+            ensure!(ran.passes_check, "the program as it is fails the --check command");
+            runs.push(ran);
+        }
+        tuning.baseline_s = runs.iter().map(|ran| ran.wall_s).fold(f64::INFINITY, f64::min);
+        let asked = format!("{:?} {:?} {} {:?}", bench.program.words(), options.check, options.tolerance, built.calls);
+        tuning.search = String::from_iter(Md5::digest(asked).iter().map(|byte| format!("{byte:02x}")));
+        let losers = earlier.candidates.into_iter().filter(|tried| earlier.search == tuning.search && !tried.was_best);
+        let earlier = BTreeMap::from_iter(losers.map(|tried| (tried.name.clone(), tried)));
+        let baseline = Baseline::of(&Vec::from_iter(runs.iter_mut().map(|ran| std::mem::take(&mut ran.results))));
+        let has_threads = runs.iter().any(|ran| ran.cpu_s > SERIAL_CPUS * ran.wall_s);
+        let threads = std::thread::available_parallelism().ok().map(usize::from).filter(|_| has_threads);
+        let (entries, is_out_of_time) = Default::default();
+        let mut ledger = Self {
+            bench,
+            folder,
+            options,
+            progress,
+            started,
+            built,
+            baseline,
+            threads,
+            tuning,
+            entries,
+            earlier,
+            is_out_of_time,
+        };
+        for ran in runs {
+            ledger.note(
+                &plain,
+                Candidate { wall_s: Some(ran.wall_s), was_best: true, ..Candidate::default() },
+                ran.sampled,
+            );
+        }
+        Ok(ledger)
+    }
+
+    pub fn profiles(&self, recipe: &Recipe) -> Vec<Profile<'_>> {
+        self.runs(recipe).iter().map(StoredRun::profile).collect()
+    }
+
+    /// Those that were sampled.
+    pub fn runs(&self, recipe: &Recipe) -> &[StoredRun] {
+        self.entries.get(recipe).map_or(&[], |entry| &entry.runs)
+    }
+
+    /// `None` if it fails.
+    pub fn build(&mut self, recipe: &Recipe) -> anyhow::Result<Option<Built>> {
+        Ok(self.bench.build(recipe, Some(2 * PATIENCE * self.built.wall + 6 * GRACE))?.ok())
+    }
+
+    pub fn run_limit(&self) -> Duration {
+        PATIENCE * Duration::from_secs_f64(self.tuning.baseline_s) + GRACE
+    }
+
+    /// The winner of a search is biased upward, so its figure comes from new runs, in turns with the other's.
+    /// `None` unless the second is surely faster.
+    pub fn confirm(&mut self, recipes: [&Recipe; 2]) -> anyhow::Result<Option<Speedup>> {
+        self.progress.step(&format!("Confirming {}", recipes[1].name()));
+        let mut pairs = Vec::new();
+        loop {
+            let mut times = [0.0; 2];
+            for turn in [pairs.len() % 2, 1 - pairs.len() % 2] {
+                let Some(wall_s) = self.measure(recipes[turn], false)? else { return Ok(None) };
+                times[turn] = wall_s;
+            }
+            pairs.push(times);
+            if pairs.len() < PAIRS[0] {
+                continue;
+            }
+            let [speedup_low, speedup, speedup_high] = paired_ratio(&pairs);
+            // Looking again and again would let noise through, so stopping early takes more than the end does.
+            let is_settled = speedup < LEAST_GAIN || speedup_low >= LEAST_GAIN && speedup_high <= NARROW * speedup;
+            if is_settled || pairs.len() >= PAIRS[1] || !self.has_time_for(2) {
+                let is_sure = speedup_low > 1.0 && speedup >= LEAST_GAIN;
+                return Ok(is_sure.then_some(Speedup { speedup, speedup_low, speedup_high, pairs: pairs.len() }));
+            }
+        }
+    }
+
+    /// For one more candidate, and then for the confirming runs.
+    pub fn has_time(&mut self) -> bool {
+        let has_time = self.has_time_for(1 + 2 * PAIRS[0]);
+        self.is_out_of_time |= !has_time;
+        has_time
+    }
+
+    pub fn is_stopped(&mut self) -> bool {
+        self.bench.signals.stop_request().is_some()
+    }
+
+    pub fn save(&mut self) -> anyhow::Result<()> {
+        self.tuning.runs = self.bench.runs;
+        Ok(self.tuning.write(self.folder, &crate::report::tuning::page(&self.tuning))?)
+    }
+
+    fn has_time_for(&mut self, runs: usize) -> bool {
+        let needed =
+            self.started.elapsed() + self.built.wall + Duration::from_secs_f64(runs as f64 * self.tuning.baseline_s);
+        self.options.budget.is_none_or(|budget| needed <= budget) && !self.is_stopped()
+    }
+
+    /// Builds it if need be, and runs it once. `None` unless that went right.
+    fn measure(&mut self, recipe: &Recipe, samples: bool) -> anyhow::Result<Option<f64>> {
+        let Some(built) = self.build(recipe)? else {
+            self.note(recipe, Candidate::failed(Status::BuildFailed, "the build failed"), None);
+            return Ok(None);
+        };
+        if self.is_stopped() {
+            return Ok(None);
+        }
+        let ran = self.bench.run(recipe, &built, Some(self.run_limit()), samples)?;
+        let found = self.judge(recipe, &ran);
+        let wall_s = found.wall_s.filter(|_| found.status == Status::Ok);
+        // A run without samples is a little faster, and would not compare with the others.
+        if samples || wall_s.is_none() {
+            self.note(recipe, found, ran.sampled);
+        }
+        Ok(wall_s.filter(|_| !self.is_stopped()))
+    }
+
+    fn judge(&self, recipe: &Recipe, ran: &Ran) -> Candidate {
+        let given = recipe.variables().find(|(name, _)| *name == THREADS).and_then(|(_, count)| count.parse().ok());
+        let difference =
+            || self.baseline.difference(&ran.results, self.options.tolerance, self.threads.zip(given).map(Into::into));
+        let wrong =
+            |problem: &str| Candidate { wall_s: Some(ran.wall_s), ..Candidate::failed(Status::WrongOutput, problem) };
+        if ran.wall_s >= self.run_limit().as_secs_f64() {
+            Candidate::failed(Status::TimedOut, &stopped_after(self.run_limit()))
+        } else if ran.status != 0 {
+            Candidate::failed(Status::Crashed, &format!("it ended with status {}", ran.status))
+        } else if let Some(found) = difference() {
+            Candidate { needed_tolerance: found.needed_tolerance, ..wrong(&found.description) }
+        } else if !ran.passes_check {
+            wrong("the --check command failed")
+        } else {
+            Candidate { wall_s: Some(ran.wall_s), ..Candidate::default() }
+        }
+    }
+
+    /// A recipe that went wrong once stays wrong. It is not its fault if the user's interrupt has ended it.
+    fn note(&mut self, recipe: &Recipe, found: Candidate, sampled: Option<StoredRun>) {
+        if self.is_stopped() {
+            return;
+        }
+        let (found, candidates) = (Candidate { name: recipe.name(), ..found }, &mut self.tuning.candidates);
+        let entry = self.entries.entry(recipe.clone()).or_insert_with(|| {
+            candidates.push(found.clone());
+            let known = Known { status: found.status, times: Vec::new(), by_file: FileTimes::new() };
+            Entry { index: candidates.len() - 1, known, runs: Vec::new() }
+        });
+        let (shown, known) = (&mut candidates[entry.index], &mut entry.known);
+        if found.wall_s.is_some_and(|wall_s| known.times.iter().all(|&other| wall_s < other)) {
+            shown.wall_s = found.wall_s;
+            known.by_file = sampled.as_ref().map(|run| file_times(&run.profile(), &self.built)).unwrap_or_default();
+        }
+        known.times.extend(found.wall_s);
+        entry.runs.extend(sampled);
+        if known.status == Status::Ok && found.status != Status::Ok {
+            (known.status, *shown) = (found.status, found);
+        }
+    }
+
+    /// Returns whether an earlier part of the search has found that it loses.
+    fn recall(&mut self, recipe: &Recipe) -> bool {
+        let found = self.earlier.remove(&recipe.name());
+        found.map(|found| self.note(recipe, found, None)).is_some()
+    }
+}
+
+impl Trials for Ledger<'_> {
+    fn run(&mut self, recipe: &Recipe) -> anyhow::Result<()> {
+        if !self.recall(recipe) && self.has_time() {
+            self.measure(recipe, true)?;
+        }
+        Ok(())
+    }
+
+    fn train(&mut self, instrumented: &Recipe, guided: &Recipe) -> anyhow::Result<bool> {
+        if self.recall(guided) || !self.has_time() {
+            return Ok(false);
+        }
+        let built = self.build(instrumented)?;
+        let name =
+            guided.0.iter().find_map(|change| if let Change::Guided(_, files) = change { Some(files) } else { None });
+        let source = built
+            .as_ref()
+            .and_then(|built| built.sources.iter().find(|(file, _)| name.is_some_and(|files| files.has(file))));
+        let has_profile = match built.as_ref().zip(source) {
+            Some((built, (_, source))) => self.bench.train(instrumented, built, 4 * self.run_limit(), source)?,
+            None => false,
+        };
+        if !has_profile {
+            self.note(
+                guided,
+                Candidate::failed(Status::BuildFailed, "the build with -fprofile-generate gave no profile"),
+                None,
+            );
+        }
+        self.bench.forget(instrumented);
+        Ok(has_profile)
+    }
+
+    fn known(&self, recipe: &Recipe) -> Option<&Known> {
+        self.entries.get(recipe).map(|entry| &entry.known)
+    }
+
+    fn settle(&mut self, recipe: &Recipe, best: &Recipe) -> anyhow::Result<()> {
+        let Some(entry) = self.entries.get(recipe) else { return Ok(()) };
+        let so_far = gain(self, [&Recipe::default(), best]).unwrap_or(1.0);
+        let tried = &mut self.tuning.candidates[entry.index];
+        tried.was_best |= recipe == best;
+        let result = tried.problem.clone().or(tried.wall_s.map(|wall_s| format!("{wall_s:.3} s"))).unwrap_or_default();
+        self.progress.step(&format!("{}: {result}. Best so far ~{so_far:.2}x", tried.name));
+        if recipe.changes_the_build() && recipe.of_the_build() != best.of_the_build() {
+            self.bench.forget(recipe);
+        }
+        self.save()
+    }
+}
+
+fn ensure_not_stopped(bench: &mut Bench) -> anyhow::Result<()> {
+    match bench.signals.stop_request() {
+        Some(signal) => bail!("interrupted by {signal}"),
+        None => Ok(()),
+    }
+}

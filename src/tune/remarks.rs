@@ -1,0 +1,149 @@
+//! The compiler's own reason for each hot loop that stays scalar.
+
+use std::ops::RangeInclusive;
+
+use super::built::Built;
+use super::evidence::unit;
+use crate::advise::Advice;
+use crate::anatomy::{LoopAnalysis, Role};
+use crate::binary::LoopSource;
+use crate::profile::{Function, Loop, Profile};
+use crate::report::base_name;
+use crate::store::ScalarLoop;
+
+/// Of the wall time.
+const LEAST_SHARE: f64 = 0.03;
+
+/// Words of gcc's and clang's remarks, and what they mean. The first that fits counts.
+const MEANINGS: [(&[&str], &str); 9] = [
+    (&["clobbers memory", "call instruction", "library call", "function call"], "it calls a function"),
+    (
+        &["number of iterations", "number of loop iterations", "early exit", "latch block"],
+        "its trip count is not known when it starts",
+    ),
+    (&["control flow", "switch statement"], "it has a branch"),
+    (&["reorder floating-point", "unsafe fp math"], "it may not take the sum in another order"),
+    (&["unsupported use", "identified as reduction", "phi"], "one iteration hands a value to the next"),
+    (&["alias", "array bounds", "reorder memory"], "its arrays may overlap"),
+    (&["dependen"], "an iteration may use what another writes"),
+    (
+        &["access pattern", "gather", "scatter", "data ref", "strided", "no vectype"],
+        "it cannot load or store the data as vectors",
+    ),
+    (&["cost", "profitable", "beneficial"], "it expects no gain"),
+];
+
+/// An innermost loop of a file that the build compiles, with enough time to matter.
+pub struct HotLoop<'a> {
+    pub function: &'a Function<'a>,
+    pub row: &'a Loop,
+    pub source: &'a LoopSource,
+    pub analysis: &'a LoopAnalysis,
+}
+
+impl HotLoop<'_> {
+    /// Hottest first, and one for each source loop.
+    pub fn all<'a>(profile: &'a Profile, advice: &'a Advice, built: &Built) -> Vec<HotLoop<'a>> {
+        let mut all = Vec::<HotLoop>::new();
+        for (function, index) in profile.hot_loops() {
+            let (function, row) = (&profile.functions[function], &profile.functions[function].loops[index]);
+            let (Some(source), Some(analysis)) = (&row.shape.source, advice.analysis(row)) else { continue };
+            let is_wanted = row.metrics.exclusive_wall_s >= LEAST_SHARE * profile.wall_s
+                && unit(function).is_some_and(|name| built.sources.contains_key(name))
+                && function.loops.iter().all(|other| other.shape.parent != Some(index))
+                && !matches!(analysis.anatomy.role, Role::Peel | Role::Remainder)
+                && all
+                    .iter()
+                    .all(|other| (&other.source.file, other.source.first_line) != (&source.file, source.first_line));
+            all.extend(is_wanted.then_some(HotLoop { function, row, source, analysis }));
+        }
+        all
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.analysis.anatomy.lanes == Some(1)
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", base_name(&self.source.file), self.source.first_line)
+    }
+}
+
+pub fn scalar_loops(loops: &[HotLoop], wall_s: f64, remarks: &str) -> Vec<ScalarLoop> {
+    let describe = |hot: &HotLoop| ScalarLoop {
+        function: hot.source.owner.clone(),
+        place: hot.place(),
+        wall_pct: 100.0 * hot.row.metrics.exclusive_wall_s / wall_s,
+        reason: match hot.analysis.anatomy.role {
+            Role::Fallback => Some(
+                "The compiler made a vector version too, which is skipped when arrays overlap or the loop is short."
+                    .to_owned(),
+            ),
+            _ => reason(remarks, base_name(&hot.source.file), hot.source.first_line..=hot.source.last_line),
+        },
+    };
+    loops.iter().filter(|hot| hot.is_scalar()).map(describe).collect()
+}
+
+/// As `a.c:9:27: missed: not vectorized: …` of gcc's and `a.c:9:27: remark: … [-Rpass…]` of clang's.
+fn parse(line: &str) -> Option<(&str, u32, &str)> {
+    let (place, text) = line.split_once(": missed: ").or_else(|| line.split_once(": remark: "))?;
+    let mut parts = place.rsplitn(3, ':').skip(1);
+    let (number, file) = (parts.next()?.parse().ok()?, parts.next()?);
+    Some((base_name(file), number, text.split(" [-Rpass").next()?.trim()))
+}
+
+/// A sentence. gcc names the loop in one remark, and gives its reason in the next, at a statement that may be inlined.
+fn reason(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<String> {
+    let (mut follows_its_name, mut first_call) = (false, None);
+    for (name, number, text) in remarks.lines().filter_map(parse) {
+        let is_here = name == file && lines.contains(&number);
+        match text {
+            "couldn't vectorize loop" => follows_its_name = is_here,
+            "loop not vectorized" => {}
+            _ if text.contains("nested loop") || text.contains("outer") => follows_its_name = false,
+            _ if follows_its_name => return Some(sentence("gcc", text)),
+            _ if is_here && text.starts_with("statement clobbers memory") => _ = first_call.get_or_insert(text),
+            _ if is_here && (text.starts_with("loop not vectorized") || text.contains("vectorization is not")) => {
+                return Some(sentence("clang", text));
+            }
+            _ => {}
+        }
+    }
+    first_call.map(|text| sentence("gcc", text))
+}
+
+fn sentence(compiler: &str, text: &str) -> String {
+    let text = text.split_once("not vectorized:").map_or(text, |(_, reason)| reason);
+    // What follows is the compiler's intermediate code, or its advice.
+    let words = text.split([':', ';']).next().unwrap_or(text).split(". ").next().unwrap_or(text);
+    let words = words.split(" *").next().unwrap_or(words).trim().trim_end_matches('.');
+    let fits = |(signs, _): &&(&[&str], &str)| signs.iter().any(|sign| words.to_lowercase().contains(sign));
+    match MEANINGS.iter().find(fits) {
+        Some((_, meaning)) => format!("{compiler} made no vectors because {meaning} (\"{words}\")."),
+        None => format!("{compiler} made no vectors, and says: \"{words}\"."),
+    }
+}
+
+#[test]
+fn a_loop_gets_the_remark_at_its_own_lines_in_plain_words() {
+    let remarks = "\
+src/a.c:4:23: missed: couldn't vectorize loop
+src/a.c:4:23: missed: not vectorized: multiple nested loops.
+src/a.c:5:27: missed: couldn't vectorize loop
+src/a.h:2:10: missed: not vectorized: no vectype for stmt: _4 = *_3;
+src/a.c:9:27: missed: couldn't vectorize loop
+src/a.c:9:27: missed: not vectorized: control flow in loop.
+b.c:9:5: remark: loop not vectorized [-Rpass-missed=loop-vectorize]
+b.c:10:13: remark: loop not vectorized: cannot prove it is safe to reorder floating-point operations; allow it [-Rpass-analysis=loop-vectorize]";
+    let of = |file, lines| reason(remarks, file, lines);
+    assert!(of("a.c", 4..=6).is_some_and(|text| text.ends_with("as vectors (\"no vectype for stmt\").")));
+    assert_eq!(
+        of("a.c", 9..=11).as_deref(),
+        Some("gcc made no vectors because it has a branch (\"control flow in loop\").")
+    );
+    assert!(
+        of("b.c", 9..=10).is_some_and(|text| text.starts_with("clang made no vectors because it may not take the sum"))
+    );
+    assert_eq!(of("b.c", 4..=6), None);
+}

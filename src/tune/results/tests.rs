@@ -1,0 +1,77 @@
+use super::*;
+
+fn printed(text: &str) -> Results {
+    [("the output".to_owned(), Content::Text(text.to_owned()))].into()
+}
+
+fn needed(baseline: &[&str], candidate: &str) -> Option<Option<f64>> {
+    let baseline = Baseline::of(&Vec::from_iter(baseline.iter().map(|text| printed(text))));
+    baseline.difference(&printed(candidate), 1e-9, Some([2, 1])).map(|found| found.needed_tolerance)
+}
+
+#[test]
+fn numbers_must_agree_within_the_tolerance_and_all_else_exactly() {
+    let baseline = ["energy=1.0000000000D+00, steps 12"; 2];
+    assert_eq!(needed(&baseline, "energy=1.0000000001D+00,   steps 12"), None);
+    assert!(
+        needed(&baseline, "energy=1.001D+00, steps 12").flatten().is_some_and(|needed| (needed - 1e-3).abs() < 1e-5)
+    );
+    for wrong in
+        ["energy=nan, steps 12", "energy=1.0D+00, steps 13", "energy=1.0D+00", "energy=1.0D+00, steps 12\nmore"]
+    {
+        assert_eq!(needed(&baseline, wrong), Some(None), "{wrong}");
+    }
+    assert_eq!(needed(&["18446744073709551614"; 2], "18446744073709551615"), Some(None));
+}
+
+#[test]
+fn a_faster_run_may_print_other_times_even_where_the_baselines_agreed_by_chance() {
+    let baseline =
+        ["12:00:01 sum 0.123456789 5.31 (20 %)\ntook 1.2 s", "12:00:03 sum 0.123456789 5.47 (20 %)\ntook 1.2 s"];
+    assert_eq!(needed(&baseline, "12:01:09 sum 0.123456789 1.02 (4 %)\ntook 0.3 s"), None);
+    assert!(needed(&baseline, "12:01:09 sum 0.123457 1.02 (4 %)\ntook 0.3 s").is_some());
+    assert_eq!(needed(&["Thu 02:07:41 sum 3"; 2], "Thu 02:08:05 sum 3"), None);
+    assert!(needed(&["time 0.123456789"; 2], "time 0.123457").is_some());
+}
+
+#[test]
+fn times_alone_are_nothing_to_compare() {
+    let has = |runs: [&str; 2]| Baseline::of(&runs.map(printed)).has_anything_to_compare();
+    assert_eq!(
+        [has(["", ""]), has(["done in 1.2 s"; 2]), has(["0.51", "0.53"]), has(["sum 3.5"; 2])],
+        [false, false, false, true]
+    );
+}
+
+#[test]
+fn a_figure_is_a_time_if_another_in_its_column_or_under_its_label_varies() {
+    let text = |force: f64, share: f64, calls: u32| {
+        format!("force 101 {force} {force}\nreduce {calls} 0.0000 {share}\nShare: {force}\nShare: {share}")
+    };
+    let (first, second) = (text(1.31, 0.01, 39), text(1.35, 0.01, 39));
+    assert_eq!(needed(&[&first, &second], &text(0.4, 0.03, 39)), None);
+    assert_eq!(needed(&[&first, &second], &text(0.4, 0.03, 38)), Some(None));
+}
+
+#[test]
+fn a_short_result_beside_a_time_is_still_compared() {
+    let baseline =
+        ["Time step 5: residual 1.25e-5 time 0.31 s error 0.5", "Time step 5: residual 1.25e-5 time 0.33 s error 0.5"];
+    assert_eq!(needed(&baseline, "Time step 5: residual 1.25e-5 time 0.1 s error 0.5"), None);
+    assert!(needed(&baseline, "Time step 5: residual 1.26e-5 time 0.1 s error 0.5").is_some());
+    assert!(needed(&baseline, "Time step 5: residual 1.25e-5 time 0.1 s error 0.6").is_some());
+    assert!(needed(&["sum 1.25\ntime 0.31", "sum 1.25\ntime 0.33"], "sum 1.26\ntime 0.1").is_some());
+}
+
+#[test]
+fn a_result_whose_last_digits_vary_is_held_to_that_much() {
+    let baseline = ["sum 1.00000010", "sum 1.00000020"];
+    assert_eq!(needed(&baseline, "sum 1.00000050"), None);
+    assert!(needed(&baseline, "sum 1.00100000").is_some());
+}
+
+#[test]
+fn a_program_may_print_the_number_of_threads_that_it_was_given() {
+    assert_eq!(needed(&["Threads: 2"; 2], "Threads: 1"), None);
+    assert_eq!(needed(&["Roots: 2"; 2], "Roots: 1"), Some(None));
+}
