@@ -126,6 +126,10 @@ fn a_set_uid_program_keeps_its_privileges_under_ptrace_and_is_not_counted_withou
     let commands = ["./id -u", "sh -c './id -g; [ $(id -u) != 1 ] && echo own'"];
     let script = commands.map(|command| format!("./loopscope run --sampler ptrace -- {command}")).join("\n");
     assert_eq!(as_ordinary_user(&bench, &script).stdout, "1\n1\nown\n");
+    bench.shell(
+        "cp \"$(command -v id)\" hidden; $([ $(id -u) = 0 ] || echo sudo) sh -c 'chown 1:1 hidden; chmod 6111 hidden'",
+    );
+    assert_eq!(as_ordinary_user(&bench, &script.replace("./id", "./hidden")).stdout, "1\n1\nown\n");
     let counted = as_ordinary_user(&bench, "./loopscope run --count -- sh -c './transfers none; ./id -u'");
     assert!(counted.stdout == "1\n" && counted.stderr.contains("without its set-uid rights"), "{counted:?}");
 }

@@ -31,6 +31,7 @@ pub const ABI: Abi = Abi {
     perf_registers: PerfRegisters { program_counter: 32, for_unwinding: 0b1111 << 29 },
     address_mask: (1 << 48) - 1,
     calls: CallNumbers {
+        access: 48,
         sendfile: 71,
         renameat: 38,
         io_pgetevents: 292,

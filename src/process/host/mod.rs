@@ -79,6 +79,8 @@ pub struct PerfRegisters {
 
 /// The system calls that the libc crate lacks on some architecture. `None` where the kernel does too.
 pub struct CallNumbers {
+    /// What the C library's `access` calls.
+    pub access: i64,
     pub sendfile: i64,
     pub renameat: i64,
     pub io_pgetevents: i64,

@@ -36,6 +36,7 @@ pub const ABI: Abi = Abi {
     perf_registers: PerfRegisters { program_counter: 8, for_unwinding: 0b111 << 6 },
     address_mask: u64::MAX,
     calls: CallNumbers {
+        access: 21,
         sendfile: 40,
         renameat: 264,
         io_pgetevents: 333,

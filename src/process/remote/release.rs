@@ -16,6 +16,12 @@ use crate::process::{ABI, Registers, Tracee};
 /// In the names of the shared runtimes that have LeakSanitizer: GCC's and Clang's.
 const RUNTIMES: [&str; 4] = ["libasan.so", "liblsan.so", "libhwasan.so", "libclang_rt."];
 
+/// What a C library begins with. Each can be made twice.
+const FIRST_CALLS: [i64; 5] =
+    [ABI.calls.access, libc::SYS_brk, libc::SYS_fcntl, libc::SYS_mmap, libc::SYS_set_tid_address];
+
+const ROBUST_LIST_BYTES: u64 = 24;
+
 impl Tracee {
     /// Whether its system calls must be watched for [`Registers::begins_leak_check`].
     pub fn has_leak_sanitizer(self) -> bool {
@@ -69,6 +75,44 @@ impl Tracee {
         memory.write_all_at(ABI.execute, registers.program_counter())?;
         self.set_registers(&registers)?;
         self.detach(0)
+    }
+
+    /// The same for a file that we may not read. Its process hides its memory, and also whether it lacks privileges.
+    /// So this uses registers alone, and the system call instruction of the C library's first call.
+    pub fn execute_hidden_untraced(self) -> io::Result<()> {
+        let (stack, blocked) = (self.registers()?.stack_pointer(), self.blocked_signals()?);
+        let arguments = std::fs::read(self.proc("cmdline"))?.iter().filter(|&&byte| byte == 0).count() as u64;
+        self.block_signals(u64::MAX)?;
+        let prepared = self.prepare_hidden_exec([stack + 8, stack + 8 * (arguments + 2)]);
+        self.block_signals(blocked).and(prepared)?;
+        self.detach(0)
+    }
+
+    fn prepare_hidden_exec(self, [arguments, variables]: [u64; 2]) -> io::Result<()> {
+        // To the end of the exec, and to the start of the first call.
+        (0..2).try_for_each(|_| self.run_to_system_call())?;
+        if !FIRST_CALLS.contains(&self.registers()?.call_in_progress().0) {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        self.run_to_system_call()?;
+        let mut registers = self.registers()?;
+        let (instruction, room) = (registers.program_counter() - ABI.call_length, libc::PATH_MAX as u64);
+        let call = |number, arguments: &[u64]| self.call(instruction, number, arguments);
+        let (rights, kind) =
+            ((libc::PROT_READ | libc::PROT_WRITE) as u64, (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u64);
+        let link = call(libc::SYS_mmap, &[0, 2 * room, rights, kind, u64::MAX, 0])?;
+        let (path, unused, here) = (link + room, link + 16, libc::AT_FDCWD as u64);
+        // The kernel keeps any word as the address of the robust list, and stores it where it is asked to.
+        for (word, place) in [(*b"/proc/se", link), (*b"lf/exe\0\0", link + 8)] {
+            call(libc::SYS_set_robust_list, &[u64::from_le_bytes(word), ROBUST_LIST_BYTES])?;
+            call(libc::SYS_get_robust_list, &[0, place, unused])?;
+        }
+        call(libc::SYS_readlinkat, &[here, link, path, room - 1])?;
+        // The file may have been removed.
+        call(libc::SYS_faccessat, &[here, path, libc::X_OK as u64])?;
+        registers.jump(instruction);
+        registers.prepare_call(libc::SYS_execve, &[path, arguments, variables]);
+        self.set_registers(&registers)
     }
 }
 

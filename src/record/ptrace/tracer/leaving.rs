@@ -62,7 +62,10 @@ impl Tracer {
 
     /// At the end of an exec. Returns whether the process was let go.
     pub(super) fn restore_privileges(&mut self, tracee: Tracee) -> bool {
-        let is_free = tracee.execute_untraced().is_ok();
+        let is_free = match tracee.memory() {
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => tracee.execute_hidden_untraced().is_ok(),
+            _ => tracee.lacks_privileges(tracee.0) && tracee.execute_untraced().is_ok(),
+        };
         if is_free {
             self.remove(tracee);
             self.forget(tracee);

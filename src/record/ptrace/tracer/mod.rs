@@ -179,7 +179,7 @@ impl Tracer {
         let has_begun = !self.code.is_empty();
         if stop == Stop::Executed {
             self.executed(tracee);
-            if tracee.lacks_privileges(tracee.0) && self.restore_privileges(tracee) {
+            if self.restore_privileges(tracee) {
                 return Ok(());
             }
         } else if has_begun && !self.threads.contains_key(&tracee) {
