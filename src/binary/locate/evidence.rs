@@ -67,7 +67,8 @@ impl<'a> Evidence<'a> {
         let arch = self.view.function.arch;
         let effect = arch.effect(instruction.address, self.view.function.code.bytes_of(instruction));
         let is_local = effect.on_stack || effect.addresses == 1 << arch.properties().frame_pointer;
-        Effect { stores: effect.stores && !is_local, ..*effect }
+        let work = if effect.stores && is_local { Work::None } else { effect.work };
+        Effect { stores: effect.stores && !is_local, work, ..*effect }
     }
 
     pub fn stores(&self, instruction: usize) -> bool {

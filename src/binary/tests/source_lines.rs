@@ -54,6 +54,11 @@ fn c_loops_stand_at_their_own_lines_at_every_level() {
 }
 
 #[test]
+fn spills_without_a_line_do_not_move_an_inlined_loop_to_its_caller() {
+    check("cc -O3 -shared -fPIC", "spills.c", "spills.c");
+}
+
+#[test]
 fn rust_iterators_stand_at_the_users_line() {
     check("rustc -O", "loops.rs", "loops.rs");
 }
