@@ -84,6 +84,36 @@ impl Footprint {
         let (once, twice, samples) = (seen_in(1), seen_in(2), f64::from(all.bursts));
         let unseen = (samples - 1.0) / samples * once * (once - 1.0).max(0.0) / (2.0 * (twice + 1.0));
         let estimate = (during().count() as f64 + unseen) * f64::from(self.level).exp2();
-        (estimate as u64).min(self.spans.iter().map(|span| span.1 - span.0 + 1).sum())
+        (estimate as u64).min(self.likely_extent(self.spans.iter().map(|span| span.1 - span.0 + 1).sum()))
+    }
+
+    /// A few bursts at random places of an array reach only a part of the way to its ends.
+    fn likely_extent(&self, seen: u64) -> u64 {
+        let bursts = u64::from(self.samples().max(2));
+        seen * (bursts + 1) / (bursts - 1)
+    }
+
+    /// The most that these accesses touch together. It bounds the footprint of their loop, whose own span also has
+    /// all that lies between their arrays.
+    pub fn most_of<'a>(accesses: impl Iterator<Item = &'a Self>) -> u64 {
+        let range = |access: &Self| access.spans.iter().copied().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let mut all = Vec::from_iter(accesses.filter_map(|access| Some((range(access)?, access))));
+        all.sort_unstable_by_key(|(range, _)| *range);
+        // Accesses whose ranges overlap are in one array.
+        let mut arrays = Vec::<((u64, u64), Vec<&Self>)>::new();
+        for ((start, end), access) in all {
+            match arrays.last_mut().filter(|(range, _)| start <= range.1) {
+                Some((range, members)) => {
+                    range.1 = range.1.max(end);
+                    members.push(access);
+                }
+                None => arrays.push(((start, end), vec![access])),
+            }
+        }
+        let of_array = |((start, end), members): &((u64, u64), Vec<&Self>)| {
+            let extents = members.iter().map(|access| access.likely_extent(end - start + 1));
+            extents.fold(members.iter().map(|access| access.lines()).sum(), u64::min)
+        };
+        arrays.iter().map(of_array).sum()
     }
 }

@@ -1,6 +1,6 @@
 //! Runs each burst through the analyses, and sums what they find by instruction.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -36,6 +36,9 @@ struct Process {
     /// By probe, and by loop.
     of_probes: Vec<Footprint>,
     of_loops: Vec<Footprint>,
+    /// Pairs of a loop and a probe that ran within it, and by probe the innermost loop of its last pair.
+    within: BTreeSet<(usize, usize)>,
+    last_loops: Vec<Option<usize>>,
     all: Footprint,
     peers: Peers,
 }
@@ -92,6 +95,7 @@ impl Replay {
         let (numbers, uses) = self.number_lines(&burst.records);
         let process = self.processes.entry(burst.process).or_insert_with(Process::new);
         process.of_probes.resize_with(self.table.probes.len(), || Footprint::new(SAMPLED_LINES));
+        process.last_loops = vec![None; self.table.probes.len()];
         process.of_loops.resize_with(self.iterations.len(), || Footprint::new(SAMPLED_LINES));
         self.lines.addresses.iter().for_each(|&line| process.all.add(line, lines::scramble(line), self.bursts));
         let is_shared = process.peers.compare(burst.thread, burst.at, &self.lines.addresses, &uses);
@@ -212,7 +216,7 @@ impl Replay {
             }
         }
         for (number, traced) in (self.table.first_loops[function]..).zip(&map.loops) {
-            let footprint_bytes = bytes(&|process| process.of_loops.get(number).map(Footprint::lines));
+            let footprint_bytes = bytes(&|process| process.lines_of_loop(number));
             let of_processes = self.processes.values().filter_map(|process| process.of_loops.get(number));
             let (iterations, bursts) =
                 (self.iterations[number], of_processes.map(Footprint::samples).max().unwrap_or(0));
@@ -234,13 +238,23 @@ impl Replay {
 impl Process {
     fn new() -> Self {
         let all = Footprint::new(SAMPLED_LINES_OF_PROCESS);
-        Self { of_probes: Vec::new(), of_loops: Vec::new(), all, peers: Peers::default() }
+        let (of_probes, of_loops, within, last_loops, peers) = Default::default();
+        Self { of_probes, of_loops, within, last_loops, all, peers }
     }
 
     fn add_line(&mut self, probe: usize, path: &Path, line: u64, burst: u32) {
         let hash = lines::scramble(line);
         self.of_probes[probe].add(line, hash, burst);
         path.loops.iter().for_each(|running| self.of_loops[running.number].add(line, hash, burst));
+        let innermost = path.loops.last().map(|running| running.number);
+        if std::mem::replace(&mut self.last_loops[probe], innermost) != innermost {
+            self.within.extend(path.loops.iter().map(|running| (running.number, probe)));
+        }
+    }
+
+    fn lines_of_loop(&self, number: usize) -> Option<u64> {
+        let accesses = self.within.range((number, 0)..(number + 1, 0)).map(|&(_, probe)| &self.of_probes[probe]);
+        Some(self.of_loops.get(number)?.lines().min(Footprint::most_of(accesses)))
     }
 }
 

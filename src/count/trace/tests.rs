@@ -149,3 +149,17 @@ fn a_line_is_falsely_shared_only_if_another_thread_writes_other_bytes_of_it() {
     );
     assert_eq!([shared(2, 64).0, shared(1, 8).0], [true, false]);
 }
+
+#[test]
+fn the_footprint_of_two_sweeps_has_nothing_of_what_lies_between_their_arrays() {
+    let (bytes, gap) = (4 << 20, 400 << 20);
+    let found = replayed([1, 2, 3, 4].map(|fifth| {
+        let at = move |j: u64| fifth * bytes / 5 + 64 * j;
+        (1, burst(1, 1000, |_, j| (at(j), gap + at(j), true)))
+    }));
+    for (found, truth) in
+        [(found.accesses[&LOAD].footprint_bytes, bytes), (found.loops[&LOAD].footprint_bytes, 2 * bytes)]
+    {
+        assert!((0.8..1.2).contains(&(found as f64 / truth as f64)), "{found} for {truth}");
+    }
+}
