@@ -79,6 +79,25 @@ impl LoopInstruction {
 }
 
 impl Body {
+    /// SSE has no register for two floats, so a loop of such pairs computes on four lanes and uses two.
+    /// Call it once it is known which accesses stay in one place.
+    pub(super) fn narrow_half_vectors(&mut self) {
+        const HALF: u32 = 8;
+        let all = || self.instructions.iter().filter(|instruction| instruction.is_data());
+        let moved = || all().filter(|instruction| !instruction.stays).filter_map(|found| found.operation.access);
+        let is_on_floats =
+            |found: &LoopInstruction| found.is_packed() && (found.operation.bytes, found.operation.element) == (16, 4);
+        let is_half = all().any(|found| found.kind().is_float_arithmetic())
+            && all().all(|found| found.operation.access.is_some() && found.kind() == Kind::Copy || is_on_floats(found))
+            && all().all(|found| found.kind() != Kind::Shuffle)
+            && moved().next().is_some()
+            && moved().all(|access| access.bytes == HALF);
+        for found in self.instructions.iter_mut().filter(|found| is_half && found.is_data() && !found.stays) {
+            let operation = Rc::make_mut(&mut found.operation);
+            (operation.lanes, operation.bytes, operation.element) = (Lanes::Many, HALF, 4);
+        }
+    }
+
     pub fn of(
         structure: &Structure,
         index: usize,

@@ -37,6 +37,8 @@ const OF_A_STORE: f64 = 0.25;
 
 /// Other cores use the last cache too, so data of more than this share of it may come from memory.
 const SURELY_CACHED: f64 = 0.125;
+/// The same for data that is swept so quickly that each line is used again soon.
+const SURELY_STREAMED_FROM_CACHE: f64 = 0.5;
 
 /// A loop can be this far above the roof of the level that holds most of its data.
 const TOLERANCE: f64 = 1.3;
@@ -136,14 +138,16 @@ impl Facts<'_> {
         // The footprints are estimates, and the last cache is shared. The measured time says which level it was.
         let could_be = |bytes: f64| Some(at(2, bytes)).filter(|&need| need <= TOLERANCE * cycles);
         let unsure = could_be(far).filter(|&need| {
-            self.may_leave_the_last_cache(observed) && cycles > 2.0 * cache && (cache..cycles).contains(&need)
+            let may_be_evicted = self.exceeds(observed, SURELY_STREAMED_FROM_CACHE);
+            may_be_evicted && cycles > 2.0 * cache && (cache..cycles).contains(&need)
         });
         let memory = unsure.or(could_be(farthest)).unwrap_or(0.0);
         vec![(Cause::MemoryBandwidth, memory.min(cycles)), (Cause::CacheBandwidth, cache.min(cycles))]
     }
 
-    fn may_leave_the_last_cache(&self, observed: &Observed) -> bool {
-        observed.footprint_bytes.is_none_or(|bytes| bytes as f64 > SURELY_CACHED * self.roofs.last_cache_bytes)
+    /// Whether its data may be more than this share of the last cache.
+    fn exceeds(&self, observed: &Observed, share: f64) -> bool {
+        observed.footprint_bytes.is_none_or(|bytes| bytes as f64 > share * self.roofs.last_cache_bytes)
     }
 
     /// In an iteration. The CPU's own counter knows its predictor better than the model does.
@@ -166,7 +170,7 @@ impl Facts<'_> {
         let is_chase = self.code.chases_pointers();
         for level in 0..sum.served.len() {
             let [likely, _] = UNPREFETCHED[level];
-            let [_, most] = UNPREFETCHED[level + usize::from(level == 1 && self.may_leave_the_last_cache(observed))];
+            let [_, most] = UNPREFETCHED[level + usize::from(level == 1 && self.exceeds(observed, SURELY_CACHED))];
             let cause = if level == 0 && !is_chase { Cause::CacheBandwidth } else { Cause::MemoryLatency };
             let of_access = |(misses, instruction): (&Misses, &LoopInstruction)| {
                 let Served { unprefetched, conflicts, .. } = misses.served[level];

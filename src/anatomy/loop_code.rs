@@ -134,6 +134,7 @@ impl<'a> Analyser<'a> {
                 structure.arch.properties().has_short_immediates.then(|| constants.entering(index, slot, operations))?
             };
             let traced = induction::trace(&mut body, &mut constant);
+            body.narrow_half_vectors();
             streams = streams::find(&mut body, &traced);
             chains = chains::find(&body, &traced);
             if observed.is_some() {

@@ -96,3 +96,13 @@
         test    %rbx, %rbx
         jne     1b
         finish  list
+
+        function pairs
+# is main lanes 2 unroll 1 width 50 fma 0 paths 1 streams unit:8 unit:8
+1:      movq    (%rsi,%rax,4), %xmm0
+        mulps   %xmm1, %xmm0
+        movlps  %xmm0, (%rdi,%rax,4)
+        add     $2, %rax
+        cmp     %rax, %rdx
+        jne     1b
+        finish  pairs

@@ -98,7 +98,8 @@ pub fn judge_refetched(hot: &HotLoop) -> Option<Diagnosis> {
     // A loop that stays far below one level's roof would stay as far below the next one's.
     let at_roof = |level: usize| hot.roofs.cycles_for(level, observed.sum.beyond(level, |served| served.bytes));
     let now = (0..3).filter_map(at_roof).fold(0.0, f64::max);
-    let (saves, passed) = (saves.min(1.0 - at_roof(0)? / now), array.footprint_bytes? as f64);
+    let (saves, passed) =
+        (saves.min(account.share(&Cause::BANDWIDTH) * (1.0 - at_roof(0)? / now)), array.footprint_bytes? as f64);
     (saves >= 1.0 - 1.0 / WORTHWHILE).then(|| Diagnosis {
         message: format!("The loop fetches {} again in each iteration of {outer}, since it does not fit the L2 cache.", nouns(&[array])),
         evidence: format!(
