@@ -86,7 +86,9 @@ impl Trial<'_> {
     pub fn trace(&mut self, program: &Program, limit: Option<Duration>, path: &Path) -> anyhow::Result<StoredRun> {
         let mut timed = TimedRun::load(path)?;
         let (finished, counts) = self.follow(&with_limit(program, limit), timed.wanted(true)?, None)?;
-        timed.0.run.counts = finished.exit.status.success().then_some(counts);
+        let ending = timed.0.run.recording.ending;
+        let is_whole = ending.is_some_and(|ending| ending.exit_code == finished.exit.status.code());
+        timed.0.run.counts = is_whole.then_some(counts);
         Ok(timed.0)
     }
 

@@ -27,6 +27,8 @@ pub struct Tuning {
     pub is_finished: bool,
     /// How often the program ran.
     pub runs: usize,
+    /// Of the program as it is.
+    pub exit_status: u8,
     /// The fastest run of the program as it is.
     pub baseline_s: f64,
     /// `None` if nothing is surely faster.

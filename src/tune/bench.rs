@@ -142,7 +142,7 @@ impl<'a> Bench<'a> {
                 false => (trial.run(program, limit)?, None),
             };
             let results = outputs::collect(&printed, &changed, has_ranks)?;
-            let check = check.filter(|_| exit.status.success());
+            let check = check.filter(|_| limit.is_none_or(|limit| wall < limit));
             let passes_check =
                 check.map_or(Ok(true), |check| trial.run(&check, None).map(|done| done.exit.status.success()))?;
             let (wall_s, cpu_s, last_words) = (wall.as_secs_f64(), cpu.as_secs_f64(), last_words(&printed[1])?);
@@ -161,9 +161,9 @@ impl<'a> Bench<'a> {
         let (unheard, [training, profile]) =
             (tempfile::tempfile()?, [TRAINING, PROFILE].map(|name| self.scratch.0.join(name)));
         let has_ended = self.in_place(recipe, built, [&unheard; 2], |trial, program| {
-            let Finished { exit, changed, .. } = trial.run(program, Some(limit))?;
+            let Finished { exit, wall, changed, .. } = trial.run(program, Some(limit))?;
             copy_within(&changed, &training, &profile)?;
-            Ok(exit.status.success())
+            Ok(wall < limit && exit.status.code().is_some())
         })?;
         let merge =
             r#""$("$0" -print-prog-name=llvm-profdata)" merge -o default.profdata ./*.profraw && rm ./*.profraw"#;

@@ -133,10 +133,7 @@ impl Candidates {
             let names = Vec::from_iter(self.lacking(flags).into_iter().filter(fits));
             (applies && !names.is_empty()).then(|| Change::Flags(flags, Files::Only(names.into_iter().collect())))
         };
-        let flushes = self.can_compare && self.evidence.signs.is_some() && shows(Sign::HasSubnormals);
-        let flush =
-            flushes.then(|| Change::Flags("-funsafe-math-optimizations", Files::Only([THE_LINK.to_owned()].into())));
-        all.into_iter().filter_map(for_files).chain(flush).collect()
+        all.into_iter().filter_map(for_files).collect()
     }
 
     /// A function is inlined only into one that is built for the same CPU, so that flag goes to every file.

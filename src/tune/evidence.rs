@@ -28,7 +28,6 @@ pub enum Sign {
     /// Time outside any loop of its own function, so in a function that a loop calls.
     HasCallees,
     WalksBadly,
-    HasSubnormals,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,7 +91,6 @@ impl Evidence {
             signs.extend(match finding.rule {
                 "strided-access" => Some(Sign::WalksBadly),
                 "call-in-loop" => Some(Sign::HasCallees),
-                "subnormals" => Some(Sign::HasSubnormals),
                 _ => None,
             });
         }

@@ -22,6 +22,9 @@ use crate::store::{Candidate, Speedup, Status, Tuning};
 
 const BASELINE_RUNS: usize = 3;
 
+/// From here on, a status says that the program could not start or that a signal ended it.
+const FIRST_FATAL_STATUS: u8 = 126;
+
 /// Pairs of confirming runs are made until the interval is narrow enough, within these bounds.
 const PAIRS: [usize; 2] = [4, 8];
 const NARROW: f64 = 1.1;
@@ -77,13 +80,22 @@ impl<'a> Ledger<'a> {
             "the build compiled no C, C++ or Fortran. Make it compile everything, as `make -B`, `make clean all`, \
              `cmake --build DIR --clean-first` and `ninja -C DIR -t clean && ninja -C DIR` do"
         );
-        let mut runs = Vec::new();
+        let mut runs = Vec::<Ran>::new();
         for _ in 0..BASELINE_RUNS {
             let ran = bench.run(&plain, &built, None, true)?;
             ensure_not_stopped(&mut bench)?;
-            ensure!(ran.status == 0, "the program as it is ends with status {}:\n{}", ran.status, ran.last_words);
+            // Some benchmarks end with 1 for any input but their standard one.
+            let is_usual = ran.status < FIRST_FATAL_STATUS && runs.iter().all(|other| other.status == ran.status);
+            ensure!(is_usual, "the program as it is ends with status {}:\n{}", ran.status, ran.last_words);
             ensure!(ran.passes_check, "the program as it is fails the --check command");
             runs.push(ran);
+        }
+        tuning.exit_status = runs[0].status;
+        if tuning.exit_status != 0 {
+            progress.warn(&format!(
+                "the program as it is ends with status {}, and so must each candidate",
+                tuning.exit_status
+            ));
         }
         tuning.baseline_s = runs.iter().map(|ran| ran.wall_s).fold(f64::INFINITY, f64::min);
         let asked = format!("{:?} {:?} {} {:?}", bench.program.words(), options.check, options.tolerance, built.calls);
@@ -210,7 +222,7 @@ impl<'a> Ledger<'a> {
             |problem: &str| Candidate { wall_s: Some(ran.wall_s), ..Candidate::failed(Status::WrongOutput, problem) };
         if ran.wall_s >= self.run_limit().as_secs_f64() {
             Candidate::failed(Status::TimedOut, &stopped_after(self.run_limit()))
-        } else if ran.status != 0 {
+        } else if ran.status != self.tuning.exit_status {
             Candidate::failed(Status::Crashed, &format!("it ended with status {}", ran.status))
         } else if let Some(found) = difference() {
             Candidate { needed_tolerance: found.needed_tolerance, ..wrong(&found.description) }

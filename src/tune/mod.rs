@@ -129,7 +129,7 @@ fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Recipe> {
         ledger.tuning.patch = patch::search(ledger, &candidates, &winner)?;
     }
     let left_out = Vec::from_iter(ledger.baseline.left_out()).join(", ");
-    let is_noise = found != winner && !ledger.is_stopped();
+    let (is_noise, status) = (found != winner && !ledger.is_stopped(), ledger.tuning.exit_status);
     let notes = [
         (is_noise, format!("{} looked faster, but new runs did not confirm that.", found.name())),
         (
@@ -142,6 +142,7 @@ fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Recipe> {
             options.build.is_some() && !candidates.has_hot_files(),
             "Hardly any time is in code that the build compiles, so no flags were tried.".to_owned(),
         ),
+        (status != 0, format!("The program as it is ends with status {status}. Make sure that it did its work.")),
         (options.build.is_none(), "Without --build, only environment variables were tried.".to_owned()),
     ];
     ledger.tuning.notes = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
