@@ -40,6 +40,8 @@ pub struct Bench<'a> {
     /// Of the program.
     pub runs: usize,
     archives: usize,
+    /// `None` until the check has run once.
+    check_limit: Option<Duration>,
 }
 
 /// Removed when it is dropped, or else by the next search in its folder.
@@ -79,8 +81,8 @@ impl<'a> Bench<'a> {
         }
         options.build.iter().try_for_each(|_| script::write_redirect(&scratch.0))?;
         let (folder, input) = (folder.to_owned(), StandardInput::for_runs(usize::MAX, [&program])?);
-        let (builds, runs, archives) = Default::default();
-        Ok(Self { folder, scratch, program, options, input, signals, progress, builds, runs, archives })
+        let (builds, runs, archives, check_limit) = Default::default();
+        Ok(Self { folder, scratch, program, options, input, signals, progress, builds, runs, archives, check_limit })
     }
 
     /// Once for each recipe. One that takes longer than `limit` has failed.
@@ -122,6 +124,17 @@ impl<'a> Bench<'a> {
         }
     }
 
+    /// The cache does not know all that an object depends on, such as Fortran's modules.
+    pub fn build_anew_next_time(&mut self, recipe: &Recipe) -> io::Result<()> {
+        if !recipe.changes_the_build() {
+            return Ok(());
+        }
+        self.forget(recipe);
+        let paths = self.scratch.0.join(CACHE).read_dir()?.map(|entry| Ok(entry?.path()));
+        let paths: Vec<PathBuf> = paths.collect::<io::Result<_>>()?;
+        paths.iter().filter(|path| path.extension() == Some("o".as_ref())).try_for_each(fs::remove_file)
+    }
+
     /// It is stopped after `limit`.
     pub fn run(
         &mut self,
@@ -136,18 +149,22 @@ impl<'a> Bench<'a> {
         let unheard = tempfile::tempfile()?;
         let check = check.map(|check| printing_to(without_input(check)?, [&unheard; 2])).transpose()?;
         let has_ranks = Launch::of(&self.program).is_some();
-        self.in_place(recipe, built, printed.each_ref(), |trial, program| {
+        let mut check_limit = self.check_limit;
+        let ran = self.in_place(recipe, built, printed.each_ref(), |trial, program| {
             let (Finished { exit, wall, cpu, changed }, sampled) = match samples {
                 true => trial.sample(program, limit, &path)?,
                 false => (trial.run(program, limit)?, None),
             };
             let results = outputs::collect(&printed, &changed, has_ranks)?;
             let check = check.filter(|_| limit.is_none_or(|limit| wall < limit));
-            let passes_check =
-                check.map_or(Ok(true), |check| trial.run(&check, None).map(|done| done.exit.status.success()))?;
+            let checked = check.map(|check| trial.run(&check, check_limit)).transpose()?;
+            check_limit = check_limit.or(checked.as_ref().map(|checked| patience(checked.wall)));
+            let passes_check = checked.is_none_or(|checked| checked.exit.status.success());
             let (wall_s, cpu_s, last_words) = (wall.as_secs_f64(), cpu.as_secs_f64(), last_words(&printed[1])?);
             Ok(Ran { status: exit.shell_status(), wall_s, cpu_s, results, passes_check, last_words, sampled })
-        })
+        });
+        self.check_limit = check_limit;
+        ran
     }
 
     /// One of the recipe's sampled runs, with a trace of its hot loops.
@@ -205,6 +222,11 @@ impl<'a> Bench<'a> {
         })?;
         self.input.check().map(|()| outcome)
     }
+}
+
+/// What usually takes so long is taken to hang after this time.
+pub fn patience(usual: Duration) -> Duration {
+    5 * usual + Duration::from_secs(10)
 }
 
 pub fn stopped_after(wall: Duration) -> String {

@@ -26,7 +26,7 @@ pub struct Built {
     pub products: Option<PathBuf>,
     /// By base name.
     pub sources: BTreeMap<String, Source>,
-    /// A digest for each call of a compiler, which covers the command and the source's text.
+    /// A digest for each call of a compiler, which covers the command, the source and its headers.
     pub calls: BTreeSet<String>,
     pub wall: Duration,
 }

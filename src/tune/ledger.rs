@@ -8,12 +8,12 @@ use anyhow::{anyhow, bail, ensure};
 use md5::{Digest, Md5};
 
 use super::Options;
-use super::bench::{Bench, Ran, stopped_after};
+use super::bench::{Bench, Ran, patience, stopped_after};
 use super::built::Built;
 use super::candidates::THREADS;
 use super::evidence::{FileTimes, file_times};
 use super::recipe::{Change, Recipe};
-use super::results::Baseline;
+use super::results::{Baseline, Pace, Run};
 use super::search::{Known, LEAST_GAIN, Trials, gain};
 use crate::compare::paired_ratio;
 use crate::profile::Profile;
@@ -28,10 +28,7 @@ const FIRST_FATAL_STATUS: u8 = 126;
 /// Pairs of confirming runs are made until the interval is narrow enough, within these bounds.
 const PAIRS: [usize; 2] = [4, 8];
 const NARROW: f64 = 1.1;
-
-/// A run or a build that takes so many times the baseline's, and some seconds more, is taken to hang.
-const PATIENCE: u32 = 5;
-const GRACE: Duration = Duration::from_secs(10);
+const RUNS_TO_END: usize = 1 + 2 * PAIRS[0];
 
 /// A program that keeps more CPUs busy has threads.
 const SERIAL_CPUS: f64 = 1.2;
@@ -45,6 +42,7 @@ pub struct Ledger<'a> {
     /// Of the program as it is.
     pub built: Built,
     pub baseline: Baseline,
+    cpu_s: f64,
     /// How many OpenMP would start, if the program keeps several CPUs busy.
     pub threads: Option<usize>,
     pub tuning: Tuning,
@@ -100,7 +98,9 @@ impl<'a> Ledger<'a> {
         tuning.baseline_s = runs.iter().map(|ran| ran.wall_s).fold(f64::INFINITY, f64::min);
         let asked = format!("{:?} {:?} {} {:?}", bench.program.words(), options.check, options.tolerance, built.calls);
         tuning.search = String::from_iter(Md5::digest(asked).iter().map(|byte| format!("{byte:02x}")));
-        let losers = earlier.candidates.into_iter().filter(|tried| earlier.search == tuning.search && !tried.was_best);
+        let earlier = Some(earlier).filter(|earlier| earlier.search == tuning.search).unwrap_or_default();
+        (tuning.best, tuning.patch, tuning.scalar_loops) = (earlier.best, earlier.patch, earlier.scalar_loops);
+        let losers = earlier.candidates.into_iter().filter(|tried| !tried.was_best);
         let earlier = BTreeMap::from_iter(losers.map(|tried| (tried.name.clone(), tried)));
         let baseline = Baseline::of(&Vec::from_iter(runs.iter_mut().map(|ran| std::mem::take(&mut ran.results))));
         let has_threads = runs.iter().any(|ran| ran.cpu_s > SERIAL_CPUS * ran.wall_s);
@@ -114,6 +114,7 @@ impl<'a> Ledger<'a> {
             started,
             built,
             baseline,
+            cpu_s: runs.iter().map(|ran| ran.cpu_s).fold(0.0, f64::max),
             threads,
             tuning,
             entries,
@@ -139,19 +140,21 @@ impl<'a> Ledger<'a> {
         self.entries.get(recipe).map_or(&[], |entry| &entry.runs)
     }
 
-    /// `None` if it fails.
-    pub fn build(&mut self, recipe: &Recipe) -> anyhow::Result<Option<Built>> {
-        Ok(self.bench.build(recipe, Some(2 * PATIENCE * self.built.wall + 6 * GRACE))?.ok())
+    /// The inner error has the end of what it printed.
+    pub fn build(&mut self, recipe: &Recipe) -> anyhow::Result<Result<Built, String>> {
+        // Link-time optimisation can take many times as long.
+        self.bench.build(recipe, Some(4 * patience(self.built.wall)))
     }
 
     pub fn run_limit(&self) -> Duration {
-        PATIENCE * Duration::from_secs_f64(self.tuning.baseline_s) + GRACE
+        patience(Duration::from_secs_f64(self.tuning.baseline_s))
     }
 
     /// The winner of a search is biased upward, so its figure comes from new runs, in turns with the other's.
     /// `None` unless the second is surely faster.
     pub fn confirm(&mut self, recipes: [&Recipe; 2]) -> anyhow::Result<Option<Speedup>> {
         self.progress.step(&format!("Confirming {}", recipes[1].name()));
+        self.bench.build_anew_next_time(recipes[1])?;
         let mut pairs = Vec::new();
         loop {
             let mut times = [0.0; 2];
@@ -175,7 +178,7 @@ impl<'a> Ledger<'a> {
 
     /// For one more candidate, and then for the confirming runs.
     pub fn has_time(&mut self) -> bool {
-        let has_time = self.has_time_for(1 + 2 * PAIRS[0]);
+        let has_time = self.has_time_for(RUNS_TO_END);
         self.is_out_of_time |= !has_time;
         has_time
     }
@@ -189,17 +192,29 @@ impl<'a> Ledger<'a> {
         Ok(self.tuning.write(self.folder, &crate::report::tuning::page(&self.tuning))?)
     }
 
+    /// The least budget for one candidate, if this one had no room for any.
+    pub fn lacking_budget(&self) -> Option<Duration> {
+        (self.is_out_of_time && self.bench.runs == BASELINE_RUNS).then(|| self.time_with(RUNS_TO_END))
+    }
+
+    fn time_with(&self, runs: usize) -> Duration {
+        self.started.elapsed() + self.built.wall + Duration::from_secs_f64(runs as f64 * self.tuning.baseline_s)
+    }
+
     fn has_time_for(&mut self, runs: usize) -> bool {
-        let needed =
-            self.started.elapsed() + self.built.wall + Duration::from_secs_f64(runs as f64 * self.tuning.baseline_s);
-        self.options.budget.is_none_or(|budget| needed <= budget) && !self.is_stopped()
+        self.options.budget.is_none_or(|budget| self.time_with(runs) <= budget) && !self.is_stopped()
     }
 
     /// Builds it if need be, and runs it once. `None` unless that went right.
     fn measure(&mut self, recipe: &Recipe, samples: bool) -> anyhow::Result<Option<f64>> {
-        let Some(built) = self.build(recipe)? else {
-            self.note(recipe, Candidate::failed(Status::BuildFailed, "the build failed"), None);
-            return Ok(None);
+        let built = match self.build(recipe)? {
+            Ok(built) => built,
+            Err(printed) => {
+                let line = printed.lines().find(|line| line.contains("error")).or(printed.lines().last());
+                let problem = format!("the build failed{}", line.map_or(String::new(), |line| format!(" ({line})")));
+                self.note(recipe, Candidate::failed(Status::BuildFailed, &problem), None);
+                return Ok(None);
+            }
         };
         if self.is_stopped() {
             return Ok(None);
@@ -216,8 +231,9 @@ impl<'a> Ledger<'a> {
 
     fn judge(&self, recipe: &Recipe, ran: &Ran) -> Candidate {
         let given = recipe.variables().find(|(name, _)| *name == THREADS).and_then(|(_, count)| count.parse().ok());
-        let difference =
-            || self.baseline.difference(&ran.results, self.options.tolerance, self.threads.zip(given).map(Into::into));
+        let pace = Pace { wall_s: [self.tuning.baseline_s, ran.wall_s], cpu_s: self.cpu_s };
+        let run = Run { pace, threads: self.threads.zip(given).map(Into::into) };
+        let difference = || self.baseline.difference(&ran.results, self.options.tolerance, run);
         let wrong =
             |problem: &str| Candidate { wall_s: Some(ran.wall_s), ..Candidate::failed(Status::WrongOutput, problem) };
         if ran.wall_s >= self.run_limit().as_secs_f64() {
@@ -227,7 +243,7 @@ impl<'a> Ledger<'a> {
         } else if let Some(found) = difference() {
             Candidate { needed_tolerance: found.needed_tolerance, ..wrong(&found.description) }
         } else if !ran.passes_check {
-            wrong("the --check command failed")
+            wrong("the --check command failed or hung")
         } else {
             Candidate { wall_s: Some(ran.wall_s), ..Candidate::default() }
         }
@@ -275,7 +291,7 @@ impl Trials for Ledger<'_> {
         if self.recall(guided) || !self.has_time() {
             return Ok(false);
         }
-        let built = self.build(instrumented)?;
+        let built = self.build(instrumented)?.ok();
         let name =
             guided.0.iter().find_map(|change| if let Change::Guided(_, files) = change { Some(files) } else { None });
         let source = built

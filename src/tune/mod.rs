@@ -31,7 +31,7 @@ use evidence::Evidence;
 use ledger::Ledger;
 use recipe::{Change, Recipe};
 use remarks::HotLoop;
-use search::{Search, Step, gain};
+use search::{Search, Step};
 
 pub struct Options {
     /// A shell command. `None` to try only variables.
@@ -63,11 +63,11 @@ pub fn tune(program: Program, options: &Options, progress: Progress) -> anyhow::
         .and_then(|bench| Ledger::start(bench, &folder, [tuning, earlier.unwrap_or_default()], options, progress));
     let mut ledger = started.inspect_err(|_| _ = is_new.then(|| Tuning::remove(&folder)))?;
     let winner = search(&mut ledger, options)?;
+    winner.iter().try_for_each(|winner| hand_over(winner, &ledger.bench.scratch.0, &folder))?;
     if let Some(signal) = ledger.bench.signals.stop_request() {
         ledger.save()?;
         bail!("interrupted by {signal}. The same command goes on where this one stopped");
     }
-    hand_over(&winner, &ledger.bench.scratch.0, &folder)?;
     ledger.tuning.is_finished = !ledger.is_out_of_time;
     ledger.save()?;
     Ok((claim.path().to_owned(), ledger.tuning))
@@ -101,8 +101,9 @@ fn claim(
     }
 }
 
-/// Fills in the ledger's tuning. Returns the winner, which is empty if nothing is surely faster.
-fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Recipe> {
+/// Fills in the ledger's tuning. Returns the winner, which is empty if nothing is surely faster,
+/// or `None` if that of an earlier part of the search stays.
+fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Option<Recipe>> {
     let plain = Recipe::default();
     let can_compare = ledger.baseline.has_anything_to_compare() || options.check.is_some();
     let evidence = Evidence::of(&ledger.profiles(&plain), &ledger.built);
@@ -115,22 +116,31 @@ fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Recipe> {
     let by_loop = |[old, new]: [&Recipe; 2]| gains::by_loop([&ledger.profiles(old), &ledger.profiles(new)]);
     let describe = |Step { change, compared }: &Step| BestChange {
         change: change.advice(),
-        speedup: compared.as_ref().and_then(|recipes| gain(ledger, recipes.each_ref())),
-        loops: compared.as_ref().map(|recipes| by_loop(recipes.each_ref())).unwrap_or_default(),
+        speedup: compared.as_ref().map(|(_, gain)| *gain),
+        loops: compared.as_ref().map(|(recipes, _)| by_loop(recipes.each_ref())).unwrap_or_default(),
     };
     let best = speedup.map(|speedup| Best {
         speedup,
         changes: steps.iter().map(describe).collect(),
         loops: by_loop([&plain, &winner]),
     });
-    ledger.tuning.best = best;
-    if options.build.is_some() && !ledger.is_stopped() {
+    let figure = |best: &Option<Best>| best.as_ref().map(|best| best.speedup.speedup);
+    let is_new = !ledger.is_stopped() && (!ledger.is_out_of_time || figure(&best) >= figure(&ledger.tuning.best));
+    if is_new {
+        ledger.tuning.best = best;
+    }
+    if is_new && options.build.is_some() {
         add_scalar_loops(ledger, &winner)?;
         ledger.tuning.patch = patch::search(ledger, &candidates, &winner)?;
     }
     let left_out = Vec::from_iter(ledger.baseline.left_out()).join(", ");
     let (is_noise, status) = (found != winner && !ledger.is_stopped(), ledger.tuning.exit_status);
+    let least_budget_s = ledger.lacking_budget().map_or(0, |least| least.as_secs() + 1);
     let notes = [
+        (
+            least_budget_s > 0,
+            format!("The budget is too small: one candidate and its confirmation need {least_budget_s} s."),
+        ),
         (is_noise, format!("{} looked faster, but new runs did not confirm that.", found.name())),
         (
             !can_compare,
@@ -146,11 +156,11 @@ fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Recipe> {
         (options.build.is_none(), "Without --build, only environment variables were tried.".to_owned()),
     ];
     ledger.tuning.notes = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
-    Ok(winner)
+    Ok(is_new.then_some(winner))
 }
 
 fn add_scalar_loops(ledger: &mut Ledger, winner: &Recipe) -> anyhow::Result<()> {
-    let (Some(built), Some(run)) = (ledger.build(winner)?, ledger.runs(winner).last()) else { return Ok(()) };
+    let (Ok(built), Some(run)) = (ledger.build(winner)?, ledger.runs(winner).last()) else { return Ok(()) };
     let profile = run.profile();
     let advice = Advice::with_llvm_mca(&profile, None);
     let found =

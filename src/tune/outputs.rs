@@ -49,11 +49,8 @@ fn content(mut file: &File) -> io::Result<Content> {
     let (mut bytes, mut digest) = (Vec::new(), Md5::new());
     file.rewind()?;
     let is_small = (file.take(LARGEST_TEXT).read_to_end(&mut bytes)? as u64) < LARGEST_TEXT;
-    if is_small
-        && !bytes.contains(&0)
-        && let Ok(text) = str::from_utf8(&bytes)
-    {
-        return Ok(Content::Text(text.to_owned()));
+    if is_small && !bytes.contains(&0) {
+        return Ok(Content::Text(String::from_utf8_lossy(&bytes).into_owned()));
     }
     while !bytes.is_empty() {
         digest.update(&bytes);

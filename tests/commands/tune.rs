@@ -43,6 +43,32 @@ fn only_the_file_that_stays_right_gets_fast_math_and_the_project_is_left_as_it_w
 }
 
 #[test]
+fn flags_that_change_a_generated_header_are_wrong() {
+    let bench = Bench::new();
+    let done = bench.shell(&format!(
+        r#"{ONLY_CC}; mkdir project; cd project; cp $PROGRAMS/tune/spin.h .
+        sed 's/NAME/kernel/; s/ROUNDED/2.5/' $PROGRAMS/tune/part.c >kernel.c
+        printf '#include <stdio.h>\ndouble kernel(void);\n' | tee main.c >write.c
+        echo 'int main(void) {{ printf("%cdefine VALUE %f", 35, kernel()); }}' >>write.c
+        printf '#include "value.h"\nint main(void) {{ kernel(); printf("%%.1f", VALUE); }}' >>main.c
+        tune --build 'cc -c kernel.c && cc write.c kernel.o -o write && ./write >value.h && cc main.c kernel.o -o app' -o ../tuning -- ./app"#
+    ));
+    assert!(done.stderr.contains("has 2.5 for 1.5"), "{}", done.stderr);
+    assert!(!bench.report("tuning").0["best"].to_string().contains("fast-math"));
+}
+
+#[test]
+fn a_search_that_goes_on_without_time_keeps_its_winner() {
+    let bench = Bench::new();
+    let done = bench.shell(
+        r#"tune() { "$LOOPSCOPE" tune -o tuning "$@" -- sh -c 'test "$MALLOC_MMAP_MAX_" || sleep 0.1'; }
+        tune >first; sed -i 's/"finished": true/"finished": false/' tuning/tuning.json
+        tune --budget 0; tuning/with-best printenv MALLOC_MMAP_MAX_"#,
+    );
+    assert!(done.stdout.contains("x faster") && done.stdout.contains("The budget is too small"), "{}", done.stdout);
+}
+
+#[test]
 #[ignore = "needs gcc"]
 fn a_directive_is_offered_only_for_the_loop_without_a_dependence_and_is_never_applied() {
     let bench = Bench::new();

@@ -38,7 +38,7 @@ pub fn search(ledger: &mut Ledger, candidates: &Candidates, winner: &Recipe) -> 
     if !is_worth_a_trace || !ledger.has_time() {
         return Ok(None);
     }
-    let (Some(built), limit) = (ledger.build(winner)?, 2 * ledger.run_limit()) else { return Ok(None) };
+    let (Ok(built), limit) = (ledger.build(winner)?, 2 * ledger.run_limit()) else { return Ok(None) };
     let traced = ledger.bench.trace(winner, &built, limit, &path)?;
 
     let (mut best, mut kept) = (winner.clone(), Vec::<Edit>::new());
@@ -54,13 +54,19 @@ pub fn search(ledger: &mut Ledger, candidates: &Candidates, winner: &Recipe) -> 
     let Some(speedup) = (best != *winner).then(|| ledger.confirm([winner, &best])).transpose()?.flatten() else {
         return Ok(None);
     };
-    let flag =
-        best.files_with(SIMD).map(|files| format!(", and add {SIMD} to the flags of {files}")).unwrap_or_default();
+    let flag = best
+        .files_with(SIMD)
+        .map(|files| format!(", and add {SIMD} to your build's own flags for {files}"))
+        .unwrap_or_default();
+    let here = std::env::current_dir()?;
+    let holds_all = |folder: &&Path| kept.iter().all(|edit| edit.path.starts_with(folder));
+    let root = here.ancestors().find(holds_all).unwrap_or(&here);
+    let place = if root == here { String::new() } else { format!(" in {}", root.display()) };
     let change = format!(
-        "Apply {PATCH}{flag}. It promises that the iterations are independent. A trace of this input saw no dependence; \
-         you must know that no input has one."
+        "Apply {PATCH}{place} with `patch -p1`{flag}. It promises that the iterations are independent. A trace saw no \
+         dependence, but it sees only a sample of the iterations: you must know that no call of the loop has one."
     );
-    Ok(Some(Patch { speedup, change, diff: diff(&kept)? }))
+    Ok(Some(Patch { speedup, change, diff: diff(&kept, root)? }))
 }
 
 /// For the hot loops that could take a directive. Only a run that `is_traced` shows that none has a dependence.
@@ -140,15 +146,14 @@ fn with_edits(winner: &Recipe, edits: &[Edit], scratch: &Path) -> anyhow::Result
     Ok(winner.with(&changes))
 }
 
-/// For `patch -p1` and `git apply`, in the working folder or the nearest one above it that holds all the files.
-fn diff(edits: &[Edit]) -> anyhow::Result<String> {
-    let (here, mut all) = (std::env::current_dir()?, String::new());
-    let root = here.ancestors().find(|folder| edits.iter().all(|edit| edit.path.starts_with(folder))).unwrap_or(&here);
+/// For `patch -p1` and `git apply` in `root`. The tab ends a name that has spaces.
+fn diff(edits: &[Edit], root: &Path) -> anyhow::Result<String> {
+    let mut all = String::new();
     for (path, [old, new]) in applied(edits)? {
         let name = path.strip_prefix(root)?.display();
         all += &similar::TextDiff::from_lines(&old, &new)
             .unified_diff()
-            .header(&format!("a/{name}"), &format!("b/{name}"))
+            .header(&format!("a/{name}\t"), &format!("b/{name}\t"))
             .to_string();
     }
     Ok(all)

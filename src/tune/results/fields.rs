@@ -4,20 +4,15 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-/// A time or a rate with no more digits can be equal in several runs by chance.
-const FEW_DIGITS: usize = 4;
-
 #[expect(clippy::unwrap_used, reason = "the patterns are constants")]
-fn pattern(text: &str) -> Regex {
+pub fn pattern(text: &str) -> Regex {
     Regex::new(text).unwrap()
 }
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?"));
-static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d:\d\d\b"));
-static ABOUT_TIME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)time|elapsed|took|\bwall|clock|\bseconds\b|\bsecs?\b|#[mµun]?s\b|/s\b|flops|flop/"));
-static UNIT_OF_TIME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^[(\[]?([mµun]?s|secs?|seconds?|\S*/s|\w?flops)\b"));
+static APART: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[=:(\[])[-+]?\.?\d"));
+static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(nan|inf|infinity)\b"));
+static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[(\[]?([mµun]?s|secs?|seconds?|\S*/s|\w?flops)\b"));
 
 pub fn fields(line: &str) -> Vec<&str> {
     line.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|field| !field.is_empty()).collect()
@@ -38,28 +33,45 @@ pub fn columns(fields: &[&str]) -> usize {
 pub fn label(fields: &[&str], at: usize) -> String {
     let start = fields[..at].iter().rposition(|field| has_a_digit(field)).map_or(0, |number| number + 1);
     // The unit of the number before is no label.
-    let start = start + usize::from(start > 0 && start < at && UNIT_OF_TIME.is_match(fields[start]));
+    let start = start + usize::from(start > 0 && start < at && UNIT.is_match(fields[start]));
     format!("{} {}", fields[start..at].join(" "), NUMBER.replace_all(fields[at], "#"))
 }
 
-pub fn is_said_to_be_a_time(fields: &[&str], at: usize) -> bool {
-    let unit = fields.get(at + 1).filter(|next| !has_a_digit(next) && !next.ends_with(['=', ':']));
-    ABOUT_TIME.is_match(&label(fields, at)) || unit.is_some_and(|unit| UNIT_OF_TIME.is_match(unit))
+/// With a space before it. Empty if the next field is none.
+pub fn unit(fields: &[&str], at: usize) -> String {
+    let next =
+        fields.get(at + 1).filter(|next| UNIT.is_match(next) && !has_a_digit(next) && !next.ends_with(['=', ':']));
+    next.map_or(String::new(), |unit| format!(" {unit}"))
 }
 
-pub fn is_a_time_of_day(field: &str) -> bool {
-    field.contains(':') && TIME_OF_DAY.is_match(field)
+/// Unlike a name with a digit in it.
+pub fn is_a_number(field: &str) -> bool {
+    APART.is_match(field)
+}
+
+pub fn is_not_finite(field: &str) -> bool {
+    NOT_FINITE.is_match(field)
+}
+
+pub fn is_whole(number: &str) -> bool {
+    number.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub fn value(number: &str) -> Option<f64> {
+    number.replace(['d', 'D'], "e").parse().ok()
 }
 
 pub fn is_a_percentage(fields: &[&str], at: usize) -> bool {
     fields[at].contains('%') || fields.get(at + 1).is_some_and(|next| next.starts_with('%'))
 }
 
-pub fn has_few_digits(field: &str) -> bool {
-    NUMBER.find_iter(field).all(|number| {
+/// The most significant digits that a number in it has.
+pub fn digits(field: &str) -> usize {
+    let of_number = |number: regex_lite::Match| {
         let mantissa = number.as_str().split(['e', 'E', 'd', 'D']).next().unwrap_or_default();
-        mantissa.chars().filter(char::is_ascii_digit).skip_while(|&digit| digit == '0').count() <= FEW_DIGITS
-    })
+        mantissa.chars().filter(char::is_ascii_digit).skip_while(|&digit| digit == '0').count()
+    };
+    NUMBER.find_iter(field).map(of_number).max().unwrap_or(0)
 }
 
 /// The numbers in which two fields differ. `None` if their other text does.
@@ -70,8 +82,7 @@ pub fn differing_numbers<'a>(old: &'a str, new: &'a str) -> Option<impl Iterator
 
 /// `None` for two whole numbers: a count or a hash that differs is no matter of rounding.
 pub fn relative_difference(numbers: [&str; 2]) -> Option<f64> {
-    let is_whole = |number: &&str| number.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit());
-    let [old, new] = numbers.map(|number| number.replace(['d', 'D'], "e").parse::<f64>().ok());
-    let (old, new) = old.zip(new).filter(|_| !numbers.iter().all(is_whole))?;
+    let [old, new] = numbers.map(value);
+    let (old, new) = old.zip(new).filter(|_| !numbers.into_iter().all(is_whole))?;
     Some(if old == new { 0.0 } else { (old - new).abs() / old.abs().max(new.abs()) }).filter(|size| size.is_finite())
 }

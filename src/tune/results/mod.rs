@@ -4,10 +4,12 @@ mod fields;
 #[cfg(test)]
 mod tests;
 mod text;
+mod times;
 
 use std::collections::BTreeMap;
 
 use text::ExpectedText;
+pub use times::Pace;
 
 /// By what the user knows it as: "the output", or a file's name.
 pub type Results = BTreeMap<String, Content>;
@@ -19,7 +21,11 @@ pub enum Content {
     Digest(Vec<u8>),
 }
 
-pub struct Baseline(BTreeMap<String, Expected>);
+pub struct Baseline {
+    expected: BTreeMap<String, Expected>,
+    /// Whether all its runs wrote the same files.
+    has_fixed_names: bool,
+}
 
 enum Expected {
     Text(ExpectedText),
@@ -36,8 +42,13 @@ pub struct Difference {
     pub needed_tolerance: Option<f64>,
 }
 
-/// The baseline's number of threads and a candidate's, which the program may print.
-pub type Threads = Option<[usize; 2]>;
+/// How a candidate's run differed from the baseline's, in what a program may print.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub pace: Pace,
+    /// The baseline's number and the candidate's.
+    pub threads: Option<[usize; 2]>,
+}
 
 impl Baseline {
     /// What only some of the runs have is left out.
@@ -47,13 +58,16 @@ impl Baseline {
             let all: Vec<&Content> = runs.iter().map(|run| run.get(name)).collect::<Option<_>>()?;
             Some((name.clone(), Expected::of(&all)))
         };
-        Self(names.filter_map(expected).collect())
+        let expected = BTreeMap::from_iter(names.filter_map(expected));
+        Self { has_fixed_names: runs.iter().all(|run| run.len() == expected.len()), expected }
     }
 
     /// Whether any number or file of it could show that arithmetic has changed.
     pub fn has_anything_to_compare(&self) -> bool {
-        self.0.values().any(|expected| match expected {
-            Expected::Text(text) => text.has_a_result(),
+        // Beside a text that is left out, a whole number is more likely a size or a version than the result.
+        let is_whole = self.left_out().next().is_none();
+        self.expected.values().any(|expected| match expected {
+            Expected::Text(text) => text.has_a_result(|field| is_whole || field.contains('.')),
             Expected::Digest(_) => true,
             Expected::Varies => false,
         })
@@ -61,13 +75,16 @@ impl Baseline {
 
     /// Those that differ so much among its runs that they cannot be compared at all.
     pub fn left_out(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|(_, expected)| matches!(expected, Expected::Varies)).map(|(name, _)| name.as_str())
+        self.expected.iter().filter(|(_, expected)| matches!(expected, Expected::Varies)).map(|(name, _)| name.as_str())
     }
 
     /// The largest, if it is beyond the tolerance.
-    pub fn difference(&self, results: &Results, tolerance: f64, threads: Threads) -> Option<Difference> {
-        let all = self.0.iter().filter_map(|(name, expected)| expected.difference(name, results.get(name), threads));
-        largest(all).filter(|found| found.needed_tolerance.is_none_or(|needed| needed > tolerance))
+    pub fn difference(&self, results: &Results, tolerance: f64, run: Run) -> Option<Difference> {
+        let all = self.expected.iter().filter_map(|(name, expected)| expected.difference(name, results.get(name), run));
+        let others = results.keys().filter(|name| self.has_fixed_names && !self.expected.contains_key(*name));
+        let others =
+            others.map(|name| Difference { description: format!("it also wrote {name}"), needed_tolerance: None });
+        largest(all.chain(others)).filter(|found| found.needed_tolerance.is_none_or(|needed| needed > tolerance))
     }
 }
 
@@ -89,14 +106,14 @@ impl Expected {
         }
     }
 
-    fn difference(&self, name: &str, found: Option<&Content>, threads: Threads) -> Option<Difference> {
+    fn difference(&self, name: &str, found: Option<&Content>, run: Run) -> Option<Difference> {
         let whole = |what: &str| Some(Difference { description: format!("{name} {what}"), needed_tolerance: None });
         match (self, found) {
             (_, None) => whole("is missing"),
             (Self::Varies, _) => None,
             (Self::Digest(expected), Some(Content::Digest(digest))) if expected == digest => None,
             (Self::Text(expected), Some(Content::Text(text))) if expected.lines() == text.lines().count() => {
-                expected.difference(name, text, threads)
+                expected.difference(name, text, run)
             }
             (Self::Text(_), Some(Content::Text(_))) => whole("has another number of lines"),
             _ => whole("has other bytes"),

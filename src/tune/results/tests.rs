@@ -4,9 +4,12 @@ fn printed(text: &str) -> Results {
     [("the output".to_owned(), Content::Text(text.to_owned()))].into()
 }
 
+/// Four times as fast, with one thread for two.
+const RUN: Run = Run { pace: Pace { wall_s: [1.3, 0.32], cpu_s: 1.3 }, threads: Some([2, 1]) };
+
 fn needed(baseline: &[&str], candidate: &str) -> Option<Option<f64>> {
     let baseline = Baseline::of(&Vec::from_iter(baseline.iter().map(|text| printed(text))));
-    baseline.difference(&printed(candidate), 1e-9, Some([2, 1])).map(|found| found.needed_tolerance)
+    baseline.difference(&printed(candidate), 1e-9, RUN).map(|found| found.needed_tolerance)
 }
 
 #[test]
@@ -74,4 +77,44 @@ fn a_result_whose_last_digits_vary_is_held_to_that_much() {
 fn a_program_may_print_the_number_of_threads_that_it_was_given() {
     assert_eq!(needed(&["Threads: 2"; 2], "Threads: 1"), None);
     assert_eq!(needed(&["Roots: 2"; 2], "Roots: 1"), Some(None));
+}
+
+#[test]
+fn a_steady_number_is_a_time_only_if_it_follows_the_speed() {
+    for (old, new) in
+        [("Duration: 1.3", "Duration: 0.3"), ("kernel 900 ms", "kernel 110 ms"), ("2.5 GB/s", "9.75 GB/s")]
+    {
+        assert_eq!(needed(&[old; 2], new), None, "{new}");
+    }
+    for (old, new) in [
+        ("Energy at final time: 1.234e+00", "Energy at final time: 1.233e+00"),
+        ("Energy at final time: 1.2", "Energy at final time: -1.2"),
+        ("error at this time: 0.12", "error at this time: 0.9"),
+        ("wall temperature 30.5", "wall temperature 29.5"),
+        ("velocity 12.5 m/s", "velocity 14.5 m/s"),
+        ("took 1 iterations", "took 0 iterations"),
+        ("rank0:12.34567890", "rank0:99.87654321"),
+        ("residual 0.8", "residual 0.2"),
+    ] {
+        assert!(needed(&[old; 2], new).is_some(), "{new}");
+    }
+}
+
+#[test]
+fn a_number_that_varies_must_stay_finite_and_no_other_file_may_appear() {
+    assert_eq!(needed(&["mean 0.51", "mean 0.58"], "mean -nan"), Some(None));
+    let mut with_log = printed("sum 3.5");
+    with_log.insert("error.log".to_owned(), Content::Text(String::new()));
+    let found = Baseline::of(&[printed("sum 3.5"), printed("sum 3.5")]).difference(&with_log, 1e-9, RUN);
+    assert_eq!(found.unwrap().description, "it also wrote error.log");
+}
+
+#[test]
+fn a_version_beside_an_output_that_is_left_out_is_nothing_to_compare() {
+    let has = |errors: &str| {
+        let mut runs = ["sum 1.0", "step\nsum 1.0"].map(printed);
+        runs.iter_mut().for_each(|run| _ = run.insert("errors".to_owned(), Content::Text(errors.to_owned())));
+        Baseline::of(&runs).has_anything_to_compare()
+    };
+    assert_eq!([has("solver v2.1"), has("size 100"), has("norm=0.25")], [false, false, true]);
 }

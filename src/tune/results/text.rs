@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::{
-    columns, differing_numbers, fields, has_a_digit, has_few_digits, is_a_percentage, is_a_time_of_day,
-    is_said_to_be_a_time, label, relative_difference,
+    columns, differing_numbers, digits, fields, is_a_number, is_a_percentage, is_not_finite, label, relative_difference,
 };
-use super::{Difference, Threads, largest};
+use super::times::{is_a_time_of_day, is_said_to_be_a_time};
+use super::{Difference, Run, largest};
+
+/// Beside others that vary, a number with no more digits can be equal in several runs by chance.
+const FEW_DIGITS: usize = 4;
 
 /// A number that varies by less among the baseline's runs is a result, as a sum is that threads take in any order.
 const MOST_ROUNDING: f64 = 1e-5;
@@ -58,35 +61,44 @@ impl ExpectedText {
         self.lines.len()
     }
 
-    pub fn has_a_result(&self) -> bool {
+    /// Whether a number that passes the test is compared, and is surely no time.
+    pub fn has_a_result(&self, test: impl Fn(&str) -> bool) -> bool {
         self.lines.iter().enumerate().any(|(number, line)| {
             let fields = fields(line);
-            (0..fields.len()).any(|at| has_a_digit(fields[at]) && self.allowance(number, &fields, at).is_some())
+            (0..fields.len()).filter(|&at| is_a_number(fields[at]) && test(fields[at])).any(|at| {
+                self.allowance(number, &fields, at).is_some()
+                    && (digits(fields[at]) > FEW_DIGITS || !is_said_to_be_a_time(&fields, at))
+            })
         })
     }
 
     /// The largest. The text has as many lines.
-    pub fn difference(&self, name: &str, text: &str, threads: Threads) -> Option<Difference> {
+    pub fn difference(&self, name: &str, text: &str, run: Run) -> Option<Difference> {
         let pairs = self.lines.iter().zip(text.lines()).enumerate().filter(|(_, (old, new))| old != new);
         largest(pairs.filter_map(|(number, (old, new))| {
-            let found = self.difference_in_line(number, [&fields(old), &fields(new)], threads)?;
+            let found = self.difference_in_line(number, [&fields(old), &fields(new)], run)?;
             Some(Difference { description: format!("line {} of {name} {}", number + 1, found.description), ..found })
         }))
     }
 
-    fn difference_in_line(&self, number: usize, [old, new]: [&[&str]; 2], threads: Threads) -> Option<Difference> {
+    fn difference_in_line(&self, number: usize, [old, new]: [&[&str]; 2], run: Run) -> Option<Difference> {
         let other_text = || Difference { description: "has other text".to_owned(), needed_tolerance: None };
         if old.len() != new.len() {
             return (self.varying.get(&number) != Some(&None)).then(other_text);
         }
         let of_field = |at: usize| {
+            if is_not_finite(new[at]) && !is_not_finite(old[at]) {
+                return Some(Difference { description: "has NaN or infinity".to_owned(), needed_tolerance: None });
+            }
             let allowance = self.allowance(number, old, at)?;
             let Some(numbers) = differing_numbers(old[at], new[at]) else { return Some(other_text()) };
             let is_about_threads = |numbers: &[&str; 2]| {
-                threads.is_some_and(|counts| *numbers == counts.map(|count| count.to_string()))
+                run.threads.is_some_and(|counts| *numbers == counts.map(|count| count.to_string()))
                     && old.iter().any(|field| field.to_lowercase().contains("thread"))
             };
-            largest(numbers.filter(|numbers| !is_about_threads(numbers)).filter_map(|[old, new]| {
+            let unexplained =
+                numbers.filter(|numbers| !is_about_threads(numbers) && !run.pace.explains(old, at, *numbers));
+            largest(unexplained.filter_map(|[old, new]| {
                 let needed_tolerance = relative_difference([old, new]);
                 let is_beyond = needed_tolerance.is_none_or(|needed| needed > allowance);
                 is_beyond.then(|| Difference { description: format!("has {new} for {old}"), needed_tolerance })
@@ -101,16 +113,14 @@ impl ExpectedText {
         let Variation::Rounding(spread) = variations.get(at).copied().unwrap_or(Variation::Rounding(0.0)) else {
             return None;
         };
-        // A time that a faster run changes can have been equal in the baseline's runs by chance.
-        let may_be_a_time = || {
+        let is_like_one_that_varies = || {
             let table = self.tables.get(number).copied().flatten();
-            is_said_to_be_a_time(fields, at)
-                || self.labels.contains(&label(fields, at))
+            self.labels.contains(&label(fields, at))
                 || table.is_some_and(|table| self.columns.contains(&(table, fields.len() - at)))
                 || is_a_percentage(fields, at) && variations.contains(&Variation::Free)
         };
-        let is_left_out =
-            is_a_time_of_day(fields[at]) || has_a_digit(fields[at]) && has_few_digits(fields[at]) && may_be_a_time();
+        let is_left_out = is_a_time_of_day(fields[at])
+            || is_a_number(fields[at]) && digits(fields[at]) <= FEW_DIGITS && is_like_one_that_varies();
         (!is_left_out).then_some(ROUNDING_MARGIN * spread)
     }
 }

@@ -9,8 +9,13 @@ prepare() {
         *gcc* | *g++* | *gfortran*) family=gcc flags+=(-g -fopt-info-vec-missed) ;;
         *) family=other flags+=(-g) ;;
     esac
-    key=$({ printf '%s\0' "$PWD" "$real" "${words[@]}" "${flags[@]}" "$@"; cat -- "$@" </dev/null; } | md5sum)
+    key=$({ printf '%s\0' "$PWD" "$real" "${words[@]}" "${flags[@]}" "$@"; (($# == 0)) || with_headers "$1"; } | md5sum)
     key=${key%% *}
+}
+
+with_headers() {
+    cat -- "$1"
+    [[ $1 == *.[fF]* ]] || SOURCE_DATE_EPOCH=0 "$compiler" "${options[@]}" "${flags[@]}" -E "$1" 2>/dev/null
 }
 
 quietly() { "$compiler" "$@" 2>"$here/made/$key.txt" || { cat "$here/made/$key.txt" >&2; return 1; }; }

@@ -34,6 +34,9 @@ for ((at = 0; at < $#; at++)); do
         -c) links='' ;;
         -o) output=${words[++at]} ;;
         -o*) output=${words[at]#-o} ;;
+        -Xclang)
+            # CMake's precompiled header does not fit other flags, and its text is included too.
+            if [[ ${words[++at]} == -include-pch ]]; then ((at += 2)); else options+=(-Xclang "${words[at]}"); fi ;;
         -include | -MF | -MT | -MQ | -I | -D) options+=("${words[at]}" "${words[++at]}") ;;
         -L | -l | -Xlinker) ((++at)) ;;
         -l* | -L* | -Wl,*) ;;
@@ -45,10 +48,15 @@ for ((at = 0; at < $#; at++)); do
     esac
 done
 [[ ${sources[*]} && ($links || ! $has_objects || $output) || $links && $has_objects ]] || exec "$compiler" "$@"
+[[ $output != /dev/* ]] || exec "$compiler" "$@"
 #@compiler
 
 # Each source is compiled apart, so that it can have its own flags.
 [[ ! $links ]] || options+=(-Wno-unused-command-line-argument)
+if [[ $links && $output && " ${options[*]} " =~ \ -MM?D\  ]]; then
+    [[ " ${options[*]}" == *' -M'[TQ]* ]] || options+=(-MQ "$output")
+    [[ " ${options[*]}" == *' -MF'* ]] || options+=(-MF "$output.d")
+fi
 temporary=()
 trap '((${#temporary[@]} == 0)) || rm -f -- "${temporary[@]}"' EXIT
 for at in "${sources[@]}"; do

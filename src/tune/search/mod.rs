@@ -48,8 +48,8 @@ pub trait Trials {
 /// A change of the winner's, with the two recipes that were compared to find what it adds.
 pub struct Step {
     pub change: Change,
-    /// Without it and with it. `None` for a change that is there to keep the results.
-    pub compared: Option<[Recipe; 2]>,
+    /// Without it and with it, and its gain. `None` for a change that the build or the results need, or if time ran out.
+    pub compared: Option<([Recipe; 2], f64)>,
 }
 
 pub struct Search<'a, T> {
@@ -89,7 +89,8 @@ impl<'a, T: Trials> Search<'a, T> {
         if let Some([train, guide]) = candidates.guided(&search.best).filter(|_| candidates.has_hot_files()) {
             let (before, guided) = (search.best.clone(), search.best.with(std::slice::from_ref(&guide)));
             if search.trials.train(&before.with(&[train]), &guided)? && search.try_recipe(&guided)? {
-                steps.push(Step { change: guide, compared: Some([before, guided]) });
+                let found = gain(search.trials, [&before, &guided]);
+                steps.push(Step { change: guide, compared: found.map(|gain| ([before, guided], gain)) });
             }
         }
         Ok((search.best, steps))
@@ -288,7 +289,7 @@ impl<'a, T: Trials> Search<'a, T> {
             }
             match gain(self.trials, [&without, &best]) {
                 Some(gain) if gain < LEAST_GAIN => self.best = without.clone(),
-                found => steps.insert(0, Step { change, compared: found.map(|_| [without.clone(), best]) }),
+                found => steps.insert(0, Step { change, compared: found.map(|gain| ([without.clone(), best], gain)) }),
             }
             if is_new {
                 self.trials.settle(&without, &self.best)?;
