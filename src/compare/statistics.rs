@@ -85,24 +85,33 @@ impl Measure {
     }
 }
 
-/// The geometric mean of the first of each pair over the second, between the bounds of its interval.
+/// The geometric mean of the first of each pair over the second, between the bounds of its interval. The highest and
+/// the lowest fifth of the pairs are left out.
 pub fn paired_ratio(pairs: &[[f64; 2]]) -> [f64; 3] {
     let logarithms = sorted(pairs.iter().map(|[first, second]| (first / second).ln()));
-    let (count, mean) = (pairs.len() as f64, logarithms.iter().sum::<f64>() / pairs.len() as f64);
-    let variance = logarithms.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let margin = student(count - 1.0) * (variance / count).sqrt();
+    let kept = &logarithms[pairs.len() / 5..pairs.len() - pairs.len() / 5];
+    let mean = kept.iter().sum::<f64>() / kept.len() as f64;
+    let (variance, freedom) = of_trimmed_mean(logarithms);
+    let margin = student(freedom) * variance.sqrt();
     [mean - margin, mean, mean + margin].map(f64::exp)
 }
 
+/// The variance of the median, and its degrees of freedom.
+fn scatter(sorted: Vec<f64>) -> (f64, f64) {
+    let penalty = if sorted.len() > 2 { MEDIAN_PENALTY.powi(2) } else { 1.0 };
+    let (variance, freedom) = of_trimmed_mean(sorted);
+    (variance * penalty, freedom)
+}
+
 /// The highest and the lowest fifth count as their neighbours, so one disturbed repeat in five hides no change.
-fn scatter(mut sorted: Vec<f64>) -> (f64, f64) {
+fn of_trimmed_mean(mut sorted: Vec<f64>) -> (f64, f64) {
     let (count, trimmed) = (sorted.len(), sorted.len() / 5);
     let (low, high) = (sorted[trimmed], sorted[count - 1 - trimmed]);
     sorted.iter_mut().for_each(|value| *value = value.max(low).min(high));
     let mean = sorted.iter().sum::<f64>() / count as f64;
     let kept = (count - 2 * trimmed) as f64;
     let of_mean = sorted.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (kept * (kept - 1.0));
-    (of_mean * if count > 2 { MEDIAN_PENALTY.powi(2) } else { 1.0 }, kept - 1.0)
+    (of_mean, kept - 1.0)
 }
 
 fn student(freedom: f64) -> f64 {
@@ -160,6 +169,12 @@ mod tests {
     #[test]
     fn one_disturbed_repeat_in_five_hides_no_change() {
         assert_eq!(verdict(&[10.0, 9.9, 10.1, 10.0, 30.0], &[11.0, 10.9, 11.1, 11.0, 11.2], 1000.0), Verdict::Slower);
+    }
+
+    #[test]
+    fn one_disturbed_pair_in_five_does_not_move_a_ratio() {
+        let [low, ratio, high] = paired_ratio(&[[2.0, 1.0], [2.02, 1.0], [1.98, 1.0], [2.0, 1.0], [9.0, 1.0]]);
+        assert!(1.9 < low && (ratio - 2.0).abs() < 0.01 && high < 2.1, "{low} {ratio} {high}");
     }
 
     #[test]

@@ -26,7 +26,7 @@ const BASELINE_RUNS: usize = 3;
 const FIRST_FATAL_STATUS: u8 = 126;
 
 /// Pairs of confirming runs are made until the interval is narrow enough, within these bounds.
-const PAIRS: [usize; 2] = [4, 8];
+const PAIRS: [usize; 2] = [4, 12];
 const NARROW: f64 = 1.1;
 const RUNS_TO_END: usize = 1 + 2 * PAIRS[0];
 
