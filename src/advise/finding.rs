@@ -26,6 +26,8 @@ pub struct Finding {
     pub change: String,
     /// An estimate of the wall time that the change saves.
     pub gain_s: Option<f64>,
+    /// The wall time that it is about, if that is not its code's own.
+    pub stake_s: Option<f64>,
     /// Those to mark, as sorted indices into the instructions of the function's graph.
     pub instructions: Vec<usize>,
     /// The code whose own time the gain comes out of, if that is more than its loop.
@@ -79,7 +81,7 @@ impl Finding {
             (Some(function), []) => profile.metrics((function, self.in_loop)).wall_s,
             (_, covers) => covers.iter().map(|&part| profile.metrics(part).exclusive_wall_s).sum(),
         };
-        self.gain_s.unwrap_or(ASSUMED_SAVING * stake_s)
+        self.gain_s.unwrap_or(ASSUMED_SAVING * self.stake_s.unwrap_or(stake_s))
     }
 }
 
@@ -97,7 +99,7 @@ pub fn rank(findings: &mut [Finding], profile: &Profile) {
     sort(findings);
     let mut shares_left: BTreeMap<RowId, f64> = BTreeMap::new();
     for finding in findings.iter_mut() {
-        let its_loop = finding.loop_key().filter(|_| finding.covers.is_empty());
+        let its_loop = finding.loop_key().filter(|_| finding.covers.is_empty() && finding.stake_s.is_none());
         let parts = || finding.covers.iter().copied().chain(its_loop.map(|(function, index)| (function, Some(index))));
         let stake_s: f64 = parts().map(|part| profile.metrics(part).exclusive_wall_s).sum();
         if let Some(gain_s) = finding.gain_s.filter(|_| stake_s > 0.0) {

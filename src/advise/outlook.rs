@@ -1,8 +1,8 @@
 //! What the loops' figures and the findings' gains come to for the whole program.
 
 use super::{Advice, Finding};
-use crate::anatomy::{Cause, LoopAnalysis, WhatIf};
-use crate::profile::Profile;
+use crate::anatomy::{Cause, LoopAnalysis, LoopKey, WhatIf};
+use crate::profile::{Activity, Profile, WallClock};
 
 /// Of a scenario's gain, for the count of the loops that give it.
 const MOST_OF_THE_GAIN: f64 = 0.8;
@@ -27,6 +27,21 @@ pub struct Stage<'a> {
 }
 
 impl Advice {
+    /// The profile's, in which the cycles that hot loops are known to wait for their data count as memory.
+    pub fn wall_clock(&self, profile: &Profile) -> WallClock {
+        let stalled_s = |(&(function, index), analysis): (&LoopKey, &LoopAnalysis)| {
+            Some(
+                analysis.account.as_ref()?.share(&Cause::MISSES)
+                    * profile.functions[function].loops[index].metrics.exclusive_wall_s,
+            )
+        };
+        let mut times = profile.wall_clock;
+        let moved_s = self.loops.iter().filter_map(stalled_s).sum::<f64>().min(times[Activity::Computing as usize]);
+        times[Activity::Computing as usize] -= moved_s;
+        times[Activity::Memory as usize] += moved_s;
+        times
+    }
+
     /// Largest gain first.
     pub fn stages(&self, profile: &Profile) -> Vec<Stage<'_>> {
         let mut stages: Vec<Stage> = Vec::new();

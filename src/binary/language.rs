@@ -44,6 +44,7 @@ impl Language {
         let by_code = code.map(gimli::DwLang).and_then(Self::of_code);
         let by_symbol = || names::language_of(symbol);
         match &*extension.to_lowercase() {
+            _ if producer == super::jit::JIT_COMPILER.to_lowercase() => Self::Other,
             _ if names::is_cython(symbol) => Self::Cython,
             // Without DWARF the producer is that of the file, which may hold other languages too.
             "" if code.is_none() && by_symbol().is_some() => by_symbol().unwrap_or(Self::Unknown),

@@ -82,6 +82,11 @@ impl Library {
     }
 }
 
+/// Whether a program or a library runs the code of another language, by its file name.
+pub fn is_interpreter(file_name: &str) -> bool {
+    is_listed("python python2* python3* libpython* node nodejs libnode.so* libjvm.so libjulia* julia", file_name)
+}
+
 /// Whether one of the list's words is this name. A `*` in a word stands for any text.
 pub fn is_listed(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|word| matches(word, name))

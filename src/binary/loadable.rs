@@ -44,6 +44,17 @@ impl Loadable {
         self.function_span(name).map(|span| ElfAddress(span.start))
     }
 
+    pub fn variable(&self, name: &str) -> Option<ElfAddress> {
+        let mut tables =
+            [elf::SHT_DYNSYM, elf::SHT_SYMTAB].into_iter().flat_map(|kind| Table::in_section(&self.0, kind));
+        tables.find_map(|table| {
+            let mut variables = (0..table.count as u32).filter_map(|index| Some((index, table.variable(index)?)));
+            variables
+                .find(|&(index, _)| table.name(index) == Some(name.as_bytes()))
+                .map(|(_, address)| ElfAddress(address))
+        })
+    }
+
     pub fn function_code(&self, name: &str) -> Option<CodePart> {
         let span = self.function_span(name)?;
         Some(CodePart { address: ElfAddress(span.start), bytes: self.0.bytes_in(&span)?.to_vec() })

@@ -11,6 +11,7 @@ mod flow;
 mod frame_rules;
 mod function;
 mod isa;
+mod jit;
 mod language;
 mod libraries;
 mod loadable;
@@ -36,8 +37,9 @@ pub use isa::{
     Arch, Arithmetic, Control, Instruction, InstructionWork, Kind, Lanes, Linear, Operation, Operations, Precision,
     Slot,
 };
+pub use jit::{JIT_CODE_AT, functions_of_jit_object, image_of_jit_function};
 pub use language::Language;
-pub use libraries::{Library, is_listed};
+pub use libraries::{Library, is_interpreter, is_listed};
 pub use loadable::Loadable;
 pub use locate::LoopSource;
 pub use module::{Detail, Module, ModuleCode, build_id};

@@ -50,6 +50,13 @@ pub struct SourcePath {
     pub md5: Option<[u8; 16]>,
 }
 
+impl SourceLine {
+    /// Whether its file is a system header or a part of a toolchain.
+    pub fn is_system(&self) -> bool {
+        is_system(&self.file)
+    }
+}
+
 impl SourcePath {
     pub(super) fn new(path: &Path, md5: Option<[u8; 16]>) -> Self {
         Self { bytes: path.components().collect::<PathBuf>().as_os_str().as_bytes().to_vec(), md5 }

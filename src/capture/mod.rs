@@ -30,7 +30,9 @@ pub fn sampled_code(
     let keep = |(number, offsets): (u32, BTreeSet<FileOffset>)| {
         let record = &recording.modules[number as usize];
         let module = match record.kind {
-            ModuleKind::Vdso => Some(Module::from_bytes(record.image.as_ref()?.to_vec(), &record.name())),
+            ModuleKind::Vdso | ModuleKind::Jit => {
+                Some(Module::from_bytes(record.image.as_ref()?.to_vec(), &record.name()))
+            }
             ModuleKind::Executable | ModuleKind::Library => open_unchanged(record, open.get(&number), search),
             ModuleKind::Anonymous | ModuleKind::Kernel | ModuleKind::Unknown => return None,
         };

@@ -1,5 +1,6 @@
 //! Starting, tracing and signalling a program, and its memory maps. Knows nothing of samples or loops.
 
+mod blocked;
 mod filter;
 mod host;
 mod job;
@@ -20,6 +21,7 @@ mod unwind;
 mod waking;
 mod writers;
 
+pub use blocked::Blocked;
 pub use filter::{Filter, FilteredCall, When};
 pub use host::{ABI, HOST};
 pub use job::Job;

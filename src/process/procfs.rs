@@ -16,9 +16,13 @@ pub struct ThreadState {
     pub is_runnable: bool,
     /// In a wait that a signal would end.
     pub is_asleep: bool,
+    /// In that or any other wait, as for a disk.
+    pub is_blocked: bool,
     pub has_ended: bool,
     /// Of its process.
     pub threads: u64,
+    pub resident_pages: u64,
+    /// From here on, its own.
     pub page_faults: u64,
     pub user_ns: u64,
     pub kernel_ns: u64,
@@ -42,7 +46,9 @@ impl ThreadState {
             name: String::from_utf8_lossy(line.get(open + 1..close)?).into(),
             is_runnable: *fields.first()? == "R",
             is_asleep: fields[0] == "S",
+            is_blocked: matches!(fields[0], "S" | "D"),
             threads: field(20)?,
+            resident_pages: field(24)?,
             has_ended: matches!(fields[0], "Z" | "X"),
             page_faults: field(10)? + field(12)?,
             user_ns: field(14)? * CLOCK_TICK_NS,

@@ -7,7 +7,7 @@ use crate::binary::{Base, FrameRule, StackPlace};
 const MOST_FRAMES: usize = 256;
 
 /// What it takes to unwind a 64-bit thread: its registers in user code, and the top of its stack.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct StackCopy {
     pub program_counter: u64,
     pub stack_pointer: u64,

@@ -189,6 +189,7 @@ impl ModuleRules<'_> {
         match (self.kind, self.library) {
             (ModuleKind::Kernel, _) => Kind::of_system(Category::System, Role::HiddenKernel),
             (ModuleKind::Vdso, _) => Kind::of_system(Category::System, Role::Service),
+            (ModuleKind::Jit, _) => Kind::user(Category::UserLibrary(self.name.clone())),
             (ModuleKind::Anonymous | ModuleKind::Unknown, _) => Kind::known(Category::Others),
             (_, Some(Library::OpenMp)) => Kind::known(Category::Omp),
             (_, Some(Library::Mpi)) => Kind::known(Category::Mpi),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Thread, Trips, WithCallees, Work};
+use super::{KernelWork, Thread, Trips, WithCallees, Work};
 
 /// "Exclusive" leaves out nested loops. Only `with_callees` includes callees.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +36,9 @@ pub struct Metrics {
     /// `None` for code that was neither counted nor estimated.
     pub work: Option<Box<Work>>,
     pub exclusive_work: Option<Box<Work>>,
+    /// `None` for a union of rows.
+    pub kernel: Option<KernelWork>,
+    pub exclusive_kernel: Option<KernelWork>,
     /// For a counted loop.
     pub trips: Option<Trips>,
     /// Of the lowest roof that a loop does not exceed.

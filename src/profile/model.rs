@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::merging::Samples;
 use super::warnings::Warning;
 use super::{
-    Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, Structure, Timeline, Total, Traced,
-    Worker,
+    Calls, Category, Caveat, Globals, LoopShape, Metrics, Nesting, NoEstimate, PythonRow, Structure, Timeline, Total,
+    Traced, Wait, WallClock, Worker,
 };
 use crate::binary::SourceLine;
 use crate::machine::Peaks;
@@ -27,6 +27,10 @@ pub struct Profile<'run> {
     /// Hottest first.
     pub functions: Vec<Function<'run>>,
     pub calls: Calls<'run>,
+    /// The costliest first. `None` for a run that did not look for them.
+    pub waits: Option<Vec<Wait>>,
+    pub python: Vec<PythonRow<'run>>,
+    pub wall_clock: WallClock,
     pub globals: Globals,
     pub timeline: Timeline,
     /// An error if the run has neither counts nor an estimate.

@@ -8,6 +8,7 @@ use super::places::Places;
 use super::ticks::{self, Tick};
 use super::{Globals, Profile, Rules, Thread, Worker};
 use super::{accounts, active, calls, recorders, rows, summary, timeline, waiting, wall, warnings, work, workers};
+use super::{kernel, python, waits, wall_clock};
 use crate::store::{Recording, Run};
 
 impl<'run> Profile<'run> {
@@ -34,12 +35,21 @@ impl<'run> Profile<'run> {
         let categories = summary::categories(&ticks, &threads, &places);
         let (nodes, spending) = (places.parents.len(), rows::spending(recording, &places, &ticks, &threads));
 
+        let idle_s = (wall_s - threads.iter().map(|thread| thread.share_s).sum::<f64>()).max(0.0);
+        let waits = waits::of(recording, &places, &threads, idle_s);
+        let wall_clock =
+            wall_clock::of(recording, &places, &ticks, &threads, waits.as_deref().unwrap_or_default(), idle_s);
+
         // The rows take the places apart and sort them. So these are drafted by node first, and finished by row.
         let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
+        let python = python::draft(recording, &places, &ticks, waits.as_deref().unwrap_or_default());
+        let kernel = kernel::Draft::of(recording, &places, &ticks);
         let work = work::Ledger::of(run, &places, &threads);
         let calls = calls::Draft::of(recording, &mut places, &ticks, &spending);
         let (mut functions, rows) = rows::build(run, places, &ticks, &spending, &threads, &active_s, &totals);
         let timeline = timeline.finish(&rows);
+        let python = python::finish(python, &rows);
+        kernel.enter(&mut functions, &rows);
         let total = work.enter(run, &mut functions, &rows);
         let calls = calls.finish(run, &mut functions, &rows, totals.cpu_s);
 
@@ -48,7 +58,10 @@ impl<'run> Profile<'run> {
             wall_s,
             profiled_s: totals.profiled_s,
             cpu_s: totals.cpu_s,
-            idle_s: (wall_s - threads.iter().map(|thread| thread.share_s).sum::<f64>()).max(0.0),
+            idle_s,
+            waits,
+            python,
+            wall_clock,
             globals: Globals::of(&functions, &threads),
             timeline,
             threads,

@@ -9,7 +9,7 @@ use super::metrics::percent;
 use super::{Caveat, Function, Profile, libraries};
 use crate::binary::{FunctionCode, Gap, SourcePath};
 use crate::process::is_launcher;
-use crate::store::{KeptModule, ModuleRecord, Source};
+use crate::store::{KeptModule, ModuleKind, ModuleRecord, Source};
 
 /// With fewer, even the hottest row is uncertain by more than a tenth.
 const ENOUGH_SAMPLES: u64 = 100;
@@ -44,6 +44,9 @@ pub enum Warning {
     },
     Survivors(Vec<String>),
     Gpu(String),
+    AnonymousCode {
+        pct: f64,
+    },
     ModuleGone(String),
     ModuleUnreadable(String, String),
     /// The first module that has this kind of gap, and the others.
@@ -155,6 +158,11 @@ impl fmt::Display for Warning {
                  cythonize, or --line-directives to cython, and compile with debug information.",
                 some(functions)
             ),
+            Self::AnonymousCode { pct } => write!(
+                f,
+                "{pct:.0} % of the CPU time is in code that a JIT compiler did not name. To get names, run Julia with \
+                 ENABLE_GDBLISTENER=1, Node with --perf-prof, and Java with a perf map, as from libperf-jvmti.so."
+            ),
             Self::SourceMissing(files) => {
                 write!(f, "Source not found: {}. If it has moved, give --source-map OLD=NEW.", some(files))
             }
@@ -216,6 +224,10 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let preempted_pct = percent(preempted_s, profile.cpu_s + preempted_s);
     let ending = recording.ending.unwrap_or_default();
     let unseen_s = ending.cpu_ns as f64 * 1e-9 - profile.cpu_s;
+    let is_anonymous =
+        |function: &&Function| function.module.is_some_and(|module| module.kind == ModuleKind::Anonymous);
+    let anonymous_pct =
+        profile.functions.iter().filter(is_anonymous).map(|function| function.metrics.coverage_pct).sum();
     let few = recording.samples < ENOUGH_SAMPLES;
     let gpu = libraries::gpu_runtime(&Vec::from_iter(recording.modules.iter().map(ModuleRecord::name))).cloned();
     let survivors = recording.threads.iter().filter(|thread| thread.ended_ns.is_none()).map(|thread| &thread.process);
@@ -242,6 +254,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
         (profile.is_complete() && recording.lost == 0 && !survivors.is_empty())
             .then_some(Warning::Survivors(Vec::from_iter(survivors))),
         gpu.map(Warning::Gpu),
+        (anonymous_pct > 5.0 && !few).then_some(Warning::AnonymousCode { pct: anonymous_pct }),
     ]
     .into_iter()
     .flatten()
@@ -253,16 +266,18 @@ fn of_modules(profile: &Profile) -> Vec<Warning> {
     for (&number, kept) in &profile.run.code.modules {
         let Some(record) = profile.run.recording.modules.get(number as usize) else { continue };
         let functions = || profile.functions.iter().filter(|function| function.module_id == Some(number));
-        let is_notable = |wanted: fn(&&Function) -> bool| {
+        let is_notable = |wanted: &dyn Fn(&&Function) -> bool| {
             functions().filter(wanted).map(|function| function.metrics.coverage_pct).sum::<f64>() >= NOTABLE_PCT
         };
         match kept {
-            KeptModule::Gone if is_notable(|_| true) => warnings.push(Warning::ModuleGone(record.name())),
-            KeptModule::Unreadable(cause) if is_notable(|_| true) => {
+            KeptModule::Gone if is_notable(&|_| true) => warnings.push(Warning::ModuleGone(record.name())),
+            KeptModule::Unreadable(cause) if is_notable(&|_| true) => {
                 warnings.push(Warning::ModuleUnreadable(record.name(), cause.clone()));
             }
             // Nobody needs to be told that the system's libraries are stripped.
-            KeptModule::Code(code) if is_notable(|function| function.user_code) => {
+            KeptModule::Code(code)
+                if record.kind != ModuleKind::Jit && is_notable(&|function| profile.can_change(function)) =>
+            {
                 // A debug file would bring the symbols too.
                 let lacks_file = code.gaps.iter().any(|gap| matches!(gap, Gap::MissingDebugFile(_)));
                 for gap in code.gaps.iter().filter(|gap| !(lacks_file && **gap == Gap::NoSymbols)) {
@@ -293,7 +308,7 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
     let hot = || profile.functions.iter().filter(|function| function.metrics.coverage_pct >= NOTABLE_PCT);
     let undecoded = hot().filter(|f| f.structure.as_ref().is_some_and(|known| known.graph.unknown_instructions() > 0));
     let files: BTreeSet<&str> = hot()
-        .filter(|function| function.user_code)
+        .filter(|function| profile.can_change(function))
         .filter_map(|function| Some((function.structure.as_ref()?, &function.instruction_times)))
         .flat_map(|(structure, times)| {
             let user_files: Vec<_> =

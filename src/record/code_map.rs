@@ -52,8 +52,7 @@ impl CodeMap {
 
     /// The same, but only if `address` may not be what it was. Samples of one round have one `now_ns`.
     pub fn check(&mut self, thread: Tracee, address: u64, now_ns: u64) -> Vec<EventKind> {
-        let lifetime_ns = self.read_ns.saturating_sub(self.born_ns).clamp(LIFETIME_NS.0, LIFETIME_NS.1);
-        let fresh = self.find(address).filter(|_| now_ns < self.read_ns + lifetime_ns);
+        let fresh = self.find(address).filter(|_| self.is_fresh(now_ns));
         let Some(region) = fresh else { return self.read(thread, now_ns) };
         let (start, end) = (region.addresses.start, region.addresses.end);
         // Another library may have taken its place. The link costs far less than the list.
@@ -63,6 +62,15 @@ impl CodeMap {
                 .is_ok_and(|is| is == region.path);
         self.checked = (start, now_ns);
         if is_unchanged { Vec::new() } else { self.read(thread, now_ns) }
+    }
+
+    /// The same, but only if the list is old.
+    pub fn renew(&mut self, thread: Tracee, now_ns: u64) -> Vec<EventKind> {
+        if self.is_fresh(now_ns) { Vec::new() } else { self.read(thread, now_ns) }
+    }
+
+    fn is_fresh(&self, now_ns: u64) -> bool {
+        now_ns < self.read_ns + self.read_ns.saturating_sub(self.born_ns).clamp(LIFETIME_NS.0, LIFETIME_NS.1)
     }
 
     fn find(&self, address: u64) -> Option<&Region> {

@@ -36,6 +36,8 @@ pub enum EventKind {
     Usage(Usage),
     /// Such a sampler's sample.
     Poll(Poll),
+    /// A look at all threads, which is no one thread's event.
+    Looked(Box<super::looks::Round>),
     SwitchIn,
     SwitchOut {
         preempted: bool,

@@ -6,6 +6,8 @@ mod clocks;
 mod code_map;
 mod environment;
 pub mod event;
+mod jit;
+mod looks;
 mod modules;
 mod moved_text;
 mod node;

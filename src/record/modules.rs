@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use serde_bytes::ByteBuf;
 
 use super::event::{FileIdentity, MapEvent};
-use crate::binary::{FileOffset, FrameRule, FrameRules};
+use super::looks::Interpreter;
+use crate::binary::{FileOffset, FrameRule, FrameRules, Loadable};
 use crate::store::{FileStamp, ModuleKind, ModuleRecord};
 use crate::{binary, machine, process};
 
@@ -31,6 +32,8 @@ pub struct Modules {
     /// Of the modules that a stack has led through, each with its file's stamp at that time.
     tables: FxHashMap<u32, Option<(FrameRules, Option<FileStamp>)>>,
     rules: FxHashMap<(u32, FileOffset), Option<FrameRule>>,
+    /// What [`offset_of`] gives for `__jit_debug_descriptor`.
+    jit_descriptors: FxHashMap<u32, Option<u64>>,
 }
 
 impl Modules {
@@ -45,6 +48,7 @@ impl Modules {
             most_open: limit.saturating_sub(64 + 3 * machine::online_cpus().len()),
             tables: FxHashMap::default(),
             rules: FxHashMap::default(),
+            jit_descriptors: FxHashMap::default(),
         }
     }
 
@@ -107,6 +111,29 @@ impl Modules {
         self.open.get(&module)
     }
 
+    /// Here and below, `start` is the address that the file's start would have if all were mapped as its code is.
+    pub fn interpreter(&self, module: u32, start: u64) -> Option<Interpreter> {
+        let file = Loadable::open(self.file(module)?).ok()?;
+        Some(Interpreter {
+            runtime: start.wrapping_add(offset_of(&file, "_PyRuntime")?),
+            minor_version: Interpreter::minor_version_of(&file)?,
+        })
+    }
+
+    /// The address of the list in which JIT compilers tell debuggers of their code.
+    pub fn jit_descriptor(&mut self, module: u32, start: u64) -> Option<u64> {
+        let find = || offset_of(&Loadable::open(self.open.get(&module)?).ok()?, "__jit_debug_descriptor");
+        self.jit_descriptors.entry(module).or_insert_with(find).map(|offset| start.wrapping_add(offset))
+    }
+
+    pub fn add_jit(&mut self, name: &str, address: u64, code: &[u8]) -> u32 {
+        let image = binary::image_of_jit_function(process::ABI.elf_machines[0], name, address, code);
+        self.add(ModuleRecord {
+            image: Some(image.into()),
+            ..ModuleRecord::without_file(ModuleKind::Jit, "[JIT code]")
+        })
+    }
+
     pub fn frame_rule(&mut self, module: u32, offset: FileOffset) -> Option<FrameRule> {
         if self.rules.len() >= MOST_CACHED_RULES {
             self.rules.clear();
@@ -135,6 +162,12 @@ impl Modules {
     pub fn into_open_files(self) -> OpenFiles {
         self.open
     }
+}
+
+/// A variable's address, from where the file's start would be if all were mapped as its code is.
+fn offset_of(file: &Loadable, variable: &str) -> Option<u64> {
+    let code = file.segments().iter().find(|segment| segment.executable)?;
+    Some(file.variable(variable)?.0.wrapping_sub(code.address.0).wrapping_add(code.offset.0))
 }
 
 pub fn has_no_file(path: &[u8]) -> bool {

@@ -13,6 +13,7 @@ use nix::time::{ClockId, clock_gettime};
 
 use super::environment;
 use super::event::Event;
+use super::looks::Looker;
 use super::modules::OpenFiles;
 use super::perf::PerfError;
 use super::ptrace::Target;
@@ -71,7 +72,13 @@ impl Session {
         environment: BTreeMap<String, String>,
         release: impl FnOnce() -> anyhow::Result<Subject>,
     ) -> anyhow::Result<Self> {
-        let mut host = Host { machine: Machine::describe(), environment, rate_hz: request.rate_hz, ..Host::default() };
+        let mut host = Host {
+            machine: Machine::describe(),
+            environment,
+            rate_hz: request.rate_hz,
+            looks: true,
+            ..Host::default()
+        };
         let Attached { sampler, past, refusal } = request.attach(target)?;
         sampler.describe(&mut host);
         host.started_ns = super::calendar_ns();
@@ -103,7 +110,7 @@ impl Session {
         let mut output = Output::new(writer);
         let mut tracker = Tracker::new(&self.host, self.origin_ns);
         let mut waiting = std::mem::take(&mut self.past);
-        let mut hung_up = false;
+        let (mut hung_up, mut looker) = (false, Looker::new(self.origin_ns));
         let exit = loop {
             let exit = self.exit(signals)?;
             let now_ns = monotonic_ns()?;
@@ -113,8 +120,9 @@ impl Session {
             if let Some(exit) = exit {
                 break exit;
             }
+            waiting.extend(looker.look(&tracker, monotonic_ns()?));
             output.write(tracker.take_chunks(), self.sampler.lost(false));
-            hung_up |= self.sleep(signals, now_ns - self.origin_ns, hung_up)?;
+            hung_up |= self.sleep(signals, now_ns - self.origin_ns, looker.due_in_ms(monotonic_ns()?), hung_up)?;
             if let Subject::Child(program) = &self.subject {
                 signals.relay(program.pid());
             }
@@ -150,10 +158,10 @@ impl Session {
         }
     }
 
-    /// Until a signal comes, a ring fills or it is time to look at new mappings. Each waking takes a CPU from the
+    /// Until a signal comes, a ring fills or it is time to look at the threads or at new mappings. Each waking takes a CPU from the
     /// program, so they grow rare once it has loaded its libraries. Returns whether the events have hung up, as they
     /// do when no thread is left to sample; they are then always ready, and must not be polled again.
-    fn sleep(&self, signals: &Signals, age_ns: u64, hung_up: bool) -> anyhow::Result<bool> {
+    fn sleep(&self, signals: &Signals, age_ns: u64, next_look_ms: u64, hung_up: bool) -> anyhow::Result<bool> {
         let rings = self.sampler.descriptors().into_iter().filter(|_| !hung_up);
         let (signals, most_ms) =
             if self.sampler.is_signalled_often() { (None, 50) } else { (Some(signals.as_fd()), 200) };
@@ -166,7 +174,7 @@ impl Session {
             }
             Subject::Child(_) => u64::MAX,
         };
-        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, most_ms).min(left_ms) as u16) {
+        match poll(&mut watched, (age_ns / 2_000_000).clamp(8, most_ms).min(left_ms).min(next_look_ms) as u16) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(cause) => return Err(cause).context("cannot wait for samples"),
         }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::clocks::Clocks;
 use super::event::{Event, EventKind, Location, Periods};
+use super::looks::{Interpreter, LookLog};
 use super::modules::OpenFiles;
 use super::sites::Sites;
 use super::stacks::StackLog;
@@ -34,6 +35,7 @@ pub struct Tracker {
     clocks: Clocks,
     sites: Sites,
     stacks: StackLog,
+    looks: LookLog,
     /// An ended thread leaves its slot here to a later one, so that memory does not grow with the threads that were.
     /// Chunks have a record's `id`, and all else its slot.
     threads: Vec<ThreadRecord>,
@@ -68,6 +70,7 @@ impl Tracker {
             clocks: Clocks::new(periods),
             sites: Sites::new(),
             stacks: StackLog::default(),
+            looks: LookLog::default(),
             threads: Vec::new(),
             free_slots: Vec::new(),
             next_id: 0,
@@ -109,6 +112,11 @@ impl Tracker {
         }
     }
 
+    /// Those that live, each with the tids of its threads.
+    pub fn processes(&self) -> impl Iterator<Item = (u32, Vec<u32>, Option<Interpreter>)> {
+        self.live.iter().map(|(&pid, threads)| (pid, threads.keys().copied().collect(), self.sites.interpreter(pid)))
+    }
+
     fn read_affinities(&mut self) {
         for (&tid, &thread) in self.live.values().flatten() {
             let Ok(mask) = sched_getaffinity(Pid::from_raw(tid.cast_signed())) else { continue };
@@ -128,6 +136,13 @@ impl Tracker {
         }
         if let EventKind::Weighted { event: name, at: Location::Address(address), weight } = event.kind {
             return self.events.entry(name).or_default().add(self.sites.in_user_code(pid, address), weight);
+        }
+        if let EventKind::Looked(round) = &event.kind {
+            let thread_of = |pid, tid| {
+                let record = &self.threads[*self.live.get(&pid)?.get(&tid)? as usize];
+                Some((record.id, record.started_ns))
+            };
+            return self.looks.add(round, self.clocks.now_ns(), &mut self.sites, thread_of);
         }
         let known = self.live.get(&pid).and_then(|threads| threads.get(&tid)).copied();
         let stack = match &event.kind {
@@ -191,7 +206,11 @@ impl Tracker {
                 self.infer_kernel_ticks(cpu);
                 self.end_thread(thread);
             }
-            EventKind::SwitchIn | EventKind::Blind | EventKind::Weighted { .. } | EventKind::Stack(_) => {}
+            EventKind::SwitchIn
+            | EventKind::Blind
+            | EventKind::Weighted { .. }
+            | EventKind::Stack(_)
+            | EventKind::Looked(_) => {}
         }
     }
 
@@ -292,6 +311,7 @@ impl Tracker {
         self.clocks.write_new(&mut chunk);
         self.sites.write_new(&mut chunk);
         chunk.stacks = self.stacks.take(chunk.end_ns);
+        chunk.looks = self.looks.take();
         self.events.iter_mut().for_each(|(name, log)| log.write_new(name, &mut chunk));
         chunk.tracks.iter_mut().for_each(|track| track.thread = self.threads[track.thread as usize].id);
         for slot in std::mem::take(&mut self.changed) {

@@ -433,6 +433,12 @@ pub static COLUMNS: &[Column] = &[
         .means("The memory that it touches in the whole run, with its nested loops and callees. Estimated from a trace."),
     Column::of_analysis("dependence_distance", "Dependence distance", Unit::Count, |row| Some(row.observed()?.dependence_distance()?.into()))
         .means("In iterations of the source loop, the shortest dependence through memory that forbids vectors. 0 means that the trace saw none."),
+    Column::new("page_faults", "Page faults", Unit::Amount, |row| row.metrics.kernel?.page_faults)
+        .estimate()
+        .means("Those that its own instructions took, with its nested loops. Estimated from samples."),
+    Column::new("kernel_wall_s", "Wall time in the kernel", Unit::Seconds, |row| Some(row.metrics.kernel?.wall_s))
+        .estimate()
+        .means("What the row [kernel] has on its behalf, for its page faults and system calls. It is no part of its own wall time."),
 ];
 
 /// The columns that have a value in some row: an empty one is only in the way of a reader.

@@ -173,6 +173,31 @@ pub fn figures(profile: &Profile, advice: &Advice) -> Vec<Figure> {
         let speedup = advice.prospect(profile, scenario.of_loop).map(|prospect| prospect.speedup);
         Figure::estimate(scenario.key, scenario.label, speedup, scenario.definition)
     }));
+    let found = profile.efficiencies();
+    let efficiencies = [
+        (
+            "parallel_efficiency_pct",
+            "Parallel efficiency",
+            found.map(|found| found.parallel_pct),
+            "The workers' mean useful time over the wall time, as POP defines it.",
+        ),
+        (
+            "load_balance_pct",
+            "Load balance",
+            found.map(|found| found.load_balance_pct),
+            "The workers' mean useful time over the longest.",
+        ),
+        (
+            "communication_efficiency_pct",
+            "Communication efficiency",
+            found.map(|found| found.communication_pct),
+            "The longest useful time of a worker over the wall time.",
+        ),
+    ];
+    figures.extend(
+        efficiencies
+            .map(|(key, label, value, definition)| optional(figure(key, label, Unit::Percent, value, definition))),
+    );
     figures
 }
 

@@ -52,6 +52,7 @@ const MODULES: &[(&str, &str)] = embed!(
         "run/findings",
         "run/flame",
         "run/hot-loops",
+        "run/lines-view",
         "run/model",
         "run/overview",
         "run/roofline-plot",

@@ -10,6 +10,7 @@ use super::analysis_json::{AnalysisJson, CauseJson};
 use super::calls::{self, CallerRecord, MpiCallRecord};
 use super::columns::{COLUMNS, Row, Unit, rounded};
 use super::findings_json::FindingJson;
+use super::wall_clock::{self, PythonJson, WaitJson};
 use super::{Inventory, facts, work};
 use crate::advise::Advice;
 use crate::binary::{Level, SourceLine};
@@ -79,6 +80,9 @@ struct RunJson<'a> {
     /// Those that have time only in their callees.
     calling_functions: Vec<FunctionJson<'a>>,
     mpi_calls: Option<Vec<MpiCallRecord<'a>>>,
+    wall_clock: Fields<&'static str>,
+    waits: Option<Vec<WaitJson<'a>>>,
+    python: Vec<PythonJson<'a>>,
     findings: Vec<FindingJson<'a>>,
 }
 
@@ -198,6 +202,14 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         unknown_callers_pct: has_stacks.then(|| rounded(profile.unknown_callers_pct(), 7)),
         stacks_note: calls::note(profile),
         calling_functions,
+        wall_clock: Fields(
+            wall_clock::by_key(profile, advice)
+                .into_iter()
+                .map(|(key, wall_s)| (key, Some(wall_s), Unit::Seconds))
+                .collect(),
+        ),
+        waits: wall_clock::waits_json(profile),
+        python: wall_clock::python_json(profile),
         mpi_calls: has_stacks.then(|| calls::mpi_calls(profile)),
         findings: advice.findings.iter().map(|finding| FindingJson::of(finding, profile)).collect(),
     })

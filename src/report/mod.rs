@@ -24,6 +24,7 @@ mod page_types;
 mod sheet;
 pub mod text;
 pub mod tuning;
+mod wall_clock;
 mod work;
 
 pub use labels::{base_name, command_line, counted, printable};

@@ -52,9 +52,11 @@ mod tests {
         let mut recording = Recording::default();
         for (rank, (name, cpus)) in [("first", vec![0, 1]), ("second", vec![6, 7])].into_iter().enumerate() {
             let machine = Machine { host: name.to_owned(), affinity: (0..16).collect(), ..Machine::default() };
-            recording
-                .recorders
-                .push(RecordedHost { host: Host { machine, ..Host::default() }, threads: rank..rank + 1 });
+            recording.recorders.push(RecordedHost {
+                host: Host { machine, ..Host::default() },
+                threads: rank..rank + 1,
+                ..RecordedHost::default()
+            });
             recording.threads.push(ThreadRecord { rank: Some(rank as u32), ..ThreadRecord::default() });
             recording.histories.push(ThreadHistory { cpus, ..ThreadHistory::default() });
         }

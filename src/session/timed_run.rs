@@ -127,6 +127,8 @@ fn reason_to_pass_over(module: &ModuleRecord, function: &FunctionCode, rules: &R
     let kind = rules.of_module(module).kind(&function.name().unwrap_or_default(), Some(function));
     if module.kind == ModuleKind::Vdso {
         Some("it is the kernel's code")
+    } else if module.kind == ModuleKind::Jit {
+        Some("a JIT compiler makes it")
     } else if Library::of(&module.name()) == Some(Library::Loader) {
         Some("it is the dynamic loader's code")
     } else if matches!(function.symbol, Symbol::PltStub(_)) {

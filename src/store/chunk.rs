@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{CounterTotals, EventSamples};
+use super::{CounterTotals, EventSamples, Looks};
 use crate::binary::FileOffset;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub struct Chunk {
     /// The other events, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub events: BTreeMap<String, EventSamples>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub looks: Option<Looks>,
     /// Only in older runs: sites, and their numbers of samples. Reading moves them to `events`.
     #[serde(default, rename = "retired", skip_serializing)]
     pub old_instruction_samples: Vec<(u32, u32)>,
@@ -61,7 +63,9 @@ pub enum ModuleKind {
     Executable,
     Library,
     Vdso,
-    /// Executable memory with no file: the output of a JIT compiler.
+    /// One function that a JIT compiler has announced.
+    Jit,
+    /// Any other executable memory with no file.
     Anonymous,
     Kernel,
     /// An address in no known mapping.
@@ -75,7 +79,7 @@ pub struct ModuleRecord {
     pub build_id: Option<ByteBuf>,
     /// The file as it was when mapped; `None` if it had been deleted or replaced before it could be opened.
     pub stamp: Option<FileStamp>,
-    /// The bytes of the vDSO, which is in no file.
+    /// An ELF image of the vDSO or of a JIT compiler's function, which are in no file.
     pub image: Option<ByteBuf>,
 }
 

@@ -16,6 +16,9 @@ pub const INSTRUCTIONS: &str = "instructions";
 pub const L1_LOAD_MISSES: &str = "L1-dcache-load-misses";
 pub const BRANCH_MISSES: &str = "branch-misses";
 
+/// Minor and major ones.
+pub const PAGE_FAULTS: &str = "page-faults";
+
 /// One event during one chunk.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EventSamples {

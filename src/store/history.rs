@@ -25,6 +25,8 @@ pub struct ThreadHistory {
     pub by_site: FxHashMap<u32, SiteTime>,
     /// The time and innermost site of its call stacks; in a large run, of the first ones only.
     pub stacks: Vec<(u64, u32)>,
+    /// Where looks found it asleep or in Python, in the order of time.
+    pub spans: Vec<super::Span>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -81,6 +81,9 @@ pub struct Host {
     /// For a node's recorder, the rank that started it. Its sampling periods depend on that.
     #[serde(default)]
     pub first_rank: u32,
+    /// Whether it looked for waits and for lines of Python.
+    #[serde(default)]
+    pub looks: bool,
 }
 
 impl Host {

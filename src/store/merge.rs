@@ -43,6 +43,7 @@ impl Merger {
         let modules = self.add_modules(std::mem::take(&mut added.modules));
         let sites = self.add_sites(&added, &modules);
         self.add_totals(&added);
+        self.recording.take_looks_of(&mut added, &sites);
         let (events, is_first) = (std::mem::take(&mut added.events), self.recording.recorders.is_empty());
         let threads = self.add_threads(added, &sites);
         self.add_events(events, is_first, &sites, &threads);

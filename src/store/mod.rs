@@ -16,6 +16,7 @@ mod history;
 mod job;
 mod limits;
 mod lock;
+mod looks;
 mod manifest;
 mod merge;
 mod recording;
@@ -30,11 +31,14 @@ pub use claim::Claim;
 pub use code::{Code, KeptModule, Source, SourceText};
 pub use counts::{Counts, Doubt, Executions, FloatingPoint, FunctionCounts};
 pub use directory::{EventWriter, RunDirectory, folder_name};
-pub use events::{BRANCH_MISSES, CounterTotals, EventSamples, INSTRUCTIONS, L1_LOAD_MISSES, RecordedEvent, SampleSum};
+pub use events::{
+    BRANCH_MISSES, CounterTotals, EventSamples, INSTRUCTIONS, L1_LOAD_MISSES, PAGE_FAULTS, RecordedEvent, SampleSum,
+};
 pub use folder::RecorderFolder;
 pub use history::ThreadHistory;
 pub use job::{ClockSource, JobSpec, Rank, RankEnd, RankRegistry};
 pub use lock::FolderLock;
+pub use looks::{Looks, PythonLine, Span, WaitKind, WaitSite};
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
 pub use recording::{RecordedHost, Recording};
 pub use replacement::Replacement;

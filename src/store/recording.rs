@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::limits::{self, Limit};
 use super::selection::SelectedChunk;
 use super::{Chunk, Ending, Host, ModuleRecord, Rank, Selection, Site, Stacks, ThreadHistory, ThreadRecord, Track};
-use super::{EventSamples, INSTRUCTIONS, RecordedEvent, SampleSum};
+use super::{EventSamples, INSTRUCTIONS, PythonLine, RecordedEvent, SampleSum, WaitSite};
 use crate::binary::FileOffset;
 
 /// Of one recorder, or of all of a run. Times are those of its [`Selection`].
@@ -32,6 +32,9 @@ pub struct Recording {
     pub events: BTreeMap<String, RecordedEvent>,
     /// The number of call stacks of CPU time, by thread and innermost site.
     pub stacks: BTreeMap<(u32, u32), u64>,
+    /// What the threads' spans refer to.
+    pub wait_sites: Vec<WaitSite>,
+    pub python_lines: Vec<PythonLine>,
     /// `None` if any recording was cut short.
     pub ending: Option<Ending>,
     /// Whether the histories have fewer ticks than were stored.
@@ -47,6 +50,10 @@ pub struct Recording {
 pub struct RecordedHost {
     pub host: Host,
     pub threads: Range<usize>,
+    /// The looks that found none of them ready to run.
+    pub idle_us: Vec<Range<u64>>,
+    /// The most that its processes held in memory together. 0 if that is not known.
+    pub resident_bytes: u64,
 }
 
 /// Stored ticks, inside the selection's time range and outside it.
@@ -78,7 +85,7 @@ impl Recording {
         host.events.extend(host.old_instruction_period.map(|period| (INSTRUCTIONS.to_owned(), period)));
         let events = host.events.keys().map(|name| (name.clone(), RecordedEvent::default())).collect();
         Self {
-            recorders: vec![RecordedHost { host: host.clone(), threads: 0..0 }],
+            recorders: vec![RecordedHost { host: host.clone(), ..RecordedHost::default() }],
             host,
             events,
             selection,
@@ -140,6 +147,7 @@ impl Recording {
         for (name, samples) in chunk.events {
             self.add_event(name, samples, &selected)?;
         }
+        chunk.looks.into_iter().try_for_each(|looks| self.add_looks(looks))?;
         self.samples = self.samples.saturating_add((chunk.samples as f64 * share).round() as u64);
         self.lost = self.lost.saturating_add((chunk.lost as f64 * selected.share).ceil() as u64);
         let less_hidden = |cpu_ns: u64| cpu_ns.saturating_sub(self.progress.hidden_cpu_ns as u64);

@@ -39,3 +39,4 @@ mod time_range;
 mod tune;
 mod unchanged;
 mod undo;
+mod wall_clock;

@@ -36,6 +36,12 @@ impl<'a> Table<'a> {
         (entry.st_type() == elf::STT_FUNC && !entry.is_undefined(LE)).then(|| entry.st_value(LE))
     }
 
+    /// The same for a variable.
+    pub fn variable(&self, index: u32) -> Option<u64> {
+        let entry = self.entries.get(index as usize)?;
+        (entry.st_type() == elf::STT_OBJECT && !entry.is_undefined(LE)).then(|| entry.st_value(LE))
+    }
+
     pub(super) fn code_symbols(self) -> impl Iterator<Item = Symbol<'a>> {
         let (mut object_file, mut is_named) = (0, false);
         self.entries.iter().take(self.count).enumerate().filter_map(move |(index, entry)| {

@@ -38,6 +38,7 @@ pub const ABI: Abi = Abi {
         getdents: None,
         epoll_wait: None,
         vfork: None,
+        older_waits: &[],
     },
     call: &SVC.to_le_bytes(),
     call_length: 4,

@@ -26,7 +26,7 @@ pub const REGISTERS: RegisterLayout = match HOST {
 
 pub struct Abi {
     /// Of the programs that the kernel may run: its own kind, and the 32-bit one.
-    pub(super) elf_machines: [elf::Machine; 2],
+    pub elf_machines: [elf::Machine; 2],
     /// Its `AUDIT_ARCH_*`.
     pub(super) audit_arch: u32,
     pub perf_registers: PerfRegisters,
@@ -87,4 +87,6 @@ pub struct CallNumbers {
     pub getdents: Option<i64>,
     pub epoll_wait: Option<i64>,
     pub vfork: Option<i64>,
+    /// Calls that can sleep and that newer architectures lack, with their names.
+    pub older_waits: &'static [(i64, &'static str)],
 }

@@ -43,6 +43,7 @@ pub const ABI: Abi = Abi {
         getdents: Some(78),
         epoll_wait: Some(232),
         vfork: Some(58),
+        older_waits: &[(2, "open"), (7, "poll"), (23, "select"), (34, "pause"), (58, "vfork"), (232, "epoll_wait")],
     },
     call: &SYSCALL.to_le_bytes(),
     call_length: 2,

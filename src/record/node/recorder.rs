@@ -13,6 +13,7 @@ use super::link::{Link, Message};
 use crate::machine::Machine;
 use crate::process::Program;
 use crate::record::event::{Event, Periods};
+use crate::record::looks::Looker;
 use crate::record::perf::PerfSampler;
 use crate::record::sampler::{Request, Sampler};
 use crate::record::session::{Output, REORDER_NS, monotonic_ns};
@@ -68,6 +69,7 @@ impl NodeRecorder {
             environment: environment::kept(program),
             rate_hz: request.rate_hz,
             first_rank,
+            looks: true,
             ..Host::default()
         };
         sampler.describe(&mut host);
@@ -87,6 +89,7 @@ impl NodeRecorder {
         let mut output = Output::new(Ok(writer));
         let mut tracker = Tracker::of_ranks(&self.host, self.origin_ns);
         let (mut waiting, mut last): (Vec<Event>, _) = (Vec::new(), None);
+        let mut looker = Looker::new(self.origin_ns);
         loop {
             while let Ok((stream, _)) = listener.accept() {
                 self.wrappers.extend(Link::new(stream).ok().map(|link| Wrapper { link, rank: None }));
@@ -99,8 +102,9 @@ impl NodeRecorder {
                 break;
             }
             last = None;
+            waiting.extend(looker.look(&tracker, monotonic_ns()?));
             output.write(tracker.take_chunks(), self.sampler.lost(false));
-            for index in self.sleep(&listener, now_ns)?.into_iter().rev() {
+            for index in self.sleep(&listener, now_ns, looker.due_in_ms(monotonic_ns()?))?.into_iter().rev() {
                 last = self.listen_to(index, &mut tracker).or(last);
             }
         }
@@ -144,12 +148,12 @@ impl NodeRecorder {
     }
 
     /// For about the length of a chunk at most. Returns the wrappers that have something to say.
-    fn sleep(&self, listener: &UnixListener, now_ns: u64) -> anyhow::Result<Vec<usize>> {
+    fn sleep(&self, listener: &UnixListener, now_ns: u64, next_look_ms: u64) -> anyhow::Result<Vec<usize>> {
         let links = self.wrappers.iter().map(|wrapper| wrapper.link.as_fd());
         let all = links.chain([listener.as_fd()]).chain(self.sampler.descriptors());
         let mut watched = Vec::from_iter(all.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)));
         let age_ms = now_ns.saturating_sub(self.joined_ns) / 1_000_000;
-        match poll(&mut watched, (age_ms / PARTS_OF_A_JOB).clamp(8, 200) as u16) {
+        match poll(&mut watched, (age_ms / PARTS_OF_A_JOB).clamp(8, 200).min(next_look_ms) as u16) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(cause) => return Err(cause).context("cannot wait for samples"),
         }

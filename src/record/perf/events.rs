@@ -3,7 +3,7 @@
 use perf_event_open_sys::bindings as perf;
 
 use crate::record::Request;
-use crate::store::{BRANCH_MISSES, INSTRUCTIONS, L1_LOAD_MISSES};
+use crate::store::{BRANCH_MISSES, INSTRUCTIONS, L1_LOAD_MISSES, PAGE_FAULTS};
 
 pub struct SampledEvent {
     /// As `perf list` has it. Runs store it, so it never changes.
@@ -50,5 +50,12 @@ pub static EVENTS: &[SampledEvent] = &[
         per_ns: 0.05,
         with_stack: false,
         is_wanted: |request| request.misses,
+    },
+    SampledEvent {
+        name: PAGE_FAULTS,
+        source: Source { kind: perf::PERF_TYPE_SOFTWARE, config: perf::PERF_COUNT_SW_PAGE_FAULTS },
+        per_ns: 1e-4,
+        with_stack: false,
+        is_wanted: |_| true,
     },
 ];

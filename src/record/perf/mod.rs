@@ -99,11 +99,11 @@ impl PerfSampler {
             match events.into_iter().zip(&cpus).map(buffer).collect() {
                 Ok(buffers) => {
                     // Last, so that they get only the descriptors and the locked memory that are left.
+                    let stacks = StackSampler::attach(pid, &cpus, request, features.kernel);
                     let wanted = EVENTS.iter().filter(|event| (event.is_wanted)(&request));
                     let counters = wanted
                         .filter_map(|event| CounterSampler::attach(event, pid, &cpus, periods.nominal_ns))
                         .collect();
-                    let stacks = StackSampler::attach(pid, &cpus, request, features.kernel);
                     return Ok(Self { buffers, periods, features, counters, stacks, scratch: Vec::new() });
                 }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),

@@ -18,7 +18,7 @@ use super::event::Event;
 use super::sampler::{Request, Sampler};
 use crate::machine;
 use crate::process::{self, Exit, Running};
-use crate::store::Host;
+use crate::store::{Host, PAGE_FAULTS};
 pub use tracer::OnlookingSession;
 use tracer::Tracer;
 
@@ -105,6 +105,7 @@ impl PtraceSampler {
 impl Sampler for PtraceSampler {
     fn describe(&self, host: &mut Host) {
         (host.sampler, host.kernel_sampled) = ("ptrace".to_owned(), true);
+        host.events.insert(PAGE_FAULTS.to_owned(), 1);
         host.no_stacks = self.request.stack_period_ns().err().map(str::to_owned);
     }
 

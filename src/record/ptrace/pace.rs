@@ -1,9 +1,6 @@
 //! When the next round of samples is due: as often as was asked for, or as often as the program can afford.
 
-use std::time::Duration;
-
-use nix::time::{ClockId, clock_gettime};
-
+use crate::record::looks::own_cpu_ns;
 use crate::record::sampler::MOST_COST;
 
 /// The share of one CPU that sampling may take. A program that fills every CPU loses that, and a little more.
@@ -72,10 +69,6 @@ impl Pace {
     fn interval_ns(&self) -> f64 {
         (self.work * self.stop_ns / self.budget).max(self.least_interval_ns)
     }
-}
-
-fn own_cpu_ns() -> u64 {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(0, |time| Duration::from(time).as_nanos() as u64)
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use nix::unistd::Pid;
 
 use crate::process::{Accounts, CLOCK_TICK_NS, ProcessAddress, Restarter, ThreadFiles, ThreadState, Tracee};
-use crate::record::event::{EventKind, Poll, Usage};
+use crate::record::event::{EventKind, Location, Poll, Usage};
+use crate::store::PAGE_FAULTS;
 
 /// A sample stands for no more rounds than this. A thread that was missed for longer ran in bursts that end before a
 /// stop can catch them, and where it is found at last says nothing of those.
@@ -52,6 +53,7 @@ pub struct Thread {
     sampled_kernel_ns: u64,
     /// The sampled time that no stack stands for.
     unstacked_ns: u64,
+    sampled_faults: u64,
 }
 
 impl Thread {
@@ -77,6 +79,7 @@ impl Thread {
             sampled_cpu_ns: accounts.cpu_ns,
             sampled_kernel_ns: if is_new { 0 } else { state.kernel_ns },
             unstacked_ns: 0,
+            sampled_faults: if is_new { 0 } else { state.page_faults },
             state,
         }
     }
@@ -148,6 +151,13 @@ impl Thread {
 
     pub fn has_news(&self) -> bool {
         self.accounts != self.reported
+    }
+
+    /// For a stop at a page fault, which stands for all since the last such stop.
+    pub fn faults_at(&mut self, address: u64) -> EventKind {
+        let now = self.files.state().map_or(self.sampled_faults, |state| state.page_faults);
+        let weight = now.saturating_sub(std::mem::replace(&mut self.sampled_faults, now));
+        EventKind::Weighted { event: PAGE_FAULTS, at: Location::Address(ProcessAddress(address)), weight }
     }
 
     /// Whether a sample that stands for `cpu_ns` takes the stack too.

@@ -21,6 +21,7 @@ use super::columns::{self, Column, rounded};
 use super::facts::{self, Fact, Figure};
 use super::findings::{other_warnings, top};
 use super::labels::command_line;
+use super::wall_clock::{self, TimedLine};
 use super::{html, work};
 use crate::advise::Advice;
 use crate::profile::{CompilerShare, Metrics, ModuleShare, Profile};
@@ -56,6 +57,11 @@ pub(super) struct RunPage<'a> {
     warnings: Vec<String>,
     /// Figures of the whole run, the most important first.
     globals: Vec<Figure>,
+    /// Where the wall time went, as "computing 70 %, I/O 30 %". Null without samples.
+    wall_clock: Option<String>,
+    /// The costliest first.
+    waits: Vec<TimedLine>,
+    python: Vec<TimedLine>,
     advice: PageAdvice<'a>,
     /// All that a loop's cycles can be put down to.
     causes: Vec<LoopCause>,
@@ -160,6 +166,9 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         complete: profile.is_complete(),
         warnings: other_warnings(profile, &top(profile, advice)),
         globals: facts::shown_figures(profile, advice),
+        wall_clock: wall_clock::line(profile, advice),
+        waits: wall_clock::waits(profile),
+        python: wall_clock::python(profile),
         advice: PageAdvice::of(profile, advice, shown.len()),
         causes: LoopCause::all(),
         work_notes: work::notes(profile, explain_hint.is_none()),

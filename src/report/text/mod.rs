@@ -10,6 +10,7 @@ mod run;
 pub(super) mod screen;
 mod table;
 mod tuning;
+mod wall_clock;
 mod work;
 
 pub use flat::{flat_functions, flat_loops};

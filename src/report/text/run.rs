@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
-use super::{calls, causes, findings, work};
+use super::{calls, causes, findings, wall_clock, work};
 use crate::advise::{Advice, Finding};
 use crate::machine::format_cpu_list;
 use crate::profile::{Function, Profile, Thread};
@@ -33,7 +33,9 @@ pub fn summary(profile: &Profile, advice: &Advice, page: Option<&Path>, terminal
     let mut screen = Screen::new(terminal);
     screen.end_line();
     headline(&mut screen, profile);
+    wall_clock::lines(&mut screen, profile, advice);
     findings::top(&mut screen, profile, advice);
+    wall_clock::tables(&mut screen, profile, true);
     hot_loops(&mut screen, profile, advice, 5);
     hot_functions(&mut screen, profile);
     calls::mpi(&mut screen, profile, 3);
@@ -52,6 +54,7 @@ pub fn summary(profile: &Profile, advice: &Advice, page: Option<&Path>, terminal
 pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal: Terminal) -> String {
     let mut screen = Screen::new(terminal);
     headline(&mut screen, profile);
+    wall_clock::lines(&mut screen, profile, advice);
     let machine = &profile.run.recording.host.machine;
     screen.paragraph(Ink::Faint, "Command: ", &command_line(&profile.run.manifest.command));
     let processor = machine.cpu_model.as_deref().unwrap_or("unknown processor");
@@ -74,6 +77,7 @@ pub fn full(profile: &Profile, advice: &Advice, selection: &Selection, terminal:
         screen.line([(Ink::Plain, format!("{value:>10}  {}", global.label).as_str())]);
     }
     findings::all(&mut screen, profile, advice);
+    wall_clock::tables(&mut screen, profile, false);
     hot_loops(&mut screen, profile, advice, 10);
     work::hot_loops(&mut screen, profile, 10);
     findings::analyses(&mut screen, profile, advice, selection.top.is_none());

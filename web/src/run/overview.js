@@ -19,6 +19,7 @@ const MOST_FUNCTIONS = 20;
 const MOST_CATEGORIES = 6;
 /** Of the wall time. */
 const LEAST_IDLE = 0.02;
+const IDLE = "No thread on a CPU";
 
 /**
  * @param {Run} run
@@ -39,7 +40,7 @@ export function overview(run) {
       el("span", "muted", summary),
     ),
     figureStrip(page.globals.slice(0, MOST_FIGURES)),
-    el("p", "work-notes muted", run.workNotes),
+    el("p", "work-notes muted", page.wall_clock && el("strong", "wall-clock", `Wall time: ${page.wall_clock}. `), run.workNotes),
     warnings(page.warnings),
     topFindings(run),
     el("div", "hot", hotLoops(run), el("div", "side", hotFunctions(run), categories(page.categories))),
@@ -60,7 +61,8 @@ function hotFunctions(run) {
   });
   // Without this row, the shares of a program that mostly sleeps would not add up.
   if (idle_s > LEAST_IDLE * wall_s) {
-    entries.push({ name: el("div", "name-line muted", swatch("unfilled"), "No thread on a CPU"), wall: idle_s });
+    const label = run.page.waits.length > 0 ? el("a", { href: href("waits") }, IDLE) : IDLE;
+    entries.push({ name: el("div", "name-line muted", swatch("unfilled"), label), wall: idle_s });
   }
   const rows = entries
     .sort((a, b) => (b.wall ?? 0) - (a.wall ?? 0))

@@ -3,6 +3,7 @@
 import { callsView } from "#run/calls-view";
 import { codeView } from "#run/code-view";
 import { findingsView } from "#run/findings";
+import { linesView } from "#run/lines-view";
 import { Run } from "#run/model";
 import { overview } from "#run/overview";
 import { rooflineView } from "#run/roofline-view";
@@ -18,6 +19,8 @@ const TABS = [
   { route: "findings", label: "Findings" },
   { route: "tree", label: "Functions and loops" },
   { route: "calls", label: "Calls" },
+  { route: "python", label: "Python" },
+  { route: "waits", label: "Waits" },
   { route: "roofline", label: "Roofline" },
   { route: "threads", label: "Threads" },
   { route: "run", label: "Run" },
@@ -49,6 +52,9 @@ export function runSite(page) {
         return page.calls ? callsView(run, page.calls) : undefined;
       case "roofline":
         return page.roofline ? rooflineView(run, page.roofline, first) : undefined;
+      case "python":
+      case "waits":
+        return page[route].length > 0 ? linesView(page, route) : undefined;
       case "run":
         return setupView(page);
       default: {
@@ -57,6 +63,8 @@ export function runSite(page) {
       }
     }
   }
-  const tabs = TABS.filter(({ route }) => (route !== "roofline" && route !== "calls") || page[route]);
+  /** @type {Record<string, unknown>} */
+  const optional = { roofline: page.roofline, calls: page.calls, python: page.python[0], waits: page.waits[0] };
+  const tabs = TABS.filter(({ route }) => !(route in optional) || optional[route]);
   return { name: page.name, tabs, searchRoute: "tree", view };
 }

@@ -126,7 +126,8 @@ impl<'a> HotLoop<'a> {
         let is_hot = stake_s >= LEAST_SHARE * self.profile.undisturbed_s()
             && row.metrics.samples > 1
             && row.metrics.samples as f64 * stake_s / own_s >= FEWEST_SAMPLES;
-        let is_users = function.user_code && !function.waiting && self.toolchain().language != Language::Assembly;
+        let is_users =
+            self.profile.can_change(function) && !function.waiting && self.toolchain().language != Language::Assembly;
         let leads = self.versions().all(|(index, _)| function.loops[index].metrics.cpu_s <= row.metrics.cpu_s);
         is_hot && is_users && leads && !row.shape.spins && !is_unoptimised(function)
     }

@@ -9,8 +9,8 @@ use crate::advise::architectures::{Practice, WideVectors};
 use crate::advise::toolchain::{Compiler, Language, Toolchain};
 use crate::anatomy::{Cause, Chain, ChainKind, LoopAnalysis, LoopKey};
 use crate::binary::{Gap, Lanes, Operations};
-use crate::profile::{Function, Profile, RowId};
-use crate::store::{KeptModule, ModuleRecord};
+use crate::profile::{Function, Profile, RowId, is_packaged};
+use crate::store::{KeptModule, ModuleKind, ModuleRecord};
 
 /// Of the wall time, for the code that a flag would change.
 const LEAST_SHARE: f64 = 0.05;
@@ -37,12 +37,6 @@ const FEWEST_PRODUCTS: f64 = 8.0;
 const SAVED_FOR_EACH_ACCESS: f64 = 1.5;
 const MOST_SAVED: f64 = 0.8;
 
-/// Where package managers put what they install.
-const PACKAGED: [&str; 2] = [
-    "/usr/bin/ /usr/sbin/ /usr/lib /bin/ /sbin/ /lib/ /lib64/ /snap/ /nix/store/",
-    "/site-packages/ /dist-packages/ conda",
-];
-
 struct Module<'a> {
     profile: &'a Profile<'a>,
     record: &'a ModuleRecord,
@@ -52,14 +46,18 @@ struct Module<'a> {
 
 pub fn judge(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let users = profile.functions.iter().enumerate().filter(|(_, function)| function.user_code && !function.waiting);
+    let users =
+        profile.functions.iter().enumerate().filter(|(_, function)| profile.can_change(function) && !function.waiting);
     let users: Vec<(usize, &Function)> = users.take(MOST_FUNCTIONS).collect();
     for (number, kept) in &profile.run.code.modules {
         let record = profile.run.recording.modules.get(*number as usize);
         let (Some(record), KeptModule::Code(code)) = (record, kept) else { continue };
+        if record.kind == ModuleKind::Jit {
+            continue;
+        }
         let in_module = users.iter().filter(|(_, function)| function.module_id == Some(*number));
         let module = Module { profile, record, functions: in_module.map(|(index, _)| *index).collect() };
-        let is_own = !module.is_packaged();
+        let is_own = !is_packaged(record);
         findings.extend(is_own.then(|| module.unoptimised()).flatten().or_else(|| module.for_older_cpus(loops)));
         if let Some(language) = code.gaps.iter().find_map(Gap::without_debug_info).filter(|_| is_own) {
             findings.extend(module.without_lines(language));
@@ -69,12 +67,6 @@ pub fn judge(profile: &Profile, loops: &BTreeMap<LoopKey, LoopAnalysis>) -> Vec<
 }
 
 impl Module<'_> {
-    fn is_packaged(&self) -> bool {
-        let path = self.record.path().to_string_lossy();
-        PACKAGED[0].split(' ').any(|start| path.starts_with(start))
-            || PACKAGED[1].split(' ').any(|part| path.contains(part))
-    }
-
     fn wall_s(&self, parts: &[RowId]) -> f64 {
         parts.iter().map(|&part| self.profile.metrics(part).exclusive_wall_s).sum()
     }
@@ -141,7 +133,7 @@ impl Module<'_> {
             .iter()
             .filter(|((function, _), analysis)| self.functions.contains(function) && could_use_avx(analysis));
         let parts: Vec<RowId> = candidates.map(|(&(function, index), _)| (function, Some(index))).collect();
-        let is_packaged = self.is_packaged();
+        let is_packaged = is_packaged(self.record);
         let (finding, toolchain) =
             self.finding(&parts, if is_packaged { LEAST_PACKAGED_SHARE } else { LEAST_SHARE })?;
         // A module with any AVX was either built for it, or chooses its kernels when it runs.

@@ -1,7 +1,10 @@
 //! The rules that look at the whole run: its threads, its runtimes and its build.
 
+mod blocked;
 mod compiler_flags;
 mod imbalance;
+mod interpreted;
+mod memory_management;
 mod runtime_overhead;
 mod serial_code;
 mod shares;
@@ -39,6 +42,10 @@ const NEST_RULES: &[NestRule] = &[
 const RUN_RULES: &[RunRule] = &[
     RunRule::new("runtime-overhead", |profile, _| Vec::from_iter(runtime_overhead::judge(profile)), &[], &[]),
     RunRule::new("thread-placement", |profile, _| Vec::from_iter(thread_placement::judge(profile)), &[], &[]),
+    RunRule::new("blocked", |profile, _| blocked::judge(profile), &[], &[]),
+    RunRule::new("page-faults", |profile, _| Vec::from_iter(memory_management::judge_faults(profile)), &[], &[]),
+    RunRule::new("allocations", |profile, _| Vec::from_iter(memory_management::judge_allocator(profile)), &[], &[]),
+    RunRule::new("interpreted", |profile, _| interpreted::judge(profile), &[], &[]),
     RunRule::new("subnormals", subnormals::judge, &[], &[]),
     RunRule::new("compiler-flags", compiler_flags::judge, &[], &[]),
 ];

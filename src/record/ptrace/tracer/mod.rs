@@ -158,7 +158,10 @@ impl Tracer {
             // A wait for a CPU is not in the accounts until it is over, and would pass for sleep.
             let is_asleep = !thread.state.is_runnable && thread.asked.is_none();
             let is_due = is_asleep && thread.has_news() && time_ns >= thread.reported_ns + PATIENCE_NS;
-            let news = renamed.into_iter().chain(is_due.then(|| thread.report(time_ns, running)));
+            // Its stack is read from outside, and may lead through libraries that no sample has announced.
+            let code = self.code.get_mut(&thread.process).filter(|_| thread.state.is_blocked);
+            let maps = code.map(|code| code.renew(tracee, time_ns)).unwrap_or_default();
+            let news = maps.into_iter().chain(renamed).chain(is_due.then(|| thread.report(time_ns, running)));
             self.events.extend(news.map(|kind| event(time_ns, thread.process, tracee, kind)));
             // The end of a first thread is not told before that of the others.
             ended.extend((thread.state.has_ended && tracee.0 == thread.process).then_some(tracee));
@@ -263,11 +266,13 @@ impl Tracer {
         let poll = thread.sample(round, address, found, self.now_ns);
         let due = poll.as_ref().zip(self.stack_period_ns).filter(|&(poll, ns)| thread.is_stack_due(poll.cpu_ns, ns));
         let stack = due.and_then(|(poll, _)| stack(tracee, registers, poll.in_kernel));
+        let faults = (found == Found::AtFault && poll.is_some()).then(|| thread.faults_at(address));
         thread.held_ns = self.now_ns.saturating_sub(round.time_ns);
         let (process, usage) = (thread.process, thread.report(self.now_ns, round.running));
         let code = self.code.get_mut(&process).filter(|_| poll.is_some());
         let maps = code.map(|code| code.check(tracee, address, round.time_ns)).unwrap_or_default();
-        let news = maps.into_iter().chain(renamed).chain([usage]).chain(poll.map(EventKind::Poll)).chain(stack);
+        let news =
+            maps.into_iter().chain(renamed).chain([usage]).chain(poll.map(EventKind::Poll)).chain(stack).chain(faults);
         self.tell(process, tracee, news);
     }
 

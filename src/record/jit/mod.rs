@@ -1,0 +1,80 @@
+//! The functions that a JIT compiler has made in a process, from the ways in which such compilers announce them.
+
+mod announcements;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use announcements::{Announced, Announcements};
+
+/// Between two readings of the announcements: for an address in no known function, and for one in a function, whose
+/// place another may have taken.
+const SOON: Duration = Duration::from_millis(2);
+const LATER: Duration = Duration::from_millis(100);
+
+const LARGEST_FUNCTION: u64 = 16 << 20;
+
+#[derive(Clone, Default)]
+pub struct Jit {
+    /// By their starts.
+    functions: BTreeMap<u64, Function>,
+    announcements: Announcements,
+    /// When they were last read, and how long that took.
+    read: Option<(Instant, Duration)>,
+}
+
+#[derive(Clone)]
+struct Function {
+    end: u64,
+    name: String,
+    /// Once it has been sampled.
+    module: Option<u32>,
+}
+
+impl Jit {
+    /// A compiler that writes a jitdump file maps it, so that profilers see it.
+    pub fn note_mapping(&mut self, path: &std::path::Path) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with("jit-") && name.ends_with(".dump") {
+            self.announcements.jitdump = Some(PathBuf::from(path));
+        }
+    }
+
+    /// The module of the function at an address, and its start. `descriptors` gives the addresses of the process's
+    /// `__jit_debug_descriptor`s, and `add` makes a module of a function's name, start and code.
+    pub fn find(
+        &mut self,
+        pid: u32,
+        address: u64,
+        descriptors: Vec<u64>,
+        add: impl FnOnce(&str, u64, &[u8]) -> u32,
+    ) -> Option<(u32, u64)> {
+        let age = if self.at(address).is_some() { LATER } else { SOON };
+        if self.read.is_none_or(|(then, took)| then.elapsed() >= age.max(50 * took)) {
+            let began = Instant::now();
+            self.announcements.news(pid, &descriptors).into_iter().for_each(|new| self.insert(new));
+            self.read = Some((Instant::now(), began.elapsed().min(LATER / 10)));
+        }
+        let (&start, function) = self.at(address)?;
+        if function.module.is_none() {
+            let mut code = vec![0; (function.end - start) as usize];
+            File::open(format!("/proc/{pid}/mem")).ok()?.read_exact_at(&mut code, start).ok()?;
+            function.module = Some(add(&function.name, start, &code));
+        }
+        Some((function.module?, start))
+    }
+
+    fn at(&mut self, address: u64) -> Option<(&u64, &mut Function)> {
+        self.functions.range_mut(..=address).next_back().filter(|(_, function)| address < function.end)
+    }
+
+    fn insert(&mut self, Announced { name, start, size }: Announced) {
+        let Some(end) = start.checked_add(size).filter(|_| (1..=LARGEST_FUNCTION).contains(&size)) else { return };
+        let first = self.at(start).map_or(start, |(&first, _)| first);
+        self.functions.extract_if(first..end, |_, _| true).for_each(drop);
+        self.functions.insert(start, Function { end, name, module: None });
+    }
+}

@@ -1,0 +1,173 @@
+//! What is said of the whole wall clock, of waits and of Python's lines, in the terminal, the page and the JSON.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::columns::rounded;
+use super::labels::{base_name, loop_title};
+use crate::advise::Advice;
+use crate::profile::{Activity, Efficiencies, Profile, PythonRow, UNSEEN, Wait};
+use crate::store::WaitKind;
+
+/// Of the wall time, and of a line's.
+const LEAST_SHARE: f64 = 0.005;
+const LEAST_NATIVE_SHARE: f64 = 0.1;
+
+/// Its key in the JSON, and its name.
+fn names(activity: Activity) -> (&'static str, &'static str) {
+    match activity {
+        Activity::Computing => ("computing_s", "computing"),
+        Activity::Memory => ("memory_s", "memory"),
+        Activity::WaitingForThreads => ("waiting_for_threads_s", "waiting for threads"),
+        Activity::Mpi => ("mpi_s", "MPI"),
+        Activity::Io => ("io_s", "I/O"),
+        Activity::Kernel => ("kernel_s", "kernel"),
+        Activity::Idle => ("other_idle_s", "asleep or without a CPU"),
+    }
+}
+
+pub fn by_key(profile: &Profile, advice: &Advice) -> Vec<(&'static str, f64)> {
+    Activity::ALL.map(|activity| names(activity).0).into_iter().zip(advice.wall_clock(profile)).collect()
+}
+
+/// As "computing 70 %, I/O 30 %", the largest first. `None` for a run without samples.
+pub fn line(profile: &Profile, advice: &Advice) -> Option<String> {
+    let mut parts = Vec::from_iter(Activity::ALL.into_iter().zip(advice.wall_clock(profile)));
+    parts.retain(|(_, wall_s)| *wall_s >= LEAST_SHARE * profile.wall_s && *wall_s > 0.0);
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let parts = parts
+        .into_iter()
+        .map(|(activity, wall_s)| format!("{} {:.0} %", names(activity).1, 100.0 * wall_s / profile.wall_s));
+    parts.reduce(|first, second| format!("{first}, {second}")).filter(|_| profile.run.recording.samples > 0)
+}
+
+pub fn efficiencies(profile: &Profile) -> Option<String> {
+    let Efficiencies { parallel_pct, load_balance_pct, communication_pct } = profile.efficiencies()?;
+    Some(format!(
+        "{parallel_pct:.0} %, from load balance {load_balance_pct:.0} % and communication {communication_pct:.0} %"
+    ))
+}
+
+/// A row of the waits or of Python's lines, as a person reads it.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct TimedLine {
+    /// As `io.c:12 in load`.
+    pub place: String,
+    pub detail: String,
+    pub wall_s: f64,
+    /// Only of a wait.
+    pub blocked_s: Option<f64>,
+}
+
+/// Those worth a look, the costliest first.
+pub fn waits(profile: &Profile) -> Vec<TimedLine> {
+    let matters = |wait: &&Wait| wait.wall_s.max(wait.blocked_s / 10.0) >= LEAST_SHARE * profile.wall_s;
+    let row = |Wait { place, blocked_s, wall_s }: &Wait| {
+        let line = place.line.as_ref().map(|at| format!("{}:{} in ", base_name(&at.file), at.line)).unwrap_or_default();
+        let kind = match place.kind {
+            WaitKind::Sleep => "sleep",
+            WaitKind::Io => "I/O",
+            WaitKind::Lock => "lock",
+            WaitKind::Child => "child",
+            WaitKind::Other => "other",
+        };
+        let target = place.target.as_ref().map(|target| format!(" on {target}")).unwrap_or_default();
+        let (place, detail) = match &place.function {
+            _ if place.call == UNSEEN => ("[not seen]".to_owned(), "ready to run, or between two looks".to_owned()),
+            function => {
+                (line + function.as_deref().unwrap_or("[no frame of yours]"), format!("{kind}: {}{target}", place.call))
+            }
+        };
+        TimedLine { place, detail, wall_s: rounded(*wall_s, 5), blocked_s: Some(rounded(*blocked_s, 5)) }
+    };
+    profile.waits.iter().flatten().filter(matters).map(row).collect()
+}
+
+pub fn python(profile: &Profile) -> Vec<TimedLine> {
+    let row = |row: &PythonRow| {
+        let native = row.native.iter().map(|&((function, index), wall_s)| {
+            let function = &profile.functions[function];
+            let found = index
+                .map(|index| format!("{} in ", loop_title(function.loops[index].id, &function.loops[index].shape)));
+            (found.unwrap_or_default() + &function.short_name, wall_s)
+        });
+        let mut parts = Vec::from_iter(native.chain([("the interpreter".to_owned(), row.interpreter_s)]));
+        parts.retain(|(_, wall_s)| *wall_s >= LEAST_NATIVE_SHARE * row.wall_s);
+        parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let parts = Vec::from_iter(
+            parts.into_iter().map(|(name, wall_s)| format!("{name} {:.0} %", 100.0 * wall_s / row.wall_s)),
+        );
+        let place = format!("{}:{} in {}", base_name(&row.at.file), row.at.line, row.at.function);
+        TimedLine { place, detail: parts.join(", "), wall_s: rounded(row.wall_s, 5), blocked_s: None }
+    };
+    profile.python.iter().filter(|row| row.wall_s >= LEAST_SHARE * profile.wall_s).map(row).collect()
+}
+
+#[derive(Serialize)]
+pub struct WaitJson<'a> {
+    function: Option<&'a str>,
+    file: Option<Arc<str>>,
+    line: Option<u32>,
+    call: &'a str,
+    kind: WaitKind,
+    target: Option<&'a str>,
+    blocked_s: f64,
+    wall_s: f64,
+}
+
+pub fn waits_json<'a>(profile: &'a Profile) -> Option<Vec<WaitJson<'a>>> {
+    let json = |Wait { place, blocked_s, wall_s }: &'a Wait| WaitJson {
+        function: place.function.as_deref(),
+        file: place.line.as_ref().map(|at| at.file.clone()),
+        line: place.line.as_ref().map(|at| at.line),
+        call: &place.call,
+        kind: place.kind,
+        target: place.target.as_deref(),
+        blocked_s: rounded(*blocked_s, 7),
+        wall_s: rounded(*wall_s, 7),
+    };
+    Some(profile.waits.as_ref()?.iter().map(json).collect())
+}
+
+#[derive(Serialize)]
+pub struct PythonJson<'a> {
+    function: &'a str,
+    file: &'a str,
+    line: u32,
+    wall_s: f64,
+    interpreter_s: f64,
+    native: Vec<NativeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct NativeJson<'a> {
+    function: &'a str,
+    #[serde(rename = "loop")]
+    in_loop: Option<usize>,
+    wall_s: f64,
+}
+
+pub fn python_json<'a>(profile: &'a Profile) -> Vec<PythonJson<'a>> {
+    let json = |row: &'a PythonRow| {
+        let native = row.native.iter().map(|&((function, index), wall_s)| {
+            let function = &profile.functions[function];
+            NativeJson {
+                function: &function.name,
+                in_loop: index.map(|index| function.loops[index].id),
+                wall_s: rounded(wall_s, 7),
+            }
+        });
+        let [wall_s, interpreter_s] = [row.wall_s, row.interpreter_s].map(|time_s| rounded(time_s, 7));
+        PythonJson {
+            function: &row.at.function,
+            file: &row.at.file,
+            line: row.at.line,
+            wall_s,
+            interpreter_s,
+            native: native.collect(),
+        }
+    };
+    profile.python.iter().map(json).collect()
+}
