@@ -387,7 +387,15 @@ warnings: Array<string>,
 /**
  * Figures of the whole run, the most important first.
  */
-globals: Array<Figure>, advice: Advice,
+globals: Array<Figure>,
+/**
+ * Where the wall time went, as "computing 70 %, I/O 30 %". Null without samples.
+ */
+wall_clock: string | null,
+/**
+ * The costliest first.
+ */
+waits: Array<TimedLine>, python: Array<TimedLine>, advice: Advice,
 /**
  * All that a loop's cycles can be put down to.
  */
@@ -498,6 +506,19 @@ blocked_s: Rounded, switches: number,
  * As "0-3,8".
  */
 cpus: string, };
+
+/**
+ * A row of the waits or of Python's lines, as a person reads it.
+ */
+export type TimedLine = {
+/**
+ * As `io.c:12 in load`.
+ */
+place: string, detail: string, wall_s: number,
+/**
+ * Only of a wait.
+ */
+blocked_s: number | null, };
 
 export type Timeline = { bins: number, bin_s: number,
 /**

@@ -14,14 +14,15 @@ mod scaling;
 mod statistics;
 mod symbols;
 mod trips;
+mod waits;
 mod warnings;
 
 pub use gate::{Ruling, gate};
 pub use medians::{RunWork, category_times};
 pub use model::{Cell, Change, Comparison, Place, Row, Side, Variant, Verdict};
 pub use scaling::{Efficiency, Loss};
-pub use statistics::Spread;
-pub use statistics::paired_ratio;
+pub use statistics::{Spread, paired_ratio};
+pub use waits::wait_times;
 
 use crate::profile::Profile;
 use matching::Matching;

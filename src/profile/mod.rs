@@ -51,7 +51,7 @@ pub use roofline::Standing;
 pub use structure::{LoopShape, Nesting, Outline, Structure};
 pub use summary::Globals;
 pub use timeline::{Series, Timeline};
-pub use waits::{UNSEEN, Wait};
+pub use waits::{UNSEEN, Wait, WaitPlace};
 pub use wall_clock::{Activity, Efficiencies, WallClock};
 pub use warnings::Warning;
 pub use work::{Caveat, Misses, NoEstimate, Served, Total, Traced, Trips, Work};

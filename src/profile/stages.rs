@@ -41,7 +41,7 @@ impl<'run> Profile<'run> {
             wall_clock::of(recording, &places, &ticks, &threads, waits.as_deref().unwrap_or_default(), idle_s);
 
         // The rows take the places apart and sort them. So these are drafted by node first, and finished by row.
-        let timeline = timeline::Draft::of(&ticks, &threads, &places, wall_s);
+        let timeline = timeline::Draft::of(recording, &ticks, &threads, &places, wall_s);
         let python = python::draft(recording, &places, &ticks, waits.as_deref().unwrap_or_default());
         let kernel = kernel::Draft::of(recording, &places, &ticks);
         let work = work::Ledger::of(run, &places, &threads);

@@ -8,6 +8,7 @@ use super::Thread;
 use super::places::{Node, Places};
 use super::rows::Rows;
 use super::ticks::Tick;
+use crate::store::{Recording, WaitKind};
 
 const MOST_BINS: usize = 200;
 const MOST_ROWS: usize = 256;
@@ -30,6 +31,9 @@ pub enum Series {
     OtherWork,
     Kernel,
     Waiting,
+    /// Off the CPU, for I/O or for anything else.
+    BlockedOnIo,
+    Blocked,
 }
 
 pub struct Row {
@@ -45,10 +49,22 @@ pub struct Draft {
     timeline: Timeline,
 }
 
+impl Row {
+    /// Looks are coarser than CPU time, so the series from `first` on get only the room that is left in a bin.
+    fn fit_into_the_rest(&mut self, first: usize) {
+        for series in first..self.shares.len() {
+            for bin in 0..self.shares[series].len() {
+                let taken: f64 = self.shares[..series].iter().map(|bins| bins[bin]).sum();
+                self.shares[series][bin] = self.shares[series][bin].min((1.0 - taken).max(0.0));
+            }
+        }
+    }
+}
+
 impl Draft {
-    pub fn of(ticks: &[Tick], threads: &[Thread], places: &Places, wall_s: f64) -> Self {
+    pub fn of(recording: &Recording, ticks: &[Tick], threads: &[Thread], places: &Places, wall_s: f64) -> Self {
         let hot = hottest(ticks, places);
-        let (other, kernel, waiting) = (hot.len(), hot.len() + 1, hot.len() + 2);
+        let [other, kernel, waiting, on_io, blocked] = std::array::from_fn(|index| hot.len() + index);
         let period_s = ticks.iter().find(|tick| !tick.stolen).map_or(wall_s, |tick| tick.cpu_s.into());
         let bins = ((wall_s / period_s / FEWEST_TICKS_IN_BIN) as usize).clamp(1, MOST_BINS);
         let bin_s = wall_s.max(1e-9) / bins as f64;
@@ -62,7 +78,7 @@ impl Draft {
         }
         let names = shown.iter().copied().map(Some).chain((shown.len() < threads.len()).then_some(None));
         let mut rows: Vec<Row> =
-            names.map(|thread| Row { thread, shares: vec![vec![0.0; bins]; waiting + 1] }).collect();
+            names.map(|thread| Row { thread, shares: vec![vec![0.0; bins]; blocked + 1] }).collect();
 
         let mut add = |thread: usize, series: usize, span_s: Range<f64>, cpu_s: f64| {
             let (row, weight) = row_of[thread];
@@ -80,8 +96,14 @@ impl Draft {
         }
         for (index, thread) in threads.iter().enumerate() {
             add(index, other, thread.life_s(wall_s), thread.unsampled_s);
+            for span in &recording.histories[index].spans {
+                let Some(wait) = span.wait.map(|wait| &recording.wait_sites[wait as usize]) else { continue };
+                let [start_s, end_s] = [span.time_us.start, span.time_us.end].map(|us| us as f64 * 1e-6);
+                add(index, if wait.kind == WaitKind::Io { on_io } else { blocked }, start_s..end_s, end_s - start_s);
+            }
         }
-        let series = vec![Series::OtherWork, Series::Kernel, Series::Waiting];
+        rows.iter_mut().for_each(|row| row.fit_into_the_rest(on_io));
+        let series = vec![Series::OtherWork, Series::Kernel, Series::Waiting, Series::BlockedOnIo, Series::Blocked];
         Self { hot, timeline: Timeline { bins, bin_s, series, rows } }
     }
 

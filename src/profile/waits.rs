@@ -18,7 +18,12 @@ pub struct Wait {
     pub blocked_s: f64,
     /// Its share of the idle time.
     pub wall_s: f64,
+    /// Parts of that, by the functions on the stack. The outermost is first, and the call is last.
+    pub stacks: BTreeMap<Vec<Frame>, f64>,
 }
+
+/// A function's name, and whether it is the user's.
+pub type Frame = (String, bool);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WaitPlace {
@@ -29,6 +34,12 @@ pub struct WaitPlace {
     pub call: String,
     pub kind: WaitKind,
     pub target: Option<String>,
+}
+
+impl Wait {
+    fn at(place: WaitPlace, wall_s: f64) -> Self {
+        Self { place, blocked_s: 0.0, wall_s, stacks: BTreeMap::new() }
+    }
 }
 
 /// The costliest first. `None` for a run that did not look for them.
@@ -59,15 +70,16 @@ pub(super) fn of(recording: &Recording, places: &Places, threads: &[Thread], idl
     // The threads' own clocks know the idle time better, and a node may be idle while another works.
     let seen_s: f64 = sums.values().map(|[_, wall_s]| wall_s).sum();
     let scale = if seen_s > idle_s { idle_s / seen_s } else { 1.0 };
-    let mut by_place = BTreeMap::<WaitPlace, [f64; 2]>::new();
+    let mut by_place = BTreeMap::new();
     for ((wait, line), [blocked_s, wall_s]) in sums {
-        let sum = by_place.entry(place(recording, places, &recording.wait_sites[wait as usize], line)).or_default();
-        *sum = [sum[0] + blocked_s, sum[1] + scale * wall_s];
+        let (place, stack) = place(recording, places, &recording.wait_sites[wait as usize], line);
+        let sum = by_place.entry(place.clone()).or_insert_with(|| Wait::at(place, 0.0));
+        (sum.blocked_s, sum.wall_s) = (sum.blocked_s + blocked_s, sum.wall_s + scale * wall_s);
+        *sum.stacks.entry(stack).or_default() += scale * wall_s;
     }
     let unseen = WaitPlace { function: None, line: None, call: UNSEEN.to_owned(), kind: WaitKind::Other, target: None };
-    by_place.extend((seen_s < idle_s).then_some((unseen, [0.0, idle_s - seen_s])));
     let mut all =
-        Vec::from_iter(by_place.into_iter().map(|(place, [blocked_s, wall_s])| Wait { place, blocked_s, wall_s }));
+        Vec::from_iter(by_place.into_values().chain((seen_s < idle_s).then(|| Wait::at(unseen, idle_s - seen_s))));
     all.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s).then(b.blocked_s.total_cmp(&a.blocked_s)));
     Some(all)
 }
@@ -78,13 +90,13 @@ fn blame(wait: &WaitSite, thread: &Thread) -> (bool, bool) {
     (!matches!(wait.kind, WaitKind::Lock | WaitKind::Child), thread.worker || thread.record.tid == thread.record.pid)
 }
 
-fn place(recording: &Recording, places: &Places, wait: &WaitSite, python: Option<u32>) -> WaitPlace {
+fn place(recording: &Recording, places: &Places, wait: &WaitSite, python: Option<u32>) -> (WaitPlace, Vec<Frame>) {
     let mut place =
         WaitPlace { function: None, line: None, call: wait.call.clone(), kind: wait.kind, target: wait.target.clone() };
     if let Some(at) = python.map(|line| &recording.python_lines[line as usize]) {
         (place.function, place.line) =
             (Some(at.function.clone()), Some(SourceLine { file: at.file.as_str().into(), line: at.line }));
-        return place;
+        return (place, vec![(at.function.clone(), true), (wait.call.clone(), false)]);
     }
     let sites = std::iter::successors(wait.site, |&site| recording.sites[site as usize].caller);
     let frames = Vec::from_iter(sites.map(|site| {
@@ -98,11 +110,13 @@ fn place(recording: &Recording, places: &Places, wait: &WaitSite, python: Option
     let Some((depth, (function, line))) =
         users().find(|(_, (_, line))| line.as_ref().is_some_and(|line| !line.is_system())).or(users().next())
     else {
-        return place;
+        return (place, vec![(wait.call.clone(), false)]);
     };
     let callee = depth.checked_sub(1).map(|callee| &frames[callee].0.name).filter(|name| !name.base.is_empty());
     place.call = callee.map_or(place.call, |name| {
         name.short.trim_start_matches("__GI_").trim_start_matches('_').trim_start_matches("libc_").to_owned()
     });
-    WaitPlace { function: Some(function.name.short.clone()), line: line.clone(), ..place }
+    let callers = frames[depth..].iter().rev().map(|(caller, _)| (caller.name.short.clone(), caller.kind.user_code));
+    let stack = callers.chain([(place.call.clone(), false)]).collect();
+    (WaitPlace { function: Some(function.name.short.clone()), line: line.clone(), ..place }, stack)
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::columns::rounded;
 use super::labels::{base_name, loop_title};
 use crate::advise::Advice;
-use crate::profile::{Activity, Efficiencies, Profile, PythonRow, UNSEEN, Wait};
+use crate::compare::{Side, wait_times};
+use crate::profile::{Activity, Efficiencies, Profile, PythonRow, UNSEEN, Wait, WaitPlace};
 use crate::store::WaitKind;
 
 /// Of the wall time, and of a line's.
@@ -61,25 +62,30 @@ pub struct TimedLine {
     pub blocked_s: Option<f64>,
 }
 
+/// Where it is, and what it waits for.
+pub fn of_wait(place: &WaitPlace) -> (String, String) {
+    let line = place.line.as_ref().map(|at| format!("{}:{} in ", base_name(&at.file), at.line)).unwrap_or_default();
+    let kind = match place.kind {
+        WaitKind::Sleep => "sleep",
+        WaitKind::Io => "I/O",
+        WaitKind::Lock => "lock",
+        WaitKind::Child => "child",
+        WaitKind::Other => "other",
+    };
+    let target = place.target.as_ref().map(|target| format!(" on {target}")).unwrap_or_default();
+    match &place.function {
+        _ if place.call == UNSEEN => ("[not seen]".to_owned(), "ready to run, or between two looks".to_owned()),
+        function => {
+            (line + function.as_deref().unwrap_or("[no frame of yours]"), format!("{kind}: {}{target}", place.call))
+        }
+    }
+}
+
 /// Those worth a look, the costliest first.
 pub fn waits(profile: &Profile) -> Vec<TimedLine> {
     let matters = |wait: &&Wait| wait.wall_s.max(wait.blocked_s / 10.0) >= LEAST_SHARE * profile.wall_s;
-    let row = |Wait { place, blocked_s, wall_s }: &Wait| {
-        let line = place.line.as_ref().map(|at| format!("{}:{} in ", base_name(&at.file), at.line)).unwrap_or_default();
-        let kind = match place.kind {
-            WaitKind::Sleep => "sleep",
-            WaitKind::Io => "I/O",
-            WaitKind::Lock => "lock",
-            WaitKind::Child => "child",
-            WaitKind::Other => "other",
-        };
-        let target = place.target.as_ref().map(|target| format!(" on {target}")).unwrap_or_default();
-        let (place, detail) = match &place.function {
-            _ if place.call == UNSEEN => ("[not seen]".to_owned(), "ready to run, or between two looks".to_owned()),
-            function => {
-                (line + function.as_deref().unwrap_or("[no frame of yours]"), format!("{kind}: {}{target}", place.call))
-            }
-        };
+    let row = |Wait { place, blocked_s, wall_s, .. }: &Wait| {
+        let (place, detail) = of_wait(place);
         TimedLine { place, detail, wall_s: rounded(*wall_s, 5), blocked_s: Some(rounded(*blocked_s, 5)) }
     };
     profile.waits.iter().flatten().filter(matters).map(row).collect()
@@ -118,7 +124,7 @@ pub struct WaitJson<'a> {
 }
 
 pub fn waits_json<'a>(profile: &'a Profile) -> Option<Vec<WaitJson<'a>>> {
-    let json = |Wait { place, blocked_s, wall_s }: &'a Wait| WaitJson {
+    let json = |Wait { place, blocked_s, wall_s, .. }: &'a Wait| WaitJson {
         function: place.function.as_deref(),
         file: place.line.as_ref().map(|at| at.file.clone()),
         line: place.line.as_ref().map(|at| at.line),
@@ -170,4 +176,23 @@ pub fn python_json<'a>(profile: &'a Profile) -> Vec<PythonJson<'a>> {
         }
     };
     profile.python.iter().map(json).collect()
+}
+
+/// A wait in a comparison.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ComparedWait {
+    /// As `load, I/O: read`.
+    pub name: String,
+    /// By side. Null for one that did not look for waits.
+    pub wall_s: Vec<Option<f64>>,
+}
+
+pub fn compared(sides: &[Side]) -> Vec<ComparedWait> {
+    let rows = wait_times(sides).into_iter().map(|row| {
+        let (place, detail) = of_wait(&row.place);
+        let wall_s = row.wall_s.into_iter().map(|wall_s| Some(rounded(wall_s?, 7))).collect();
+        ComparedWait { name: format!("{place}, {detail}"), wall_s }
+    });
+    rows.collect()
 }

@@ -34,6 +34,9 @@ fn a_wait_has_its_line_and_costs_wall_time_only_while_no_thread_runs() {
         assert!((parts.sum::<f64>() / run.number("wall_s") - 1.0).abs() < 0.01, "{}", run.0["wall_clock"]);
         assert_eq!(run.findings("blocked")[0]["first_line"], marked_line("waits.c", "sleep"));
     }
+    let compared =
+        bench.shell("\"$LOOPSCOPE\" run -o other -- true 2>/dev/null; \"$LOOPSCOPE\" compare other run").stdout;
+    assert!(compared.lines().any(|line| line.contains("0.000") && line.contains("waits, sleep: usleep")), "{compared}");
 }
 
 #[test]
@@ -41,7 +44,10 @@ fn page_faults_go_to_the_loop_that_touches_the_pages() {
     let (run, done) = built().profile("-- ./waits faults");
     assert!((run.of("touch", "page_faults") / done.truth("faults") - 1.0).abs() < 0.3, "{}", run.function("touch"));
     let finding = run.findings("page-faults")[0];
-    assert!(finding["function"] == "touch" && finding["change"].as_str().unwrap().contains("keep"), "{finding}");
+    assert!(
+        finding["function"] == run.function("touch")["name"] && finding["change"].as_str().unwrap().contains("keep"),
+        "{finding}"
+    );
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::compare::{Cell, Change, Comparison, Row, Side, category_times};
 use crate::profile::{Profile, RowId};
 use crate::report::columns::{Unit, rounded};
 use crate::report::json::{Fields, SCHEMA};
+use crate::report::wall_clock::{self, ComparedWait};
 
 #[derive(Serialize)]
 struct SideJson<'a> {
@@ -104,6 +105,7 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         warnings: Vec<&'a str>,
         runs: Vec<SideJson<'a>>,
         differences: Vec<setup::Setting>,
+        waits: Vec<ComparedWait>,
     }
     let comparison = report.comparison;
     let mut bytes = serde_json::to_vec_pretty(&Document {
@@ -114,6 +116,7 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         warnings: report.warnings(),
         runs: runs(comparison),
         differences: setup::settings(&comparison.sides).into_iter().filter(setup::Setting::differs).collect(),
+        waits: wall_clock::compared(&comparison.sides),
     })?;
     let symbols = view.by_symbol.then(|| comparison.symbols());
     let (loops, functions) = symbols.as_ref().unwrap_or(&comparison.rows).iter().partition(|row| row.is_loop());

@@ -11,6 +11,7 @@ use crate::report::columns::Unit;
 use crate::report::labels::figure;
 use crate::report::mark::Mark;
 use crate::report::text::screen::{Ink, Screen, Terminal};
+use crate::report::wall_clock;
 
 /// Up to this many runs show both their time and its change.
 const FEW_SIDES: usize = 3;
@@ -56,6 +57,7 @@ pub fn text(report: &Report, view: &View, terminal: Terminal) -> anyhow::Result<
         screen.end_line();
         screen.paragraph(Ink::Faint, "", "~ within the noise   * work moved elsewhere   ? unmatched   - no such code");
     }
+    waits(&mut screen, comparison);
     categories(&mut screen, comparison);
     differences(&mut screen, comparison);
     Ok(screen.into_text())
@@ -259,6 +261,16 @@ fn by_value<T: PartialEq>(values: impl Iterator<Item = (usize, T)>) -> Vec<(T, S
         }
     }
     distinct
+}
+
+fn waits(screen: &mut Screen, comparison: &Comparison) {
+    let cell = |wall_s: Option<f64>| wall_s.map_or("-".to_owned(), seconds);
+    let rows = wall_clock::compared(&comparison.sides).into_iter();
+    let lines = Vec::from_iter(rows.map(|row| Line::plain(row.wall_s.into_iter().map(cell), &row.name)));
+    if !lines.is_empty() {
+        screen.heading("Wall seconds in waits, with no thread on a CPU");
+        Grid { headings: letters(0..comparison.sides.len()), lines }.draw(screen);
+    }
 }
 
 fn categories(screen: &mut Screen, comparison: &Comparison) {

@@ -74,6 +74,37 @@ struct MpiCall<'a> {
     from: PageCaller<'a>,
 }
 
+/// A flame graph of the idle time, by the stacks of the waits that it went into.
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct WaitStacks {
+    labels: Vec<CallLabel>,
+    boxes: Vec<FlameBox>,
+}
+
+impl WaitStacks {
+    pub fn of(profile: &Profile) -> Self {
+        let (mut graph, mut numbers) = (Self::default(), FxHashMap::default());
+        let stacks = profile.waits.iter().flatten().flat_map(|wait| &wait.stacks);
+        for (stack, &wall_s) in stacks.filter(|(_, wall_s)| **wall_s > LEAST_SHARE * profile.wall_s) {
+            let mut parent = None;
+            for (depth, (name, is_users)) in stack.iter().enumerate() {
+                let index = *numbers.entry((parent, name)).or_insert_with(|| {
+                    let kind = if *is_users { CallKind::User } else { CallKind::System };
+                    graph.labels.push(CallLabel { name: name.clone(), kind, func: None, loop_id: None });
+                    graph.boxes.push(FlameBox(parent, graph.boxes.len(), Rounded(0.0), Rounded(0.0), 0));
+                    graph.boxes.len() - 1
+                });
+                let FlameBox(_, _, total_s, own_s, _) = &mut graph.boxes[index];
+                total_s.0 += wall_s;
+                own_s.0 += if depth + 1 == stack.len() { wall_s } else { 0.0 };
+                parent = Some(index);
+            }
+        }
+        graph
+    }
+}
+
 impl<'a> Calls<'a> {
     /// `shown` has the functions of the page, each with its index in the profile.
     pub fn of(profile: &'a Profile, shown: &[(usize, &Function)]) -> Option<Self> {

@@ -61,6 +61,7 @@ pub(super) struct RunPage<'a> {
     wall_clock: Option<String>,
     /// The costliest first.
     waits: Vec<TimedLine>,
+    wait_stacks: calls::WaitStacks,
     python: Vec<TimedLine>,
     advice: PageAdvice<'a>,
     /// All that a loop's cycles can be put down to.
@@ -168,6 +169,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         globals: facts::shown_figures(profile, advice),
         wall_clock: wall_clock::line(profile, advice),
         waits: wall_clock::waits(profile),
+        wait_stacks: calls::WaitStacks::of(profile),
         python: wall_clock::python(profile),
         advice: PageAdvice::of(profile, advice, shown.len()),
         causes: LoopCause::all(),

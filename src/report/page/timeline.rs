@@ -11,7 +11,7 @@ use crate::report::labels::loop_title;
 pub struct Timeline {
     bins: usize,
     bin_s: f64,
-    /// What the colours stand for: up to six hot loops or functions, then other work, the kernel and waiting.
+    /// What the colours stand for: up to six hot loops or functions, then other work, the kernel, waiting and being blocked.
     series: Vec<PageSeries>,
     rows: Vec<TimelineRow>,
 }
@@ -34,6 +34,8 @@ enum SeriesKind {
     Other,
     Kernel,
     Waiting,
+    Io,
+    Asleep,
 }
 
 #[derive(Serialize)]
@@ -63,6 +65,8 @@ impl Timeline {
             Series::OtherWork => without_code("Other work", SeriesKind::Other),
             Series::Kernel => without_code("Kernel", SeriesKind::Kernel),
             Series::Waiting => without_code("Waiting", SeriesKind::Waiting),
+            Series::BlockedOnIo => without_code("Blocked on I/O", SeriesKind::Io),
+            Series::Blocked => without_code("Asleep", SeriesKind::Asleep),
         };
         let timeline = &profile.timeline;
         let mut rows = Vec::from_iter(timeline.rows.iter().map(|row| TimelineRow {

@@ -47,6 +47,7 @@ export function overview(comparison) {
     scales && el("div", "halves", lossByCause(page), lossByLoop(comparison)),
     ranking(comparison, "Loops", comparison.loops),
     ranking(comparison, "Functions", comparison.functions),
+    page.waits.length > 0 && waits(page),
     categories(page),
     scales && settings,
   );
@@ -131,6 +132,14 @@ function ranking(comparison, noun, all) {
     { title: `${noun} by ${order}`, aside: [page.sides.length > 1 && `${MARKS} · `, link] },
     items.length > 0 ? table : note(`No ${noun.toLowerCase()} were sampled.`),
   );
+}
+
+/** @param {ComparisonPage} page */
+function waits(page) {
+  const longest = peak(page.waits, ({ wall_s }) => peak(wall_s, (time) => time ?? 0));
+  const rows = page.waits.map(({ name, wall_s }) => [name, ...wall_s.map((time) => timeCell(time, longest))]);
+  const headings = page.sides.map((_, side) => /** @type {[Child, string]} */ ([sideName(page, side), "number run"]));
+  return panel({ title: "Wall time in waits" }, plainTable([["Function, and what it waits for", "wide"], ...headings], rows));
 }
 
 /** @param {ComparisonPage} page */

@@ -6,6 +6,7 @@ import { hideTooltip, showTooltip } from "#tooltip";
 
 /** @import { CallLabel, Calls, FlameBox } from "../../data.js" */
 
+/** @typedef {Pick<Calls, "cpu_s" | "labels">} Whole */
 /** @typedef {Omit<CallLabel, "kind"> & {kind: CallLabel["kind"] | "all"}} BoxLabel */
 
 /**
@@ -28,7 +29,7 @@ const [SHALLOW_ROWS, LEAST_DRAWN_DEEP] = [12, 0.02];
 const EVERYTHING = { name: "All threads", kind: "all", func: null, loop: null };
 
 /**
- * @param {Calls} calls
+ * @param {Whole} calls
  * @param {FlameBox[]} stored
  */
 function link(calls, stored) {
@@ -47,7 +48,7 @@ function link(calls, stored) {
 }
 
 /**
- * @param {Calls} calls
+ * @param {Whole} calls
  * @param {FlameBox[]} stored
  * @param {(box: Box) => void} onChoose Also called for the root, at once.
  */
@@ -115,10 +116,10 @@ export function flame(calls, stored, onChoose) {
 
 /**
  * @param {Box} box
- * @param {Calls} calls
+ * @param {Whole} calls
  */
 export function describe({ total, exclusive, stacks, parent }, calls) {
   if (!parent) return `${seconds(total)} of CPU time`;
   const time = `${seconds(total)} with callees (${share(total, calls.cpu_s)}), ${seconds(exclusive)} its own`;
-  return `${time}, from ${counted(stacks, "stack")}`;
+  return stacks > 0 ? `${time}, from ${counted(stacks, "stack")}` : time;
 }

@@ -2,6 +2,7 @@
 
 import { el } from "#dom";
 import { seconds, share } from "#format";
+import { flame } from "#run/flame";
 import { bar, note, panel, plainTable } from "#widgets";
 
 /** @import { RunPage, TimedLine } from "../../data.js" */
@@ -34,5 +35,13 @@ export function linesView(page, tab) {
   /** @type {[string, string][]} */
   const columns = [["Line", "timed-line"], ["Wall time", "number"], ["Of the run", "number share"], ["Blocked", "number"]];
   const table = plainTable(tab === "waits" ? columns : columns.slice(0, -1), page[tab].map(row));
-  return { title, tab, element: el("div", "view", el("h1", "unseen", title), panel({ title }, note(text), table)) };
+  const parts = [panel({ title }, note(text), table), tab === "waits" && waitStacks(page)];
+  return { title, tab, element: el("div", "view", el("h1", "unseen", title), parts) };
+}
+
+/** @param {RunPage} page */
+function waitStacks({ wait_stacks: { labels, boxes }, idle_s }) {
+  if (boxes.length === 0) return null;
+  const graph = flame({ cpu_s: idle_s, labels }, boxes, () => {});
+  return panel({ title: "Flame graph of the waits" }, graph, note("Width is wall time in which no thread ran."));
 }

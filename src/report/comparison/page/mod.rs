@@ -12,6 +12,7 @@ use super::{Report, View, words};
 use crate::compare::{Side, category_times};
 use crate::report::html;
 use crate::report::mark::Mark;
+use crate::report::wall_clock::{self, ComparedWait};
 use code::Code;
 use rows::{PageChange, Rows};
 
@@ -35,6 +36,7 @@ pub struct ComparisonPage<'a> {
     causes: &'a [Cause],
     /// Largest first.
     categories: Vec<CategoryBySide>,
+    waits: Vec<ComparedWait>,
     settings: Vec<Setting>,
     /// Source functions and source loops.
     source: Rows<'a>,
@@ -98,6 +100,7 @@ pub fn page(report: &Report, view: &View) -> serde_json::Result<String> {
         metrics: &metrics,
         causes: &CAUSES,
         categories: categories.collect(),
+        waits: wall_clock::compared(sides),
         settings: setup::settings(sides),
         source: Rows::of(comparison, &comparison.rows, &metrics),
         symbols: Rows::of(comparison, &symbols, &metrics),
