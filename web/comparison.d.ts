@@ -18,6 +18,19 @@ export type Code = {
  */
 functions: { [key in number]: MachineFunction }, files: Array<SourceFile>, };
 
+/**
+ * A wait in a comparison.
+ */
+export type ComparedWait = {
+/**
+ * As `load, I/O: read`.
+ */
+name: string,
+/**
+ * By side. Null for one that did not look for waits.
+ */
+wall_s: Array<number | null>, };
+
 export type ComparisonPage = { kind: "comparison", name: string,
 /**
  * Null unless the workers differ, or were meant to.
@@ -38,7 +51,7 @@ sides: Array<Side>, metrics: Array<Metric>, causes: Array<Cause>,
 /**
  * Largest first.
  */
-categories: Array<CategoryBySide>, settings: Array<Setting>,
+categories: Array<CategoryBySide>, waits: Array<ComparedWait>, settings: Array<Setting>,
 /**
  * Source functions and source loops.
  */

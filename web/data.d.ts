@@ -395,7 +395,7 @@ wall_clock: string | null,
 /**
  * The costliest first.
  */
-waits: Array<TimedLine>, python: Array<TimedLine>, advice: Advice,
+waits: Array<TimedLine>, wait_stacks: WaitStacks, python: Array<TimedLine>, advice: Advice,
 /**
  * All that a loop's cycles can be put down to.
  */
@@ -455,7 +455,7 @@ omitted_functions: OmittedFunctions, };
 
 export type Series = { label: string, kind: SeriesKind, func: number | null, loop: number | null, };
 
-export type SeriesKind = "code" | "other" | "kernel" | "waiting";
+export type SeriesKind = "code" | "other" | "kernel" | "waiting" | "io" | "asleep";
 
 export type SourceFile = { path: string,
 /**
@@ -522,7 +522,7 @@ blocked_s: number | null, };
 
 export type Timeline = { bins: number, bin_s: number,
 /**
- * What the colours stand for: up to six hot loops or functions, then other work, the kernel and waiting.
+ * What the colours stand for: up to six hot loops or functions, then other work, the kernel, waiting and being blocked.
  */
 series: Array<Series>, rows: Array<TimelineRow>, };
 
@@ -560,6 +560,11 @@ intensity: Rounded | null, gb_s: Rounded,
 pct: Rounded, };
 
 export type Unit = "seconds" | "percent" | "count" | "ratio" | "number" | "amount" | "instant" | "flag";
+
+/**
+ * A flame graph of the idle time, by the stacks of the waits that it went into.
+ */
+export type WaitStacks = { labels: Array<CallLabel>, boxes: Array<FlameBox>, };
 
 /**
  * What a column's figure is a part of. The page draws it as a bar that is full there.

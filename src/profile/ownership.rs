@@ -25,8 +25,22 @@ impl Profile<'_> {
                 .is_some_and(|at| matches!(self.run.code.sources.get(&*at.file), Some(Source::Text(_))))
         };
         let is_foreign = |module: &ModuleRecord| {
-            is_interpreter(&module.name()) || module.kind == ModuleKind::Library && is_packaged(module) && !has_source()
+            is_interpreter(&module.name())
+                // oneDNN names its kernels so.
+                || module.kind == ModuleKind::Jit && function.name.starts_with("jit_")
+                || module.kind == ModuleKind::Library
+                    && (is_packaged(module) || self.came_with_an_interpreter(module))
+                    && !has_source()
         };
         function.user_code && !function.module.is_some_and(is_foreign)
+    }
+
+    /// It lies in the `lib` beside an interpreter's `bin`, as in a conda environment.
+    fn came_with_an_interpreter(&self, library: &ModuleRecord) -> bool {
+        let programs = self.run.recording.modules.iter().filter(|module| module.kind == ModuleKind::Executable);
+        let mut folders = programs
+            .filter(|program| is_interpreter(&program.name()))
+            .filter_map(|program| program.path().ancestors().nth(2));
+        folders.any(|folder| library.path().starts_with(folder.join("lib")))
     }
 }

@@ -26,6 +26,34 @@ pub struct PythonRow<'run, Code = RowId> {
 
 type Draft<'run> = PythonRow<'run, super::places::Node>;
 
+/// The spans with a line that each thread's samples go by.
+struct Spans<'run> {
+    /// By thread: those in which it ran, and all.
+    own: Vec<[Vec<&'run Span>; 2]>,
+    /// For a thread that runs no Python, the first of its process that does. It works for that one.
+    callers: Vec<Option<usize>>,
+}
+
+impl<'run> Spans<'run> {
+    fn new(recording: &'run Recording) -> Self {
+        let own = Vec::from_iter(recording.histories.iter().map(|history| {
+            let all = history.spans.iter().filter(|span| span.line.is_some());
+            [all.clone().filter(|span| span.wait.is_none()).collect(), Vec::from_iter(all)]
+        }));
+        let process = |thread: usize| (recording.threads[thread].rank, recording.threads[thread].pid);
+        let runs_python = |thread: &usize| !own[*thread][1].is_empty();
+        let first =
+            BTreeMap::from_iter((0..own.len()).rev().filter(runs_python).map(|thread| (process(thread), thread)));
+        let callers =
+            (0..own.len()).map(|thread| first.get(&process(thread)).copied().filter(|_| !runs_python(&thread)));
+        Self { callers: callers.collect(), own }
+    }
+
+    fn of(&self, thread: usize) -> &[&'run Span] {
+        self.callers[thread].map_or(&self.own[thread][0], |caller| &self.own[caller][1])
+    }
+}
+
 /// Each sample goes to the line at which the next look found its thread.
 pub(super) fn draft<'run>(
     recording: &'run Recording,
@@ -37,12 +65,9 @@ pub(super) fn draft<'run>(
     let interprets = Vec::from_iter(
         places.functions.iter().map(|place| place.module.is_some_and(|module| is_interpreter(&module.name()))),
     );
-    let running = |thread: usize| {
-        recording.histories[thread].spans.iter().filter(|span| span.line.is_some() && span.wait.is_none())
-    };
-    let spans = Vec::from_iter((0..recording.histories.len()).map(|thread| Vec::from_iter(running(thread))));
+    let spans = Spans::new(recording);
     for tick in ticks.iter().filter(|_| !recording.python_lines.is_empty()) {
-        let spans = &spans[tick.thread as usize];
+        let spans = spans.of(tick.thread as usize);
         let next = spans.partition_point(|span| span.time_us.end < tick.time_us);
         let distance = |span: &&Span| {
             span.time_us.start.saturating_sub(tick.time_us).max(tick.time_us.saturating_sub(span.time_us.end))

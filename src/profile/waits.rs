@@ -10,6 +10,9 @@ use crate::store::{Recording, Span, WaitKind, WaitSite};
 /// The call of the row for idle time in which no look found a wait.
 pub const UNSEEN: &str = "not seen";
 
+/// Of the time in which all threads slept. Looks that found so much of it stand for all.
+const LEAST_SEEN: f64 = 0.5;
+
 /// Those at one line of the user's, in one call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wait {
@@ -69,17 +72,21 @@ pub(super) fn of(recording: &Recording, places: &Places, threads: &[Thread], idl
     }
     // The threads' own clocks know the idle time better, and a node may be idle while another works.
     let seen_s: f64 = sums.values().map(|[_, wall_s]| wall_s).sum();
-    let scale = if seen_s > idle_s { idle_s / seen_s } else { 1.0 };
+    let preempted_s: f64 = threads.iter().map(|thread| thread.preempted_s).sum();
+    let asleep_s = idle_s - preempted_s.min(idle_s - seen_s).max(0.0);
+    let explained_s = if seen_s >= LEAST_SEEN * asleep_s { asleep_s } else { seen_s };
+    let scale = if seen_s > 0.0 { explained_s / seen_s } else { 0.0 };
     let mut by_place = BTreeMap::new();
     for ((wait, line), [blocked_s, wall_s]) in sums {
         let (place, stack) = place(recording, places, &recording.wait_sites[wait as usize], line);
         let sum = by_place.entry(place.clone()).or_insert_with(|| Wait::at(place, 0.0));
-        (sum.blocked_s, sum.wall_s) = (sum.blocked_s + blocked_s, sum.wall_s + scale * wall_s);
+        (sum.blocked_s, sum.wall_s) = (sum.blocked_s + blocked_s.max(scale * wall_s), sum.wall_s + scale * wall_s);
         *sum.stacks.entry(stack).or_default() += scale * wall_s;
     }
     let unseen = WaitPlace { function: None, line: None, call: UNSEEN.to_owned(), kind: WaitKind::Other, target: None };
-    let mut all =
-        Vec::from_iter(by_place.into_values().chain((seen_s < idle_s).then(|| Wait::at(unseen, idle_s - seen_s))));
+    let mut all = Vec::from_iter(
+        by_place.into_values().chain((explained_s < idle_s).then(|| Wait::at(unseen, idle_s - explained_s))),
+    );
     all.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s).then(b.blocked_s.total_cmp(&a.blocked_s)));
     Some(all)
 }

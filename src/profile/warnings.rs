@@ -161,7 +161,7 @@ impl fmt::Display for Warning {
             Self::AnonymousCode { pct } => write!(
                 f,
                 "{pct:.0} % of the CPU time is in code that a JIT compiler did not name. To get names, run Julia with \
-                 ENABLE_GDBLISTENER=1, Node with --perf-prof, and Java with a perf map, as from libperf-jvmti.so."
+                 ENABLE_GDBLISTENER=1, Node with --perf-basic-prof, and PyTorch or oneDNN with ONEDNN_JIT_PROFILE=2."
             ),
             Self::SourceMissing(files) => {
                 write!(f, "Source not found: {}. If it has moved, give --source-map OLD=NEW.", some(files))

@@ -8,7 +8,7 @@ use super::columns::rounded;
 use super::labels::{base_name, loop_title};
 use crate::advise::Advice;
 use crate::compare::{Side, wait_times};
-use crate::profile::{Activity, Efficiencies, Profile, PythonRow, UNSEEN, Wait, WaitPlace};
+use crate::profile::{Activity, Efficiencies, Profile, PythonRow, RowId, UNSEEN, Wait, WaitPlace};
 use crate::store::WaitKind;
 
 /// Of the wall time, and of a line's.
@@ -93,13 +93,20 @@ pub fn waits(profile: &Profile) -> Vec<TimedLine> {
 
 pub fn python(profile: &Profile) -> Vec<TimedLine> {
     let row = |row: &PythonRow| {
-        let native = row.native.iter().map(|&((function, index), wall_s)| {
+        let (waiting, working): (Vec<_>, _) =
+            row.native.iter().partition(|((function, _), _)| profile.functions[*function].waiting);
+        let waiting_s = waiting.into_iter().map(|(_, wall_s): (RowId, f64)| wall_s).sum();
+        let native = working.into_iter().map(|((function, index), wall_s)| {
             let function = &profile.functions[function];
             let found = index
                 .map(|index| format!("{} in ", loop_title(function.loops[index].id, &function.loops[index].shape)));
             (found.unwrap_or_default() + &function.short_name, wall_s)
         });
-        let mut parts = Vec::from_iter(native.chain([("the interpreter".to_owned(), row.interpreter_s)]));
+        let mut parts =
+            Vec::from_iter(native.chain([
+                ("the interpreter".to_owned(), row.interpreter_s),
+                ("waiting for threads".to_owned(), waiting_s),
+            ]));
         parts.retain(|(_, wall_s)| *wall_s >= LEAST_NATIVE_SHARE * row.wall_s);
         parts.sort_by(|a, b| b.1.total_cmp(&a.1));
         let parts = Vec::from_iter(

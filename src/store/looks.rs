@@ -61,12 +61,12 @@ pub struct PythonLine {
 }
 
 impl PythonLine {
-    /// Whether it is of the standard library or of an installed package.
+    /// Whether it is of the standard library or of an installed package, or was made at run time.
     pub fn is_installed(&self) -> bool {
         let folders = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
         folders.iter().any(|part| self.file.contains(part))
             || self.file.starts_with("<frozen ")
-            || self.file == "<shim>"
+            || ["<shim>", "<string>"].contains(&self.file.as_str())
     }
 }
 

@@ -93,8 +93,15 @@ fn parse(line: &str) -> Option<(&str, u32, &str)> {
     Some((base_name(file), number, text.split(" [-Rpass").next()?.trim()))
 }
 
-/// A sentence. gcc names the loop in one remark, and gives its reason in the next, at a statement that may be inlined.
+/// A sentence. clang puts the remarks on an OpenMP loop at its directive.
 fn reason(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<String> {
+    let before = lines.start().saturating_sub(1);
+    let at_directive = || reason_within(remarks, file, before..=before).filter(|found| found.starts_with("clang"));
+    reason_within(remarks, file, lines).or_else(at_directive)
+}
+
+/// gcc names the loop in one remark, and gives its reason in the next, at a statement that may be inlined.
+fn reason_within(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<String> {
     let (mut follows_its_name, mut first_call) = (false, None);
     for (name, number, text) in remarks.lines().filter_map(parse) {
         let is_here = name == file && lines.contains(&number);
@@ -146,4 +153,11 @@ b.c:10:13: remark: loop not vectorized: cannot prove it is safe to reorder float
         of("b.c", 9..=10).is_some_and(|text| text.starts_with("clang made no vectors because it may not take the sum"))
     );
     assert_eq!(of("b.c", 4..=6), None);
+}
+
+#[test]
+fn clangs_reason_for_an_openmp_loop_is_at_its_directive() {
+    let remarks = "a.c:7:1: remark: loop not vectorized: cannot identify array bounds [-Rpass-analysis=loop-vectorize]";
+    assert!(reason(remarks, "a.c", 8..=9).is_some_and(|found| found.contains("may overlap")));
+    assert_eq!(reason(remarks, "a.c", 9..=9), None);
 }

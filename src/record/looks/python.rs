@@ -10,7 +10,7 @@ use crate::binary::Loadable;
 use crate::store::PythonLine;
 
 const MOST_THREADS: usize = 4096;
-const MOST_FRAMES: usize = 200;
+const MOST_FRAMES: usize = 1000;
 const MOST_CODES: usize = 20_000;
 const LONGEST_OBJECT: u64 = 1 << 20;
 
@@ -124,15 +124,15 @@ impl Reader {
     }
 
     /// The innermost one in the user's own files, or else the innermost of all.
-    pub fn line(&mut self, mut frame: u64) -> Option<PythonLine> {
+    pub fn line(&mut self, frame: u64) -> Option<PythonLine> {
+        // The chain first, and quickly, since each call and return changes it.
+        let chain = std::iter::successors(Some(frame), |&frame| self.pointer(frame, self.layout.in_frame[0]));
         let mut innermost = None;
-        for _ in 0..MOST_FRAMES {
+        for frame in Vec::from_iter(chain.take(MOST_FRAMES)) {
             match self.line_of_frame(frame) {
                 Some(line) if !line.is_installed() => return Some(line),
                 line => innermost = innermost.or(line),
             }
-            let Some(caller) = self.pointer(frame, self.layout.in_frame[0]) else { break };
-            frame = caller;
         }
         innermost
     }

@@ -139,7 +139,8 @@ function waits(page) {
   const longest = peak(page.waits, ({ wall_s }) => peak(wall_s, (time) => time ?? 0));
   const rows = page.waits.map(({ name, wall_s }) => [name, ...wall_s.map((time) => timeCell(time, longest))]);
   const headings = page.sides.map((_, side) => /** @type {[Child, string]} */ ([sideName(page, side), "number run"]));
-  return panel({ title: "Wall time in waits" }, plainTable([["Function, and what it waits for", "wide"], ...headings], rows));
+  const table = plainTable([["Function, and what it waits for", "wide"], ...headings], rows);
+  return panel({ title: "Wall time in waits" }, table);
 }
 
 /** @param {ComparisonPage} page */

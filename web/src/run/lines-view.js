@@ -11,7 +11,7 @@ import { bar, note, panel, plainTable } from "#widgets";
 const ABOUT = {
   waits: {
     title: "Waits",
-    text: "Wall time is the part of a wait in which no thread ran, so it is what the wait cost the run. Blocked is the time of all threads in it.",
+    text: "Wall time is the part of a wait in which no thread ran. Blocked is the time of all threads in it.",
   },
   python: {
     title: "Python",
@@ -33,7 +33,12 @@ export function linesView(page, tab) {
     ...(tab === "waits" ? [seconds(blocked_s)] : []),
   ];
   /** @type {[string, string][]} */
-  const columns = [["Line", "timed-line"], ["Wall time", "number"], ["Of the run", "number share"], ["Blocked", "number"]];
+  const columns = [
+    ["Line", "timed-line"],
+    ["Wall time", "number"],
+    ["Of the run", "number share"],
+    ["Blocked", "number"],
+  ];
   const table = plainTable(tab === "waits" ? columns : columns.slice(0, -1), page[tab].map(row));
   const parts = [panel({ title }, note(text), table), tab === "waits" && waitStacks(page)];
   return { title, tab, element: el("div", "view", el("h1", "unseen", title), parts) };

@@ -40,7 +40,7 @@ export function overview(run) {
       el("span", "muted", summary),
     ),
     figureStrip(page.globals.slice(0, MOST_FIGURES)),
-    el("p", "work-notes muted", page.wall_clock && el("strong", "wall-clock", `Wall time: ${page.wall_clock}. `), run.workNotes),
+    el("p", "work-notes muted", wallClock(page.wall_clock), run.workNotes),
     warnings(page.warnings),
     topFindings(run),
     el("div", "hot", hotLoops(run), el("div", "side", hotFunctions(run), categories(page.categories))),
@@ -86,4 +86,9 @@ function categories(all) {
   const more = el("a", { href: href("run") }, `${rest.length} more`);
   if (rest.length > 0) items.push(item(more, sum(rest, ({ pct }) => pct)));
   return panel({ title: "Categories", kind: "categories", aside: "Share of CPU time" }, el("ul", {}, items));
+}
+
+/** @param {string | null} parts */
+function wallClock(parts) {
+  return parts && el("strong", "wall-clock", `Wall time: ${parts}. `);
 }

@@ -107,11 +107,14 @@ fn of_loop(hot: &HotLoop) -> Vec<Finding> {
 }
 
 /// Copies of a source loop, as from inlining or from unrolling the loop around it, share the hottest one's finding.
+/// Without lines, the loops of one function that get the same words are taken for such copies.
 fn add(findings: &mut Vec<Finding>, new: Finding) {
     let is_same = |old: &&mut Finding| {
-        new.lines.is_some()
-            && (old.rule, &old.lines) == (new.rule, &new.lines)
-            && (old.message == new.message || old.change == new.change)
+        (old.rule, &old.lines) == (new.rule, &new.lines)
+            && match new.lines {
+                Some(_) => old.message == new.message || old.change == new.change,
+                None => (old.function, &old.message, &old.change) == (new.function, &new.message, &new.change),
+            }
     };
     let Some(old) = findings.iter_mut().find(is_same) else { return findings.push(new) };
     old.gain_s = old.gain_s.map(|gain_s| gain_s + new.gain_s.unwrap_or(0.0));

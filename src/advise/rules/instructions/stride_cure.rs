@@ -52,7 +52,11 @@ pub fn cure(hot: &HotLoop, sparse: &[&TracedStream]) -> Cure {
 
 impl Cure {
     pub fn in_words(self, hot: &HotLoop, may_be_structures: bool) -> String {
-        let order = if hot.toolchain().language == Language::Fortran { "first" } else { "last" };
+        let order = match hot.toolchain().language {
+            Language::Fortran => "first",
+            Language::Other => "contiguous",
+            _ => "last",
+        };
         let of_matrix = match self {
             Self::Swap(outer) => format!(
                 "Swap it with {}, so that the innermost loop runs over the {order} index. Statements between the two get loops of their own.{}",

@@ -8,7 +8,7 @@ use crate::advise::finding::Lines;
 use crate::profile::{Profile, PythonRow};
 
 /// Of the wall time.
-const LEAST_SHARE: f64 = 0.1;
+const LEAST_SHARE: f64 = 0.05;
 
 pub fn judge(profile: &Profile) -> Vec<Finding> {
     let mut functions = BTreeMap::<_, Vec<&PythonRow>>::new();

@@ -114,7 +114,13 @@ fn at_costliest(profile: &Profile, places: BTreeMap<RowId, f64>) -> Option<(Find
         let source = index.and_then(|index| function.loops[index].shape.source.as_ref());
         source.map_or_else(|| function.short_name.clone(), |at| format!("line {} in {}", at.first_line, at.owner))
     };
-    let others = Vec::from_iter(others.iter().filter(|(_, own_s)| *own_s >= 0.1 * wall_s).take(MOST_NAMED).map(name));
+    let others = Vec::from_iter(
+        others
+            .iter()
+            .filter(|(part, own_s)| *own_s >= 0.1 * wall_s && profile.can_change(profile.function(part.0)))
+            .take(MOST_NAMED)
+            .map(name),
+    );
     let others =
         if others.is_empty() { String::new() } else { format!(" A part of that is for {}.", others.join(", ")) };
     Some((Finding { stake_s: Some(wall_s), ..finding }, wall_s, others))
