@@ -32,7 +32,13 @@ const LAYERS: [(&str, &[&str]); 17] = [
             "report", "session",
         ],
     ),
-    ("tune", &["secrets", "machine", "process", "store", "compare", "report", "session"]),
+    (
+        "tune",
+        &[
+            "secrets", "binary", "machine", "process", "store", "profile", "anatomy", "advise", "compare", "report",
+            "session",
+        ],
+    ),
     (
         "cli",
         &[
