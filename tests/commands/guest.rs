@@ -81,19 +81,21 @@ fn an_ordinary_user_counts_exactly() {
          $cc -O2 -shared -fPIC -nostartfiles $guarded $PROGRAMS/counting/plugin.c -o libplugin.so
          $cc -O2 -pthread -DMUCH=2000000L $PROGRAMS/counting/cases.c -o cases -lm
          $cc -O2 -pthread -DMUCH=2000000L -static $PROGRAMS/counting/cases.c -o static -lm
-         $cc -O2 -pthread -DMUCH=2000000L -static-pie $PROGRAMS/counting/cases.c -o static-pie -lm
+         $cc -O2 -pthread -DMUCH=2000000L -DSIGNAL_US=20000 -static-pie $PROGRAMS/counting/cases.c -o static-pie -lm
          $cc -O2 -pthread -DSIGNAL_US=20000 $PROGRAMS/transfers.c -o transfers",
     );
     let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" | cat >out/$name.txt; }
         export OMP_NUM_THREADS=2
         count sve ./sve 160000 20
         count tangle ./tangle; count by_hand ./by_hand 200000
-        count static ./static threads; cp tally out/static.tally
         ./loopscope run --sampler ptrace --count -o out/transfers -- ./transfers pipes sockets rightly_short timeouts |
             cat >out/transfers.txt
         ./loopscope run --sampler ptrace -o out/hidden -- ./transfers hide pipes control_room timeouts >out/hidden.txt
-        for case in family reload; do count $case ./cases $case; cp tally out/$case.tally; done
-        for case in handlers faults abandon waits; do count $case ./static-pie $case; cp tally out/$case.tally; done";
+        # A report takes seconds here, so cases share runs. With a second argument, a case adds to the tally.
+        count dynamic sh -ec './cases family; ./cases reload more'; cp tally out/dynamic.tally
+        count pie sh -ec './static-pie handlers; ./static-pie faults more; ./static-pie waits more'; cp tally out/pie.tally
+        count static ./static threads; cp tally out/static.tally
+        count abandon ./static-pie abandon; cp tally out/abandon.tally";
     bench.in_guest_as_user(&format!("{UNNAMED_TALLY}\n{script}"));
 
     let whole = "pipes is whole\nsockets is whole\nrightly_short is whole\ntimeouts is whole\n";
@@ -117,8 +119,9 @@ fn an_ordinary_user_counts_exactly() {
         assert!(matches!(Vec::from_iter(printed.lines())[..], [timed, counted] if timed == counted), "{printed}");
         assert_eq!(open(name).iterations(function), iterations);
     }
-    for case in ["static", "family", "handlers", "faults", "abandon", "reload", "waits"] {
-        let counted = open(case).iterations(if case == "reload" { "plugin_work" } else { "work" });
+    for case in ["static", "dynamic", "pie", "abandon"] {
+        let run = open(case);
+        let counted = run.iterations("work") + if case == "dynamic" { run.iterations("plugin_work") } else { 0 };
         let truth = tally(&bench, &format!("job/out/{case}.tally"));
         assert!(counted == truth || (case == "abandon" && counted == truth + 1), "{case}: {counted} for {truth}");
     }

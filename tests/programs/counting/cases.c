@@ -20,6 +20,10 @@
 #include <unistd.h>
 
 #define APART __attribute__((noinline, noclone))
+// Under emulation, a signal can cost more than this, and the program would hardly get on.
+#ifndef SIGNAL_US
+#define SIGNAL_US 1000
+#endif
 #ifndef MUCH
 #define MUCH 20000000L
 #endif
@@ -114,7 +118,7 @@ static void survivor(void) {
 static void nested(int signal) { share((void *)1000L + signal); }
 
 static void handlers(void) {
-    every(1000, nested);
+    every(SIGNAL_US, nested);
     for (int i = 0; i < 15; i++) leaf();
     every(0, SIG_IGN);
 }
