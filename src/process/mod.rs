@@ -29,7 +29,10 @@ pub use launch::{Exit, LaunchError, Running, Suspended, raise_descriptor_limit};
 pub use launcher::{Launch, LaunchedProgram, is_launch_command, is_launcher};
 pub use maps::{AddressSpace, Mapping, ProcessAddress, own_vdso};
 pub use onlooker::Onlooker;
-pub use procfs::{Accounts, CLOCK_TICK_NS, ThreadFiles, ThreadState, family_of, proc_is_ours, relative, threads_of};
+pub use procfs::{
+    Accounts, CLOCK_TICK_NS, ThreadFiles, ThreadState, family_of, peak_resident_bytes, proc_is_ours, relative,
+    threads_of,
+};
 pub use program::{Environment, Program};
 pub use rank::Membership;
 pub use reads::ReadWatch;

@@ -21,7 +21,6 @@ pub struct ThreadState {
     pub has_ended: bool,
     /// Of its process.
     pub threads: u64,
-    pub resident_pages: u64,
     /// From here on, its own.
     pub page_faults: u64,
     pub user_ns: u64,
@@ -48,7 +47,6 @@ impl ThreadState {
             is_asleep: fields[0] == "S",
             is_blocked: matches!(fields[0], "S" | "D"),
             threads: field(20)?,
-            resident_pages: field(24)?,
             has_ended: matches!(fields[0], "Z" | "X"),
             page_faults: field(10)? + field(12)?,
             user_ns: field(14)? * CLOCK_TICK_NS,
@@ -122,9 +120,16 @@ pub fn relative(thread: Pid, key: &str) -> Option<Pid> {
     status_number(thread, key).filter(|&id| id > 0).map(|id| Pid::from_raw(id as i32))
 }
 
+/// The most that a process has held in memory so far.
+pub fn peak_resident_bytes(process: Pid) -> Option<u64> {
+    status_number(process, "VmHWM:").map(|kib| kib * 1024)
+}
+
 pub(super) fn status_number(thread: Pid, key: &str) -> Option<u64> {
     let status = fs::read(format!("/proc/{thread}/status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix(key)?.trim().parse().ok())
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
 }
 
 /// The first thread comes first.

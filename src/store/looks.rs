@@ -18,7 +18,7 @@ pub struct Looks {
     pub spans: Vec<(u32, Span)>,
     /// The looks that found no thread ready to run.
     pub idle_us: Vec<Range<u64>>,
-    /// The most that the processes held in memory together.
+    /// The most that the peaks in memory of the living processes came to.
     pub resident_bytes: u64,
 }
 

@@ -13,8 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::event::{Event, EventKind, NO_CPU};
 use super::tracker::Tracker;
-use crate::machine;
-use crate::process::{ThreadFiles, Tracee};
+use crate::process::{ThreadFiles, Tracee, peak_resident_bytes};
 use crate::store::PythonLine;
 pub use log::LookLog;
 pub use python::Interpreter;
@@ -102,12 +101,12 @@ impl Looker {
         sleepers: &FxHashMap<u32, (u64, u32)>,
         round: &mut Round,
     ) {
-        let (mut frames, mut resident_pages) = (None, 0);
+        let mut frames = None;
         for &tid in threads {
             let thread = Pid::from_raw(tid.cast_signed());
             let files = ThreadFiles::new(thread, false);
             let Some(state) = files.state().filter(|state| !state.has_ended) else { continue };
-            (round.is_idle, resident_pages) = (round.is_idle && state.is_blocked, state.resident_pages);
+            round.is_idle &= state.is_blocked;
             let turns = state.is_blocked.then(|| files.exact_accounts()).flatten().map(|accounts| accounts.turns);
             let age = sleepers.get(&tid).filter(|(before, _)| Some(*before) == turns).map_or(0, |(_, age)| age + 1);
             self.sleepers.extend(turns.map(|turns| (tid, (turns, age))));
@@ -123,7 +122,7 @@ impl Looker {
             });
             round.looks.extend((wait.is_some() || line.is_some()).then_some((pid, tid, Look::At { wait, line })));
         }
-        round.resident_bytes += resident_pages * machine::page_size() as u64;
+        round.resident_bytes += peak_resident_bytes(Pid::from_raw(pid.cast_signed())).unwrap_or(0);
     }
 
     fn plan(&mut self, now_ns: u64, spent_ns: u64, found_any: bool) {

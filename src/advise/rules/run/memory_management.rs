@@ -12,8 +12,9 @@ const LEAST_SHARE: f64 = 0.05;
 /// Fewer faults in a second of the kernel's time do not explain that time.
 const FEWEST_FAULTS_A_SECOND: f64 = 50_000.0;
 
-/// Faults that bring in so many times the most that the program ever held are for the same data again.
-const AGAIN: f64 = 2.0;
+/// Faults that bring in so many times the most that the program was seen to hold are for the same data again.
+/// It may have held more after the last look.
+const AGAIN: f64 = 3.0;
 
 /// Of the time, what a buffer that is kept saves.
 const SAVED: f64 = 0.85;
