@@ -37,7 +37,10 @@ pub use isa::{
     Arch, Arithmetic, Control, Instruction, InstructionWork, Kind, Lanes, Linear, Operation, Operations, Precision,
     Slot,
 };
-pub use jit::{JIT_CODE_AT, functions_of_jit_object, image_of_jit_function};
+pub use jit::{
+    DebugSections, JIT_CODE_AT, JitLine, debug_sections_of_jit_object, debug_sections_of_lines,
+    functions_of_jit_object, image_of_jit_function,
+};
 pub use language::Language;
 pub use libraries::{Library, is_interpreter, is_listed};
 pub use loadable::Loadable;

@@ -75,6 +75,9 @@ pub struct AnalysisArguments {
     /// Leave out what came after this time from the run's start
     #[arg(long, value_name = "TIME", value_parser = parse_seconds)]
     to: Option<f64>,
+    /// Show only the time that the program marks as this region: see `loopscope markers`
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
 }
 
 impl From<DestinationArguments> for Destination {
@@ -99,8 +102,8 @@ impl From<DebugArguments> for DebugFiles {
 
 impl From<AnalysisArguments> for Analysis {
     fn from(arguments: AnalysisArguments) -> Self {
-        let AnalysisArguments { source_map, no_source, debug_files, waiting, category, from, to } = arguments;
-        Self { source_map, no_source, debug_files: debug_files.into(), waiting, category, from, to }
+        let AnalysisArguments { source_map, no_source, debug_files, waiting, category, from, to, region } = arguments;
+        Self { source_map, no_source, debug_files: debug_files.into(), waiting, category, from, to, region }
     }
 }
 

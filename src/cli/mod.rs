@@ -12,6 +12,7 @@ mod internal;
 mod loops;
 mod lprof;
 mod manual;
+mod markers;
 mod oneview;
 mod output;
 mod plan;
@@ -70,6 +71,8 @@ enum Command {
     Cqa(Words),
     /// List the loops of an x86-64 or AArch64 binary, without running it
     Loops(loops::LoopsArguments),
+    /// Print the header or module with which a program marks its phases as regions
+    Markers(markers::MarkersArguments),
     /// Build a bundled example with cc, and profile it
     Demo(arguments::DestinationArguments),
     /// Show what this machine allows, and what would allow more
@@ -110,6 +113,7 @@ pub fn main() -> ExitCode {
         Command::WrapRank(arguments) => internal::wrap_rank(&arguments),
         Command::RecordNode(arguments) => internal::record_node(&arguments).map(|()| 0),
         Command::GuardFiles(arguments) => internal::guard_files(arguments).map(|()| 0),
+        Command::Markers(arguments) => markers::markers(&arguments).map(|()| 0),
         Command::Doctor => doctor::doctor(),
         Command::Demo(destination) => demo::demo(destination.into()),
         Command::Completions(arguments) => manual::completions(&arguments, Arguments::command()).map(|()| 0),

@@ -24,7 +24,7 @@ pub(super) struct Draft(Vec<KernelWork>, Vec<Vec<Node>>);
 impl Draft {
     pub fn of(recording: &Recording, places: &Places, ticks: &[Tick]) -> Self {
         // Those of a time range are not kept apart.
-        let faults = recording.event(PAGE_FAULTS).filter(|_| recording.excerpt_ns().is_none());
+        let faults = recording.event(PAGE_FAULTS).filter(|_| !recording.is_excerpt());
         let mut nodes = vec![KernelWork { page_faults: faults.map(|_| 0.0), wall_s: 0.0 }; places.rows()];
         for (&site, sum) in faults.iter().flat_map(|faults| &faults.by_site) {
             *nodes[places.sites[site as usize].node as usize].page_faults.get_or_insert(0.0) += sum.weight as f64;

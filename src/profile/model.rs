@@ -30,6 +30,7 @@ pub struct Profile<'run> {
     /// The costliest first. `None` for a run that did not look for them.
     pub waits: Option<Vec<Wait>>,
     pub python: Vec<PythonRow<'run>>,
+    pub regions: Vec<super::Region>,
     pub wall_clock: WallClock,
     pub globals: Globals,
     pub timeline: Timeline,

@@ -8,7 +8,7 @@ use super::places::Places;
 use super::ticks::{self, Tick};
 use super::{Globals, Profile, Rules, Thread, Worker};
 use super::{accounts, active, calls, recorders, rows, summary, timeline, waiting, wall, warnings, work, workers};
-use super::{kernel, python, waits, wall_clock};
+use super::{kernel, python, regions, waits, wall_clock};
 use crate::store::{Recording, Run};
 
 impl<'run> Profile<'run> {
@@ -61,6 +61,7 @@ impl<'run> Profile<'run> {
             idle_s,
             waits,
             python,
+            regions: regions::of(recording),
             wall_clock,
             globals: Globals::of(&functions, &threads),
             timeline,

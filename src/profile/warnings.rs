@@ -9,7 +9,7 @@ use super::metrics::percent;
 use super::{Caveat, Function, Profile, libraries};
 use crate::binary::{FunctionCode, Gap, SourcePath};
 use crate::process::is_launcher;
-use crate::store::{KeptModule, ModuleKind, ModuleRecord, Source};
+use crate::store::{KeptModule, Miss, ModuleKind, ModuleRecord, Source};
 
 /// With fewer, even the hottest row is uncertain by more than a tenth.
 const ENOUGH_SAMPLES: u64 = 100;
@@ -21,7 +21,8 @@ const NOTABLE_PCT: f64 = 1.0;
 pub enum Warning {
     CutShort,
     Job(JobWarning),
-    MissedRange,
+    ShownWhole(Miss),
+    TooManyMarks,
     Lost(u64),
     FewSamples(u64),
     Unsampled {
@@ -74,9 +75,8 @@ impl fmt::Display for Warning {
             Self::CutShort => {
                 write!(f, "The recording is incomplete: it shows only what was stored before it stopped.")
             }
-            Self::MissedRange => {
-                write!(f, "The time range holds nothing of the run, so all of it is shown. Give an earlier --from.")
-            }
+            Self::ShownWhole(miss) => write!(f, "The whole run is shown, because {miss}."),
+            Self::TooManyMarks => write!(f, "Regions are left out: {}.", Miss::TooManyMarks),
             Self::Job(warning) => warning.fmt(f),
             Self::Lost(count) => write!(
                 f,
@@ -234,7 +234,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let survivors: BTreeSet<String> = survivors.filter(|name| !is_launcher(name)).cloned().collect();
     [
         (!profile.is_complete()).then_some(Warning::CutShort),
-        profile.run.misses_its_range().then_some(Warning::MissedRange),
+        profile.run.miss().map(Warning::ShownWhole).or(recording.has_too_many_marks.then_some(Warning::TooManyMarks)),
         (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
         (few && (recording.samples > 0 || recording.ending.is_some()))
             .then_some(Warning::FewSamples(recording.samples)),

@@ -8,6 +8,7 @@ mod environment;
 pub mod event;
 mod jit;
 mod looks;
+mod marks;
 mod modules;
 mod moved_text;
 mod node;

@@ -12,7 +12,7 @@ use serde_bytes::ByteBuf;
 
 use super::event::{FileIdentity, MapEvent};
 use super::looks::Interpreter;
-use crate::binary::{FileOffset, FrameRule, FrameRules, Loadable};
+use crate::binary::{DebugSections, FileOffset, FrameRule, FrameRules, Loadable};
 use crate::store::{FileStamp, ModuleKind, ModuleRecord};
 use crate::{binary, machine, process};
 
@@ -126,8 +126,8 @@ impl Modules {
         self.jit_descriptors.entry(module).or_insert_with(find).map(|offset| start.wrapping_add(offset))
     }
 
-    pub fn add_jit(&mut self, name: &str, address: u64, code: &[u8]) -> u32 {
-        let image = binary::image_of_jit_function(process::ABI.elf_machines[0], name, address, code);
+    pub fn add_jit(&mut self, name: &str, address: u64, code: &[u8], debug: &DebugSections) -> u32 {
+        let image = binary::image_of_jit_function(process::ABI.elf_machines[0], name, address, code, debug);
         self.add(ModuleRecord {
             image: Some(image.into()),
             ..ModuleRecord::without_file(ModuleKind::Jit, "[JIT code]")

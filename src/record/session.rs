@@ -14,6 +14,7 @@ use nix::time::{ClockId, clock_gettime};
 use super::environment;
 use super::event::Event;
 use super::looks::Looker;
+use super::marks::MarkFile;
 use super::modules::OpenFiles;
 use super::perf::PerfError;
 use super::ptrace::Target;
@@ -39,6 +40,7 @@ pub struct Session {
     refusal: Option<PerfError>,
     host: Host,
     origin_ns: u64,
+    marks: Option<MarkFile>,
 }
 
 pub struct Recorded {
@@ -79,11 +81,13 @@ impl Session {
             looks: true,
             ..Host::default()
         };
+        // Before the sampler, which on a large node would take its descriptor.
+        let marks = MarkFile::open();
         let Attached { sampler, past, refusal } = request.attach(target)?;
         sampler.describe(&mut host);
         host.started_ns = super::calendar_ns();
         let origin_ns = monotonic_ns()?;
-        Ok(Self { subject: release()?, sampler, past, refusal, host, origin_ns })
+        Ok(Self { subject: release()?, sampler, past, refusal, host, origin_ns, marks })
     }
 
     pub fn host(&self) -> &Host {
@@ -107,7 +111,7 @@ impl Session {
         writer: Result<EventWriter, StoreError>,
         signals: &mut Signals,
     ) -> anyhow::Result<Recorded> {
-        let mut output = Output::new(writer);
+        let mut output = Output::new(writer, self.marks.take().zip(Some(self.origin_ns)));
         let mut tracker = Tracker::new(&self.host, self.origin_ns);
         let mut waiting = std::mem::take(&mut self.past);
         let (mut hung_up, mut looker) = (false, Looker::new(self.origin_ns));
@@ -187,17 +191,20 @@ pub(super) struct Output {
     pub writer: Option<EventWriter>,
     pub failure: Option<StoreError>,
     lost_written: u64,
+    /// With the zero of the recording.
+    marks: Option<(MarkFile, u64)>,
 }
 
 impl Output {
-    pub fn new(writer: Result<EventWriter, StoreError>) -> Self {
-        match writer {
-            Ok(writer) => Self { writer: Some(writer), failure: None, lost_written: 0 },
-            Err(failure) => Self { writer: None, failure: Some(failure), lost_written: 0 },
-        }
+    pub fn new(writer: Result<EventWriter, StoreError>, marks: Option<(MarkFile, u64)>) -> Self {
+        let (writer, failure) = writer.map_or_else(|failure| (None, Some(failure)), |writer| (Some(writer), None));
+        Self { writer, failure, lost_written: 0, marks }
     }
 
-    pub fn write(&mut self, chunks: Vec<Chunk>, lost_so_far: u64) {
+    pub fn write(&mut self, mut chunks: Vec<Chunk>, lost_so_far: u64) {
+        if let (Some(chunk), Some((marks, origin_ns))) = (chunks.last_mut(), &mut self.marks) {
+            chunk.marks = marks.take_new(*origin_ns);
+        }
         for mut chunk in chunks {
             chunk.lost = lost_so_far - std::mem::replace(&mut self.lost_written, lost_so_far);
             if let (Some(writer), None) = (&mut self.writer, &self.failure) {

@@ -107,8 +107,9 @@ impl Sites {
         }
         let descriptors =
             space.files.iter().filter_map(|&(file, start)| self.modules.jit_descriptor(file, start)).collect();
-        let function =
-            space.jit.find(pid, address.0, descriptors, |name, start, code| self.modules.add_jit(name, start, code));
+        let function = space.jit.find(pid, address.0, descriptors, |name, start, code, debug| {
+            self.modules.add_jit(name, start, code, debug)
+        });
         // Addresses in code that is not kept would only grow the table, without bound under a JIT compiler.
         Some(
             function.map_or((module, FileOffset(0)), |(module, start)| {

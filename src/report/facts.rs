@@ -14,7 +14,7 @@ use super::mark::Mark;
 use crate::advise::Advice;
 use crate::machine::{Cpu, Machine, format_cpu_list};
 use crate::profile::Profile;
-use crate::store::{Ending, Host, Recording};
+use crate::store::{Ending, Host, Recording, Run};
 
 /// A label and a value.
 pub type Fact = (&'static str, String);
@@ -222,11 +222,15 @@ pub fn ending(ending: Option<Ending>) -> String {
     }
 }
 
-/// As "2.00 s to 5.00 s of 9.12 s", unless the whole run is shown.
-pub fn excerpt(recording: &Recording) -> Option<String> {
+/// As "2.00 s to 5.00 s of 9.12 s" or "the region solve, 3.00 s of 9.12 s", unless the whole run is shown.
+pub fn excerpt(run: &Run) -> Option<String> {
+    let Recording { selection, end_ns, whole_ns, .. } = &run.recording;
     let seconds = |time_ns: u64| figure(Some(time_ns as f64 * 1e-9), Unit::Seconds);
-    let shown = recording.excerpt_ns()?;
-    Some(format!("{} to {} of {}", seconds(shown.start), seconds(shown.end), seconds(recording.whole_ns)))
+    let part = match run.manifest.settings.region.as_ref().filter(|_| selection.region.is_some()) {
+        Some(name) => format!("the region {name}, {}", seconds(*end_ns)),
+        None => format!("{} to {}", seconds(selection.range_ns.start), seconds(selection.range_ns.start + end_ns)),
+    };
+    run.recording.is_excerpt().then(|| format!("{part} of {}", seconds(*whole_ns)))
 }
 
 pub fn of_run(profile: &Profile) -> Vec<Fact> {
@@ -236,7 +240,7 @@ pub fn of_run(profile: &Profile) -> Vec<Fact> {
         ("Folder", manifest.directory.clone()),
         ("Started", started(&recording.host)),
         ("Ended", ending(recording.ending)),
-        ("Shown", excerpt(recording).unwrap_or_else(|| "the whole run".to_owned())),
+        ("Shown", excerpt(profile.run).unwrap_or_else(|| "the whole run".to_owned())),
         ("Sampler", format!("{}, {:.0} Hz of CPU time", recording.host.sampler, profile.rate_hz())),
         ("Samples", format!("{}, and {} records lost", recording.samples, recording.lost)),
         ("Kernel time", kernel.to_owned()),

@@ -1,14 +1,14 @@
-//! What is said of the whole wall clock, of waits and of Python's lines, in the terminal, the page and the JSON.
+//! What is said of the whole wall clock, of regions, of waits and of Python's lines, in the terminal, the page and the JSON.
 
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::columns::rounded;
-use super::labels::{base_name, loop_title};
+use super::labels::{base_name, counted, loop_title};
 use crate::advise::Advice;
-use crate::compare::{Side, wait_times};
-use crate::profile::{Activity, Efficiencies, Profile, PythonRow, RowId, UNSEEN, Wait, WaitPlace};
+use crate::compare::{Side, region_times, wait_times};
+use crate::profile::{Activity, Efficiencies, Profile, PythonRow, Region, RowId, UNSEEN, Wait, WaitPlace};
 use crate::store::WaitKind;
 
 /// Of the wall time, and of a line's.
@@ -50,7 +50,7 @@ pub fn efficiencies(profile: &Profile) -> Option<String> {
     ))
 }
 
-/// A row of the waits or of Python's lines, as a person reads it.
+/// A row of the regions, of the waits or of Python's lines, as a person reads it.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TimedLine {
@@ -89,6 +89,32 @@ pub fn waits(profile: &Profile) -> Vec<TimedLine> {
         TimedLine { place, detail, wall_s: rounded(*wall_s, 5), blocked_s: Some(rounded(*blocked_s, 5)) }
     };
     profile.waits.iter().flatten().filter(matters).map(row).collect()
+}
+
+pub fn regions(profile: &Profile) -> Vec<TimedLine> {
+    let row = |Region { name, wall_s, entries }: &Region| TimedLine {
+        place: name.clone(),
+        detail: format!("entered {}", counted(*entries, "time")),
+        wall_s: rounded(*wall_s, 5),
+        blocked_s: None,
+    };
+    profile.regions.iter().map(row).collect()
+}
+
+#[derive(Serialize)]
+pub struct RegionJson<'a> {
+    name: &'a str,
+    wall_s: f64,
+    entries: usize,
+}
+
+pub fn regions_json<'a>(profile: &'a Profile) -> Vec<RegionJson<'a>> {
+    let json = |Region { name, wall_s, entries }: &'a Region| RegionJson {
+        name,
+        wall_s: rounded(*wall_s, 7),
+        entries: *entries,
+    };
+    profile.regions.iter().map(json).collect()
 }
 
 pub fn python(profile: &Profile) -> Vec<TimedLine> {
@@ -185,13 +211,13 @@ pub fn python_json<'a>(profile: &'a Profile) -> Vec<PythonJson<'a>> {
     profile.python.iter().map(json).collect()
 }
 
-/// A wait in a comparison.
+/// A wait or a region in a comparison.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ComparedWait {
     /// As `load, I/O: read`.
     pub name: String,
-    /// By side. Null for one that did not look for waits.
+    /// By side. Null for one that did not look for waits, or lacks the region.
     pub wall_s: Vec<Option<f64>>,
 }
 
@@ -202,4 +228,12 @@ pub fn compared(sides: &[Side]) -> Vec<ComparedWait> {
         ComparedWait { name: format!("{place}, {detail}"), wall_s }
     });
     rows.collect()
+}
+
+pub fn compared_regions(sides: &[Side]) -> Vec<ComparedWait> {
+    let row = |(name, wall_s): (&str, Vec<Option<f64>>)| ComparedWait {
+        name: name.to_owned(),
+        wall_s: wall_s.into_iter().map(|wall_s| Some(rounded(wall_s?, 7))).collect(),
+    };
+    region_times(sides).into_iter().map(row).collect()
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 
 use super::options::Analysis;
 use super::progress::{Progress, stage};
@@ -41,7 +41,7 @@ impl StoredRun {
     pub fn open_with(path: &Path, analysis: &Analysis) -> anyhow::Result<Self> {
         let (directory, run, finished_here) = stage("load the run", || read(path, analysis))?;
         let mut stored = Self::new(directory, run)?;
-        if finished_here && analysis.from.is_none() && analysis.to.is_none() {
+        if finished_here && !analysis.selects_a_part() {
             // A run in somebody else's folder still opens: it is only finished again each time.
             let _ = stored.results().page().map(|page| stored.directory.write_page(&page));
         }
@@ -97,8 +97,8 @@ pub fn locate(folder: &Path, progress: Progress) -> PathBuf {
 /// Also says whether a recorder's code was saved just now.
 fn read(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, Run, bool)> {
     let (directory, mut manifest) = RunDirectory::open(path)?;
-    let Settings { from_s, to_s, .. } = analysis.settings(&manifest.settings);
-    (manifest.settings.from_s, manifest.settings.to_s) = (from_s, to_s);
+    let Settings { from_s, to_s, region, .. } = analysis.settings(&manifest.settings);
+    (manifest.settings.from_s, manifest.settings.to_s, manifest.settings.region) = (from_s, to_s, region);
     let (no_source, finished_here) = (manifest.settings.no_source, AtomicBool::new(false));
     let mut run = directory.read(manifest, |folder, view| {
         let (recording, code, was_saved) = read_recorder(folder, view, analysis, no_source)?;
@@ -106,13 +106,9 @@ fn read(path: &Path, analysis: &Analysis) -> anyhow::Result<(RunDirectory, Run, 
         Ok((recording, code))
     })?;
     (run.counts, run.peaks) = (directory.counts()?, directory.peaks()?);
-    let is_asked = analysis.from.is_some() || analysis.to.is_some();
-    ensure!(
-        !(is_asked && run.misses_its_range()),
-        "the time range holds nothing of the run, which lasted {:.3} s and is shown from {} s",
-        run.recording.whole_ns as f64 * 1e-9,
-        from_s.unwrap_or(0.0)
-    );
+    if let Some(miss) = run.miss().filter(|_| analysis.selects_a_part()) {
+        bail!("{}: {miss}", path.display());
+    }
     Ok((directory, run, finished_here.into_inner()))
 }
 

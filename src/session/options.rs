@@ -69,6 +69,9 @@ pub struct Analysis {
     /// The time range to show, in seconds from the run's start.
     pub from: Option<f64>,
     pub to: Option<f64>,
+    /// The marked region to show.
+    #[serde(default)]
+    pub region: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -144,6 +147,10 @@ impl Analysis {
         Ok(())
     }
 
+    pub(super) fn selects_a_part(&self) -> bool {
+        self.from.is_some() || self.to.is_some() || self.region.is_some()
+    }
+
     /// These options, on top of those that a run was stored with.
     pub fn settings(&self, stored: &Settings) -> Settings {
         Settings {
@@ -152,6 +159,7 @@ impl Analysis {
             categories: [self.category.as_slice(), &stored.categories].concat(),
             from_s: self.from.or(stored.from_s),
             to_s: self.to.or(stored.to_s),
+            region: self.region.clone().or_else(|| stored.region.clone()),
         }
     }
 }

@@ -107,6 +107,6 @@ fn a_time_range_cuts_through_chunks() {
 fn a_delay_that_outlasts_the_run_shows_all_of_it_and_says_so() {
     in_range(Some(60.0), None, |profile, lengths| {
         assert!((profile.wall_s - lengths.iter().sum::<f64>()).abs() < 0.001);
-        assert!(profile.warnings.iter().any(|warning| matches!(warning, Warning::MissedRange)));
+        assert!(profile.warnings.iter().any(|warning| matches!(warning, Warning::ShownWhole(_))));
     });
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{CounterTotals, EventSamples, Looks};
+use super::{CounterTotals, EventSamples, Looks, Marks};
 use crate::binary::FileOffset;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,6 +37,8 @@ pub struct Chunk {
     pub events: BTreeMap<String, EventSamples>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub looks: Option<Looks>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marks: Option<Marks>,
     /// Only in older runs: sites, and their numbers of samples. Reading moves them to `events`.
     #[serde(default, rename = "retired", skip_serializing)]
     pub old_instruction_samples: Vec<(u32, u32)>,

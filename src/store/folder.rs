@@ -4,12 +4,13 @@ use std::fs::{self, File, TryLockError};
 use std::io::BufReader;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::merge::Merger;
 use super::recording::Flaw;
-use super::selection::{MOST_TICKS, WHOLE};
+use super::selection::{MOST_TICKS, Stretches, WHOLE};
 use super::{Code, Host, Manifest, Recording, Run, RunDirectory, Selection, StoreError, files, frames, limits};
 
 pub(super) const HOSTS: &str = "hosts";
@@ -97,16 +98,23 @@ impl RunDirectory {
         }
     }
 
-    /// The whole run, within the time range of its settings unless that holds nothing of it. `read` gives one
+    /// What the run's settings select of it, or all of it where that is nothing. `read` gives one
     /// recorder's recording in a selection, and its code.
     pub fn read(
         &self,
         manifest: Manifest,
         read: impl Fn(&RecorderFolder, Selection) -> Result<(Recording, Code), StoreError> + Sync,
     ) -> Result<Run, StoreError> {
-        let (mut recording, mut code) = self.merge(manifest.settings.range_ns(), &read)?;
+        let (range_ns, region) = (manifest.settings.range_ns(), manifest.settings.region.as_ref());
+        // Only the whole run says where a region lies.
+        let (mut recording, mut code) = self.merge(region.map_or(range_ns.clone(), |_| WHOLE), None, &read)?;
+        if let Some(stretches) = region.and_then(|name| recording.regions.get(name)) {
+            let region = Arc::new(Stretches::of(stretches.clone()));
+            drop((recording, code));
+            (recording, code) = self.merge(range_ns, Some(region), &read)?;
+        }
         if recording.end_ns == 0 && recording.whole_ns > 0 {
-            (recording, code) = self.merge(WHOLE, &read)?;
+            (recording, code) = self.merge(WHOLE, None, &read)?;
         }
         recording.set_ranks(super::RankRegistry::timed(self.path()).ranks());
         Ok(Run { manifest, recording, code, counts: None, peaks: None })
@@ -115,6 +123,7 @@ impl RunDirectory {
     fn merge(
         &self,
         range_ns: Range<u64>,
+        region: Option<Arc<Stretches>>,
         read: &(impl Fn(&RecorderFolder, Selection) -> Result<(Recording, Code), StoreError> + Sync),
     ) -> Result<(Recording, Code), StoreError> {
         let folders = self.recorders()?;
@@ -124,6 +133,7 @@ impl RunDirectory {
         let selection = |folder: &RecorderFolder, start_ns: u64| Selection {
             shift_ns: start_ns - first_ns.unwrap_or(&start_ns),
             range_ns: range_ns.clone(),
+            region: region.clone(),
             most_ticks: (MOST_TICKS as f64 * folder.event_bytes() / bytes) as usize,
         };
         let all: Vec<_> = folders.iter().zip(starts.iter().copied()).collect();

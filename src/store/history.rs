@@ -90,8 +90,10 @@ impl ThreadHistory {
         };
         self.cpu_s += track.cpu_ns as f64 * 1e-9 * share;
         self.share_s += track.share_ns as f64 * 1e-9 * wall_share;
-        self.preempted_s += selected.of_pause(track.preempted_ns);
-        self.blocked_s += selected.of_pause(track.blocked_ns);
+        let pauses_ns = track.preempted_ns.saturating_add(track.blocked_ns);
+        let of_pauses = selected.share_of_pauses(pauses_ns, track.cpu_ns, track.cpu_ns as f64 * share);
+        self.preempted_s += track.preempted_ns as f64 * 1e-9 * of_pauses;
+        self.blocked_s += track.blocked_ns as f64 * 1e-9 * of_pauses;
         self.switches = self.switches.saturating_add((track.switches as f64 * share) as u64);
         if share > 0.0 && !track.cpus.is_empty() {
             self.add_cpus(&track, share);

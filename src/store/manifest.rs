@@ -38,6 +38,9 @@ pub struct Settings {
     pub from_s: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to_s: Option<f64>,
+    /// Of that stretch, they show only this marked region.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
 }
 
 impl Settings {

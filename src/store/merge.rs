@@ -43,6 +43,7 @@ impl Merger {
         let modules = self.add_modules(std::mem::take(&mut added.modules));
         let sites = self.add_sites(&added, &modules);
         self.add_totals(&added);
+        self.add_regions(&mut added);
         self.recording.take_looks_of(&mut added, &sites);
         let (events, is_first) = (std::mem::take(&mut added.events), self.recording.recorders.is_empty());
         let threads = self.add_threads(added, &sites);
@@ -93,9 +94,21 @@ impl Merger {
         all.is_thinned |= added.is_thinned;
     }
 
+    fn add_regions(&mut self, added: &mut Recording) {
+        added.pair_marks();
+        let all = &mut self.recording;
+        for (name, stretches) in std::mem::take(&mut added.regions) {
+            all.regions.entry(name).or_default().extend(stretches);
+        }
+        all.has_too_many_marks |= added.has_too_many_marks;
+        if all.has_too_many_marks {
+            all.regions.clear();
+        }
+    }
+
     /// Leaves out those that lived only outside the time range. Returns the new number of each.
     fn add_threads(&mut self, added: Recording, sites: &[u32]) -> Vec<Option<u32>> {
-        let (all, is_excerpt) = (&mut self.recording, added.excerpt_ns().is_some());
+        let (all, is_excerpt) = (&mut self.recording, added.is_excerpt());
         let first = all.threads.len();
         let mut numbers = Vec::with_capacity(added.threads.len());
         for (thread, history) in added.threads.into_iter().zip(added.histories) {

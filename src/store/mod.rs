@@ -20,6 +20,7 @@ mod looks;
 mod manifest;
 mod merge;
 mod recording;
+mod regions;
 mod replacement;
 mod selection;
 mod set;
@@ -41,8 +42,9 @@ pub use lock::FolderLock;
 pub use looks::{Looks, PythonLine, Span, WaitKind, WaitSite};
 pub use manifest::{FORMAT, Host, MOST_RATE_HZ, Manifest, Settings};
 pub use recording::{RecordedHost, Recording};
+pub use regions::{MOST_MARKS, Mark, Marks};
 pub use replacement::Replacement;
-pub use selection::Selection;
+pub use selection::{Miss, Selection, Stretches};
 pub use set::{MOST_REPEATS, SetDirectory, SetManifest, SetWriter, StoredVariant};
 pub use trace::{
     AccessTrace, ArrayName, BranchTrace, Dependence, DependenceKind, FunctionTrace, LoopTrace, Misses, Trace,
@@ -69,9 +71,22 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether a time range was asked for that holds nothing of the run, so that all of it is shown.
-    pub fn misses_its_range(&self) -> bool {
-        self.manifest.settings.range_ns() != self.recording.selection.range_ns
+    /// Why all of the run is shown, though its settings ask for a part.
+    pub fn miss(&self) -> Option<Miss> {
+        let (settings, recording) = (&self.manifest.settings, &self.recording);
+        match &settings.region {
+            Some(_) if recording.has_too_many_marks => Some(Miss::TooManyMarks),
+            Some(name) if !recording.regions.contains_key(name) => {
+                Some(Miss::Region { name: name.clone(), known: recording.regions.keys().cloned().collect() })
+            }
+            region => (settings.range_ns() != recording.selection.range_ns
+                || region.is_some() != recording.selection.region.is_some())
+            .then(|| Miss::Range {
+                region: region.clone(),
+                whole_s: recording.whole_ns as f64 * 1e-9,
+                from_s: settings.from_s.unwrap_or(0.0),
+            }),
+        }
     }
 }
 

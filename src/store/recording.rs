@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::limits::{self, Limit};
+use super::regions::{Regions, Unpaired};
 use super::selection::SelectedChunk;
 use super::{Chunk, Ending, Host, ModuleRecord, Rank, Selection, Site, Stacks, ThreadHistory, ThreadRecord, Track};
 use super::{EventSamples, INSTRUCTIONS, PythonLine, RecordedEvent, SampleSum, WaitSite};
@@ -35,6 +36,9 @@ pub struct Recording {
     /// What the threads' spans refer to.
     pub wait_sites: Vec<WaitSite>,
     pub python_lines: Vec<PythonLine>,
+    pub regions: Regions,
+    /// Then there are no regions, since each might lack a part.
+    pub has_too_many_marks: bool,
     /// `None` if any recording was cut short.
     pub ending: Option<Ending>,
     /// Whether the histories have fewer ticks than were stored.
@@ -72,6 +76,7 @@ pub struct Progress {
     stacks: usize,
     grain_s: f32,
     hidden_cpu_ns: f64,
+    pub(super) unpaired: Unpaired,
 }
 
 #[derive(Debug, PartialEq)]
@@ -120,10 +125,9 @@ impl Recording {
         ticks
     }
 
-    /// What is shown, from the run's start, unless that is all of it.
-    pub fn excerpt_ns(&self) -> Option<Range<u64>> {
-        (self.end_ns < self.whole_ns)
-            .then(|| self.selection.range_ns.start..self.selection.range_ns.start + self.end_ns)
+    /// Whether only a part of the run is shown.
+    pub fn is_excerpt(&self) -> bool {
+        self.end_ns < self.whole_ns
     }
 
     pub fn append(&mut self, mut chunk: Chunk) -> Result<(), Flaw> {
@@ -148,6 +152,7 @@ impl Recording {
             self.add_event(name, samples, &selected)?;
         }
         chunk.looks.into_iter().try_for_each(|looks| self.add_looks(looks))?;
+        chunk.marks.into_iter().try_for_each(|marks| self.add_marks(marks))?;
         self.samples = self.samples.saturating_add((chunk.samples as f64 * share).round() as u64);
         self.lost = self.lost.saturating_add((chunk.lost as f64 * selected.share).ceil() as u64);
         let less_hidden = |cpu_ns: u64| cpu_ns.saturating_sub(self.progress.hidden_cpu_ns as u64);
@@ -174,6 +179,8 @@ impl Recording {
 
     fn add_threads(&mut self, threads: Vec<ThreadRecord>) -> Result<(), Flaw> {
         for mut thread in threads {
+            let exit_ns = thread.ended_ns.filter(|_| thread.tid == thread.pid);
+            self.progress.unpaired.exits.extend(exit_ns.map(|exit_ns| (exit_ns, thread.pid)));
             thread.started_ns = self.selection.shown_ns(thread.started_ns);
             thread.ended_ns = thread.ended_ns.map(|ended_ns| self.selection.shown_ns(ended_ns));
             let next = self.threads.len();

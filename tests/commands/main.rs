@@ -25,6 +25,7 @@ mod oneview;
 mod pairs;
 mod processes;
 mod ptrace;
+mod regions;
 mod remedies;
 mod run_advice;
 mod runtimes;

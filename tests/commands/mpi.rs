@@ -20,7 +20,7 @@ END
 chmod +x mpirun
 cc -g -O2 -DWITHOUT_MPI $PROGRAMS/ranks.c -o ranks"#;
 
-fn without_mpi() -> Bench {
+pub fn without_mpi() -> Bench {
     let bench = Bench::new();
     bench.shell(LAUNCHER);
     bench

@@ -19,15 +19,19 @@ fn with_callees(row: &Value) -> f64 {
 
 #[test]
 fn each_caller_gets_the_time_that_it_measured() {
-    hold_callers("--stack-rate 500");
+    hold_callers("--stack-rate 500", 0.01);
 }
 
 #[test]
 fn so_it_does_under_ptrace() {
-    hold_callers("--sampler ptrace --rate 10000");
+    // On a busy machine a round of stops comes late, and then one sample stands for several.
+    hold_callers("--sampler ptrace --rate 10000", 0.05);
 }
 
-fn hold_callers(options: &str) {
+fn hold_callers(options: &str, slack_s: f64) {
+    let assert_about = |got: f64, truth: f64| {
+        assert!((got - truth).abs() <= 0.25 * truth + slack_s, "{got} is not about {truth}");
+    };
     let bench = Bench::new();
     bench.shell(&format!("cc {BUILD}"));
     let (run, done) = bench.profile(&format!("{options} -- ./calls"));

@@ -13,7 +13,7 @@ fn a_delay_leaves_the_start_out_of_reports_but_not_out_of_the_run() {
     assert!((run.number("wall_s") + 0.3 - whole.number("wall_s")).abs() < 1e-5);
     assert_eq!((run.number("from_s"), run.number("whole_s")), (0.3, whole.number("whole_s")));
     assert_eq!(run.of("heavy", "samples"), whole.of("heavy", "samples"));
-    assert!(bench.profile("--delay 1h -- ./shares 1").0.warns("all of it is shown"));
+    assert!(bench.profile("--delay 1h -- ./shares 1").0.warns("The whole run is shown"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Bench, marked_line};
+use crate::support::{Bench, assert_at, hottest_loop, marked_line};
 
 fn built() -> Bench {
     let bench = Bench::new();
@@ -57,6 +57,16 @@ fn code_in_a_perf_map_gets_its_name_and_its_loop() {
     assert_eq!(named.function("made at run time")["loops"].as_array().unwrap().len(), 1);
     let unnamed = bench.profile("-- ./waits unnamed").0;
     assert_eq!(unnamed.list("functions")[0]["name"], "[anonymous code]");
+}
+
+#[test]
+fn a_jit_compilers_lines_come_from_its_object_or_its_jitdump() {
+    let bench = Bench::new();
+    bench.shell("cc -g -O2 -DKERNEL -c $PROGRAMS/jit.c -o kernel.o; cc -O2 $PROGRAMS/jit.c -o jit");
+    assert_at(hottest_loop(bench.profile("-- ./jit kernel.o").0.function("mix")), "jit.c", "mix");
+    let dumped = bench.profile("-- ./jit kernel.o dump").0;
+    let found = hottest_loop(dumped.function("mix"));
+    assert!(found["file"] == "made.js" && found["first_line"] == 77, "{found}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::{Caveat, NodeWork, Work};
 use crate::profile::places::Places;
 use crate::store::Recording;
 
-const DOUBT: &str = "they are those of the whole run, scaled to the time range by each loop's samples";
+const DOUBT: &str = "they are those of the whole run, scaled to the part that is shown by each loop's samples";
 
 /// Each node keeps the share of its work that it has of its samples; a loop without any, that of its function.
 pub(super) fn scale(nodes: &mut [NodeWork], recording: &Recording, places: &Places) {

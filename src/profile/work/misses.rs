@@ -86,7 +86,7 @@ impl Misses {
 /// Gives each traced function its misses, and adds them to the work that each of its rows has so far, which is its own.
 pub(super) fn enter<'run>(function: &mut Function<'run>, run: &'run Run) -> Option<()> {
     // The bursts of a time range are not kept apart.
-    let counts = run.counts.as_ref().filter(|_| run.recording.excerpt_ns().is_none())?;
+    let counts = run.counts.as_ref().filter(|_| !run.recording.is_excerpt())?;
     let (all, structure, module) = (counts.trace.as_ref()?, function.structure.as_ref()?, function.module_id?);
     let (graph, entry) = (&structure.graph, structure.code.code.entry);
     let FunctionCounts::Counted(executions) = counts.function(module, entry)? else { return None };

@@ -65,7 +65,7 @@ impl Ledger {
         if let Ok(nodes) = &mut nodes {
             counters::enter(nodes, &run.recording, places, cpu_s);
         }
-        if let (Ok(nodes), Some(_)) = (&mut nodes, run.recording.excerpt_ns()) {
+        if let (Ok(nodes), true) = (&mut nodes, run.recording.is_excerpt()) {
             excerpt::scale(nodes, &run.recording, places);
         }
         Self(nodes)

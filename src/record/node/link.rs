@@ -2,7 +2,7 @@
 //! one to the recorder when it has ended. The last wrapper then gets what there is to print.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::os::unix::process::ExitStatusExt;
@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::process::Exit;
+use crate::record::marks;
 use crate::store::Ending;
 
 /// A recorder that is this slow to answer is given up.
@@ -54,6 +55,8 @@ pub struct Link {
     stream: BufReader<UnixStream>,
     /// The other end's process, as this one's PID namespace numbers it.
     pub(super) peer: i32,
+    /// In a wrapper that has joined, the recorder's file of marks.
+    marks: Option<OwnedFd>,
 }
 
 impl Link {
@@ -63,13 +66,15 @@ impl Link {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self { stream: BufReader::new(stream), peer: peer.pid() })
+        Ok(Self { stream: BufReader::new(stream), peer: peer.pid(), marks: None })
     }
 
-    /// Whether the recorder samples `program` from its `exec` on.
+    /// Whether the recorder samples `program` from its `exec` on. If so, it answers with its own pid.
     pub fn join(&mut self, rank: u32, program: Pid) -> io::Result<bool> {
         self.send(&Message::Join { rank, wrapper: std::process::id() as i32, program: program.as_raw() })?;
-        self.receive()
+        let recorder: Option<u32> = self.receive()?;
+        self.marks = recorder.and_then(marks::pass_on);
+        Ok(recorder.is_some())
     }
 
     /// Returns what the recorder has to say. The node's last rank waits here until all is stored, since a launcher

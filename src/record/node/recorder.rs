@@ -14,6 +14,7 @@ use crate::machine::Machine;
 use crate::process::Program;
 use crate::record::event::{Event, Periods};
 use crate::record::looks::Looker;
+use crate::record::marks::MarkFile;
 use crate::record::perf::PerfSampler;
 use crate::record::sampler::{Request, Sampler};
 use crate::record::session::{Output, REORDER_NS, monotonic_ns};
@@ -25,6 +26,7 @@ pub struct NodeRecorder {
     sampler: PerfSampler,
     host: Host,
     origin_ns: u64,
+    marks: Option<MarkFile>,
     wrappers: Vec<Wrapper>,
     /// The ranks that have gone.
     ended: Vec<Ended>,
@@ -62,6 +64,8 @@ impl NodeRecorder {
         first_rank: u32,
         clock: impl FnOnce() -> Option<(i64, u64)>,
     ) -> anyhow::Result<Self> {
+        // Before the rings, which on a large node would take its descriptor.
+        let marks = MarkFile::open();
         // The rings belong to events of this process, which never begin and so outlast every rank.
         let sampler = PerfSampler::attach(Pid::this(), Periods::new(request.rate_hz, first_rank), request)?;
         let mut host = Host {
@@ -76,7 +80,7 @@ impl NodeRecorder {
         host.set_clock(clock());
         host.started_ns = calendar_ns();
         let origin_ns = monotonic_ns()?;
-        Ok(Self { sampler, host, origin_ns, wrappers: Vec::new(), ended: Vec::new(), joined_ns: origin_ns })
+        Ok(Self { sampler, host, origin_ns, marks, wrappers: Vec::new(), ended: Vec::new(), joined_ns: origin_ns })
     }
 
     pub fn host(&self) -> &Host {
@@ -86,7 +90,7 @@ impl NodeRecorder {
     /// Returns when no wrapper is left.
     pub fn record(mut self, listener: UnixListener, writer: EventWriter) -> anyhow::Result<NodeRecorded> {
         listener.set_nonblocking(true)?;
-        let mut output = Output::new(Ok(writer));
+        let mut output = Output::new(Ok(writer), self.marks.take().zip(Some(self.origin_ns)));
         let mut tracker = Tracker::of_ranks(&self.host, self.origin_ns);
         let (mut waiting, mut last): (Vec<Event>, _) = (Vec::new(), None);
         let mut looker = Looker::new(self.origin_ns);
@@ -131,7 +135,7 @@ impl NodeRecorder {
             (Ok(Message::Join { rank, wrapper: own_pid, program }), None) => {
                 // In another PID namespace, the number of its program is not ours for it.
                 let is_taken = own_pid == wrapper.link.peer && self.sampler.follow(Pid::from_raw(program)).is_ok();
-                if wrapper.link.send(&is_taken).is_ok() && is_taken {
+                if wrapper.link.send(&is_taken.then(std::process::id)).is_ok() && is_taken {
                     tracker.expect_rank(program as u32, rank);
                     wrapper.rank = Some((rank, program as u32));
                     self.joined_ns = monotonic_ns().ok()?;

@@ -105,6 +105,7 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         warnings: Vec<&'a str>,
         runs: Vec<SideJson<'a>>,
         differences: Vec<setup::Setting>,
+        regions: Vec<ComparedWait>,
         waits: Vec<ComparedWait>,
     }
     let comparison = report.comparison;
@@ -116,6 +117,7 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         warnings: report.warnings(),
         runs: runs(comparison),
         differences: setup::settings(&comparison.sides).into_iter().filter(setup::Setting::differs).collect(),
+        regions: wall_clock::compared_regions(&comparison.sides),
         waits: wall_clock::compared(&comparison.sides),
     })?;
     let symbols = view.by_symbol.then(|| comparison.symbols());

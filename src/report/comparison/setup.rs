@@ -56,7 +56,7 @@ pub fn settings(sides: &[Side]) -> Vec<Setting> {
         set(side, "Run", "Command", command_line(&manifest.command));
         set(side, "Run", "Folder", manifest.directory.clone());
         set(side, "Run", "Ended", facts::ending(recording.ending));
-        if let Some(excerpt) = facts::excerpt(recording) {
+        if let Some(excerpt) = facts::excerpt(profile.run) {
             set(side, "Run", "Shown", excerpt);
         }
         set(side, "Run", "Sampler", format!("{}, {} Hz", recording.host.sampler, recording.host.rate_hz));

@@ -57,7 +57,9 @@ pub fn text(report: &Report, view: &View, terminal: Terminal) -> anyhow::Result<
         screen.end_line();
         screen.paragraph(Ink::Faint, "", "~ within the noise   * work moved elsewhere   ? unmatched   - no such code");
     }
-    waits(&mut screen, comparison);
+    let sides = &comparison.sides;
+    times(&mut screen, "Wall seconds in regions", wall_clock::compared_regions(sides), sides.len());
+    times(&mut screen, "Wall seconds in waits, with no thread on a CPU", wall_clock::compared(sides), sides.len());
     categories(&mut screen, comparison);
     differences(&mut screen, comparison);
     Ok(screen.into_text())
@@ -263,13 +265,12 @@ fn by_value<T: PartialEq>(values: impl Iterator<Item = (usize, T)>) -> Vec<(T, S
     distinct
 }
 
-fn waits(screen: &mut Screen, comparison: &Comparison) {
+fn times(screen: &mut Screen, heading: &str, rows: Vec<wall_clock::ComparedWait>, sides: usize) {
     let cell = |wall_s: Option<f64>| wall_s.map_or("-".to_owned(), seconds);
-    let rows = wall_clock::compared(&comparison.sides).into_iter();
-    let lines = Vec::from_iter(rows.map(|row| Line::plain(row.wall_s.into_iter().map(cell), &row.name)));
+    let lines = Vec::from_iter(rows.into_iter().map(|row| Line::plain(row.wall_s.into_iter().map(cell), &row.name)));
     if !lines.is_empty() {
-        screen.heading("Wall seconds in waits, with no thread on a CPU");
-        Grid { headings: letters(0..comparison.sides.len()), lines }.draw(screen);
+        screen.heading(heading);
+        Grid { headings: letters(0..sides), lines }.draw(screen);
     }
 }
 

@@ -162,7 +162,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         wall_s: profile.wall_s,
         cpu_s: profile.cpu_s,
         idle_s: profile.idle_s,
-        excerpt: facts::excerpt(recording),
+        excerpt: facts::excerpt(profile.run),
         samples: recording.samples,
         complete: profile.is_complete(),
         warnings: other_warnings(profile, &top(profile, advice)),

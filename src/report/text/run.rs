@@ -98,7 +98,7 @@ pub(super) fn headline(screen: &mut Screen, profile: &Profile) {
     }
     parts.extend([counted(profile.threads.len(), "thread"), counted(recording.samples as usize, "sample")]);
     parts.extend((recording.host.sampler == "ptrace").then(|| format!("by ptrace at {:.0} Hz", profile.rate_hz())));
-    parts.extend(facts::excerpt(recording).map(|excerpt| format!("from {excerpt}")));
+    parts.extend(facts::excerpt(profile.run).map(|excerpt| format!("from {excerpt}")));
     if recording.ending.is_some_and(|ending| ending.exit_code != Some(0)) {
         parts.push(facts::ending(recording.ending));
     }

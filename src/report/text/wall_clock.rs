@@ -1,4 +1,4 @@
-//! Where the wall clock went, the waits and the lines of Python.
+//! Where the wall clock went, the regions, the waits and the lines of Python.
 
 use super::screen::{Ink, Screen};
 use super::table::{Line, Table};
@@ -25,6 +25,7 @@ pub fn lines(screen: &mut Screen, profile: &Profile, advice: &Advice) {
 /// A summary has only the rows that cost the run much time.
 pub fn tables(screen: &mut Screen, profile: &Profile, is_summary: bool) {
     let tables = [
+        ("Regions", "Name, for --region", wall_clock::regions(profile)),
         ("Lines of Python", "Line, and what its time goes into", wall_clock::python(profile)),
         ("Waits", "Caller, and what it waits for", wall_clock::waits(profile)),
     ];

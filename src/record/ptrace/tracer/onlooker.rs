@@ -40,7 +40,11 @@ impl OnlookingSession {
             ..Host::default()
         };
         let tracer = Tracer { is_onlooker: true, ..Tracer::new(Target::Child(Pid::this()), request) };
-        Ok(Self { tracer, output: Output::new(claim.begin(&host)), tracker: Tracker::new(&host, monotonic_ns()?) })
+        Ok(Self {
+            tracer,
+            output: Output::new(claim.begin(&host), None),
+            tracker: Tracker::new(&host, monotonic_ns()?),
+        })
     }
 
     pub fn finish(mut self, exit: Exit) -> io::Result<Recorded> {
