@@ -47,19 +47,33 @@ by_symbol: boolean, warnings: Array<string>,
 /**
  * The first is the reference. Every list "by side" has this order.
  */
-sides: Array<Side>, metrics: Array<Metric>, causes: Array<Cause>,
+sides: Array<Side>,
+/**
+ * What the marks before the sides' GFLOP/s mean.
+ */
+work_notes: Array<string>,
+/**
+ * Each run's first comes before any run's second.
+ */
+findings: Array<SharedFinding>, metrics: Array<Metric>, causes: Array<Cause>,
 /**
  * Largest first.
  */
-categories: Array<CategoryBySide>, waits: Array<ComparedWait>, settings: Array<Setting>,
+categories: Array<CategoryBySide>, regions: Array<ComparedWait>, waits: Array<ComparedWait>, settings: Array<Setting>,
 /**
  * Source functions and source loops.
  */
 source: Rows, symbols: Rows,
 /**
+ * By side. Empty for a single one, whose report has its code.
+ */
+code: Array<Code>,
+/**
  * By side.
  */
-code: Array<Code>, };
+reports: Array<RunReport>, };
+
+export type Found = { message: string, change: string, gain_s: Rounded | null, };
 
 export type MachineFunction = { name: string, options: string | null,
 /**
@@ -75,9 +89,9 @@ export type PageCell = {
  */
 values: Array<Rounded | null>, mark?: Mark,
 /**
- * The shortest and the longest wall time of the repeats.
+ * The shortest and the longest wall time of the repeats: with the loops inside it, and without.
  */
-spread: [Rounded, Rounded],
+spreads: [[Rounded, Rounded], [Rounded, Rounded]],
 /**
  * Against ideal scaling: with the loops inside it, and without.
  */
@@ -110,6 +124,14 @@ parent: number | null,
  */
 group: boolean, waiting: boolean,
 /**
+ * Whether it is no code, but the time in which no thread was on a CPU.
+ */
+idle: boolean,
+/**
+ * Whether it has next to no samples in any run.
+ */
+faint: boolean,
+/**
  * By side. Null where no sampled code matches.
  */
 cells: Array<PageCell | null>,
@@ -124,6 +146,20 @@ export type Rows = {
  */
 rows: Array<PageRow>, omitted: number, };
 
+export type RunReport = {
+/**
+ * Where the run is stored.
+ */
+folder: string,
+/**
+ * The JSON of its `RunPage`, gzipped and in Base64. Null if the page has no room for it.
+ */
+packed: string | null,
+/**
+ * How many of its first functions have a page.
+ */
+functions: number, };
+
 export type Setting = { group: string, name: string,
 /**
  * For each side. Null where it is not set or not known.
@@ -131,15 +167,44 @@ export type Setting = { group: string, name: string,
 values: Array<string | null>, };
 
 /**
+ * One rule at one place, in all runs.
+ */
+export type SharedFinding = { rule: string, place: string,
+/**
+ * An index into the rows of `source`.
+ */
+row: number | null,
+/**
+ * The side that ranks it highest.
+ */
+speaker: number,
+/**
+ * By side.
+ */
+found: Array<Found | null>, };
+
+/**
  * With repeats, every figure is a median.
  */
-export type Side = { name: string, workers: number, repeats: number, wall_s: number,
+export type Side = { name: string, workers: number,
+/**
+ * The wall time of each, in the order in which they ran.
+ */
+repeats: Array<number>,
+/**
+ * The repeat whose code, findings and report are shown.
+ */
+typical: number, wall_s: number,
 /**
  * The shortest and the longest wall time.
  */
 spread: [number, number], gflops: [number, Mark] | null, change: Change | null, speedup: number | null,
 /**
- * Null where efficiency is withheld.
+ * The side of the same build that its scaling is measured from. Null where efficiency is withheld.
+ */
+baseline: number | null,
+/**
+ * Over the baseline.
  */
 ideal_speedup: number | null, efficiency: number | null, lost_s: number | null,
 /**

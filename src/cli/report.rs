@@ -12,9 +12,9 @@ use super::progress::PROGRESS;
 use crate::advise::Advice;
 use crate::profile::Profile;
 use crate::report::columns::{self, COLUMNS, Column};
-use crate::report::comparison::{Report, View};
+use crate::report::comparison::{self, Report, View};
 use crate::report::text::Selection;
-use crate::report::{csv, export, json, text};
+use crate::report::{csv, export, json, page, text};
 use crate::session::{self, StoredRun, Study, sets};
 use crate::store::{SetDirectory, Tuning};
 
@@ -87,21 +87,28 @@ pub fn report(arguments: &ReportArguments) -> anyhow::Result<()> {
 
     let busy = PROGRESS.busy("Writing the report");
     let results = stored.results();
-    let (profile, advice) = (&results.profile, || results.advice());
-    let bytes = match format {
-        Format::Text => {
-            text::full(profile, advice(), &selection(arguments, profile, advice()), output::terminal_for(file)).into()
-        }
+    let bytes = render(&results.profile, || results.advice(), arguments, format)?;
+    drop(busy);
+    output::deliver(&bytes, file)
+}
+
+fn render<'a>(
+    profile: &Profile,
+    advice: impl Fn() -> &'a Advice,
+    arguments: &ReportArguments,
+    format: Format,
+) -> anyhow::Result<Vec<u8>> {
+    let terminal = output::terminal_for(arguments.output.as_deref());
+    Ok(match format {
+        Format::Text => text::full(profile, advice(), &selection(arguments, profile, advice()), terminal).into(),
         Format::Json => json::run(profile, advice())?.into(),
         Format::Csv => csv::run(profile, advice())?,
-        Format::Html => results.page()?.into(),
+        Format::Html => page::run(profile, advice())?.into(),
         Format::Xlsx => export::xlsx::run(profile, advice())?,
         Format::Folded => export::folded(profile).into(),
         Format::Pprof => export::pprof(profile)?,
         Format::Firefox => export::firefox(profile)?,
-    };
-    drop(busy);
-    output::deliver(&bytes, file)
+    })
 }
 
 fn tuning(folder: &Path, format: Format, file: Option<&Path>) -> anyhow::Result<()> {
@@ -117,12 +124,24 @@ fn tuning(folder: &Path, format: Format, file: Option<&Path>) -> anyhow::Result<
 
 fn comparison(study: &Study, arguments: &ReportArguments, format: Format) -> anyhow::Result<()> {
     ensure!(
-        arguments.columns.is_none() && arguments.sort.is_none(),
+        study.entries.len() == 1 || arguments.columns.is_none() && arguments.sort.is_none(),
         "--columns and --sort are for one run. For a set, `loopscope compare --column` shows a column of each run"
     );
     let file = arguments.output.as_deref();
     let view = View { top: if arguments.all { usize::MAX } else { arguments.top }, ..View::default() };
-    let show = |report: &Report| format.render_comparison(report, &view, output::terminal_for(file));
+    let terminal = output::terminal_for(file);
+    // The repeats of one program give all that one run gives.
+    let show = |report: &Report| {
+        let shows_one_run = matches!(format, Format::Text | Format::Folded | Format::Pprof | Format::Firefox);
+        let Some((profile, advice)) = shows_one_run.then(|| report.only_run()).flatten() else {
+            return format.render_comparison(report, &view, terminal);
+        };
+        let mut bytes = render(profile, || advice, arguments, format)?;
+        if format == Format::Text {
+            bytes.extend(comparison::repeats(report, view.top, terminal).bytes());
+        }
+        Ok(bytes)
+    };
     output::deliver(&study.compare(&arguments.analysis.clone().into(), PROGRESS, show)?, file)
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use console::Term;
 
 use super::output;
-use crate::report::comparison::{self, View};
+use crate::report::comparison;
 use crate::report::printable;
 use crate::report::text::{self, Terminal};
 use crate::session::Published;
@@ -36,8 +36,7 @@ pub fn of_set(contents: Contents, page: &Path, terminal: Terminal) -> anyhow::Re
     Ok(match contents {
         Contents::Run(results) => text::summary(&results.profile, results.advice(), Some(page), terminal),
         Contents::Comparison(report) => {
-            let text = comparison::text(report, &View::default(), terminal)?;
-            format!("\n{text}\nReport: {}\n", printable(&page.to_string_lossy()))
+            format!("{}\nReport: {}\n", comparison::summary(report, terminal)?, printable(&page.to_string_lossy()))
         }
     })
 }

@@ -2,9 +2,11 @@
 //!
 //! `docs/internals/matching.md` gives the rules.
 
+mod baselines;
 mod causes;
 mod code_changes;
 mod gate;
+mod idle;
 mod matching;
 mod medians;
 mod model;
@@ -18,8 +20,9 @@ mod trips;
 mod waits;
 mod warnings;
 
+pub use baselines::Scaling;
 pub use gate::{Ruling, gate};
-pub use medians::{RunWork, category_times};
+pub use medians::{CategoryTimes, RunWork, category_times};
 pub use model::{Cell, Change, Comparison, Place, Row, Side, Variant, Verdict};
 pub use regions::region_times;
 pub use scaling::{Efficiency, Loss};
@@ -38,7 +41,8 @@ impl<'a> Comparison<'a> {
         matching.group_fused_loops(&sides);
         let mut table = rows::build(&matching, &sides);
         moves::mark(&mut table, &matching, &sides);
-        let mut comparison = Self { weak, warnings: warnings::of(&sides, &matching), sides, rows: table.rows };
+        let (warnings, idle) = (warnings::of(&sides, &matching), idle::row(&sides));
+        let mut comparison = Self { weak, warnings, sides, rows: table.rows, idle };
         scaling::split_losses(&mut comparison);
         code_changes::describe(&mut comparison);
         causes::describe(&mut comparison);

@@ -1,15 +1,17 @@
 //! A comparison, as the reports read it.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::baselines::{self, Scaling};
 use super::scaling::{Efficiency, Loss};
 use super::statistics::{Measure, Spread};
 use crate::anatomy::Cause;
 use crate::profile::{LoopShape, Merged, Metrics, Profile, RowId};
 
-/// A difference in code with less of the CPU time does not make another build.
-const NOTABLE_PCT: f64 = 1.0;
+/// In some run, for a row not to be faint.
+const FEWEST_SAMPLES: f64 = 3.0;
 
 /// One way to build and run the program.
 pub struct Variant<'a> {
@@ -25,6 +27,8 @@ pub struct Comparison<'a> {
     pub sides: Vec<Side<'a>>,
     /// Source functions and source loops that have time in some run.
     pub rows: Vec<Row>,
+    /// The time without a thread on a CPU, if some run has enough of it. Only its wall time means anything.
+    pub idle: Option<Row>,
     pub warnings: Vec<String>,
 }
 
@@ -38,8 +42,8 @@ pub struct Side<'a> {
     pub(super) middle: [usize; 2],
     pub workers: usize,
     pub asked_workers: Option<usize>,
-    /// How many times faster than the reference it would ideally be. `None` where efficiency is withheld.
-    pub ideal_speedup: Option<f64>,
+    /// `None` where efficiency is withheld.
+    pub scaling: Option<Scaling>,
     pub wall_s: Spread,
     /// `None` for the reference.
     pub change: Option<Change>,
@@ -63,6 +67,8 @@ pub struct Row {
     pub is_group: bool,
     /// Whether it is a runtime's waiting, whose loops are nobody's to tune.
     pub waiting: bool,
+    /// Whether it is [`Comparison::idle`].
+    pub is_idle: bool,
     /// For each side. `None` where no sampled code matches.
     pub cells: Vec<Option<Cell>>,
     /// For each side, of the wall time and of the exclusive wall time. `None` for the reference, and where neither
@@ -121,26 +127,29 @@ impl Comparison<'_> {
         self.sides.iter().any(|side| counts(side) != counts(&self.sides[0]))
     }
 
-    /// Not so where the builds differ too: the code that one of them made much faster would come last.
+    /// Not so where the runs differ in more than their workers: the code that got much faster would come last.
     pub fn ranks_by_loss(&self) -> bool {
         let (reference, others) = (&self.sides[0], &self.sides[1..]);
-        self.is_scaling()
-            && others.iter().any(|side| side.ideal_speedup.is_some())
-            && others.iter().all(|side| !side.is_other_build(reference))
+        let scales_from_it = |side: &Side| match side.scaling {
+            Some(scaling) => scaling.baseline == 0,
+            None => !side.ran_as_asked() && !side.is_other_build(reference),
+        };
+        reference.scaling.is_some() && others.iter().all(scales_from_it)
     }
 
     /// By the seconds lost to scaling, or else by the seconds gained or lost; for a single side, by time.
-    pub fn ranking(&self, rows: &[Row]) -> Vec<usize> {
+    pub fn ranking(&self, rows: &[impl Borrow<Row>]) -> Vec<usize> {
         let by_loss = self.ranks_by_loss();
         let stake = |row: &Row| {
             let sides = 1..self.sides.len();
             let stakes = sides.filter_map(|side| match by_loss {
-                true if self.sides[side].workers != self.sides[0].workers => row.loss(side).map(|loss| loss.seconds),
-                _ => row.change(side).map(|change| change.seconds.abs()),
+                true => row.loss(side).map(|loss| loss.seconds),
+                false => row.change(side).map(|change| change.seconds.abs()),
             });
             stakes.reduce(f64::max).unwrap_or(0.0)
         };
-        let keys: Vec<(f64, f64)> = rows.iter().map(|row| (stake(row), row.most_time_s())).collect();
+        let keys: Vec<(f64, f64)> =
+            rows.iter().map(Borrow::borrow).map(|row| (stake(row), row.most_time_s())).collect();
         let mut order: Vec<usize> = (0..rows.len()).collect();
         order.sort_by(|&a, &b| keys[b].0.total_cmp(&keys[a].0).then(keys[b].1.total_cmp(&keys[a].1)));
         order
@@ -202,37 +211,30 @@ impl<'a> Side<'a> {
                     .filter(|other| other.is_like(own))
                     .fold(own.workers, |least, other| least.min(other.workers)),
                 asked_workers,
-                ideal_speedup: None,
+                scaling: None,
                 wall_s: Spread::of(repeats.iter().map(|profile| profile.wall_s)),
                 change: None,
                 loss: None,
             };
-            let reference = sides.first().unwrap_or(&side);
-            let ratio = if weak { 1.0 } else { side.workers as f64 / reference.workers as f64 };
-            side.ideal_speedup = (side.ran_as_asked() && reference.ran_as_asked()).then_some(ratio);
             side.change = sides.first().map(|reference| Change::between(&reference.measure(), &side.measure()));
             sides.push(side);
         }
+        baselines::assign(&mut sides, weak);
         sides
     }
 
     /// The repeat whose machine code, machine and options stand for all.
     pub fn typical(&self) -> &'a Profile<'a> {
-        &self.repeats[self.middle[0]]
+        &self.repeats[self.typical_repeat()]
+    }
+
+    /// The one with the median wall time, or the quicker of the two around it.
+    pub fn typical_repeat(&self) -> usize {
+        self.middle[0]
     }
 
     pub(super) fn typical_run(&self) -> usize {
         self.first_run + self.middle[0]
-    }
-
-    /// Whether some of its user code is in a file that the other did not load.
-    pub(super) fn is_other_build(&self, other: &Self) -> bool {
-        let hot =
-            self.typical().functions.iter().filter(|own| own.user_code && own.metrics.coverage_pct >= NOTABLE_PCT);
-        hot.filter_map(|function| function.module).any(|own| {
-            let mut others = other.typical().run.recording.modules.iter();
-            !others.any(|other| own.build_id == other.build_id && (own.build_id.is_some() || own.stamp == other.stamp))
-        })
     }
 
     pub(super) fn ran_as_asked(&self) -> bool {
@@ -245,8 +247,9 @@ impl<'a> Side<'a> {
     }
 
     fn measure(&self) -> Measure {
-        let repeats = self.repeats.iter().map(|profile| (profile.wall_s, profile.run.recording.samples as f64));
-        Measure::of(repeats, self.period_s())
+        // A run that mostly sleeps has few samples, and its clock is no worse for that.
+        let samples = |profile: &Profile| profile.run.recording.samples as f64 + profile.idle_s / self.period_s();
+        Measure::of(self.repeats.iter().map(|profile| (profile.wall_s, samples(profile))), self.period_s())
     }
 }
 
@@ -271,12 +274,22 @@ impl Row {
         Some(&self.cells[side].as_ref()?.efficiency.as_ref()?.losses[usize::from(self.is_loop())])
     }
 
+    /// Whether it has so few samples in every run that a short list is better without it.
+    pub fn is_faint(&self) -> bool {
+        self.cells.iter().flatten().all(|cell| cell.median(|own| own.metrics.samples as f64) < FEWEST_SAMPLES)
+    }
+
     pub fn most_time_s(&self) -> f64 {
         (0..self.cells.len()).filter_map(|side| self.time_s(side)).map(|time_s| time_s.median).fold(0.0, f64::max)
     }
 }
 
 impl Cell {
+    pub(super) fn of(repeats: Vec<Merged>) -> Self {
+        let (parts, code_changes) = Default::default();
+        Self { repeats, parts, shape: None, efficiency: None, code_changes, cause: None, former_cause: None }
+    }
+
     pub(super) fn median(&self, figure: impl Fn(&Merged) -> f64) -> f64 {
         Spread::of(self.repeats.iter().map(figure)).median
     }

@@ -184,35 +184,41 @@ pub fn fill(
     for side in sides {
         let own = &columns[side.first_run..][..side.repeats.len()];
         let cell = own.iter().any(|column| !column.parts[index].is_empty()).then(|| Cell {
-            repeats: own.iter().map(|column| column.figures[index].clone()).collect(),
             parts: columns[side.typical_run()].parts[index].clone(),
             shape: shape(side.typical_run()),
-            efficiency: None,
-            code_changes: Vec::new(),
-            cause: None,
-            former_cause: None,
+            ..Cell::of(own.iter().map(|column| column.figures[index].clone()).collect())
         });
-        let efficiency = cell.as_ref().zip(side.ideal_speedup).map(|(cell, ideal_speedup)| {
-            Efficiency::of(cell, row.cells.first().map_or(Some(cell), Option::as_ref), ideal_speedup, side.period_s())
-        });
-        let changes = row.cells.first().filter(|reference| reference.is_some() || cell.is_some()).map(|reference| {
-            let before = reference.as_ref().map(|cell| cell.measures(sides[0].period_s())).unwrap_or_default();
-            let now = cell.as_ref().map(|cell| cell.measures(side.period_s())).unwrap_or_default();
-            [0, 1].map(|kind| {
-                let change = Change::between(&before[kind], &now[kind]);
-                if reference.is_some() && cell.is_some() {
-                    change
-                } else {
-                    Change { verdict: Verdict::Unmatched, ..change }
-                }
-            })
-        });
-        row.cells.push(cell.map(|cell| Cell { efficiency, ..cell }));
-        row.changes.push(changes);
+        row.push(sides, cell);
     }
 }
 
 impl Row {
+    /// Adds the next side's cell, with its efficiency and its changes.
+    pub(super) fn push(&mut self, sides: &[Side], cell: Option<Cell>) {
+        let side = &sides[self.cells.len()];
+        let efficiency = cell.as_ref().zip(side.scaling).map(|(cell, scaling)| {
+            let baseline = self.cells.get(scaling.baseline).map_or(Some(cell), Option::as_ref);
+            Efficiency::of(cell, baseline, scaling.ideal_speedup, side.period_s())
+        });
+        let changes = self.cells.first().filter(|reference| reference.is_some() || cell.is_some()).map(|reference| {
+            let before = reference.as_ref().map(|cell| cell.measures(sides[0].period_s())).unwrap_or_default();
+            let now = cell.as_ref().map(|cell| cell.measures(side.period_s())).unwrap_or_default();
+            [0, 1].map(|kind| {
+                let change = Change::between(&before[kind], &now[kind]);
+                // A run that is never idle does not lack any code.
+                match change.verdict {
+                    Verdict::Unmatched if self.is_idle => {
+                        Change { verdict: Verdict::by_sign(change.seconds), ..change }
+                    }
+                    _ if reference.is_some() && cell.is_some() => change,
+                    _ => Change { verdict: Verdict::Unmatched, ..change },
+                }
+            })
+        });
+        self.cells.push(cell.map(|cell| Cell { efficiency, ..cell }));
+        self.changes.push(changes);
+    }
+
     pub(super) fn new(name: &str, full_name: &str, module: Option<String>) -> Self {
         Self {
             name: name.into(),
@@ -224,6 +230,7 @@ impl Row {
             header: None,
             is_group: false,
             waiting: false,
+            is_idle: false,
             cells: Vec::new(),
             changes: Vec::new(),
         }

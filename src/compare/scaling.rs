@@ -1,6 +1,6 @@
 //! Efficiency, and what the time that scaling lost went into.
 
-use super::{Cell, Change, Comparison, Row, Side};
+use super::{Cell, Change, Comparison, Row, Scaling, Side};
 use crate::profile::Merged;
 
 /// Code that fewer threads than this run at a time, on average, is serial: threads may take turns at it.
@@ -53,12 +53,12 @@ impl Side<'_> {
         (self.wall_s.median > 0.0).then(|| reference.wall_s.median / self.wall_s.median)
     }
 
-    pub fn efficiency(&self, reference: &Side) -> Option<f64> {
-        Some(self.speedup(reference)? / self.ideal_speedup?)
+    pub fn efficiency(&self) -> Option<f64> {
+        self.scaling?.efficiency
     }
 
-    pub fn lost_s(&self, reference: &Side) -> Option<f64> {
-        Some(self.wall_s.median - reference.wall_s.median / self.ideal_speedup?)
+    pub fn lost_s(&self) -> Option<f64> {
+        Some(self.scaling?.lost_s)
     }
 
     /// Medians of parts do not add up to the median of the whole. The parts of the median run do.
@@ -118,13 +118,14 @@ pub fn split_losses(comparison: &mut Comparison) {
 }
 
 fn loss(comparison: &Comparison, index: usize) -> Option<Loss> {
-    let (reference, side) = (&comparison.sides[0], &comparison.sides[index]);
-    let speedup = side.ideal_speedup.filter(|_| comparison.is_scaling())?;
+    let side = &comparison.sides[index];
+    let Scaling { baseline, ideal_speedup: speedup, .. } = side.scaling?;
+    let reference = &comparison.sides[baseline];
     let mut loss = Loss { off_cpu_s: side.idle_s() - reference.idle_s() / speedup, ..Loss::default() };
     // Of the code that several threads run, but one at a time.
     let (mut turns_even_s, mut turns_uneven_s) = (0.0, 0.0);
     for row in &comparison.rows {
-        let (before, now) = (Budget::of(row, 0, reference), Budget::of(row, index, side));
+        let (before, now) = (Budget::of(row, baseline, reference), Budget::of(row, index, side));
         let (even_s, uneven_s) = (now.even_s - before.even_s / speedup, now.uneven_s - before.uneven_s / speedup);
         loss.runtime_s += now.waiting_s - before.waiting_s / speedup;
         if now.is_serial && !now.is_lonely {
@@ -160,15 +161,7 @@ mod tests {
 
     fn cell(wall_s: f64, weighted_time_s: f64, coverage_pct: f64) -> Cell {
         let metrics = Metrics { wall_s, weighted_time_s, coverage_pct, ..Metrics::default() };
-        Cell {
-            code_changes: Vec::new(),
-            cause: None,
-            former_cause: None,
-            repeats: vec![Merged { metrics, ..Merged::default() }],
-            parts: Vec::new(),
-            shape: None,
-            efficiency: None,
-        }
+        Cell::of(vec![Merged { metrics, ..Merged::default() }])
     }
 
     #[test]

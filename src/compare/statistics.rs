@@ -10,6 +10,9 @@ const STUDENT: [f64; 4] = [12.71, 4.30, 3.18, 2.78];
 /// How much more a median of three or more values varies than their mean does.
 const MEDIAN_PENALTY: f64 = 1.2;
 
+/// If every repeat of one side takes this many times as long as every repeat of the other, their scatter is no excuse.
+const CLEAR_RATIO: f64 = 1.25;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spread {
     pub median: f64,
@@ -26,6 +29,11 @@ impl Spread {
         let last = sorted.len() - 1;
         Self { median: sorted[last / 2].midpoint(sorted[last.div_ceil(2)]), min: sorted[0], max: sorted[last] }
     }
+
+    /// From the lowest to the highest, in per cent of the median.
+    pub fn range_pct(&self) -> Option<f64> {
+        (self.median > 0.0).then(|| 100.0 * (self.max - self.min) / self.median)
+    }
 }
 
 fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
@@ -37,7 +45,7 @@ fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
 /// A time, and how well it is known.
 #[derive(Default)]
 pub struct Measure {
-    median_s: f64,
+    time_s: Spread,
     repeats: usize,
     /// The variance of the median that the count of samples implies.
     sampling: f64,
@@ -53,7 +61,7 @@ impl Measure {
         let (total_s, samples) = repeats.clone().fold((0.0, 0.0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
         let sample_s = if samples >= 1.0 { total_s / samples } else { period_s };
         Self {
-            median_s: Spread::of(times()).median,
+            time_s: Spread::of(times()),
             repeats: repeats.len(),
             sampling: (samples + 1.0) * (sample_s / count).powi(2),
             scatter: (repeats.len() > 1).then(|| scatter(sorted(times()))),
@@ -61,19 +69,22 @@ impl Measure {
     }
 
     pub fn divided_by(&self, speedup: f64) -> Self {
+        let Spread { median, min, max } = self.time_s;
         Self {
-            median_s: self.median_s / speedup,
+            time_s: Spread { median: median / speedup, min: min / speedup, max: max / speedup },
             repeats: self.repeats,
             sampling: self.sampling / speedup.powi(2),
             scatter: self.scatter.map(|(variance, freedom)| (variance / speedup.powi(2), freedom)),
         }
     }
 
-    /// Yuen's test. A single run is taken to vary as much as one of the other side's repeats.
+    /// Yuen's test, with the degrees of freedom of sides that vary alike, as they do if nothing has changed. A single
+    /// run is taken to vary as much as one of the other side's repeats.
     fn noise_s(&self, other: &Self) -> f64 {
         let of_repeats = match (self.scatter, other.scatter) {
-            (Some((a, a_freedom)), Some((b, b_freedom))) if a + b > 0.0 => {
-                student((a + b).powi(2) / (a * a / a_freedom + b * b / b_freedom)) * (a + b).sqrt()
+            (Some((a, a_freedom)), Some((b, b_freedom))) => {
+                let [x, y] = [self, other].map(|side| 1.0 / side.repeats as f64);
+                student((x + y).powi(2) / (x * x / a_freedom + y * y / b_freedom)) * (a + b).sqrt()
             }
             (Some((variance, freedom)), None) | (None, Some((variance, freedom))) => {
                 student(freedom) * (variance * (self.repeats + other.repeats) as f64).sqrt()
@@ -81,7 +92,15 @@ impl Measure {
             _ => 0.0,
         };
         // Repeats that agree by luck do not make a handful of samples exact.
-        of_repeats.max(NORMAL_QUANTILE * (self.sampling + other.sampling).sqrt())
+        of_repeats.min(self.clear_change_s(other)).max(NORMAL_QUANTILE * (self.sampling + other.sampling).sqrt())
+    }
+
+    /// The change from which the two sides' ranges lie [`CLEAR_RATIO`] apart. A test on two or three repeats has so
+    /// wide a margin that it would call a fivefold gain noise, where one run of each calls it faster.
+    fn clear_change_s(&self, other: &Self) -> f64 {
+        let (a, b) = (self.time_s, other.time_s);
+        let (quick, slow) = if a.median < b.median { (a, b) } else { (b, a) };
+        (slow.median - slow.min) + (CLEAR_RATIO * quick.max - quick.median)
     }
 }
 
@@ -122,17 +141,23 @@ fn student(freedom: f64) -> f64 {
     }
 }
 
+impl Verdict {
+    pub(super) fn by_sign(change_s: f64) -> Self {
+        if change_s < 0.0 { Self::Faster } else { Self::Slower }
+    }
+}
+
 impl Change {
     pub(super) fn between(reference: &Measure, other: &Measure) -> Self {
-        let (seconds, noise_s) = (other.median_s - reference.median_s, reference.noise_s(other));
-        let both_ran = reference.median_s > 0.0 && other.median_s > 0.0;
+        let (before_s, now_s) = (reference.time_s.median, other.time_s.median);
+        let (seconds, noise_s) = (now_s - before_s, reference.noise_s(other));
+        let both_ran = before_s > 0.0 && now_s > 0.0;
         let verdict = match seconds {
             _ if seconds.abs() <= noise_s => Verdict::Noise,
             _ if !both_ran => Verdict::Unmatched,
-            ..0.0 => Verdict::Faster,
-            _ => Verdict::Slower,
+            _ => Verdict::by_sign(seconds),
         };
-        Self { seconds, pct: both_ran.then(|| 100.0 * seconds / reference.median_s), noise_s, verdict }
+        Self { seconds, pct: both_ran.then(|| 100.0 * seconds / before_s), noise_s, verdict }
     }
 }
 
@@ -169,6 +194,19 @@ mod tests {
     #[test]
     fn one_disturbed_repeat_in_five_hides_no_change() {
         assert_eq!(verdict(&[10.0, 9.9, 10.1, 10.0, 30.0], &[11.0, 10.9, 11.1, 11.0, 11.2], 1000.0), Verdict::Slower);
+    }
+
+    #[test]
+    fn a_clear_gain_is_no_noise_for_being_repeated() {
+        let (slow, quick) = ([1.07, 1.29, 4.0], [0.21, 0.31, 0.25]);
+        for (slow, quick) in
+            (1..=3).flat_map(|count| (1..=3).map(move |other| (count, other))).map(|(a, b)| (&slow[..a], &quick[..b]))
+        {
+            assert_eq!(verdict(slow, quick, 1000.0), Verdict::Faster, "{slow:?} {quick:?}");
+            assert_eq!(verdict(quick, slow, 1000.0), Verdict::Slower, "{quick:?} {slow:?}");
+        }
+        assert_eq!(verdict(&[10.0, 10.2], &[9.0, 9.05], 1000.0), Verdict::Faster);
+        assert_eq!(verdict(&[1.07, 1.29], &[0.21, 1.1], 1000.0), Verdict::Noise);
     }
 
     #[test]

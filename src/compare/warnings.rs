@@ -1,5 +1,7 @@
 //! Reasons to trust a comparison less.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::matching::Matching;
@@ -27,29 +29,54 @@ pub fn of(sides: &[Side], matching: &Matching) -> Vec<String> {
     }
     warnings.extend(builds_in_scaling(sides));
     warnings.extend(lack_of_lines(sides, matching));
-    // The runs' own warnings, each once.
-    let mut of_runs: Vec<(String, Vec<&str>)> = Vec::new();
-    for side in sides {
-        for text in side.typical().warnings.iter().map(ToString::to_string) {
-            match of_runs.iter_mut().find(|(known, _)| *known == text) {
-                Some((_, names)) => names.push(&side.name),
-                None => of_runs.push((text, vec![&side.name])),
-            }
-        }
-    }
-    warnings.extend(of_runs.into_iter().map(|(text, names)| format!("{}: {text}", names.join(", "))));
+    warnings.extend(of_runs(sides));
     warnings
 }
 
-/// A faster build would otherwise pass for good scaling.
+/// The runs' own warnings. Those that differ only in their figures are said once, in the words of the first run.
+fn of_runs(sides: &[Side]) -> Vec<String> {
+    struct Said<'a> {
+        words: BTreeSet<String>,
+        text: String,
+        same: Vec<&'a str>,
+        alike: Vec<&'a str>,
+    }
+    let mut all: Vec<Said> = Vec::new();
+    for side in sides {
+        let name = side.name.as_str();
+        for text in side.typical().warnings.iter().map(ToString::to_string) {
+            let words =
+                text.split_whitespace().filter(|word| !word.trim_start_matches('(').starts_with(char::is_numeric));
+            let words = BTreeSet::from_iter(words.map(|word| word.trim_end_matches([',', '.']).to_owned()));
+            let is_known =
+                |said: &&mut Said| said.words == words && !said.same.contains(&name) && !said.alike.contains(&name);
+            match all.iter_mut().find(is_known) {
+                Some(said) if said.text == text => said.same.push(name),
+                Some(said) => said.alike.push(name),
+                None => all.push(Said { words, text, same: vec![name], alike: Vec::new() }),
+            }
+        }
+    }
+    let sentence = |Said { text, same, alike, .. }: Said| {
+        let others = match alike.len() {
+            0 => String::new(),
+            count if count > 1 && count + same.len() == sides.len() => " Likewise in all other runs.".to_owned(),
+            _ => format!(" Likewise in {}.", alike.join("; ")),
+        };
+        format!("{}: {text}{others}", same.join(", "))
+    };
+    all.into_iter().map(sentence).collect()
+}
+
+/// Says why a run on other workers has no efficiency.
 fn builds_in_scaling(sides: &[Side]) -> Option<String> {
-    let (reference, others) = sides.split_first()?;
-    let rebuilt = others.iter().filter(|side| side.ideal_speedup.is_some() && side.is_other_build(reference));
-    let names: Vec<&str> = rebuilt.map(|side| side.name.as_str()).collect();
-    (!names.is_empty() && others.iter().any(|side| side.workers != reference.workers)).then(|| {
+    let (reference, others) = sides.split_first().filter(|(reference, _)| reference.ran_as_asked())?;
+    let alone = others.iter().filter(|side| side.scaling.is_none() && side.ran_as_asked());
+    let names = Vec::from_iter(alone.filter(|side| side.workers != reference.workers).map(|side| side.name.as_str()));
+    (!names.is_empty()).then(|| {
         format!(
-            "The build differs between {} and {}, so efficiency and the seconds lost include what that changed. To \
-             measure scaling alone, compare runs of one build.",
+            "The build differs between {} and {}, and so do the workers. Efficiency needs runs of one build on \
+             different numbers of workers, so it is withheld there.",
             reference.name,
             names.join(", ")
         )

@@ -36,7 +36,8 @@ pub fn list(plan: &Plan) -> anyhow::Result<String> {
     Ok(lines.iter().map(|line| format!("{}\n", printable(line))).collect())
 }
 
-fn typed(program: &Program) -> String {
+/// As the user wrote it.
+pub fn typed(program: &Program) -> String {
     match &program.words()[..] {
         [shell, flag, script] if shell == "sh" && flag.ends_with('c') => script.trim().to_owned(),
         words => command_line(words),

@@ -2,12 +2,13 @@
 
 use anyhow::ensure;
 
-use super::binaries;
 use super::plan::Plan;
 use super::variant::Variant;
+use super::{binaries, listing};
 use crate::machine::Machine;
 use crate::process::Program;
 use crate::record::kept_environment;
+use crate::secrets::mask_text;
 use crate::session::{Progress, undo};
 use crate::store::{Claim, SetDirectory, SetManifest, SetWriter, Settings, StoredVariant};
 
@@ -62,7 +63,8 @@ pub fn open(plan: &Plan, machine: &Machine, progress: Progress) -> anyhow::Resul
                 ..StoredVariant::default()
             },
         };
-        manifest.variants.push(stored);
+        let build = variant.build.as_ref().map(|build| mask_text(&listing::typed(build)));
+        manifest.variants.push(StoredVariant { build, ..stored });
     }
     Ok(set)
 }

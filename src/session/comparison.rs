@@ -1,6 +1,7 @@
 //! Loads the runs of a study, and compares them.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::ensure;
 use rayon::prelude::*;
@@ -9,9 +10,10 @@ use super::load::StoredRun;
 use super::options::Analysis;
 use super::progress::{Progress, stage};
 use super::study::{Entry, MOST_COLUMNS, Study};
+use crate::advise::Advice;
 use crate::compare::{Comparison, Variant};
 use crate::profile::Profile;
-use crate::report::comparison::Report;
+use crate::report::comparison::{Origin, Report};
 
 impl Study {
     /// The runs are never freed: a command does this at its end.
@@ -52,7 +54,19 @@ impl Study {
         };
         let variants = entries.iter().zip(names).zip(repeats).map(variant).collect();
         let comparison = stage("compare the runs", || Comparison::of(variants, self.weak));
-        let result = read(&Report { name: &self.name, notes: &self.notes, comparison: &comparison });
+        let origins = Vec::from_iter(
+            entries.iter().map(|entry| Origin { folders: &entry.repeats, build: entry.build.as_deref() }),
+        );
+        let found = OnceLock::new();
+        let find = || comparison.sides.par_iter().map(|side| Advice::of(side.typical())).collect::<Vec<_>>();
+        let advice = || found.get_or_init(|| stage("find the advice", find)).as_slice();
+        let result = read(&Report {
+            name: &self.name,
+            notes: &self.notes,
+            comparison: &comparison,
+            origins: &origins,
+            advice: &advice,
+        });
         // The process is about to end, and freeing millions of small pieces takes a fifth of its time.
         std::mem::forget(comparison);
         std::mem::forget(profiles);

@@ -18,6 +18,8 @@ pub struct Entry {
     pub repeats: Vec<PathBuf>,
     /// The threads times the ranks that the plan asked for.
     pub asked_workers: Option<usize>,
+    /// The command that an experiment built it with.
+    pub build: Option<String>,
 }
 
 pub struct Study {
@@ -38,7 +40,7 @@ impl Study {
             Study { name: String::new(), entries: Vec::new(), weak: false, notes: Vec::new(), gaps: Vec::new() };
         for path in &Vec::from_iter(paths.iter().map(|path| load::locate(path, progress))) {
             if !SetDirectory::is_at(path) {
-                all.entries.push(Entry { name: None, repeats: vec![path.clone()], asked_workers: None });
+                all.entries.push(Entry { name: None, repeats: vec![path.clone()], asked_workers: None, build: None });
                 continue;
             }
             let (directory, manifest) = SetDirectory::open(path)?;
@@ -84,6 +86,7 @@ impl Study {
             name: Some(variant.name.clone()),
             repeats: directory.finished_runs(variant),
             asked_workers: variant.asked_workers,
+            build: variant.build.clone(),
         };
         let entries = variants.into_iter().map(entry).collect();
         Ok(Study { name: manifest.name.clone(), entries, weak: manifest.weak, notes, gaps })

@@ -37,7 +37,7 @@ fn assert_loss(comparison: &Comparison, truth: [f64; 5]) {
     let got = [serial_s, imbalance_s, runtime_s, slower_work_s, off_cpu_s];
     let is_near = |(got_s, truth_s): (&f64, f64)| (got_s - truth_s).abs() < 0.02 * side.wall_s.median;
     assert!(got.iter().zip(truth).all(is_near), "{got:?} is not {truth:?}");
-    assert!((got.iter().sum::<f64>() - side.lost_s(&comparison.sides[0]).unwrap()).abs() < 1e-4);
+    assert!((got.iter().sum::<f64>() - side.lost_s().unwrap()).abs() < 1e-4);
 }
 
 fn on_one_thread(simulation: &mut Simulation, us: f64) {
@@ -96,7 +96,7 @@ fn efficiency_is_withheld_where_the_workers_are_not_those_that_were_asked_for() 
     let round = |simulation: &mut Simulation, threads: f64| simulation.phase(|_, _| vec![(UNEVEN, 80_000.0 / threads)]);
     let runs = [(1, 1), (2, 2), (2, 4)].map(|(threads, asked)| (run(threads, false, &round), asked));
     compare(&runs, false, |comparison| {
-        let efficiencies = comparison.sides.iter().map(|side| side.efficiency(&comparison.sides[0]).map(f64::round));
+        let efficiencies = comparison.sides.iter().map(|side| side.efficiency().map(f64::round));
         assert_eq!(efficiencies.collect::<Vec<_>>(), [Some(1.0), Some(1.0), None]);
         assert!(comparison.sides[2].loss.is_none() && comparison.rows.iter().all(|row| row.loss(2).is_none()));
         assert!(comparison.warnings.iter().any(|text| text.starts_with("4 threads") && text.contains("{threads}")));

@@ -3,7 +3,7 @@
 use super::tests::{A, B, C, metrics};
 use super::{PID, SPINNING, Simulation, Spot, address};
 use crate::advise::Advice;
-use crate::compare::{Comparison, Variant};
+use crate::compare::{Comparison, Variant, Verdict};
 use crate::profile::{Profile, Rules};
 use crate::record::event::{Event, EventKind, FileIdentity, Periods};
 use crate::store::Run;
@@ -142,7 +142,7 @@ fn equal_threads_are_no_scaling_study_whatever_the_main_thread_does() {
     let runs = [1, 4].map(|width| pool(mains[1], width));
     let profiles = runs.each_ref().map(profile);
     let comparison = Comparison::of(variants(&profiles), false);
-    assert!(comparison.ranks_by_loss() && comparison.sides[1].ideal_speedup == Some(4.0));
+    assert!(comparison.ranks_by_loss() && comparison.sides[1].scaling.unwrap().ideal_speedup == 4.0);
     assert!(!comparison.warnings.iter().any(|text| text.contains("build differs")));
 }
 
@@ -155,6 +155,42 @@ fn another_build_on_more_threads_ranks_its_largest_change_first() {
     let comparison = Comparison::of(variants(&profiles), false);
     assert!(comparison.is_scaling() && comparison.warnings.iter().any(|text| text.contains("build differs")));
     assert_eq!(&*comparison.rows[comparison.ranking(&comparison.rows)[0]].name, "[b]");
+    assert!(comparison.sides.iter().all(|side| side.efficiency().is_none() && side.loss.is_none()));
+}
+
+#[test]
+fn each_build_and_each_input_scales_from_its_own_first_run() {
+    let variant = |(build, input, workers): (u8, &str, u64)| {
+        let ms = 1200 / u64::from(build) / input.len() as u64 / workers;
+        let mut run = run(&[(0, ms, B)], &vec![vec![(0, ms, B)]; workers as usize - 1], false);
+        run.recording.modules.iter_mut().for_each(|module| module.build_id = Some(vec![build].into()));
+        run.manifest.command = vec![input.to_owned()];
+        run
+    };
+    let runs =
+        [(1, "a", 1), (1, "bb", 1), (3, "a", 1), (1, "a", 2), (1, "bb", 2), (3, "a", 2), (4, "a", 1)].map(variant);
+    let profiles = runs.each_ref().map(profile);
+    let comparison = Comparison::of(variants(&profiles), false);
+    let baselines = Vec::from_iter(comparison.sides.iter().map(|side| Some(side.scaling?.baseline)));
+    assert_eq!(baselines, [Some(0), Some(1), Some(2), Some(0), Some(1), Some(2), None]);
+    let hottest = &comparison.rows[comparison.ranking(&comparison.rows)[0]];
+    for (side, cell) in comparison.sides.iter().zip(&hottest.cells).take(6) {
+        near(side.efficiency().unwrap(), 1.0);
+        near(cell.as_ref().unwrap().efficiency.as_ref().unwrap().efficiency.unwrap(), 1.0);
+    }
+    assert!(!comparison.ranks_by_loss() && !comparison.warnings.iter().any(|text| text.contains("build differs")));
+}
+
+#[test]
+fn a_longer_sleep_is_slower_in_a_row_of_its_own() {
+    let runs = [20, 3020].map(|woken_ms| run(&[(0, 20, A), (woken_ms, woken_ms + 1, A)], &[], false));
+    let profiles = runs.each_ref().map(profile);
+    let comparison = Comparison::of(variants(&profiles), false);
+    let idle = comparison.idle.as_ref().unwrap().change(1).unwrap();
+    near(idle.seconds, 3.0);
+    let whole = comparison.sides[1].change.as_ref().unwrap();
+    assert!(idle.verdict == Verdict::Slower && whole.verdict == Verdict::Slower && whole.noise_s < 0.2);
+    assert!(Comparison::of(variants(&profiles[..1]), false).idle.is_none());
 }
 
 #[test]

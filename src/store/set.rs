@@ -47,6 +47,9 @@ pub struct StoredVariant {
     pub folder: String,
     pub finished: usize,
     pub asked_workers: Option<usize>,
+    /// The command that built it, with its secrets masked.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::secrets::stored::text")]
+    pub build: Option<String>,
     /// A digest of all that decides how it is built and run. Not the text: an environment can hold secrets.
     pub definition: String,
     /// The same of its run alone.

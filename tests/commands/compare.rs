@@ -2,6 +2,8 @@
 
 use crate::support::{Bench, Run};
 
+const PAGE_RUNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/tests/runs");
+
 impl Bench {
     pub fn compare(&self, words: &str) -> Run {
         Run(serde_json::from_str(&self.shell(&format!("\"$LOOPSCOPE\" compare {words} --format json")).stdout).unwrap())
@@ -116,6 +118,8 @@ fn a_sleep_shows_as_idle_time_and_a_build_without_lines_is_named_once() {
     let idle = text.lines().find(|line| line.contains("C bare")).unwrap();
     let mut figures = idle.split_whitespace().filter_map(|word| word.parse::<f64>().ok());
     assert!(text.contains("Idle s") && figures.next_back().unwrap() > 0.29, "{text}");
+    let row = text.lines().find(|line| line.ends_with("Idle no thread on a CPU")).unwrap();
+    assert!(row.split_whitespace().nth(2).unwrap().trim_matches(['(', ')']).parse::<f64>().unwrap() > 0.1, "{text}");
     assert!(text.matches("lacks debug information").count() == 1 && text.contains("information in bare,"), "{text}");
 }
 
@@ -134,4 +138,28 @@ fn bad_arguments_are_named() {
     for (words, status, cause) in refusals {
         bench.try_shell(&format!("\"$LOOPSCOPE\" compare {words}")).assert_refused(status, cause);
     }
+}
+
+#[test]
+fn a_comparison_has_each_run_s_findings_and_names_its_folder() {
+    let (bench, folders) = (Bench::new(), ["wave-O0", "wave-O1"].map(|name| format!("{PAGE_RUNS}/{name}")));
+    let both = format!("'{}' '{}'", folders[0], folders[1]);
+    let text = bench.shell(&format!("COLUMNS=200 \"$LOOPSCOPE\" compare {both} --all")).stdout;
+    for (run, folder) in bench.compare(&both).list("runs").iter().zip(&folders) {
+        let single = bench.report(&format!("'{folder}'"));
+        assert_eq!((&run["findings"], &run["folder"]), (&single.0["findings"], &folder.as_str().into()));
+        let first = &single.list("findings")[0];
+        assert!(text.contains(&format!("{} at ", first["rule"].as_str().unwrap())) && text.contains(folder), "{text}");
+    }
+}
+
+#[test]
+fn code_that_disappeared_shows_its_time_and_a_partial_count_its_reason() {
+    let bench = Bench::new();
+    let both = format!("'{PAGE_RUNS}/partial-counts' '{PAGE_RUNS}/wave-O1'");
+    let text = bench.shell(&format!("COLUMNS=200 \"$LOOPSCOPE\" compare {both}")).stdout;
+    let gone = text.lines().find(|line| line.contains(" brief.c:")).unwrap();
+    let figures = Vec::from_iter(gone.split_whitespace().take(3));
+    assert_eq!(figures[1..], ["-", &format!("-{}†", figures[0])], "{text}");
+    assert!(text.contains("? marks a count that may be partial. In A, "), "{text}");
 }

@@ -85,6 +85,26 @@ fn a_set_stands_for_its_runs_in_a_comparison() {
 }
 
 #[test]
+fn repeats_give_all_that_their_median_run_gives_and_the_spread() {
+    let bench = Bench::with_processes();
+    let done = bench.shell("\"$LOOPSCOPE\" run --repeat 3 -o set -- ./processes spin 0.05");
+    for part in ["Hottest functions", "CPU time: ", "Spread of 3 repeats", "Report: set/report.html"] {
+        assert!(done.stderr.contains(part), "{part}: {}", done.stderr);
+    }
+    let run = &bench.report("set").0["runs"][0];
+    let median = run["folder"].as_str().unwrap();
+    assert_eq!(bench.report(median).0["wall_s"], run["wall_s"]);
+    let report = |words: &str| bench.shell(&format!("\"$LOOPSCOPE\" report {words}")).stdout;
+    assert_eq!(report("set --format folded"), report(&format!("{median} --format folded")));
+    let text = report("set --sort samples");
+    let spread = text.strip_prefix(&report(&format!("{median} --sort samples"))).unwrap();
+    let whole = spread.lines().find(|line| line.ends_with("The whole run")).unwrap().split_whitespace();
+    for (shown, key) in whole.zip(["wall_s", "wall_min_s", "wall_max_s"]) {
+        assert!((shown.parse::<f64>().unwrap() - run[key].as_f64().unwrap()).abs() < 0.001, "{spread}");
+    }
+}
+
+#[test]
 fn a_count_that_fails_is_named_and_the_others_are_kept() {
     let bench = Bench::new();
     let done = bench.try_shell("\"$LOOPSCOPE\" scale --threads 1,2,3 -o set -- sh -c 'test {threads} != 2 || exit 7'");

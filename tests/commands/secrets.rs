@@ -37,12 +37,14 @@ fn arguments_variables_and_compiler_flags_are_masked_before_they_are_stored() {
     let bench = Bench::new();
     build_with_flags(&bench, "-DAPI_TOKEN=hunter1 -DBLOCK=64");
     let experiment = r#"
+        build = "true --token=hunter6"
         run = "sh -c './processes spin 0.05' --password hunter2 postgres://me:hunter3@host/db"
         environment = { DB_PASS = "hunter4", SOURCE = "https://host/?token=hunter5", NUM_PASSES = "1200" }"#;
     std::fs::write(bench.path("secret.toml"), experiment).unwrap();
     let done = bench.shell("\"$LOOPSCOPE\" experiment secret.toml -o set --count");
     assert_masked(&stored_text(&bench, "set"), &["-DBLOCK=64", "me:***@host/db", "\"NUM_PASSES\": \"1200\""]);
     assert_masked(&done.stderr, &[]);
+    bench.shell("grep -qF '\"values\":[\"true --token=***\"]' set/report.html");
     let run = bench.report("set/runs/secret/1");
     assert!(!run.warns("arguments"), "masking made the counting run seem another: {}", run.0["warnings"]);
 }

@@ -154,11 +154,11 @@ fn compare_reports(
     let study = Study::of_folders(&flags.inputs, progress)?;
     let mut manifest = SetManifest { weak: study.weak, ..SetManifest::new(name, 1) };
     let (mut notes, mut sources) = (study.notes, Vec::new());
-    for Entry { name, repeats, asked_workers } in study.entries {
+    for Entry { name, repeats, asked_workers, build } in study.entries {
         repeats.iter().try_for_each(|run| RunDirectory::open(run).map(drop))?;
         let name = name.unwrap_or_else(|| repeats[0].to_string_lossy().into());
         let (folder, notes) = (manifest.free_folder(&name), notes.drain(..).collect());
-        manifest.variants.push(StoredVariant { name, folder, asked_workers, notes, ..StoredVariant::default() });
+        manifest.variants.push(StoredVariant { name, folder, asked_workers, build, notes, ..StoredVariant::default() });
         sources.push(repeats);
     }
     ensure!(sources.len() > 1, "--compare-reports needs two runs at least, as in --inputs=A,B");

@@ -129,7 +129,7 @@ impl Total {
 
 impl Function<'_> {
     /// Whether FLOPs may be missing for want of its figures: not so for the kernel, a parallel runtime or a stub.
-    pub(super) fn may_compute(&self) -> bool {
+    pub fn may_compute(&self) -> bool {
         let is_stub =
             self.structure.as_ref().is_some_and(|structure| matches!(structure.code.symbol, Symbol::PltStub(_)));
         !is_stub && !self.waiting && !self.category().is_runtime() && *self.category() != Category::System

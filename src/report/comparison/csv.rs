@@ -31,7 +31,7 @@ pub(in crate::report) fn sheet<'a>(report: &Report<'a>, view: &View) -> Sheet<'a
     // The whole runs come before the first rank.
     Sheet::new(headings, 1 + order.len(), move |rank| {
         if rank == 0 {
-            return comparison.sides.iter().map(|side| run(comparison, side, &metrics)).collect();
+            return comparison.sides.iter().map(|side| run(side, &metrics)).collect();
         }
         let row = &symbols.as_ref().unwrap_or(&comparison.rows)[order[rank - 1]];
         (0..comparison.sides.len()).map(|side| line(comparison, row, rank, side, &metrics)).collect()
@@ -47,7 +47,7 @@ fn change(change: Option<&Change>) -> [Cell; 4] {
     ]
 }
 
-fn run(comparison: &Comparison, side: &Side, metrics: &[Metric]) -> Cells {
+fn run(side: &Side, metrics: &[Metric]) -> Cells {
     let mut cells = vec![Cell::text("run")];
     cells.resize(PLACE.len() - 1, Cell::Empty);
     cells.push(Cell::text(&side.name));
@@ -58,8 +58,8 @@ fn run(comparison: &Comparison, side: &Side, metrics: &[Metric]) -> Cells {
         "wall_s" => Some(side.wall_s.median),
         "cpu_s" => Some(side.median(|profile| profile.cpu_s)),
         "threads" => Some(side.workers as f64),
-        "efficiency" => side.efficiency(&comparison.sides[0]),
-        "lost_s" => side.lost_s(&comparison.sides[0]),
+        "efficiency" => side.efficiency(),
+        "lost_s" => side.lost_s(),
         "flops" => Some(work.as_ref()?.flops),
         "gflops" => Some(work.as_ref()?.gflops),
         "estimated" => flag(work.as_ref()?.estimated),

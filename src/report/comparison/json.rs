@@ -1,5 +1,7 @@
 //! The JSON of a comparison. Scripts rely on it: a field may be added, and never changed or removed.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -8,6 +10,7 @@ use super::{Report, View, setup, words};
 use crate::compare::{Cell, Change, Comparison, Row, Side, category_times};
 use crate::profile::{Profile, RowId};
 use crate::report::columns::{Unit, rounded};
+use crate::report::findings_json::FindingJson;
 use crate::report::json::{Fields, SCHEMA};
 use crate::report::wall_clock::{self, ComparedWait};
 
@@ -28,10 +31,13 @@ struct SideJson<'a> {
     partial: Option<bool>,
     change: Option<ChangeJson<'a>>,
     speedup: Option<f64>,
+    baseline: Option<usize>,
     efficiency: Option<f64>,
     lost_s: Option<f64>,
     loss: Option<Fields<&'static str>>,
     categories: Fields<String>,
+    folder: Cow<'a, str>,
+    findings: Vec<FindingJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -115,8 +121,8 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         name: report.title(),
         scaling: words::scaling(comparison),
         warnings: report.warnings(),
-        runs: runs(comparison),
-        differences: setup::settings(&comparison.sides).into_iter().filter(setup::Setting::differs).collect(),
+        runs: runs(report),
+        differences: setup::settings(report).into_iter().filter(setup::Setting::differs).collect(),
         regions: wall_clock::compared_regions(&comparison.sides),
         waits: wall_clock::compared(&comparison.sides),
     })?;
@@ -137,7 +143,8 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn runs<'a>(comparison: &'a Comparison) -> Vec<SideJson<'a>> {
+fn runs<'a>(report: &Report<'a>) -> Vec<SideJson<'a>> {
+    let (comparison, advice) = (report.comparison, (report.advice)());
     let (reference, categories) = (&comparison.sides[0], category_times(&comparison.sides));
     let run = |(index, side): (usize, &'a Side)| {
         let causes =
@@ -159,8 +166,9 @@ fn runs<'a>(comparison: &'a Comparison) -> Vec<SideJson<'a>> {
             partial: work.as_ref().map(|work| work.partial),
             change: side.change.as_ref().map(change),
             speedup: side.speedup(reference).map(short),
-            efficiency: side.efficiency(reference).map(short),
-            lost_s: side.lost_s(reference).map(short),
+            baseline: side.scaling.map(|scaling| scaling.baseline),
+            efficiency: side.efficiency().map(short),
+            lost_s: side.lost_s().map(short),
             loss: side.loss.as_ref().map(causes),
             categories: Fields(
                 categories
@@ -168,6 +176,8 @@ fn runs<'a>(comparison: &'a Comparison) -> Vec<SideJson<'a>> {
                     .map(|times| (times.category.to_string(), Some(times.pct[index]), Unit::Percent))
                     .collect(),
             ),
+            folder: report.folder(index).to_string_lossy(),
+            findings: advice[index].findings.iter().map(|finding| FindingJson::of(finding, side.typical())).collect(),
         }
     };
     comparison.sides.iter().enumerate().map(run).collect()

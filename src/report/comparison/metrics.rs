@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::compare::{Cell, Efficiency, Loss};
+use crate::compare::{self, Cell, Efficiency, Loss};
 use crate::report::columns::{COLUMNS, Column, Row, Unit};
 use crate::report::labels::figure;
 use crate::report::mark::Mark;
@@ -30,8 +30,8 @@ const SCALING: [Metric; 5] = [
     Metric {
         key: "efficiency",
         label: "Efficiency",
-        definition: "The reference's wall time over this run's, divided by the ratio of their workers. Weak scaling \
-                     leaves that ratio out.",
+        definition: "The wall time in the first run of the same build over that in this run, divided by the ratio of \
+                     their workers. Weak scaling leaves that ratio out. Serial code gets 0.5 on twice the workers.",
         unit: Unit::Number,
         oneview: None,
         of_work: false,
@@ -58,7 +58,8 @@ const SCALING: [Metric; 5] = [
     Metric {
         key: "weighted_efficiency",
         label: "Weighted efficiency",
-        definition: "Efficiency by weighted time, which averages over threads. Serial code looks efficient here.",
+        definition: "Efficiency by weighted time, which averages over threads. Serial code looks efficient here, \
+                     because the threads that wait for it lower its weight.",
         unit: Unit::Number,
         oneview: Some("Efficiency"),
         of_work: false,
@@ -98,8 +99,20 @@ impl Metric {
         matches!(self.source, Source::Run(column) if column.loops_only)
     }
 
-    pub(super) fn text(&self, cell: Option<&Cell>) -> String {
-        let value = cell.and_then(|cell| self.of(cell));
+    /// Idle time has a wall time and what follows from that, and no code to have other figures.
+    pub(super) fn in_row(&self, row: &compare::Row, side: usize) -> Option<f64> {
+        let key = if row.is_idle { self.key.trim_start_matches("exclusive_") } else { self.key };
+        let cell = row.cells[side].as_ref()?;
+        match key {
+            _ if !row.is_idle => self.of(cell),
+            "wall_s" => Some(cell.wall_s().median),
+            "lost_s" => Some(row.loss(side)?.seconds),
+            _ => None,
+        }
+    }
+
+    pub(super) fn text(&self, row: &compare::Row, side: usize) -> String {
+        let (cell, value) = (row.cells[side].as_ref(), self.in_row(row, side));
         format!(
             "{}{}",
             cell.filter(|_| self.of_work && value.is_some()).map_or(Mark::Exact, mark),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::Report;
 use crate::compare::Side;
 use crate::profile::Profile;
 use crate::report::facts;
@@ -31,7 +32,8 @@ impl Setting {
     }
 }
 
-pub fn settings(sides: &[Side]) -> Vec<Setting> {
+pub fn settings(report: &Report) -> Vec<Setting> {
+    let sides = &report.comparison.sides;
     let mut settings: Vec<Setting> = Vec::new();
     let mut set = |side: usize, group: &'static str, name: &str, value: String| {
         let index =
@@ -46,6 +48,7 @@ pub fn settings(sides: &[Side]) -> Vec<Setting> {
     let common: Vec<&str> = builds[0].1.iter().copied().filter(is_common).collect();
     for (side, (compilers, options)) in builds.iter().enumerate() {
         let distinct: Vec<&str> = options.iter().copied().filter(|option| !is_common(option)).collect();
+        set(side, "Build", "Build command", report.origins[side].build.unwrap_or_default().to_owned());
         set(side, "Build", "Compiler", compilers.join("; "));
         set(side, "Build", "Options", if options.is_empty() { UNRECORDED.to_owned() } else { distinct.join(" ") });
         set(side, "Build", "Common options", common.join(" "));

@@ -138,6 +138,15 @@ impl Serialize for Rounded {
 }
 
 pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
+    html::render(&profile.run.manifest.name, &data(profile, advice))
+}
+
+/// How many of the profile's first functions have a page.
+pub(super) fn functions_shown(profile: &Profile) -> usize {
+    functions::shown(profile).len()
+}
+
+pub(super) fn data<'a>(profile: &'a Profile, advice: &'a Advice) -> RunPage<'a> {
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let columns: Vec<&Column> = columns::measured(&profile.functions, advice).collect();
     let (modules, compilers) = (profile.module_shares(), profile.compiler_shares());
@@ -154,7 +163,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         waiting: category.is_runtime(),
     });
     let explain_hint = super::causes::hint(profile, advice);
-    let page = RunPage {
+    RunPage {
         kind: "run",
         version: env!("CARGO_PKG_VERSION"),
         name: &manifest.name,
@@ -201,6 +210,5 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         hosts: threads.hosts(),
         job: Job::of(profile),
         functions,
-    };
-    html::render(&manifest.name, &page)
+    }
 }

@@ -57,9 +57,9 @@ export function overview(comparison) {
 /** @param {ComparisonPage} page */
 function runs(page) {
   const { sides, scaling } = page;
-  const [longest, repeated] = [peak(sides, (side) => side.wall_s), sides.some((side) => side.repeats > 1)];
+  const [longest, repeated] = [peak(sides, (side) => side.wall_s), sides.some((side) => side.repeats.length > 1)];
   const spread = (/** @type {Side} */ { spread: [low, high], repeats }) =>
-    `${format(low, "seconds").slice(0, -2)}–${seconds(high)} (${repeats})`;
+    `${format(low, "seconds").slice(0, -2)}–${seconds(high)} (${repeats.length})`;
   const inPercent = (/** @type {Side} */ { change }) => change && changeCell(change, { pct: true });
   const speedup = (/** @type {Side} */ side) =>
     `${side.change?.[3] === "noise" ? "~\u202f" : ""}${format(side.speedup, "ratio")}`;

@@ -73,7 +73,7 @@ function runs(comparison, row) {
     const [cell, change] = [row.cells[side], changeOf(row, side, kind)];
     const absent = "No sampled code matches: it did not run, or this build inlined, unrolled or replaced it.";
     const verdict = change ? verdictText(change, kind.loss ? "ideal scaling" : undefined) : "";
-    const spread = cell && repeats > 1 ? ` Its repeats take ${cell.spread.map(seconds).join(" to ")}.` : "";
+    const spread = cell && repeats.length > 1 ? ` Its repeats take ${cell.spreads[0].map(seconds).join(" to ")}.` : "";
     return [
       sideName(page, side),
       timeCell(comparison.time(row, side, false), longest),

@@ -1,6 +1,8 @@
 //! The data of a comparison's page, cut down to a size that opens at once. `web/comparison.d.ts` is generated from it.
 
 mod code;
+mod findings;
+mod reports;
 mod rows;
 
 use rayon::prelude::*;
@@ -14,6 +16,8 @@ use crate::report::html;
 use crate::report::mark::Mark;
 use crate::report::wall_clock::{self, ComparedWait};
 use code::Code;
+use findings::PageFinding;
+use reports::RunReport;
 use rows::{PageChange, Rows};
 
 #[derive(Serialize)]
@@ -32,17 +36,24 @@ pub struct ComparisonPage<'a> {
     warnings: Vec<&'a str>,
     /// The first is the reference. Every list "by side" has this order.
     sides: Vec<PageSide<'a>>,
+    /// What the marks before the sides' GFLOP/s mean.
+    work_notes: Vec<String>,
+    /// Each run's first comes before any run's second.
+    findings: Vec<PageFinding<'a>>,
     metrics: &'a [Metric],
     causes: &'a [Cause],
     /// Largest first.
     categories: Vec<CategoryBySide>,
+    regions: Vec<ComparedWait>,
     waits: Vec<ComparedWait>,
     settings: Vec<Setting>,
     /// Source functions and source loops.
     source: Rows<'a>,
     symbols: Rows<'a>,
-    /// By side.
+    /// By side. Empty for a single one, whose report has its code.
     code: Vec<Code<'a>>,
+    /// By side.
+    reports: Vec<RunReport>,
 }
 
 /// With repeats, every figure is a median.
@@ -51,14 +62,19 @@ pub struct ComparisonPage<'a> {
 struct PageSide<'a> {
     name: &'a str,
     workers: usize,
-    repeats: usize,
+    /// The wall time of each, in the order in which they ran.
+    repeats: Vec<f64>,
+    /// The repeat whose code, findings and report are shown.
+    typical: usize,
     wall_s: f64,
     /// The shortest and the longest wall time.
     spread: [f64; 2],
     gflops: Option<(f64, Mark)>,
     change: Option<PageChange<'a>>,
     speedup: Option<f64>,
-    /// Null where efficiency is withheld.
+    /// The side of the same build that its scaling is measured from. Null where efficiency is withheld.
+    baseline: Option<usize>,
+    /// Over the baseline.
     ideal_speedup: Option<f64>,
     efficiency: Option<f64>,
     lost_s: Option<f64>,
@@ -75,11 +91,10 @@ struct CategoryBySide {
     cpu_s: Vec<f64>,
 }
 
-pub fn page(report: &Report, view: &View) -> serde_json::Result<String> {
+pub fn page(report: &Report, view: &View) -> anyhow::Result<String> {
     let (comparison, sides) = (report.comparison, &report.comparison.sides);
     let cells = || comparison.rows.iter().flat_map(|row| row.cells.iter().flatten());
-    let is_wanted = |metric: &Metric| comparison.is_scaling() || !metric.is_of_scaling();
-    let metrics = Metric::all().filter(is_wanted).filter(|metric| cells().any(|cell| metric.of(cell).is_some()));
+    let metrics = Metric::all().filter(|metric| cells().any(|cell| metric.of(cell).is_some()));
     let mut metrics: Vec<Metric> = metrics.collect();
     metrics.sort_by_key(Metric::is_of_scaling);
     let categories = category_times(sides).into_iter().map(|times| CategoryBySide {
@@ -89,6 +104,7 @@ pub fn page(report: &Report, view: &View) -> serde_json::Result<String> {
         cpu_s: times.cpu_s,
     });
     let symbols = comparison.symbols();
+    let source = Rows::of(comparison, &report.with_idle(&comparison.rows), &metrics);
     let page = ComparisonPage {
         kind: "comparison",
         name: report.title(),
@@ -97,16 +113,24 @@ pub fn page(report: &Report, view: &View) -> serde_json::Result<String> {
         by_symbol: view.by_symbol,
         warnings: report.warnings(),
         sides: sides.iter().map(|side| PageSide::of(side, &sides[0])).collect(),
+        work_notes: words::work_notes(sides),
+        findings: PageFinding::all(report, &source),
         metrics: &metrics,
         causes: &CAUSES,
         categories: categories.collect(),
+        regions: wall_clock::compared_regions(sides),
         waits: wall_clock::compared(sides),
-        settings: setup::settings(sides),
-        source: Rows::of(comparison, &comparison.rows, &metrics),
-        symbols: Rows::of(comparison, &symbols, &metrics),
-        code: (0..sides.len()).into_par_iter().map(|side| Code::of(comparison, side)).collect(),
+        settings: setup::settings(report),
+        source,
+        symbols: Rows::of(comparison, &report.with_idle(&symbols), &metrics),
+        code: (0..sides.len())
+            .into_par_iter()
+            .filter(|_| sides.len() > 1)
+            .map(|side| Code::of(comparison, side))
+            .collect(),
+        reports: RunReport::all(report)?,
     };
-    html::render(&page.name, &page)
+    Ok(html::render(&page.name, &page)?)
 }
 
 impl<'a> PageSide<'a> {
@@ -114,15 +138,17 @@ impl<'a> PageSide<'a> {
         Self {
             name: &side.name,
             workers: side.workers,
-            repeats: side.repeats.len(),
+            repeats: side.repeats.iter().map(|profile| profile.wall_s).collect(),
+            typical: side.typical_repeat(),
             wall_s: side.wall_s.median,
             spread: [side.wall_s.min, side.wall_s.max],
             gflops: side.work().map(|work| (work.gflops, Mark::from(&work))),
             change: side.change.as_ref().map(PageChange::of),
             speedup: side.speedup(reference),
-            ideal_speedup: side.ideal_speedup,
-            efficiency: side.efficiency(reference),
-            lost_s: side.lost_s(reference),
+            baseline: side.scaling.map(|scaling| scaling.baseline),
+            ideal_speedup: side.scaling.map(|scaling| scaling.ideal_speedup),
+            efficiency: side.efficiency(),
+            lost_s: side.lost_s(),
             loss: side.loss.as_ref().map(|loss| CAUSES.iter().map(|cause| (cause.seconds)(loss)).collect()),
         }
     }

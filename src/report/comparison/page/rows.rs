@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::compare::{Cell, Change, Comparison, Row, Side};
+use crate::compare::{Change, Comparison, Row};
 use crate::report::comparison::{Metric, metrics, words};
 use crate::report::mark::Mark;
 use crate::report::page::Rounded;
@@ -21,6 +21,9 @@ pub struct Rows<'a> {
     /// Those with the most seconds at stake first.
     rows: Vec<PageRow<'a>>,
     omitted: usize,
+    /// Where each of the comparison's rows is in `rows`.
+    #[serde(skip)]
+    pub positions: FxHashMap<usize, usize>,
 }
 
 #[derive(Serialize)]
@@ -38,6 +41,10 @@ struct PageRow<'a> {
     /// Whether it holds several source loops that some build made into one.
     group: bool,
     waiting: bool,
+    /// Whether it is no code, but the time in which no thread was on a CPU.
+    idle: bool,
+    /// Whether it has next to no samples in any run.
+    faint: bool,
     /// By side. Null where no sampled code matches.
     cells: Vec<Option<PageCell<'a>>>,
     /// By side, against the reference: with the loops inside it, and without.
@@ -52,8 +59,8 @@ struct PageCell<'a> {
     #[serde(skip_serializing_if = "Mark::is_exact")]
     #[cfg_attr(test, ts(as = "Option<Mark>", optional))]
     mark: Mark,
-    /// The shortest and the longest wall time of the repeats.
-    spread: [Rounded; 2],
+    /// The shortest and the longest wall time of the repeats: with the loops inside it, and without.
+    spreads: [[Rounded; 2]; 2],
     /// Against ideal scaling: with the loops inside it, and without.
     losses: Option<[PageChange<'a>; 2]>,
     /// Hottest first: a key of the side's `code.functions` if the page holds its listing, a machine loop's id, a label
@@ -95,9 +102,9 @@ impl<'a> PageChange<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn of(comparison: &Comparison, rows: &'a [Row], metrics: &[Metric]) -> Self {
+    pub fn of(comparison: &Comparison, rows: &[&'a Row], metrics: &[Metric]) -> Self {
         let around = |index: usize| rows[index].parent.or(rows[index].function);
-        let mut hottest: Vec<(f64, usize)> = rows.iter().map(Row::most_time_s).zip(0..).collect();
+        let mut hottest: Vec<(f64, usize)> = rows.iter().map(|row| row.most_time_s()).zip(0..).collect();
         hottest.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut is_shown = vec![false; rows.len()];
         for &(_, index) in hottest.iter().take(MOST_CELLS / comparison.sides.len()) {
@@ -108,9 +115,8 @@ impl<'a> Rows<'a> {
         let positions: FxHashMap<usize, usize> = order.iter().copied().zip(0..).collect();
 
         let describe = |&index: &usize| {
-            let row = &rows[index];
-            let function = row.function.map_or(row, |function| &rows[function]);
-            let cells = row.cells.iter().zip(&comparison.sides);
+            let row = rows[index];
+            let function = row.function.map_or(row, |function| rows[function]);
             PageRow {
                 name: &function.name,
                 full_name: &function.full_name,
@@ -120,7 +126,9 @@ impl<'a> Rows<'a> {
                 parent: around(index).map(|outer| positions[&outer]),
                 group: row.is_group,
                 waiting: row.waiting,
-                cells: cells.map(|(cell, side)| Some(page_cell(comparison, cell.as_ref()?, side, metrics))).collect(),
+                idle: row.is_idle,
+                faint: row.is_faint(),
+                cells: (0..row.cells.len()).map(|side| page_cell(comparison, row, side, metrics)).collect(),
                 changes: row
                     .changes
                     .iter()
@@ -128,25 +136,25 @@ impl<'a> Rows<'a> {
                     .collect(),
             }
         };
-        Self { rows: order.par_iter().map(describe).collect(), omitted: rows.len() - order.len() }
+        Self { rows: order.par_iter().map(describe).collect(), omitted: rows.len() - order.len(), positions }
     }
 }
 
-fn page_cell<'a>(comparison: &Comparison, cell: &'a Cell, side: &Side, metrics: &[Metric]) -> PageCell<'a> {
-    let (profile, wall_s) = (side.typical(), cell.wall_s());
+fn page_cell<'a>(comparison: &Comparison, row: &'a Row, side: usize, metrics: &[Metric]) -> Option<PageCell<'a>> {
+    let (profile, cell) = (comparison.sides[side].typical(), row.cells[side].as_ref()?);
+    let spreads = [cell.wall_s(), cell.spread(|metrics| Some(metrics.exclusive_wall_s))?];
     let parts = cell.parts.iter().take(MOST_PARTS).map(|&part @ (function, index)| {
         let id = index.map(|index| profile.functions[function].loops[index].id);
         (function, id, words::part(profile, part), Rounded(profile.metrics(part).wall_s))
     });
-    let efficiency = cell.efficiency.as_ref().filter(|_| comparison.is_scaling());
-    PageCell {
-        values: metrics.iter().map(|metric| metric.of(cell).map(Rounded)).collect(),
+    Some(PageCell {
+        values: metrics.iter().map(|metric| metric.in_row(row, side).map(Rounded)).collect(),
         mark: metrics::mark(cell),
-        spread: [wall_s.min, wall_s.max].map(Rounded),
-        losses: efficiency.map(|efficiency| efficiency.losses.each_ref().map(PageChange::of)),
+        spreads: spreads.map(|spread| [spread.min, spread.max].map(Rounded)),
+        losses: cell.efficiency.as_ref().map(|efficiency| efficiency.losses.each_ref().map(PageChange::of)),
         code_changes: Some(&cell.code_changes[..]).filter(|changes| !changes.is_empty()),
         cause_change: words::cause_change(cell),
         parts: parts.collect(),
         omitted_parts: cell.parts.len().saturating_sub(MOST_PARTS),
-    }
+    })
 }

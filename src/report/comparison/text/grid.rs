@@ -9,10 +9,13 @@ pub type Span = (Ink, String);
 /// A name with less room goes above its figures.
 const NAME_ROOM: usize = 40;
 
-#[derive(Default)]
+/// Sentences with less room under a name take the whole width.
+const WORDS_ROOM: usize = 60;
+
 pub struct Grid {
     pub headings: Vec<String>,
     pub lines: Vec<Line>,
+    name_room: usize,
 }
 
 #[derive(Default)]
@@ -21,16 +24,27 @@ pub struct Line {
     pub name: Vec<Span>,
     /// Under the name.
     pub notes: Vec<String>,
+    /// Sentences under the figures, which are wrapped and never cut.
+    pub words: Option<String>,
 }
 
 impl Line {
     pub fn plain(cells: impl IntoIterator<Item = String>, name: &str) -> Self {
         let cells = cells.into_iter().map(|cell| (Ink::Plain, cell)).collect();
-        Self { cells, name: vec![(Ink::Plain, name.to_owned())], notes: Vec::new() }
+        Self { cells, name: vec![(Ink::Plain, name.to_owned())], ..Self::default() }
     }
 }
 
 impl Grid {
+    pub fn new(headings: Vec<String>, lines: Vec<Line>) -> Self {
+        Self { headings, lines, name_room: NAME_ROOM }
+    }
+
+    /// For names that may differ only at their end.
+    pub fn with_whole_names(self) -> Self {
+        Self { name_room: usize::MAX, ..self }
+    }
+
     pub fn draw(&self, screen: &mut Screen) {
         let width_of = |(column, heading): (usize, &String)| {
             let cells = self.lines.iter().filter_map(|line| line.cells.get(column)).map(|(_, text)| text);
@@ -38,7 +52,7 @@ impl Grid {
         };
         let mut widths: Vec<usize> = self.headings.iter().enumerate().map(width_of).collect();
         let name_width = |line: &Line| line.name.iter().map(|(_, text)| measure_text_width(text)).sum::<usize>();
-        let name_room = self.lines.iter().map(name_width).max().unwrap_or(0).min(NAME_ROOM);
+        let name_room = self.lines.iter().map(name_width).max().unwrap_or(0).min(self.name_room);
         let needed = |gap: usize| widths.iter().map(|width| width + gap).sum::<usize>();
         let is_beside = needed(1) + 2 + name_room <= screen.width();
         let gap = if needed(2) + if is_beside { 2 + name_room } else { 0 } <= screen.width() { 2 } else { 1 };
@@ -70,6 +84,10 @@ impl Grid {
         for line in &self.lines {
             draw(screen, &line.cells, &line.name);
             line.notes.iter().for_each(|note| screen.line([(Ink::Faint, indent.as_str()), (Ink::Faint, note)]));
+            let has_room = indent.len() + WORDS_ROOM <= screen.width();
+            line.words
+                .iter()
+                .for_each(|words| screen.paragraph(Ink::Plain, if has_room { &indent } else { "  " }, words));
         }
     }
 }
