@@ -1,6 +1,9 @@
 // The frame around every view, and the routes in the URL's hash that choose one.
 
 import { el, fill } from "#dom";
+import { keepPlace } from "#place";
+import { fitTables } from "#space";
+import { enter, write } from "#state";
 import { themeToggle } from "#theme";
 import { note } from "#widgets";
 
@@ -18,6 +21,7 @@ import { note } from "#widgets";
  * @property {{route: string, label: string}[]} tabs
  * @property {string} searchRoute The view with the search box.
  * @property {(parts: string[]) => View | undefined} view `#/loop/7` has the parts "loop" and "7".
+ *   It builds the view anew each time: see `state.js`.
  */
 
 /** @param {(string | number)[]} parts */
@@ -31,19 +35,27 @@ export function mount(site) {
   const search = el("button", { type: "button", "aria-keyshortcuts": "/" }, "Search ", el("kbd", {}, "/"));
   const main = el("main", { tabindex: -1 });
 
+  const theme = themeToggle();
+  const inPlace = keepPlace(main);
+
   function show() {
-    const view = site.view(location.hash.slice(2).split("/")) ?? missingView();
+    const view = site.view(enter()) ?? missingView();
+    theme.follow();
     document.title = `${view.title} · ${site.name} · loopscope`;
     links.forEach((link, at) => (link.ariaCurrent = site.tabs[at]?.route === view.tab ? "page" : null));
-    fill(main, view.element);
-    main.scrollTop = 0;
-    main.focus();
-    view.shown?.();
+    inPlace(() => {
+      fill(main, view.element);
+      main.scrollTop = 0;
+      main.focus();
+      fitTables(main);
+      view.shown?.();
+    });
   }
 
   // Setting the hash would change the view only later, and the very next key must already land in the box.
   function focusSearch() {
     if (!main.querySelector("[type=search]")) {
+      write();
       history.pushState(null, "", href(site.searchRoute));
       show();
     }
@@ -60,10 +72,11 @@ export function mount(site) {
     focusSearch();
   });
   addEventListener("hashchange", show);
+  addEventListener("resize", () => fitTables(main));
 
   const brand = el("a", { class: "brand", href: href("") }, "loopscope");
   const nav = el("nav", { "aria-label": "Views" }, links);
-  document.body.prepend(el("header", "top", brand, nav, el("span", "subject", site.name), search, themeToggle()), main);
+  document.body.prepend(el("header", "top", brand, nav, el("span", "subject", site.name), search, theme.button), main);
   show();
 }
 

@@ -1,27 +1,28 @@
 // Light and dark. The page follows the system until the reader chooses the other one.
 
 import { el } from "#dom";
+import { recall, remember } from "#state";
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
-/** Sets the theme, and gives the button that switches it. */
+/** Gives the button that switches the theme, and `follow`, which sets the theme that the URL or the system has. */
 export function themeToggle() {
   const button = el("button", { type: "button", class: "theme-toggle" });
-  let dark = systemIsDark.matches;
+  const isDark = () => (recall("theme") ?? (systemIsDark.matches ? "dark" : "light")) === "dark";
 
-  /** @param {boolean} wanted */
-  function apply(wanted) {
-    dark = wanted;
-    document.documentElement.dataset.theme = dark ? "dark" : "light";
-    button.textContent = dark ? "Light theme" : "Dark theme";
+  function follow() {
+    document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+    button.textContent = isDark() ? "Light theme" : "Dark theme";
     // A canvas does not follow the style sheet by itself.
     for (const canvas of document.querySelectorAll("canvas")) canvas.dispatchEvent(new Event("themechange"));
   }
 
-  button.addEventListener("click", () => apply(!dark));
-  systemIsDark.addEventListener("change", () => apply(systemIsDark.matches));
-  apply(dark);
-  return button;
+  button.addEventListener("click", () => {
+    remember("theme", isDark() ? "light" : "dark");
+    follow();
+  });
+  systemIsDark.addEventListener("change", follow);
+  return { button, follow };
 }
 
 /**

@@ -2,6 +2,8 @@
 
 import { clamp, el, freshId } from "#dom";
 import { counted, format } from "#format";
+import { fitted } from "#space";
+import { recall, remember } from "#state";
 import { explained } from "#tooltip";
 
 /** @import { Figure } from "../data.js" */
@@ -49,7 +51,7 @@ export function figureTable(figures) {
     format(figure.value, figure.unit, figure.mark),
     el("span", "muted", figure.definition),
   ];
-  return plainTable([["Figure", "label"], ["Value", "number"], ["Definition"]], figures.map(row));
+  return plainTable([["Figure", "term"], ["Value", "number"], ["Definition", "prose"]], figures.map(row));
 }
 
 /** @param {Fact[]} facts */
@@ -58,14 +60,14 @@ export function factList(facts) {
 }
 
 /**
- * A short table that neither sorts nor folds.
+ * A short table that neither sorts nor folds. Its columns give way as `space.js` says, unless they are of kind `keep`.
  * @param {[heading: Child, kind?: string][]} columns `kind` is the class of the column's cells.
  * @param {(Child | Child[])[][]} rows
  */
 export function plainTable(columns, rows) {
   const headings = columns.map(([heading, kind]) => el("th", { scope: "col", class: kind }, heading));
   const body = rows.map((cells) => el("tr", {}, cells.map((cell, at) => el("td", { class: columns[at]?.[1] }, cell))));
-  return el("table", "plain", el("thead", {}, el("tr", {}, headings)), el("tbody", {}, body));
+  return fitted(el("table", "plain", el("thead", {}, el("tr", {}, headings)), el("tbody", {}, body)));
 }
 
 /**
@@ -88,15 +90,6 @@ export function swatch(colour) {
   return element;
 }
 
-/**
- * A function's name, in a `name-line`. Where room is short a plain name loses its start, since
- * `LAMMPS_NS::PairLJ…` says less than `…PairLJCut::compute`. One with arguments loses those.
- * @param {string} name
- */
-export function symbol(name) {
-  return el("span", { class: "symbol", dir: /[(<]/.test(name) ? "ltr" : "rtl" }, el("span", { dir: "ltr" }, name));
-}
-
 /** @param {string} text */
 export function tag(text) {
   return el("span", "tag", text);
@@ -111,29 +104,32 @@ export function note(...content) {
 }
 
 /**
- * Buttons of which at most one is pressed.
+ * Buttons of which one is pressed. The URL has it as `rows=loops-only`, for the label "Rows" and "Loops only".
  * @template {string} Choice
  * @param {string} label
- * @param {Choice[]} choices The first is pressed.
- * @param {(choice: Choice) => void} onChoose
+ * @param {Choice[]} choices
+ * @param {(choice: Choice) => void} onChoose Not called for the one that is pressed at first, which is `chosen()`.
+ * @param {Choice} [usual] By default the first.
  */
-export function segments(label, choices, onChoose) {
+export function segments(label, choices, onChoose, usual = choices[0]) {
+  const word = (/** @type {string} */ text) => text.toLowerCase().replaceAll(" ", "-");
+  const chosen = () => /** @type {Choice} */ (choices.find((choice) => word(choice) === recall(word(label))) ?? usual);
   const buttons = choices.map((choice) => {
     const button = el("button", { type: "button" }, choice);
     button.addEventListener("click", () => {
-      press(choice);
+      remember(word(label), choice === usual ? null : word(choice));
+      press();
       onChoose(choice);
     });
     return button;
   });
 
-  /** @param {Choice | undefined} choice */
-  function press(choice) {
-    buttons.forEach((button, at) => button.setAttribute("aria-pressed", String(choices[at] === choice)));
+  function press() {
+    buttons.forEach((button, at) => button.setAttribute("aria-pressed", String(choices[at] === chosen())));
   }
 
-  press(choices[0]);
-  return { element: el("div", { class: "segments", role: "group", "aria-label": label }, buttons), press };
+  press();
+  return { element: el("div", { class: "segments", role: "group", "aria-label": label }, buttons), chosen };
 }
 
 /**

@@ -66,7 +66,7 @@ export async function open(t, report, route = "", options = {}) {
 export function routes({ data }) {
   const loop = data.hot_loops.slice(0, 1).map(([, id]) => `loop/${id}`);
   const optional = [data.roofline && "roofline", data.calls && "calls", data.functions.length > 0 && "function/0"];
-  return ["", "findings", "tree", "tree/loops", "threads", "run", ...loop, ...optional.filter(Boolean)];
+  return ["", "findings", "tree", "tree?rows=loops-only", "threads", "run", ...loop, ...optional.filter(Boolean)];
 }
 
 /** Goes to a route, and waits until its view is there. */

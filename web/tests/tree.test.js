@@ -110,7 +110,7 @@ test("the module filter keeps one module's functions", async (t) => {
 
 test("loops without a sample wait behind a toggle, with zero time and a dash for the rest", async (t) => {
   const loops = functions.flatMap(allLoops);
-  const page = await open(t, report, "tree/loops");
+  const page = await open(t, report, "tree?rows=loops-only");
   const count = async () => Number(await page.getByRole("treegrid").getAttribute("aria-rowcount")) - 1;
   assert.equal(await count(), loops.filter((loop) => loop.values).length);
   await page.getByLabel("Never-sampled loops").check();

@@ -10,6 +10,7 @@ import { el } from "#dom";
 import { format, seconds } from "#format";
 import { peak } from "#lists";
 import { href } from "#shell";
+import { choosing } from "#state";
 import { bar, note, panel, plainTable, tag, warnings } from "#widgets";
 
 /** @import { ComparisonPage, Side } from "../../comparison.js" */
@@ -117,7 +118,7 @@ function ranking(comparison, noun, all) {
     if (few && !kind.loss) columns.push(["In %", ({ row }) => changeCell(changeOf(row, side, kind), { pct: true })]);
   }
   const order = page.sides.length === 1 ? "time" : kind.loss ? "time lost to scaling" : "time gained or lost";
-  const link = el("a", { href: href("table", noun.toLowerCase()) }, `All ${noun.toLowerCase()}`);
+  const link = el("a", { href: choosing(href("table"), { rows: noun.toLowerCase() }) }, `All ${noun.toLowerCase()}`);
   const table = plainTable(
     [
       [kind.exclusive ? "Loop, without the loops inside it" : "Function", "wide"],

@@ -21,8 +21,6 @@ const TABS = [
  */
 export function comparisonSite(page) {
   const comparison = new Comparison(page);
-  /** @type {TableView | undefined} */
-  let table;
 
   /** @param {string[]} parts */
   function view([route, first]) {
@@ -30,7 +28,7 @@ export function comparisonSite(page) {
       case "":
         return overview(comparison);
       case "table":
-        return (table ??= new TableView(comparison)).view(first);
+        return new TableView(comparison).view();
       case "setup":
         return setupView(page);
       default: {

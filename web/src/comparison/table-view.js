@@ -1,11 +1,11 @@
-// The table of all functions, loops or symbols. It is made once, so that Back finds it as it was left.
+// The table of all functions, loops or symbols.
 
 import { MARKS } from "#comparison/cells";
 import { figureColumns, machineLines, nameColumn } from "#comparison/table-columns";
 import { el } from "#dom";
 import { counted, format } from "#format";
 import { onKeys } from "#keys";
-import { href } from "#shell";
+import { bound } from "#state";
 import { search } from "#table/rows";
 import { TreeTable } from "#table/tree-table";
 import { note, segments } from "#widgets";
@@ -28,12 +28,13 @@ export class TableView {
   /** @type {Map<Line, Line[]>} */
   #machineLines = new Map();
   /** @type {TreeTable<Line>} */
-  #table = new TreeTable("Functions and loops");
+  #table = new TreeTable("Functions and loops", (line) =>
+    ("row" in line ? line.href : `${line.item.href}-${line.side}-${line.label}`).replace(/\W+/g, ""),
+  );
   #query = el("input", { type: "search", placeholder: "Function, file or module", "aria-label": "Search" });
   #figure = el("select", { class: "figure" });
   #status = el("span", { role: "status" });
   #nothing = note("Nothing matches.");
-  #shapes = segments("Rows", SHAPES, (shape) => this.#setShape(shape));
   #element;
 
   /** @param {Comparison} comparison */
@@ -48,41 +49,32 @@ export class TableView {
       el("optgroup", { label: "Each run's" }, page.metrics.map(({ key, label }) => option(key, label))),
       el("optgroup", { label: "By ONE View's heading" }, published),
     );
-    this.#figure.addEventListener("input", () => this.#showColumns());
-    this.#query.addEventListener("input", () => this.#showRows());
+    bound("show", this.#figure, () => this.#showColumns());
+    bound("q", this.#query, () => this.#showRows());
+    const usual = page.by_symbol ? "Symbols" : comparison.loops.length > 0 ? "Loops" : "Functions";
+    const shapes = segments("Rows", SHAPES, (shape) => this.#setShape(shape), usual);
     const enterTable = () => this.#table.element.focus();
     onKeys(this.#query, { ArrowDown: enterTable, Enter: enterTable });
     this.#element = el(
       "div",
       "view fills comparison",
       el("h1", "unseen", "Functions and loops"),
-      el("div", "toolbar", this.#query, this.#shapes.element, el("label", {}, "Show", this.#figure)),
+      el("div", "toolbar", this.#query, shapes.element, el("label", {}, "Show", this.#figure)),
       el("div", "table-frame", this.#table.element, this.#nothing),
-      el("div", "table-foot", this.#status, page.sides.length > 1 && el("span", {}, MARKS)),
+      el("div", "table-foot", this.#status, this.#table.controls, page.sides.length > 1 && el("span", {}, MARKS)),
     );
-    this.#setShape(page.by_symbol ? "Symbols" : comparison.loops.length > 0 ? "Loops" : "Functions");
+    this.#setShape(shapes.chosen());
   }
 
-  /**
-   * @param {string | undefined} wanted A shape, in lower case.
-   * @returns {View}
-   */
-  view(wanted) {
-    const shown = () => {
-      this.#table.restoreScroll();
-      const shape = SHAPES.find((name) => name.toLowerCase() === wanted);
-      if (shape && shape !== this.#shape) this.#setShape(shape);
-      // Back must find the table as it was left, not obey the same request again.
-      history.replaceState(null, "", href("table"));
-      this.#table.element.focus();
-    };
+  /** @returns {View} */
+  view() {
+    const shown = () => this.#table.element.focus();
     return { title: "Functions and loops", tab: "table", element: this.#element, shown };
   }
 
   /** @param {Shape} shape */
   #setShape(shape) {
     this.#shape = shape;
-    this.#shapes.press(shape);
     this.#showColumns();
     this.#showRows();
   }

@@ -3,7 +3,8 @@
 import { el } from "#dom";
 import { format, seconds, share } from "#format";
 import { href } from "#shell";
-import { bar, panel, plainTable, symbol } from "#widgets";
+import { symbol } from "#symbol";
+import { bar, panel, plainTable } from "#widgets";
 
 /** @import { Caller, Calls } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */

@@ -31,8 +31,8 @@ export function callsView(run, calls) {
     fill(chart, graph);
   }
 
-  show("With loops");
-  const aside = segments("Boxes", ["With loops", "Functions"], show).element;
+  const { element: aside, chosen: boxes } = segments("Boxes", ["With loops", "Functions"], show);
+  show(boxes());
   const key = Object.entries(KINDS).map(([kind, words]) => el("span", kind, words));
   const graph = panel(
     { title: "Flame graph", aside },

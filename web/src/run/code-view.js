@@ -6,7 +6,7 @@ import { linkedListing } from "#listing/linked";
 import { callers } from "#run/callers";
 import { explanation } from "#run/causes";
 import { analysis, findingsOf } from "#run/findings";
-import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
+import { codeHref, codeName, isSampled, ownerName, traits, treeHref } from "#run/model";
 import { rankTimes, threadTimes } from "#run/thread-times";
 import { href } from "#shell";
 import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag } from "#widgets";
@@ -99,7 +99,7 @@ function headline(run, code) {
       where && el("span", "muted owner", where),
       el("span", {}, [...(loop ? [loop.level] : []), ...traits(code), ...flags].map(tag)),
       standing && el("a", { href: href("roofline", standing.loop) }, standing.verdict),
-      el("a", { href: href("tree", ...code.route) }, "Show in the tree"),
+      el("a", { href: treeHref(code) }, "Show in the tree"),
     ),
   );
 }

@@ -5,10 +5,10 @@ import { seconds, share } from "#format";
 import { linesOf, lineText, stepsOf } from "#listing/lines";
 import { peak, sum } from "#lists";
 import { causeLabel } from "#run/causes";
-import { codeHref, codeName, ownerName, traits } from "#run/model";
-import { href } from "#shell";
+import { ALL_LOOPS, codeHref, codeName, ownerName, traits } from "#run/model";
+import { symbol } from "#symbol";
 import { explained } from "#tooltip";
-import { bar, note, panel, plainTable, swatch, symbol, tag } from "#widgets";
+import { bar, note, panel, plainTable, swatch, tag } from "#widgets";
 
 /** @import { Column } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */
@@ -22,7 +22,7 @@ const RANKING = "exclusive_wall_s";
 /** @param {Run} run */
 export function hotLoops(run) {
   const loops = run.page.hot_loops.slice(0, MOST_LOOPS).flatMap(([, id]) => run.loops.get(id) ?? []);
-  const all = el("a", { href: href("tree", "loops") }, "All loops");
+  const all = el("a", { href: ALL_LOOPS }, "All loops");
   const heading = { title: "Hottest loops", kind: "hot-loops", aside: loops.length > 0 && all };
   if (loops.length === 0) {
     return panel(heading, note("No loop had a sample of its own. The hottest functions show where the time went."));

@@ -2,6 +2,7 @@
 
 import { baseName, format } from "#format";
 import { href } from "#shell";
+import { choosing } from "#state";
 
 /** @import { Column, PageFunction, PageLoop, RunPage, Series, Thread } from "../../data.js" */
 
@@ -146,6 +147,21 @@ export class Run {
 export function codeHref(code) {
   return href(...code.route);
 }
+
+/**
+ * Its row's name in the URL of the tree.
+ * @param {Code} code
+ */
+export function codeId({ route: [kind, id] }) {
+  return `${kind[0]}${id}`;
+}
+
+/** @param {Code} code */
+export function treeHref(code) {
+  return choosing(href("tree"), { row: codeId(code), ...(isSampled(code) ? {} : { unsampled: "1" }) });
+}
+
+export const ALL_LOOPS = choosing(href("tree"), { rows: "loops-only" });
 
 /** @param {Code} code */
 export function codeName({ func, loop }) {

@@ -8,7 +8,8 @@ import { hotLoops } from "#run/hot-loops";
 import { codeHref, traits } from "#run/model";
 import { busyRows, timeline } from "#run/timeline";
 import { href } from "#shell";
-import { bar, figureStrip, panel, plainTable, swatch, symbol, tag, warnings } from "#widgets";
+import { symbol } from "#symbol";
+import { bar, figureStrip, panel, plainTable, swatch, tag, warnings } from "#widgets";
 
 /** @import { Category } from "../../data.js" */
 /** @import { Run } from "#run/model" */

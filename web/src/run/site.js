@@ -1,18 +1,19 @@
 // The views of one run, by route.
 
+import { learnNames } from "#names";
 import { callsView } from "#run/calls-view";
 import { codeView } from "#run/code-view";
 import { findingsView } from "#run/findings";
 import { linesView } from "#run/lines-view";
-import { Run } from "#run/model";
+import { ownerName, Run } from "#run/model";
 import { overview } from "#run/overview";
 import { rooflineView } from "#run/roofline-view";
 import { setupView } from "#run/setup-view";
 import { threadsView } from "#run/threads-view";
-import { TreeView } from "#run/tree-view";
+import { treeView } from "#run/tree-view";
 
 /** @import { RunPage } from "../../data.js" */
-/** @import { Site, View } from "#shell" */
+/** @import { Site } from "#shell" */
 
 const TABS = [
   { route: "", label: "Overview" },
@@ -32,22 +33,19 @@ const TABS = [
  */
 export function runSite(page) {
   const run = new Run(page);
-  /** @type {TreeView | undefined} */
-  let tree;
-  /** @type {View | undefined} */
-  let threads;
+  learnNames([...run.functions, ...run.loops.values()].map(ownerName));
 
   /** @param {string[]} parts */
-  function view([route, first, second]) {
+  function view([route, first]) {
     switch (route) {
       case "":
         return overview(run);
       case "findings":
         return findingsView(run);
       case "tree":
-        return (tree ??= new TreeView(run)).view(first === "loops" ? first : run.find(first, second));
+        return treeView(run);
       case "threads":
-        return (threads ??= threadsView(run));
+        return threadsView(run);
       case "calls":
         return page.calls ? callsView(run, page.calls) : undefined;
       case "roofline":

@@ -53,7 +53,7 @@ export function threadsView(run) {
   const { threads, omitted_threads: omitted } = run.page;
   const nodes = groups(run);
   /** @type {TreeTable<Group>} */
-  const table = new TreeTable("Threads");
+  const table = new TreeTable("Threads", ({ label, threads }) => `${label[0]}${threads[0]?.host}-${threads[0]?.tid}`);
   table.setColumns(columns(run));
   // A job opens to its ranks, and any other run to its threads.
   const open = run.page.job ? nodes : nodes.flatMap((node) => [node, ...node.children]);
@@ -73,10 +73,11 @@ export function threadsView(run) {
       "div",
       "table-foot",
       el("span", {}, `${counted(run.threadCount, "thread")}, ${workers}.`, omitted.count > 0 && rest),
+      table.controls,
       el("ul", "legend", STATES.map(({ label, colour }) => el("li", {}, swatch(colour), label))),
     ),
   );
-  return { title: "Threads", tab: "threads", element, shown: () => table.restoreScroll() };
+  return { title: "Threads", tab: "threads", element };
 }
 
 /**

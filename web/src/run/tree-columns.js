@@ -2,6 +2,7 @@
 
 import { el } from "#dom";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
+import { symbol } from "#symbol";
 import { numberColumn, textColumn } from "#table/columns";
 import { tag } from "#widgets";
 
@@ -12,7 +13,7 @@ import { tag } from "#widgets";
 /**
  * @typedef {object} Preset
  * @property {TableColumn<Code>[]} columns All that can be chosen.
- * @property {Set<string>} shown
+ * @property {Set<string>} shown Until the reader chooses others.
  * @property {{nested: string, flat: string}} ranking A flat list ranks by own time, or each nest would fill its top.
  */
 
@@ -38,7 +39,7 @@ export function oneViewPreset(run) {
   const { columns } = run.page;
   const headed = columns.map((column) => metric(run, { ...column, label: column.oneview ?? column.label }));
   return {
-    columns: [...headed, ...descriptions(run)],
+    columns: [...headed, ...descriptions(run)].map((column) => ({ ...column, keep: true })),
     shown: new Set([...columns.filter((column) => column.oneview).map((column) => column.key), "module", "options"]),
     ranking: { nested: "coverage_pct", flat: "exclusive_coverage_pct" },
   };
@@ -53,11 +54,11 @@ export function nameColumn(run, flat) {
   /** @param {Code} code */
   function cell(code) {
     const attributes = { href: codeHref(code), tabindex: -1, class: code.loop ? null : "function" };
-    const link = el("a", { ...attributes, title: code.loop ? null : code.func.name }, codeName(code));
-    const owner = flat || ownerName(code) !== (code.parent && ownerName(code.parent)) ? `in ${ownerName(code)}` : null;
-    const detail = code.loop ? owner : run.declaration(code.func);
+    const link = el("a", attributes, code.loop ? codeName(code) : symbol(codeName(code)));
+    const isElsewhere = flat || ownerName(code) !== (code.parent && ownerName(code.parent));
+    const detail = code.loop ? isElsewhere && ["in\u00a0", symbol(ownerName(code))] : run.declaration(code.func);
     const words = isSampled(code) ? traits(code) : [...traits(code), "never sampled"];
-    return [link, ...words.map(tag), detail && el("span", "muted detail", detail)];
+    return [link, ...words.map(tag), detail && el("span", code.loop ? "muted detail name-line" : "muted detail", detail)];
   }
   const definition = "A function or loop of the machine code. Its time leaves out callees, unless a column says so.";
   return { key: "name", label: "Name", definition, width: 380, numeric: false, value: codeName, cell };

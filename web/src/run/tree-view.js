@@ -1,11 +1,12 @@
-// The "Functions and loops" view. It is made once, so that Back finds it as it was left.
+// The "Functions and loops" view.
 
 import { el } from "#dom";
 import { counted, format, seconds } from "#format";
 import { onKeys } from "#keys";
-import { isSampled } from "#run/model";
+import { codeId, isSampled } from "#run/model";
 import { defaultPreset, nameColumn, oneViewPreset } from "#run/tree-columns";
-import { href } from "#shell";
+import { matcher } from "#run/tree-search";
+import { bound, recallList, remember } from "#state";
 import { columnChooser } from "#table/column-chooser";
 import { search } from "#table/rows";
 import { TreeTable } from "#table/tree-table";
@@ -16,138 +17,103 @@ import { note, segments } from "#widgets";
 
 /** Code with this part of the run's wall time, or of its CPU time, is on a hot path. */
 const HOT = 0.02;
+const TITLE = "Functions and loops";
 const KEYS = "↑ ↓ move · ← → fold and unfold · Enter opens";
+const NOTHING = "Nothing matches. Clear the search, choose all modules, or show the loops that were never sampled.";
 
-export class TreeView {
-  #run;
-  #preset;
-  #flat = false;
-  /** @type {Set<Code>} */
-  #open;
-  /** @type {TreeTable<Code>} */
-  #table = new TreeTable("Functions and loops");
-  #query = el("input", { type: "search", placeholder: "Function, file or loop", "aria-label": "Search" });
-  #module = el("select", { "aria-label": "Module" }, el("option", { value: "" }, "All modules"));
-  #unsampled = el("input", { type: "checkbox" });
-  #status = el("span", { role: "status" });
-  #nothing = note("Nothing matches. Clear the search, choose all modules, or show the loops that were never sampled.");
-  #shape = segments("Rows", ["Tree", "Loops only"], (choice) => this.#setFlat(choice === "Loops only"));
-  #element;
+/**
+ * @param {Run} run
+ * @returns {View}
+ */
+export function treeView(run) {
+  const isHot = (/** @type {Code} */ code) =>
+    (run.value(code, "wall_s") ?? 0) > HOT * run.page.wall_s || (run.value(code, "coverage_pct") ?? 0) > 100 * HOT;
+  const hotPaths = [...run.functions, ...run.loops.values()].filter((code) => code.children.some(isHot));
+  const table = new TreeTable(TITLE, codeId);
+  const [status, nothing] = [el("span", { role: "status" }), note(NOTHING)];
 
-  /** @param {Run} run */
-  constructor(run) {
-    this.#run = run;
-    const isHot = (/** @type {Code} */ code) =>
-      (run.value(code, "wall_s") ?? 0) > HOT * run.page.wall_s || (run.value(code, "coverage_pct") ?? 0) > 100 * HOT;
-    this.#open = new Set([...run.functions, ...run.loops.values()].filter((code) => code.children.some(isHot)));
+  const box = el("input", { type: "search", placeholder: "Function, loop or file:line", "aria-label": "Search" });
+  const query = bound("q", box, () => {
+    table.forgetFolds();
+    showRows();
+  });
+  const modules = run.page.modules.map(({ name }, value) => el("option", { value }, name));
+  const menu = el("select", { "aria-label": "Module" }, el("option", { value: "" }, "All modules"), modules);
+  const module = bound("module", menu, showRows);
+  const unsampled = bound("unsampled", el("input", { type: "checkbox" }), showRows);
+  const shape = segments("Rows", ["Tree", "Loops only"], showAll);
+  const isFlat = () => shape.chosen() === "Loops only";
 
-    const presets = { "Default columns": defaultPreset(run), "ONE View columns": oneViewPreset(run) };
-    this.#preset = presets["Default columns"];
-    const presetChoice = segments("Column presets", ["Default columns", "ONE View columns"], (choice) => {
-      this.#preset = presets[choice];
-      this.#showColumns();
-      this.#rank();
-    });
-    const chooser = columnChooser(
-      () => ({ terms: this.#preset.columns, shown: this.#preset.shown }),
-      () => this.#showColumns(),
-    );
+  const presets = { "Default columns": defaultPreset(run), "ONE View columns": oneViewPreset(run) };
+  const presetChoice = segments("Preset", ["Default columns", "ONE View columns"], () => {
+    remember("columns", null);
+    showAll();
+  });
+  const preset = () => presets[presetChoice.chosen()];
+  /** The URL has the columns in which the reader's choice differs from the preset. */
+  const toggled = () => new Set(recallList("columns"));
+  const shown = () => preset().columns.filter(({ key }) => preset().shown.has(key) !== toggled().has(key));
+  const chooser = columnChooser(
+    () => ({ terms: preset().columns, shown: new Set(shown().map(({ key }) => key)) }),
+    (key) => {
+      const keys = toggled();
+      if (!keys.delete(key)) keys.add(key);
+      remember("columns", [...keys]);
+      showColumns();
+    },
+  );
 
-    this.#module.append(...run.page.modules.map(({ name }, value) => el("option", { value }, name)));
-    const filters = [this.#query, this.#module, this.#unsampled];
-    for (const filter of filters) filter.addEventListener("input", () => this.#showRows());
-    const enterTable = () => this.#table.element.focus();
-    onKeys(this.#query, { ArrowDown: enterTable, Enter: enterTable });
-
-    this.#element = el(
-      "div",
-      "view fills",
-      el("h1", "unseen", "Functions and loops"),
-      el(
-        "div",
-        "toolbar",
-        [this.#query, this.#module, this.#shape.element, el("label", {}, this.#unsampled, "Never-sampled loops")],
-        [presetChoice.element, ...chooser],
-      ),
-      el("div", "table-frame", this.#table.element, this.#nothing),
-      el("div", "table-foot", this.#status, el("span", {}, KEYS)),
-    );
-    this.#setFlat(false);
+  function showColumns() {
+    const columns = shown().map((column) => (toggled().has(column.key) ? { ...column, keep: true } : column));
+    // A flat list ranks by own time, which must then be the figure that a narrow window keeps.
+    const isRanking = (/** @type {{key: string}} */ { key }) => Number(isFlat() && key === preset().ranking.flat);
+    table.setColumns([nameColumn(run, isFlat()), ...columns.sort((a, b) => isRanking(b) - isRanking(a))]);
   }
 
-  /**
-   * @param {Code | "loops" | undefined} wanted Code to put the cursor on, or the flat list of loops.
-   * @returns {View}
-   */
-  view(wanted) {
-    const shown = () => {
-      this.#table.restoreScroll();
-      if (wanted === "loops" && !this.#flat) this.#setFlat(true);
-      if (typeof wanted === "object") this.#reveal(wanted);
-      // Back must find the tree as it was left, not obey the same request again.
-      history.replaceState(null, "", href("tree"));
-      this.#table.element.focus();
-    };
-    return { title: "Functions and loops", tab: "tree", element: this.#element, shown };
-  }
-
-  /** @param {Code} code */
-  #reveal(code) {
-    for (let above = code.parent; above; above = above.parent) this.#open.add(above);
-    this.#query.value = this.#module.value = "";
-    this.#unsampled.checked ||= !isSampled(code);
-    this.#setFlat(false);
-    this.#table.select(code);
-  }
-
-  /** @param {boolean} flat */
-  #setFlat(flat) {
-    this.#flat = flat;
-    this.#shape.press(flat ? "Loops only" : "Tree");
-    this.#showColumns();
-    this.#showRows();
-    this.#rank();
-  }
-
-  #rank() {
-    this.#table.sortBy(this.#preset.ranking[this.#flat ? "flat" : "nested"], true);
-  }
-
-  #showColumns() {
-    const { columns, shown } = this.#preset;
-    this.#table.setColumns([nameColumn(this.#run, this.#flat), ...columns.filter((column) => shown.has(column.key))]);
-  }
-
-  #showRows() {
-    const module = this.#module.value === "" ? null : Number(this.#module.value);
-    const unsampled = this.#unsampled.checked;
+  function showRows() {
+    const flat = isFlat();
     const passes = (/** @type {Code} */ code) =>
-      (module === null || code.func.module === module) && (unsampled || isSampled(code));
-    const roots = (this.#flat ? [...this.#run.loops.values()] : this.#run.functions).filter(passes);
-    const children = (/** @type {Code} */ code) => (this.#flat ? [] : code.children.filter(passes));
+      (module.value === "" || code.func.module === Number(module.value)) && (unsampled.checked || isSampled(code));
+    const roots = (flat ? [...run.loops.values()] : run.functions).filter(passes);
+    const children = (/** @type {Code} */ code) => (flat ? [] : code.children.filter(passes));
 
-    const query = this.#query.value.trim().toLowerCase();
-    const found = query ? search(roots, children, (code) => this.#searchText(code).includes(query)) : null;
+    const found = query.value.trim() ? search(roots, children, matcher(run, query.value, flat)) : null;
     const kept = (/** @type {Code[]} */ codes) => (found ? codes.filter((code) => found.kept.has(code)) : codes);
-    const open = found ? new Set([...this.#open, ...found.leading]) : this.#open;
     const listed = kept(roots);
-    this.#table.setTree(listed, (code) => kept(children(code)), open);
-    this.#nothing.hidden = listed.length > 0;
-    this.#status.textContent = this.#summary(listed.length);
+    table.setTree(listed, (code) => kept(children(code)), new Set([...hotPaths, ...(found?.leading ?? [])]));
+    nothing.hidden = listed.length > 0;
+    status.textContent = summary(run, listed.length, flat);
   }
 
-  /** @param {Code} code */
-  #searchText({ func, loop }) {
-    const place = loop ? `loop ${loop.id} - ${loop.place}\n${loop.owner ?? ""}` : this.#run.declaration(func);
-    return `${place ?? ""}\n${loop && !this.#flat ? "" : `${func.short_name}\n${func.name}`}`.toLowerCase();
+  function showAll() {
+    showColumns();
+    showRows();
+    table.sortBy(preset().ranking[isFlat() ? "flat" : "nested"], true);
   }
 
-  /** @param {number} listed */
-  #summary(listed) {
-    const { functions, loops, page } = this.#run;
-    const all = this.#flat ? counted(loops.size, "loop") : counted(functions.length, "function");
-    const { count, wall_s } = page.omitted_functions;
-    const omitted = count > 0 ? ` The page leaves out ${counted(count, "colder function")} (${seconds(wall_s)}).` : "";
-    return `${format(listed, "count")} of ${all}.${omitted}`;
-  }
+  const enterTable = () => table.element.focus();
+  onKeys(query, { ArrowDown: enterTable, Enter: enterTable });
+  showAll();
+  const filters = [query, module, shape.element, el("label", {}, unsampled, "Never-sampled loops")];
+  const element = el(
+    "div",
+    "view fills",
+    el("h1", "unseen", TITLE),
+    el("div", "toolbar", filters, presetChoice.element, chooser),
+    el("div", "table-frame", table.element, nothing),
+    el("div", "table-foot", status, table.controls, el("span", "keys", KEYS)),
+  );
+  return { title: TITLE, tab: "tree", element, shown: enterTable };
+}
+
+/**
+ * @param {Run} run
+ * @param {number} listed
+ * @param {boolean} flat
+ */
+function summary({ functions, loops, page }, listed, flat) {
+  const all = flat ? counted(loops.size, "loop") : counted(functions.length, "function");
+  const { count, wall_s } = page.omitted_functions;
+  const omitted = count > 0 ? ` The page leaves out ${counted(count, "colder function")} (${seconds(wall_s)}).` : "";
+  return `${format(listed, "count")} of ${all}.${omitted}`;
 }

@@ -5,23 +5,24 @@ import { el, fill, freshId } from "#dom";
 /** @import { Term } from "#table/columns" */
 
 /**
- * @param {() => {terms: Term[], shown: Set<string>}} current Asked at each opening. `shown` is changed in place.
- * @param {() => void} onChange
+ * @param {() => {terms: Term[], shown: Set<string>}} current Asked at each opening.
+ * @param {(key: string) => void} onToggle
  */
-export function columnChooser(current, onChange) {
+export function columnChooser(current, onToggle) {
   const id = freshId();
   const button = el("button", { type: "button", popovertarget: id }, "Choose columns");
   const list = el("div", { id, class: "chooser", popover: "auto", role: "group", "aria-label": "Columns" });
 
-  list.addEventListener("beforetoggle", () => {
+  list.addEventListener("beforetoggle", ({ newState }) => {
+    if (newState === "closed") {
+      if (list.contains(document.activeElement)) button.focus();
+      return;
+    }
     const { terms, shown } = current();
     const choices = terms.map(({ key, label, definition }) => {
       const box = el("input", { type: "checkbox" });
       box.checked = shown.has(key);
-      box.addEventListener("change", () => {
-        if (!shown.delete(key)) shown.add(key);
-        onChange();
-      });
+      box.addEventListener("change", () => onToggle(key));
       return el("label", {}, box, el("strong", {}, label), el("span", "muted", definition));
     });
     fill(list, choices);

@@ -14,6 +14,7 @@ import { bar } from "#widgets";
  * @property {string} label
  * @property {string} definition
  * @property {number} width In pixels. The first column also takes all that is spare.
+ * @property {boolean} [keep] Whether it stays where room is short: see `space.js`.
  * @property {boolean} numeric Aligned right, and sorted largest first.
  * @property {(node: N) => number | string | null} value What it sorts by.
  * @property {(node: N) => Child | Child[]} cell

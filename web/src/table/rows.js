@@ -61,6 +61,23 @@ export function search(roots, children, matches) {
   return { kept, leading };
 }
 
+/**
+ * The nodes from a root down to the first that matches, or none.
+ * @template N
+ * @param {N[]} roots
+ * @param {(node: N) => N[]} children
+ * @param {(node: N) => boolean} matches
+ * @returns {N[]}
+ */
+export function pathTo(roots, children, matches) {
+  for (const node of roots) {
+    if (matches(node)) return [node];
+    const below = pathTo(children(node), children, matches);
+    if (below.length > 0) return [node, ...below];
+  }
+  return [];
+}
+
 const collator = new Intl.Collator("en", { numeric: true });
 
 /**

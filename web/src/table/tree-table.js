@@ -1,9 +1,15 @@
 // A sortable tree with columns. Only the rows in sight are in the document, so its size does not matter.
+//
+// It keeps its own state in the URL, so a view has at most one: `sort`, the cursor's `row`, and its folds. A link with
+// `row` opens the way to that row. Its columns give way as `space.js` says. A view shows `element` and `controls`.
 
 import { clamp, el, fill, freshId, indexAt } from "#dom";
 import { listKeys, onKeys } from "#keys";
 import { sum } from "#lists";
-import { ordering, visibleRows } from "#table/rows";
+import { moreColumns, saysNothing } from "#space";
+import { recall, remember } from "#state";
+import { Folds } from "#table/folds";
+import { ordering, pathTo, visibleRows } from "#table/rows";
 import { explained } from "#tooltip";
 
 /** @import { TableColumn } from "#table/columns" */
@@ -11,37 +17,46 @@ import { explained } from "#tooltip";
 
 const ROW_HEIGHT = 24;
 const SPARE_ROWS = 12;
+/** What the first column shrinks to, in pixels, before the table scrolls sideways. */
+const NARROWEST = 170;
 
 /** @template N */
 export class TreeTable {
   /** @type {TableColumn<N>[]} */
   #columns = [];
+  /** Those that have room. @type {TableColumn<N>[]} */
+  #shown = [];
   /** @type {{roots: N[], children: (node: N) => N[], open: Set<N>}} */
   #tree = { roots: [], children: () => [], open: new Set() };
-  /** @type {{column: TableColumn<N>, descending: boolean} | null} */
-  #sort = null;
+  /** A column's key, after a "-" for the largest first. */
+  #usualSort = "";
+  #folds = new Folds();
+  #more = moreColumns();
+  #idOf;
   /** @type {Row<N>[]} */
   #rows = [];
   /** @type {Map<number, HTMLElement>} */
   #drawn = new Map();
   #cursor = 0;
-  #scroll = { left: 0, top: 0 };
   #head = el("div", { class: "head", role: "row", "aria-rowindex": 1 });
   #body = el("div", { class: "rows", role: "rowgroup" });
 
   /**
    * Enter follows the first link in the cursor's row. Links in cells should have a tabindex of -1.
    * @param {string} label
+   * @param {(node: N) => string} idOf For the URL: short, without a dot, and the same whatever is filtered out.
    */
-  constructor(label) {
+  constructor(label, idOf) {
+    this.#idOf = idOf;
     this.element = el("div", { class: "tree-table", role: "treegrid", tabindex: 0, "aria-label": label });
     this.element.style.setProperty("--row", `${ROW_HEIGHT}px`);
     this.element.append(this.#head, this.#body);
     new ResizeObserver(() => this.#draw()).observe(this.element);
-    this.element.addEventListener("scroll", () => {
-      this.#scroll = { left: this.element.scrollLeft, top: this.element.scrollTop };
-      this.#draw();
-    });
+    this.element.addEventListener("scroll", () => this.#draw());
+    this.element.addEventListener("fit", () => this.#fit());
+    this.element.addEventListener("fit", () => this.#reveal(), { once: true });
+    this.foldButtons = el("span", "fold-buttons", this.#allButton("open"), this.#allButton("shut"));
+    this.controls = el("span", "table-controls", this.foldButtons, this.#more.element);
     this.#body.addEventListener("click", (event) => {
       this.#point(indexAt(event) ?? this.#cursor);
       if (event.target instanceof Element && event.target.matches(".twisty")) this.#toggle();
@@ -54,6 +69,8 @@ export class TreeTable {
       ArrowRight: () => this.#inwards(),
       ArrowLeft: () => this.#outwards(),
       " ": () => this.#toggle(),
+      "+": () => this.#foldAll("open"),
+      "-": () => this.#foldAll("shut"),
       Enter: () => this.#follow(),
     });
   }
@@ -61,11 +78,7 @@ export class TreeTable {
   /** @param {TableColumn<N>[]} columns The first holds the tree. */
   setColumns(columns) {
     this.#columns = columns;
-    const widths = columns.map(({ width }, at) => (at === 0 ? `minmax(${width}px, 1fr)` : `${width}px`));
-    this.element.style.setProperty("--columns", widths.join(" "));
-    this.element.style.setProperty("--first", `${columns[0]?.width}px`);
-    this.element.style.setProperty("--width", `${sum(columns, (column) => column.width)}px`);
-    fill(this.#head, columns.map((column) => this.#heading(column)));
+    this.#fit();
     this.#rebuild();
   }
 
@@ -73,55 +86,130 @@ export class TreeTable {
    * The cursor stays on its node, if that is still there.
    * @param {N[]} roots
    * @param {(node: N) => N[]} children
-   * @param {Set<N>} open The table adds to it and takes from it.
+   * @param {Set<N>} open What is open until the reader shuts it.
    */
   setTree(roots, children, open) {
     this.#tree = { roots, children, open };
+    this.#fit();
+    this.#rebuild();
+    this.#keepInSight();
+  }
+
+  /**
+   * The order while the reader has chosen none among the columns.
+   * @param {string} key Of a column. Any other leaves the rows in their own order.
+   * @param {boolean} descending
+   */
+  sortBy(key, descending) {
+    this.#usualSort = descending ? `-${key}` : key;
+    this.#reorder();
+  }
+
+  /** For a new search, whose matches must not hide in rows that the reader has shut. */
+  forgetFolds() {
+    this.#folds.setAll(null);
+  }
+
+  get #sort() {
+    const sorts = [recall("sort") ?? "", this.#usualSort].flatMap((text) => {
+      const column = this.#columns.find(({ key }) => key === text.replace(/^-/, ""));
+      return column ? [{ column, descending: text.startsWith("-") }] : [];
+    });
+    return sorts[0];
+  }
+
+  #reorder() {
+    this.#fit();
+    this.#rebuild();
+    if (this.element.isConnected) this.#point(0);
+    else this.#cursor = 0;
+  }
+
+  /** @param {"open" | "shut"} all */
+  #allButton(all) {
+    const [label, key] = all === "open" ? ["Expand all", "+"] : ["Collapse all", "-"];
+    const button = el("button", { type: "button", class: "link", "aria-keyshortcuts": key }, label);
+    button.addEventListener("click", () => this.#foldAll(all));
+    return el("span", {}, button, " ", el("kbd", {}, key));
+  }
+
+  /** @param {"open" | "shut"} all */
+  #foldAll(all) {
+    let row = this.#rows[this.#cursor];
+    while (all === "shut" && row?.parent) row = row.parent;
+    if (row) this.#cursor = this.#rows.indexOf(row);
+    this.#folds.setAll(all);
     this.#rebuild();
     this.#point(this.#cursor);
   }
 
-  /**
-   * @param {string} key Of a column.
-   * @param {boolean} descending
-   */
-  sortBy(key, descending) {
-    const column = this.#columns.find((candidate) => candidate.key === key);
-    this.#sort = column ? { column, descending } : null;
+  /** Puts the cursor on the row that the URL names. */
+  #reveal() {
+    const [{ roots, children }, id] = [this.#tree, recall("row")];
+    const path = id === null ? [] : pathTo(roots, children, (node) => this.#idOf(node) === id);
+    for (const node of path.slice(0, -1)) if (!this.#isOpen(node)) this.#folds.set(this.#idOf(node), true);
     this.#rebuild();
-    this.#point(0);
+    this.#cursor = Math.max(0, this.#rows.findIndex((row) => row.node === path.at(-1)));
+    this.#keepInSight();
   }
 
-  /** @param {N} node Its ancestors must be open. */
-  select(node) {
-    this.#point(this.#rows.findIndex((row) => row.node === node));
+  /** @param {N} node */
+  #isOpen(node) {
+    return this.#folds.isOpen(this.#idOf(node), this.#tree.open.has(node));
   }
 
-  /** An element forgets how far it was scrolled when it leaves the document. */
-  restoreScroll() {
-    this.element.scrollTo(this.#scroll);
-    this.#draw();
+  #fit() {
+    const room = this.element.clientWidth;
+    if (room === 0) return;
+    const { roots, children } = this.#tree;
+    const nodes = visibleRows(roots, { children, isOpen: () => true, compare: null }).map(({ node }) => node);
+    const sorted = this.#sort?.column;
+    const claims = this.#columns.map((column, at) => ({
+      width: column.width,
+      isName: at === 0,
+      keep: column.keep || column === sorted,
+      // Only asked for where room is short.
+      get silent() {
+        return saysNothing(nodes.map(column.value));
+      },
+    }));
+    const gone = this.#more.decide(claims, room);
+    const shown = this.#columns.filter((_, at) => !gone.has(at));
+    const [names, ...others] = shown.map(({ width }) => width);
+    const rest = sum(others, (width) => width);
+    // Where the table scrolls anyway, the names stay in place and may take half of it.
+    const first = Math.min(names ?? 0, room - rest >= NARROWEST ? room - rest : Math.max(NARROWEST, room / 2));
+    const widths = [`minmax(${first}px, 1fr)`, ...others.map((width) => `${width}px`)];
+    this.element.style.setProperty("--columns", widths.join(" "));
+    this.element.style.setProperty("--first", `${first}px`);
+    this.element.style.setProperty("--width", `${first + rest}px`);
+    this.foldButtons.hidden = nodes.length === roots.length;
+    if (shown.length === this.#shown.length && shown.every((column, at) => column === this.#shown[at])) return;
+    this.#shown = shown;
+    fill(this.#head, shown.map((column) => this.#heading(column)));
+    this.#rebuild();
   }
 
   /** @param {TableColumn<N>} column */
   #heading(column) {
     const button = explained(el("button", { type: "button" }, column.label), column);
     button.addEventListener("click", () => {
-      const again = this.#sort?.column.key === column.key;
-      this.sortBy(column.key, again ? !this.#sort?.descending : column.numeric);
+      const descending = this.#sort?.column === column ? !this.#sort.descending : column.numeric;
+      remember("sort", descending ? `-${column.key}` : column.key);
+      this.#rebuild();
+      this.#point(0);
     });
     return el("div", { role: "columnheader", class: column.numeric ? "number" : null }, button);
   }
 
   #rebuild() {
     const current = this.#rows[this.#cursor]?.node;
-    const { roots, children, open } = this.#tree;
-    const compare = this.#sort && ordering(this.#sort.column.value, this.#sort.descending);
-    this.#rows = visibleRows(roots, { children, isOpen: (node) => open.has(node), compare });
+    const [{ roots, children }, sort] = [this.#tree, this.#sort];
+    const compare = sort ? ordering(sort.column.value, sort.descending) : null;
+    this.#rows = visibleRows(roots, { children, isOpen: (node) => this.#isOpen(node), compare });
     this.#cursor = Math.max(0, this.#rows.findIndex((row) => row.node === current));
-    const direction = this.#sort?.descending ? "descending" : "ascending";
     [...this.#head.children].forEach((heading, at) => {
-      heading.ariaSort = this.#columns[at]?.key === this.#sort?.column.key ? direction : null;
+      heading.ariaSort = sort && this.#shown[at] === sort.column ? `${sort.descending ? "de" : "a"}scending` : null;
     });
     this.element.ariaRowCount = String(this.#rows.length + 1);
     this.#body.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
@@ -155,7 +243,7 @@ export class TreeTable {
    * @param {number} index
    */
   #insert({ node, depth, open, position, siblings }, index) {
-    const cells = this.#columns.map(({ numeric, cell }, at) =>
+    const cells = this.#shown.map(({ numeric, cell }, at) =>
       el("div", { role: "gridcell", class: numeric ? "number" : null }, at === 0 && el("span", "twisty"), cell(node)),
     );
     const attributes = {
@@ -180,6 +268,12 @@ export class TreeTable {
   /** @param {number} index */
   #point(index) {
     this.#cursor = clamp(index, 0, this.#rows.length - 1);
+    const row = this.#rows[this.#cursor];
+    remember("row", row && this.#cursor > 0 ? this.#idOf(row.node) : null);
+    this.#keepInSight();
+  }
+
+  #keepInSight() {
     const top = this.#cursor * ROW_HEIGHT;
     const room = this.element.clientHeight - this.#head.offsetHeight;
     if (room > 0) this.element.scrollTop = clamp(this.element.scrollTop, top + ROW_HEIGHT - room, top);
@@ -189,7 +283,7 @@ export class TreeTable {
   #toggle() {
     const row = this.#rows[this.#cursor];
     if (!row || row.open === null) return;
-    if (!this.#tree.open.delete(row.node)) this.#tree.open.add(row.node);
+    this.#folds.set(this.#idOf(row.node), !row.open);
     this.#rebuild();
   }
 
@@ -201,7 +295,7 @@ export class TreeTable {
   #outwards() {
     const row = this.#rows[this.#cursor];
     if (row?.open) this.#toggle();
-    else if (row?.parent) this.select(row.parent.node);
+    else if (row?.parent) this.#point(this.#rows.indexOf(row.parent));
   }
 
   #follow() {
