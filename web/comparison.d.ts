@@ -1,7 +1,7 @@
 // Generated from src/report/comparison/page. To write it again:
 // LOOPSCOPE_WRITE_TYPES=1 cargo test --bin loopscope page_types
 
-import type { Excerpt, Instruction, Listing, Mark, Rounded, SourceFile, Unit } from "./data.js";
+import type { Excerpt, Instruction, Listing, Mark, Rounded, SourceFile, SourceState, Unit } from "./data.js";
 
 export type CategoryBySide = { name: string, waiting: boolean, pct: Array<number>, cpu_s: Array<number>, };
 

@@ -19,6 +19,15 @@ cycles: Rounded,
  */
 parts: Array<[string, Rounded]>, };
 
+/**
+ * A part of the wall time.
+ */
+export type ActivityTime = {
+/**
+ * As in the JSON. `theme.css` has a colour for each.
+ */
+key: string, name: string, wall_s: number, };
+
 export type Advice = {
 /**
  * Largest gain first.
@@ -57,7 +66,7 @@ note: string, cpu_s: number, labels: Array<CallLabel>,
  */
 functions: Array<FlameBox>, with_loops: Array<FlameBox>,
 /**
- * For each of the page's functions, the largest ones.
+ * For each of the page's functions, the largest first.
  */
 callers: Array<Array<Caller>>, mpi: Array<MpiCall>, };
 
@@ -67,10 +76,28 @@ export type Category = { name: string, pct: Rounded,
  */
 waiting: boolean, };
 
+export type Check = { topic: string, grade: Grade,
+/**
+ * In a few words, as "4.2 s long".
+ */
+brief: string,
+/**
+ * What that means for the figures, and for a doubt its remedy.
+ */
+detail: string, };
+
 /**
  * Its function and loop are null where the page has none to lead to.
  */
-export type CodeLink = { label: string, func: number | null, loop: number | null, };
+export type CodeLink = {
+/**
+ * All of it in words, for where the page has no code to name it by.
+ */
+label: string,
+/**
+ * As "stream.c:346-348".
+ */
+lines: string | null, func: number | null, loop: number | null, };
 
 export type Column = {
 /**
@@ -120,6 +147,24 @@ of_trace: boolean, };
 
 export type Compiler = { options: string, modules: Array<string>, coverage_pct: number, };
 
+export type Cpu = { id: number,
+/**
+ * The lowest-numbered CPU of its core.
+ */
+core: number | null, socket: number | null, numa_node: number | null,
+/**
+ * Whether the program is known not to have been allowed on it.
+ */
+barred: boolean,
+/**
+ * The part of the wall time in which the program ran on it. Null if the run has no times by CPU.
+ */
+busy_pct: Rounded | null,
+/**
+ * Those with most time on it: an index into `threads`, and that time.
+ */
+threads: Array<[number, Rounded | null]>, thread_count: number, };
+
 export type Excerpt = { first_line: number, lines: Array<string>, };
 
 export type Figure = { label: string, definition: string, unit: Unit, value: number | null, mark: Mark, };
@@ -135,6 +180,11 @@ instructions: Array<string>, };
  */
 export type FlameBox = [number | null, number, Rounded, Rounded, number];
 
+/**
+ * The later one is the worse.
+ */
+export type Grade = "unknown" | "good" | "doubtful" | "poor";
+
 export type Host = { name: string,
 /**
  * CPU, architecture, cores, caches, memory, kernel and so on.
@@ -143,7 +193,11 @@ facts: Array<[string, string]>,
 /**
  * Only the variables that bear on performance.
  */
-environment: Array<[string, string]>, };
+environment: Array<[string, string]>,
+/**
+ * Null for the later nodes of a large job.
+ */
+topology: Topology | null, };
 
 /**
  * An array, since a page holds tens of thousands. In order:
@@ -200,7 +254,10 @@ export type Module = { name: string, path: string, coverage_pct: number, };
 
 export type MpiCall = { call: string, from: Caller, };
 
-export type OmittedFunctions = { count: number, wall_s: Rounded, };
+/**
+ * The rest of a list that is cut.
+ */
+export type Omitted = { count: number, wall_s: Rounded, };
 
 export type OmittedThreads = { count: number, time_s: Rounded, };
 
@@ -298,9 +355,9 @@ spins: boolean, mark?: Mark,
  */
 values: Array<Rounded | null> | null,
 /**
- * In their place, for a loop without a sample that was counted.
+ * In their place: each index at which its values are not the page's `unsampled_values`, and its own there.
  */
-counts?: Array<Rounded | null>,
+own_values?: Array<[number, Rounded | null]>,
 /**
  * For a hot loop: what its instructions say.
  */
@@ -383,19 +440,15 @@ complete: boolean,
 /**
  * Each is a sentence that names its remedy.
  */
-warnings: Array<string>,
+warnings: Array<string>, trust: Trust,
 /**
  * Figures of the whole run, the most important first.
  */
 globals: Array<Figure>,
 /**
- * Where the wall time went, as "computing 70 %, I/O 30 %". Null without samples.
+ * Where the wall time went, the largest part first. Empty without samples.
  */
-wall_clock: string | null,
-/**
- * The costliest first.
- */
-waits: Array<TimedLine>, wait_stacks: WaitStacks, python: Array<TimedLine>, advice: Advice,
+wall_clock: Array<ActivityTime>, waits: TimedLines, wait_stacks: WaitStacks, python: TimedLines, advice: Advice,
 /**
  * All that a loop's cycles can be put down to.
  */
@@ -451,17 +504,21 @@ functions: Array<PageFunction>,
 /**
  * What is left of `functions` when there are too many to show.
  */
-omitted_functions: OmittedFunctions, };
+omitted_functions: Omitted, };
 
 export type Series = { label: string, kind: SeriesKind, func: number | null, loop: number | null, };
 
 export type SeriesKind = "code" | "other" | "kernel" | "waiting" | "io" | "asleep";
 
+export type SharedCache = { level: number, bytes: number, cpus: Array<number>, };
+
 export type SourceFile = { path: string,
 /**
  * The parts of the file that the listings need. Empty if the run does not hold the file.
  */
-excerpts: Array<Excerpt>, };
+excerpts: Array<Excerpt>, state: SourceState, };
+
+export type SourceState = "held" | "newer" | "changed" | "missing" | "too_large" | "withheld" | "not_kept";
 
 export type Stage = { place: CodeLink,
 /**
@@ -520,7 +577,17 @@ place: string, detail: string, wall_s: number,
  */
 blocked_s: number | null, };
 
-export type Timeline = { bins: number, bin_s: number,
+export type TimedLines = {
+/**
+ * The costliest first.
+ */
+lines: Array<TimedLine>, omitted: Omitted, };
+
+export type Timeline = {
+/**
+ * On the run's clock: not 0 where only a part of the run is shown.
+ */
+start_s: number, bins: number, bin_s: number,
 /**
  * What the colours stand for: up to six hot loops or functions, then other work, the kernel, waiting and being blocked.
  */
@@ -535,6 +602,12 @@ thread: number | null,
  * For each series, the percentage of each bin spent in it; or empty if none. The rest is off the CPU.
  */
 shares: Array<Array<number>>, };
+
+export type Topology = { cpus: Array<Cpu>,
+/**
+ * Empty if the run does not say which CPUs share them.
+ */
+caches: Array<SharedCache>, };
 
 export type Trace = {
 /**
@@ -558,6 +631,12 @@ intensity: Rounded | null, gb_s: Rounded,
  * Of the level's bandwidth.
  */
 pct: Rounded, };
+
+export type Trust = {
+/**
+ * The worst of the checks'.
+ */
+grade: Grade, checks: Array<Check>, };
 
 export type Unit = "seconds" | "percent" | "count" | "ratio" | "number" | "amount" | "instant" | "flag";
 

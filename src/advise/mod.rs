@@ -7,6 +7,7 @@ mod finding;
 mod outlook;
 mod rules;
 mod toolchain;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,6 +16,7 @@ pub use architectures::this_cpu_flag;
 pub use finding::Finding;
 #[cfg(test)]
 pub use rules::loop_rules;
+pub use trust::Trust;
 
 use crate::anatomy::{HotLoops, LoopAnalysis, LoopKey, NoBounds, llvm_mca};
 use crate::profile::{Loop, Profile};

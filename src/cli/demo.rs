@@ -26,7 +26,7 @@ pub fn demo(destination: Destination) -> anyhow::Result<u8> {
     );
 
     run::profile(
-        Program::of(&[scratch.path().join("demo")]),
+        Program { directory: Some(scratch.path().to_owned()), ..Program::of(&["./demo"]) },
         &RunOptions { destination, ..RunOptions::default() },
         false,
     )

@@ -4,6 +4,7 @@ mod cpu_list;
 mod peaks;
 mod processor;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -28,6 +29,9 @@ pub struct Machine {
     /// The CPUs that the program was allowed to start on.
     pub affinity: Vec<u32>,
     pub caches: Vec<Cache>,
+    /// Those of all CPUs. Older runs lack them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_caches: Vec<SharedCache>,
     pub memory_bytes: Option<u64>,
     pub page_bytes: u64,
     pub governor: Option<String>,
@@ -57,6 +61,14 @@ pub struct Cache {
     pub line_bytes: Option<u32>,
 }
 
+/// A data or unified cache, and the CPUs that use it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedCache {
+    pub level: u32,
+    pub bytes: u64,
+    pub cpus: Vec<u32>,
+}
+
 impl Machine {
     pub fn describe() -> Self {
         let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
@@ -80,6 +92,7 @@ impl Machine {
             cpus: online.iter().map(cpu).collect(),
             affinity: affinity(),
             caches: (0..8).filter_map(|index| cache(&format!("{first}/cache/index{index}"))).collect(),
+            shared_caches: shared_caches(CPUS, &online),
             memory_bytes: nix::sys::sysinfo::sysinfo().ok().map(|info| info.ram_total()),
             page_bytes: page_size() as u64,
             governor: read(format!("{first}/cpufreq/scaling_governor")),
@@ -153,6 +166,26 @@ fn cache(folder: &str) -> Option<Cache> {
     })
 }
 
+/// Each is read once, at the first of its CPUs. The cores of one processor may have different ones.
+fn shared_caches(root: &str, online: &[u32]) -> Vec<SharedCache> {
+    let mut found = Vec::new();
+    for index in 0..8 {
+        let mut seen = BTreeSet::new();
+        for id in online {
+            let folder = format!("{root}/cpu{id}/cache/index{index}");
+            if seen.contains(id) {
+                continue;
+            }
+            let cpus = read_cpu_list(format!("{folder}/shared_cpu_list"));
+            seen.extend(cpus.iter().copied());
+            if !cpus.is_empty() {
+                found.extend(cache(&folder).map(|Cache { level, bytes, .. }| SharedCache { level, bytes, cpus }));
+            }
+        }
+    }
+    found
+}
+
 fn read(path: impl AsRef<Path>) -> Option<String> {
     std::fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
 }
@@ -163,4 +196,28 @@ fn read_number<T: std::str::FromStr>(path: impl AsRef<Path>) -> Option<T> {
 
 fn read_cpu_list(path: impl AsRef<Path>) -> Vec<u32> {
     read(path).and_then(|text| cpu_list::parse(&text)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_data_cache_is_listed_once_with_its_own_size_and_cpus() {
+        let root = tempfile::tempdir().unwrap();
+        for (cpu, core, size) in [(0, "0,2", "48K"), (1, "1", "32K"), (2, "0,2", "48K")] {
+            let caches =
+                [["Data", "1", size, core], ["Instruction", "1", "64K", core], ["Unified", "2", "1024K", "0-2"]];
+            for (index, texts) in caches.into_iter().enumerate() {
+                let folder = root.path().join(format!("cpu{cpu}/cache/index{index}"));
+                std::fs::create_dir_all(&folder).unwrap();
+                for (name, text) in ["type", "level", "size", "shared_cpu_list"].into_iter().zip(texts) {
+                    std::fs::write(folder.join(name), text).unwrap();
+                }
+            }
+        }
+        let expected = [(1, 48, vec![0, 2]), (1, 32, vec![1]), (2, 1024, vec![0, 1, 2])];
+        let expected = expected.map(|(level, kib, cpus)| SharedCache { level, bytes: kib * 1024, cpus });
+        assert_eq!(shared_caches(root.path().to_str().unwrap(), &[0, 1, 2]), expected);
+    }
 }

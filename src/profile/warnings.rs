@@ -221,7 +221,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
     let waiting_pct = percent(sum(|thread| thread.waiting_s), profile.cpu_s);
     let is_traced = recording.host.sampler == "ptrace" && profile.cpu_s > 0.1;
     let preempted_s = sum(|thread| if thread.worker { thread.preempted_s } else { 0.0 });
-    let preempted_pct = percent(preempted_s, profile.cpu_s + preempted_s);
+    let preempted_pct = profile.preempted_pct();
     let ending = recording.ending.unwrap_or_default();
     let unseen_s = ending.cpu_ns as f64 * 1e-9 - profile.cpu_s;
     let is_anonymous =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::metrics::max;
+use super::metrics::{max, percent};
 use super::places::Places;
 use super::ticks::Tick;
 use super::{Profile, Thread, chains};
@@ -89,6 +89,12 @@ fn needless_s(workers: &[Worker], waiting_s: fn(&Worker) -> f64) -> f64 {
 impl Profile<'_> {
     pub fn workers(&self) -> usize {
         self.workers.len()
+    }
+
+    /// Of the time in which the workers were ready to run, the part in which they had no CPU.
+    pub fn preempted_pct(&self) -> f64 {
+        let preempted_s: f64 = self.workers.iter().map(|worker| worker.preempted_s).sum();
+        percent(preempted_s, self.cpu_s + preempted_s)
     }
 
     /// The wall time, less what other programs' load added. Estimates of speed-ups are of this.

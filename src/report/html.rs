@@ -15,7 +15,20 @@ macro_rules! embed {
 pub const STYLES: &[(&str, &str)] = embed!(
     "styles",
     "css",
-    ["theme", "base", "table", "listing", "run", "findings", "causes", "roofline", "calls", "comparison"]
+    [
+        "theme",
+        "base",
+        "table",
+        "listing",
+        "run",
+        "overview",
+        "machine",
+        "findings",
+        "causes",
+        "roofline",
+        "calls",
+        "comparison"
+    ]
 );
 
 /// The modules import each other as `#name`, since a `data:` URL is no base for a relative path.
@@ -51,24 +64,29 @@ const MODULES: &[(&str, &str)] = embed!(
         "run/callers",
         "run/calls-view",
         "run/causes",
+        "run/code-line",
         "run/code-view",
         "run/findings",
         "run/flame",
         "run/hot-loops",
         "run/lines-view",
+        "run/machine-view",
         "run/model",
         "run/overview",
         "run/roofline-plot",
         "run/roofline-view",
         "run/setup-view",
         "run/site",
+        "run/summary",
         "run/thread-times",
         "run/threads-view",
         "run/timeline",
+        "run/topology",
         "run/tracks",
         "run/tree-columns",
         "run/tree-search",
         "run/tree-view",
+        "run/trust",
         "shell",
         "space",
         "state",

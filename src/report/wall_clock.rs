@@ -32,15 +32,31 @@ pub fn by_key(profile: &Profile, advice: &Advice) -> Vec<(&'static str, f64)> {
     Activity::ALL.map(|activity| names(activity).0).into_iter().zip(advice.wall_clock(profile)).collect()
 }
 
-/// As "computing 70 %, I/O 30 %", the largest first. `None` for a run without samples.
+/// A part of the wall time.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ActivityTime {
+    /// As in the JSON. `theme.css` has a colour for each.
+    key: &'static str,
+    name: &'static str,
+    wall_s: f64,
+}
+
+/// Those worth naming, the largest first. None for a run without samples.
+pub fn activities(profile: &Profile, advice: &Advice) -> Vec<ActivityTime> {
+    let all = Activity::ALL.map(names).into_iter().zip(advice.wall_clock(profile));
+    let mut parts = Vec::from_iter(all.map(|((key, name), wall_s)| ActivityTime { key, name, wall_s }));
+    let has_samples = profile.run.recording.samples > 0;
+    parts.retain(|part| has_samples && part.wall_s >= LEAST_SHARE * profile.wall_s && part.wall_s > 0.0);
+    parts.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s));
+    parts
+}
+
+/// As "computing 70 %, I/O 30 %". `None` for a run without samples.
 pub fn line(profile: &Profile, advice: &Advice) -> Option<String> {
-    let mut parts = Vec::from_iter(Activity::ALL.into_iter().zip(advice.wall_clock(profile)));
-    parts.retain(|(_, wall_s)| *wall_s >= LEAST_SHARE * profile.wall_s && *wall_s > 0.0);
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let parts = parts
-        .into_iter()
-        .map(|(activity, wall_s)| format!("{} {:.0} %", names(activity).1, 100.0 * wall_s / profile.wall_s));
-    parts.reduce(|first, second| format!("{first}, {second}")).filter(|_| profile.run.recording.samples > 0)
+    let parts = activities(profile, advice).into_iter();
+    let parts = parts.map(|part| format!("{} {:.0} %", part.name, 100.0 * part.wall_s / profile.wall_s));
+    parts.reduce(|first, second| format!("{first}, {second}"))
 }
 
 pub fn efficiencies(profile: &Profile) -> Option<String> {

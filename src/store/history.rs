@@ -17,6 +17,8 @@ pub struct ThreadHistory {
     pub cpus: Vec<u32>,
     /// Its time on each of them.
     pub on_cpus_s: Vec<f32>,
+    /// Whether those times are only even shares, as in older runs.
+    pub lacks_times_by_cpu: bool,
     /// Those of the last chunk in which it ran.
     pub last_cpus: Vec<u32>,
     /// In the order of time. In a large run each stands for several stored ones.
@@ -105,6 +107,7 @@ impl ThreadHistory {
     fn add_cpus(&mut self, track: &Track, share: f64) {
         // Older runs say only which CPUs a chunk had. A thread's first has those from before it was bound, too.
         let even_ns = if self.cpus.is_empty() { 0 } else { track.cpu_ns / track.cpus.len() as u64 };
+        self.lacks_times_by_cpu |= track.on_cpus_ns.is_empty();
         for (index, &cpu) in track.cpus.iter().enumerate() {
             let at = self.cpus.binary_search(&cpu).unwrap_or_else(|at| {
                 self.cpus.insert(at, cpu);

@@ -11,6 +11,8 @@ import { plainTable } from "#widgets";
 
 /** @import { Child } from "#dom" */
 
+/** @typedef {(Child | Child[])[]} Cells */
+
 /**
  * @typedef {object} Cut
  * @property {number} most The rows to show, with the one for the rest.
@@ -33,7 +35,7 @@ export function cut(items, { most, noun, href }) {
 /**
  * As "9 more callers".
  * @param {number} count
- * @param {Cut} how
+ * @param {Omit<Cut, "most">} how
  * @param {() => void} [onUnfold] Shows the list again, for which `cut` now gives all of it.
  */
 export function restLabel(count, { noun, href }, onUnfold) {
@@ -51,19 +53,21 @@ export function restLabel(count, { noun, href }, onUnfold) {
  * @template T
  * @param {Parameters<typeof plainTable>[0]} columns
  * @param {readonly T[]} items
- * @param {Cut & {row: (item: T) => (Child | Child[])[], sums?: (rest: T[]) => (Child | Child[])[]}} how
- *   `sums` gives the cells after the first.
+ * @param {Cut & {row: (item: T) => Cells, sums?: (rest: T[]) => Cells, omitted?: number}} how `sums` gives the cells
+ *   after the first. `omitted` counts items that the page does not hold, which belong to the rest.
  * @returns {HTMLTableElement}
  */
 export function cutTable(columns, items, how) {
   const [shown, rest] = cut(items, how);
-  if (rest.length === 0) return plainTable(columns, shown.map(how.row));
-  const label = restLabel(rest.length, how, () => {
+  const count = rest.length + (how.omitted ?? 0);
+  if (count === 0) return plainTable(columns, shown.map(how.row));
+  const unfold = () => {
     const [whole, holder] = [cutTable(columns, items, how), table.parentElement];
     table.replaceWith(whole);
     fitTables(holder ?? document);
     whole.tBodies[0]?.rows[shown.length]?.querySelector("a")?.focus();
-  });
+  };
+  const label = rest.length > 0 ? restLabel(count, how, unfold) : counted(count, `more ${how.noun}`);
   const sums = how.sums?.(rest) ?? [];
   const table = plainTable(columns, [...shown.map(how.row), columns.map((_, at) => (at ? sums[at - 1] : label))]);
   table.tBodies[0]?.lastElementChild?.classList.add("rest");

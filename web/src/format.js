@@ -77,7 +77,7 @@ export function share(part, whole) {
  * @param {string} noun
  */
 export function counted(count, noun) {
-  return `${format(count, "count")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${format(count, "count")} ${count === 1 ? noun : `${noun.replace(/(?<=[^aeiou])y$/, "ie")}s`}`;
 }
 
 /** @param {string} path */

@@ -3,7 +3,8 @@
 // A name is a row of words. They matter in this order: those of the function's own name, its class, its labels such
 // as `[omp region 1]`, its template arguments from the outside in, its parameters, and its namespaces. A word is
 // *telling* if another name agrees with this one up to it, in that order, and then differs. Telling words go last:
-// `Field<double>::operator=(Field<double> const&)` becomes `Field<double>::operator=(…)`.
+// `Field<double>::operator=(Field<double> const&)` becomes `Field<double>::operator=(…)`, since parameters that do not
+// tell are left out whatever the room.
 //
 // Views use `symbol` from `symbol.js`, which fits a name to its room, or `brief` where they need plain text.
 
@@ -11,7 +12,7 @@
  * @typedef {object} Token
  * @property {string} text
  * @property {number | null} rank Lower matters more. Null for punctuation.
- * @property {Token} [follows] For punctuation that stands or falls with one word.
+ * @property {Token[]} [frames] For an outer bracket or `::`: the words, any of which keeps it.
  */
 
 /** @typedef {Map<string, Trie>} Trie */
@@ -41,11 +42,11 @@ export function learnNames(names) {
 }
 
 /**
- * At most about 60 characters.
  * @param {string} name
+ * @param {number} [most] Characters.
  */
-export function brief(name) {
-  return shorten(name, (text) => text.length <= BRIEF);
+export function brief(name, most = BRIEF) {
+  return shorten(name, (text) => text.length <= most);
 }
 
 /**
@@ -54,14 +55,16 @@ export function brief(name) {
  * @param {(text: string) => boolean} fits
  */
 export function shorten(name, fits) {
-  if (fits(name)) return name;
+  if (!name.includes("(") && fits(name)) return name;
   learnNames([name]);
   for (const other of unread.splice(0)) walk(wordsOf(tokensOf(other)));
   const tokens = tokensOf(name);
   const words = wordsOf(tokens);
   const telling = walk(words);
+  const isParameter = (/** @type {Token} */ { rank }) => Math.floor(Number(rank) / RANKS.parameters) === 1;
+  const useful = telling.some(isParameter) ? words : words.filter((word) => !isParameter(word));
   // The first word says what it is, and the last telling one sets it apart from the name that is most like it.
-  const order = [...new Set([...words.slice(0, 1), ...telling.slice(-1), ...telling, ...words])];
+  const order = [...new Set([...words.slice(0, 1), ...telling.slice(-1), ...telling, ...useful])];
   const keeping = (/** @type {number} */ count) => spell(tokens, new Set(order.slice(0, count)));
   let [low, high] = [1, order.length];
   while (low < high) {
@@ -114,6 +117,8 @@ function tokensOf(name) {
   const scopes = [[]];
   /** @type {string[]} */
   const brackets = [];
+  /** All the words since the last `::` outside brackets. @type {Token[]} */
+  let stretch = [];
   let afterParameters = false;
   for (const text of name.match(TOKENS) ?? []) {
     const scope = scopes.at(-1) ?? [];
@@ -124,16 +129,21 @@ function tokensOf(name) {
       // A name of C has its structure in underscores.
       for (const part of isOutside ? text.split(/(?<=[^_]_)(?=[^_])/) : [text]) {
         tokens.push({ text: part, rank: RANKS[kind] + Math.max(0, brackets.length - 1) });
+        stretch.push(...tokens.slice(-1));
         if (isOutside) scope.push(...tokens.slice(-1));
       }
       continue;
     }
     if (">)]}".includes(text)) brackets.pop();
     const isFrame = brackets.length === 0 && /::|[<>()[\]{}]/.test(text);
-    tokens.push({ text, rank: null, follows: isFrame ? scope[0] : undefined });
-    if (brackets.length === 0 && text === "::") scopes.push([]);
+    tokens.push({ text, rank: null, frames: isFrame ? stretch : undefined });
+    if (brackets.length === 0 && text === "::") {
+      scopes.push([]);
+      stretch = [];
+    }
     if (brackets.length === 0) afterParameters = text === ")" || (afterParameters && text !== "::");
-    if ("<([{".includes(text)) brackets.push(text);
+    // What stands apart in brackets, as "(irreducible)", is a label.
+    if ("<([{".includes(text)) brackets.push(text === "(" && tokens.at(-2)?.text === " " ? "[" : text);
   }
   scopes.reverse().forEach((scope, outwards) => {
     for (const word of scope) word.rank = [RANKS.own, RANKS.class][outwards] ?? RANKS.namespace + outwards;
@@ -153,9 +163,9 @@ function spell(tokens, kept) {
     if (isWord(token)) before = kept.has(token);
     const beside = () => {
       const next = tokens.find((other, index) => index > at && isWord(other));
-      return before && (!next || kept.has(next) || tokens[at + 1]?.follows !== undefined);
+      return before && (!next || kept.has(next) || tokens[at + 1]?.frames !== undefined);
     };
-    const shows = isWord(token) ? before : token.follows ? kept.has(token.follows) : beside();
+    const shows = isWord(token) ? before : (token.frames?.some((word) => kept.has(word)) ?? beside());
     text += shows ? token.text : text.endsWith("…") ? "" : "…";
   });
   return text;

@@ -1,10 +1,10 @@
 // A name that fits itself to its room, by the rule of `names.js`. Put it in a `name-line`, a link or a table's cell.
 
 import { el } from "#dom";
-import { learnNames, shorten } from "#names";
+import { brief, learnNames, shorten } from "#names";
 
-/** A longer name asks for no more room than this many characters. */
-const MOST_ASKED = 80;
+/** In characters. The tooltip has the rest. */
+const LONGEST = 90;
 
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -15,7 +15,7 @@ const observer = new ResizeObserver((entries) => {
     if (!ruler || width === 0) return null;
     const { fontWeight, fontSize, fontFamily } = getComputedStyle(target);
     ruler.font = `${fontWeight} ${fontSize} ${fontFamily}`;
-    const fits = (/** @type {string} */ text) => text.length < width && ruler.measureText(text).width <= width + 1;
+    const fits = (/** @type {string} */ text) => text.length <= LONGEST && ruler.measureText(text).width <= width + 1;
     return { label: target.firstChild, text: shorten(target.getAttribute("title") ?? "", fits) };
   });
   for (const change of changes) {
@@ -29,8 +29,8 @@ const observer = new ResizeObserver((entries) => {
  */
 export function symbol(name) {
   learnNames([name]);
-  const attributes = { class: "symbol", title: name, "data-room": name.slice(0, MOST_ASKED) };
-  const element = el("span", attributes, el("span", {}, name));
+  const text = brief(name, LONGEST);
+  const element = el("span", { class: "symbol", title: name, "data-room": text }, el("span", {}, text));
   observer.observe(element);
   return element;
 }

@@ -90,6 +90,11 @@ export function swatch(colour) {
   return element;
 }
 
+/** @param {string} text What stands between backticks becomes code. */
+export function withCode(text) {
+  return text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+}
+
 /** @param {string} text */
 export function tag(text) {
   return el("span", "tag", text);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { open, pageRun, region, reportOf } from "./harness.js";
+import { inSight, open, pageRun, region, reportOf } from "./harness.js";
 
 const report = reportOf(pageRun("calls"));
 
@@ -19,4 +19,18 @@ test("a box is as wide as its time, widens when chosen, and leads to its functio
   await box("heavy").click();
   await page.getByRole("link", { name: "heavy" }).click();
   assert.match(await region(page, "Callers").locator("tbody tr").first().textContent(), /^maincalls\.c:\d+/);
+});
+
+test("the arrow keys go down a deep stack, and the chosen box's link stays at hand", async (t) => {
+  const page = await open(t, reportOf(pageRun("fields")), "calls?boxes=functions");
+  const focused = () => page.locator(":focus").getAttribute("aria-label");
+  await page.getByRole("button", { name: /^descend<150>/ }).press("ArrowRight");
+  assert.match(await focused(), /^caller</);
+  for (const key of ["ArrowLeft", "ArrowDown", "ArrowDown", "ArrowUp"]) await page.keyboard.press(key);
+  assert.match(await focused(), /^descend<149>/);
+  await page.getByRole("button", { name: /^descend<20>/ }).focus();
+  assert.ok(await inSight(page.locator(".flame-chosen")));
+  await page.keyboard.press("Enter");
+  assert.ok(await inSight(page.getByRole("link", { name: "descend<20>" })));
+  assert.ok(await inSight(page.getByRole("button", { name: /^1\d\d more callers$/ })));
 });

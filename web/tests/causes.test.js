@@ -14,7 +14,7 @@ test("the first screen gives each hot loop's cause, and a run without a trace po
   assert.doesNotMatch(await loops.textContent(), /--explain/);
 
   const plain = await open(t, reportOf(pageRun("stripped")));
-  assert.match(await region(plain, "Hottest loops").textContent(), /--explain/);
+  assert.match(await region(plain, "Why").textContent(), /--explain/);
   assert.doesNotMatch(await plain.locator("main").textContent(), /--count counts/);
   assert.equal(await plain.locator(".cause").count(), 0);
 });
@@ -73,7 +73,7 @@ test("mispredictions stand beside their line and their branch, and misses beside
 
 test("the roofline holds a traced loop against each level's own traffic", async (t) => {
   const { id } = loopOf("shift_overlapping");
-  const page = await open(t, traced, `roofline/${id}`);
+  const page = await open(t, traced, `roofline?loop=${id}`);
   const rows = await page.locator(".traffic-table tbody tr").allTextContents();
   assert.match(rows[0], /^L1~0\.25~/);
   assert.match(rows.at(-1), /^memory.*~<?0\.[01]\s%$/);

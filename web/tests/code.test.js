@@ -77,6 +77,14 @@ test("a stripped program shows addresses and instructions, and says how to get l
 test("without the source files, lines keep their numbers and their time", async (t) => {
   const withheld = reportOf(pageRun("wave-O1"), "--no-source");
   const page = await open(t, withheld, hotLoop(withheld));
-  assert.match(await region(page, "Source").textContent(), /does not hold this source/);
+  assert.match(await region(page, "Source").locator(".note").textContent(), /^wave\.c is left out, as --no-source \w+\.$/);
   assert.ok(Math.abs(total(await numbers(panes(page)[0].locator(".bar"))) - 100) < 2);
+});
+
+test("a source that was saved after the build says so wherever its lines show", async (t) => {
+  const edited = reportOf(pageRun("fields"));
+  const page = await open(t, edited);
+  const entry = region(page, "Hottest loops").locator("tbody", { hasText: "source edited after the build" }).first();
+  await entry.getByRole("link").click();
+  assert.ok(await inSight(region(page, "Source").getByText("fields.cpp was saved after the build")));
 });

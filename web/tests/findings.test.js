@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compare, inSight, open, pageRun, region, reportOf } from "./harness.js";
+import { compare, go, inSight, open, pageRun, region, reportOf } from "./harness.js";
 
 const report = reportOf(pageRun("wave-O1"));
 const { findings } = report.data.advice;
 
 test("the first screen opens with the top findings, and leads to all of them", async (t) => {
   const page = await open(t, report);
-  const top = region(page, "Top findings");
+  const top = region(page, "What to do first");
   assert.ok(await inSight(top));
   assert.ok(await inSight(region(page, "Hottest loops").locator("tbody a").first()));
-  assert.match(await top.innerText(), /wave\.c:\d+.*\s+not-vectorized/);
-  await top.getByRole("link", { name: "in full" }).click();
+  assert.match(await top.innerText(), /wave\.c:\d+.*\s+in\s+\w+\s+not-vectorized/);
+  await top.getByRole("link", { name: "All findings" }).click();
   const all = region(page, "Findings, by the estimated gain");
   await all.waitFor();
   assert.deepEqual(await all.locator(".tag").allTextContents(), findings.map(({ rule }) => rule));
@@ -21,7 +21,8 @@ test("the first screen opens with the top findings, and leads to all of them", a
 test("gains and the cumulative speed-up are marked as estimates", async (t) => {
   const plain = reportOf(pageRun("wave-O0"));
   const page = await open(t, plain);
-  assert.match(await region(page, "Top findings").locator(".bar").textContent(), /^~\d/);
+  assert.match(await region(page, "What to do first").locator(".bar").textContent(), /^~\d/);
+  await go(page, "findings");
   const speedup = await region(page, "Cumulative speed-up").locator(".bar").textContent();
   const { wall_s, advice } = plain.data;
   assert.ok(Math.abs(parseFloat(speedup.slice(1)) - wall_s / (wall_s - advice.findings[0].gain_s)) < 0.02, speedup);

@@ -1,51 +1,25 @@
-// Makes the reports of stored runs with the real binary, and opens them in Chromium. A test fails if its page logs or
-// fetches anything. No program is built or profiled, so the figures are the same on every machine.
+// Opens reports in Chromium, as files. A test fails if its page logs or fetches anything.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
 import { after } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-const loopscope = resolve(process.env.LOOPSCOPE ?? inRepository("target/debug/loopscope"));
+export * from "./reports.js";
 
-const scratch = mkdtempSync(join(tmpdir(), "loopscope-web-"));
-
-process.env.XDG_CACHE_HOME = scratch;
-process.env.LOOPSCOPE_MCA = "";
-delete process.env.DEBUGINFOD_URLS;
+/** A phone, a small laptop and a large one. */
+export const WINDOWS = [
+  { width: 390, height: 844 },
+  { width: 1024, height: 768 },
+  { width: 1440, height: 900 },
+];
 
 const browser = await chromium.launch({
   executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
   args: ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"],
 });
 
-after(async () => {
-  await browser.close();
-  rmSync(scratch, { recursive: true });
-});
-
-/** The folder of a run that `runs/record` made. */
-export const pageRun = (name) => inRepository(`web/tests/runs/${name}`);
-
-/** The folder of a run or a set that a release stored. */
-export const releasedRun = (name) => inRepository(`tests/stored/${name}`);
-
-export const reportOf = (folder, ...options) => makePage("report", folder, ...options);
-
-export const compare = (...folders) => makePage("compare", ...folders);
-
-/** Gives the page's address and the data in it. */
-function makePage(...args) {
-  const file = join(mkdtempSync(join(scratch, "page-")), "report.html");
-  execFileSync(loopscope, [...args, "-o", file], { stdio: "pipe" });
-  const [, json] = /id="data">([^<]*)</.exec(readFileSync(file, "utf8"));
-  return { url: pathToFileURL(file).href, data: JSON.parse(json) };
-}
+after(() => browser.close());
 
 /** Opens a route of a report for the length of the test `t`. */
 export async function open(t, report, route = "", options = {}) {
@@ -62,11 +36,11 @@ export async function open(t, report, route = "", options = {}) {
   return page;
 }
 
-/** The route of every view, with one loop's and one function's. */
-export function routes({ data }) {
-  const loop = data.hot_loops.slice(0, 1).map(([, id]) => `loop/${id}`);
-  const optional = [data.roofline && "roofline", data.calls && "calls", data.functions.length > 0 && "function/0"];
-  return ["", "findings", "tree", "tree?rows=loops-only", "threads", "run", ...loop, ...optional.filter(Boolean)];
+/** Waits until names are fitted and the URL has the view's state. The page's own timer was set before this one. */
+export function settled(page) {
+  return page.evaluate(
+    () => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done, 125)))),
+  );
 }
 
 /** Goes to a route, and waits until its view is there. */

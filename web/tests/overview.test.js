@@ -1,26 +1,60 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { go, inSight, numbers, open, pageRun, region, reportOf, routes } from "./harness.js";
+import { inSight, numbers, open, pageRun, region, releasedRun, reportOf, WINDOWS } from "./harness.js";
 
 const report = reportOf(pageRun("shares"));
+const traced = reportOf(pageRun("causes"));
+const plain = reportOf(pageRun("wave-O0"));
 
-test("the first screen names the hottest loops with their source, the categories and the timeline", async (t) => {
-  const page = await open(t, report);
+for (const viewport of WINDOWS) {
+  test(`the first screen says where the time went, why and what to do, at ${viewport.width} pixels`, async (t) => {
+    for (const { url, data } of [traced, plain]) {
+      const page = await open(t, { url }, "", { viewport });
+      const where = region(page, "Where the time went");
+      assert.match(await where.innerText(), /computing \d+\s%[^]*\d\s%\s+is in\s+Loop \d+ - \w+\.c:\d+/);
+      assert.equal(await where.getByRole("link").getAttribute("href"), `#/loop/${data.hot_loops[0][1]}`);
+      assert.doesNotMatch(await region(page, "Why").textContent(), /does not show a cause/);
+      const remedy = region(page, "What to do first").locator(".remedy");
+      assert.equal(await remedy.textContent(), data.advice.findings[0].change.replaceAll("`", ""));
+      for (const part of [page.locator(".trust"), where, region(page, "Why"), remedy]) assert.ok(await inSight(part));
+    }
+  });
+}
+
+test("the verdict on a run names each doubt, and opens to its remedy", async (t) => {
+  const verdict = async (source) => (await open(t, source)).locator(".trust");
+  const [sound, unoptimised] = [await verdict(traced), await verdict(plain)];
+  assert.match(await sound.innerText(), /^This run can be trusted.*s long.*samples.*CPUs were free.*optimised build$/);
+  assert.match(await unoptimised.innerText(), /^Do not rely on this run.*✗unoptimised build$/);
+  await unoptimised.locator("summary").click();
+  assert.match(await unoptimised.innerText(), /Build\s+\d+ % of the CPU time .* without optimisation/);
+  const crowded = await verdict(reportOf(releasedRun("1-job")));
+  assert.match(await crowded.innerText(), /✗waited for a CPU 7\d % of the time/);
+  assert.match(await (await verdict(reportOf(pageRun("no-samples")))).innerText(), /✗0 samples.*–build not known/);
+});
+
+test("the overview names the hottest loops with their source, the functions and the categories", async (t) => {
+  const page = await open(t, report, "", { viewport: WINDOWS[2] });
   const loops = region(page, "Hottest loops");
   for (const name of ["heavy", "light", "lonely"]) {
     const entry = loops.locator("tbody", { hasText: `/* @${name} */` });
-    assert.match(await entry.innerText(), new RegExp(`shares\\.c:\\d+.*\\s+in\\s+${name}\\s+\\d\\.\\d{3}\\ss`));
+    assert.match(await entry.innerText(), new RegExp(`shares\\.c:\\d+.*\\s+in\\s+${name}\\s[^]*\\d\\.\\d{3}\\ss`));
     assert.ok(await inSight(entry), name);
   }
   assert.ok(await inSight(region(page, "Hottest functions").getByRole("link", { name: "heavy" })));
   assert.ok(await inSight(region(page, "Categories").getByText("Exe")));
-  assert.ok(await inSight(region(page, "Timeline")));
+});
+
+test("the timeline of a part of the run has the run's clock", async (t) => {
+  const page = await open(t, reportOf(pageRun("causes"), "--from", "2"));
+  await page.getByRole("application").press("Home");
+  assert.match(await page.getByRole("tooltip").textContent(), /, 2\.000\ss to 2\.\d+\ss/);
 });
 
 test("the time in which the program slept has a row among the functions", async (t) => {
   const page = await open(t, report);
   const row = region(page, "Hottest functions").getByRole("row", { name: "No thread on a CPU" });
-  const [wall] = await numbers(row.getByRole("cell").nth(1));
+  const [wall] = await numbers(row.getByRole("cell").nth(2));
   assert.ok(Math.abs(wall - report.data.idle_s) < 0.001);
 });
 
@@ -62,20 +96,9 @@ test("the theme follows the system until the toggle is used, and the canvas foll
   assert.notEqual(dark.canvas, light.canvas);
 });
 
-test("no view scrolls sideways at 800 pixels", async (t) => {
-  const page = await open(t, report, "", { viewport: { width: 800, height: 600 } });
-  for (const route of routes(report)) {
-    await go(page, route);
-    const spill = (element) => element.scrollWidth - element.clientWidth;
-    assert.equal(await page.locator("main").evaluate(spill), 0, route);
-    assert.equal(await page.locator("html").evaluate(spill), 0, route);
-  }
-});
-
-test("the run's view has the command, the machine, the compiler and each figure's definition", async (t) => {
+test("the run's view has the command, the compiler and each figure's definition", async (t) => {
   const page = await open(t, report, "run");
   assert.equal(await region(page, "Command").locator("pre").textContent(), report.data.command);
-  assert.ok((await region(page, "Machine").textContent()).includes(report.data.hosts[0].name));
   assert.match(await region(page, "Compilers").textContent(), /-O2/);
   const definitions = await region(page, "Figures of the whole run").locator("td:last-child").allTextContents();
   assert.deepEqual(definitions, report.data.globals.map((figure) => figure.definition));

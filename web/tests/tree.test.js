@@ -121,3 +121,37 @@ test("loops without a sample wait behind a toggle, with zero time and a dash for
   const under = async (key) => cells.nth((await headings(page)).indexOf(column(key).label)).textContent();
   assert.deepEqual([await under("wall_s"), await under("imbalance")], ["0.000\u202fs", "–"]);
 });
+
+test("a loop without a sample still says how much of it is vectorised", async (t) => {
+  const loop = functions.flatMap(allLoops).find(({ values }) => !values);
+  const page = await open(t, report, `loop/${loop.id}`);
+  assert.match(await page.locator(".figure-strip > div", { hasText: "Vectorised" }).textContent(), /\d\.\d\s%$/);
+});
+
+test("a button and a key expand and collapse all", async (t) => {
+  const page = await open(t, report, "tree");
+  const tree = page.getByRole("treegrid");
+  const count = async () => Number(await tree.getAttribute("aria-rowcount")) - 1;
+  const all = functions.length + functions.flatMap(allLoops).filter((loop) => loop.values).length;
+  const shut = functions.length;
+  for (const [fold, rows] of [["Collapse all", shut], ["+", all], ["-", shut], ["Expand all", all]]) {
+    await (fold.length === 1 ? tree.press(fold) : page.getByRole("button", { name: fold }).click());
+    assert.equal(await count(), rows, fold);
+  }
+});
+
+test("a search finds a loop by any of its lines", async (t) => {
+  const page = await open(t, reportOf(pageRun("fields")), "tree?rows=loops-only");
+  await page.getByRole("searchbox").fill("fields.cpp:16");
+  assert.deepEqual((await names(page, 1)).map((name) => name.split(" - ")[1]), Array(2).fill("fields.cpp:15-17"));
+});
+
+test("the sort outlasts a change of rows, and Escape in the chooser gives the focus back", async (t) => {
+  const page = await open(t, report, "tree");
+  await page.getByRole("button", { name: "Coverage", exact: true }).click();
+  await page.getByRole("button", { name: "Loops only" }).click();
+  assert.equal(await page.locator("[aria-sort=descending]").textContent(), "Coverage");
+  await page.getByRole("button", { name: "Choose columns" }).click();
+  await page.getByLabel(column("samples").definition).press("Escape");
+  assert.equal(await page.locator(":focus").textContent(), "Choose columns");
+});

@@ -7,8 +7,7 @@ mod table;
 #[cfg(test)]
 pub use instructions::loop_rules;
 pub use instructions::of_loops;
-use run::is_unoptimised;
-pub use run::of_run;
+pub use run::{is_unoptimised, of_run};
 
 /// Nothing is said of code with fewer.
 const FEWEST_SAMPLES: f64 = 10.0;

@@ -35,6 +35,8 @@ pub struct Located {
 pub struct LoopSource {
     /// The short name in the source, with no clone or OpenMP suffix.
     pub owner: String,
+    /// The same with its template arguments and parameters.
+    pub full_owner: String,
     pub owner_declaration: Option<SourceLine>,
     pub file: Arc<str>,
     pub first_line: u32,
@@ -94,27 +96,27 @@ impl FunctionCode {
             return Located { loops: vec![None; graph.loops.len()], lines: vec![None; graph.instructions.len()] };
         };
         let view = View::new(self, debug, graph);
-        let mut names: FxHashMap<u32, String> = FxHashMap::default();
+        let mut names: FxHashMap<u32, Name> = FxHashMap::default();
         let mut name = |scope: u32| {
             let inlined =
                 debug.source_routine(scope).filter(|_| scope != 0).and_then(|routine| routine.name.as_deref());
             let name = || inlined.map(Name::of_symbol).or_else(|| self.name());
             names
                 .entry(scope)
-                .or_insert_with(|| name().map_or_else(|| self.code.entry.to_string(), |name| name.base))
+                .or_insert_with(|| name().unwrap_or_else(|| Name::plain(self.code.entry.to_string())))
                 .clone()
         };
         let placed = place_loops(&view);
         let mut describe = |range: &LineRange, driven: &Option<Driven>| {
             let (owner, declared) = match debug.caller.as_ref().filter(|_| range.owner == CALLER) {
-                Some(caller) => (caller.function.clone(), caller.declared),
+                Some(caller) => (Name::plain(caller.function.clone()), caller.declared),
                 None => (name(range.owner), debug.source_routine(range.owner).and_then(|routine| routine.declared)),
             };
             let drives = driven.as_ref().and_then(|driven| match *driven {
                 Driven::Callable(_) if range.is_driven => Some(Body::Owner),
                 Driven::Callable(scope) => {
                     let declaration = view.source_line(view.scopes[scope as usize].declared?)?;
-                    Some(Body::Callable { name: name(scope), declaration })
+                    Some(Body::Callable { name: name(scope).base, declaration })
                 }
                 Driven::Expression(scope) => Some(Body::Expression {
                     evaluator: Name::of_symbol(view.raw_name(scope)).full,
@@ -122,7 +124,8 @@ impl FunctionCode {
                 }),
             });
             Some(LoopSource {
-                owner,
+                full_owner: owner.unlabelled().to_owned(),
+                owner: owner.base,
                 owner_declaration: declared.and_then(|place| view.source_line(place)),
                 file: view.source_line(FileLine(range.file, range.exit))?.file,
                 first_line: range.first,

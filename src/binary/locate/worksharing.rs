@@ -34,7 +34,11 @@ pub fn restore_loop_lines(evidence: &Evidence, ranges: &mut [Option<LineRange>])
         let header = match &gcc {
             // The loop that fetches chunks is no loop of the source: it joins the one that it serves.
             _ if inner.is_some() && fetchers.contains(&Some(index)) => inner,
-            Some(gcc) => gcc.header(index, range, inner),
+            Some(gcc) => {
+                let is_outermost = graph.loops[index].parent.is_none_or(|up| fetchers.contains(&Some(up)));
+                let is_known = range.is_known && !(is_outermost && gcc.has_borrowed_test(range, inner));
+                gcc.header(index, LineRange { is_known, ..range }, inner)
+            }
             None if !range.is_known && graph.loops[index].parent.is_some_and(|up| fetchers.contains(&Some(up))) => {
                 beside().map(|pragma| pragma.header).filter(|&header| header <= range.first).max()
             }
@@ -118,6 +122,13 @@ impl<'g> Gcc<'g> {
             }
         }
         Some(Self { evidence, measured: ranges.to_vec(), pragmas, declarations })
+    }
+
+    /// The test of a shared loop around a nest has no line, and so seems to have that of the inner loop before it.
+    /// Its own line is then between a pragma and that one.
+    fn has_borrowed_test(&self, range: LineRange, inner: Option<u32>) -> bool {
+        let mut above = range.exit.saturating_sub(LONGEST_HEADER + 1)..range.exit.saturating_sub(1);
+        inner == Some(range.exit) && above.any(|line| self.pragmas.contains(&FileLine(range.file, line)))
     }
 
     /// The header's line for a loop that has no test of its own. `inner` is the first line of the loops within it.

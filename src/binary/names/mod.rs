@@ -28,6 +28,11 @@ impl Name {
         Self { full: text.clone(), short: text.clone(), base: text }
     }
 
+    /// The full one, without the labels of clones and regions.
+    pub(super) fn unlabelled(&self) -> &str {
+        self.short.strip_prefix(&self.base).and_then(|labels| self.full.strip_suffix(labels)).unwrap_or(&self.full)
+    }
+
     /// By its [`Self::short`] form.
     pub fn is_openmp_region(short: &str) -> bool {
         short.contains(&format!("[{}", suffix::REGION))

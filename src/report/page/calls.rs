@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Rounded;
+use super::names::Names;
 use crate::profile::{Caller, Function, Profile, RowId};
 use crate::report::calls::{self, UNKNOWN_CALLERS};
 use crate::report::labels::loop_title;
@@ -11,8 +12,6 @@ use crate::report::labels::loop_title;
 /// A box with less of the CPU time is left out, and so are the smallest beyond the most.
 const LEAST_SHARE: f64 = 0.0002;
 const MOST_BOXES: usize = 10_000;
-const MOST_CALLERS: usize = 12;
-const MOST_MPI_CALLS: usize = 50;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -24,7 +23,7 @@ pub struct Calls<'a> {
     /// Two flame graphs, each with parents first and without its smallest boxes.
     functions: Vec<FlameBox>,
     with_loops: Vec<FlameBox>,
-    /// For each of the page's functions, the largest ones.
+    /// For each of the page's functions, the largest first.
     callers: Vec<Vec<PageCaller<'a>>>,
     mpi: Vec<MpiCall<'a>>,
 }
@@ -107,24 +106,24 @@ impl WaitStacks {
 
 impl<'a> Calls<'a> {
     /// `shown` has the functions of the page, each with its index in the profile.
-    pub fn of(profile: &'a Profile, shown: &[(usize, &Function)]) -> Option<Self> {
+    pub fn of(profile: &'a Profile, shown: &[(usize, &Function)], names: &Names) -> Option<Self> {
         if profile.calls.stacks == 0 {
             return None;
         }
         let in_page: FxHashMap<usize, usize> = shown.iter().enumerate().map(|(at, &(index, _))| (index, at)).collect();
         let caller = |caller: &Caller| {
             let (name, place) = calls::origin(profile, caller);
+            let name = caller.function.map_or(name, |index| names.function(profile.function(index)));
             let func = caller.function.and_then(|index| in_page.get(&index).copied());
             PageCaller { name, func, place, cpu_s: caller.cpu_s.map(Rounded), stacks: caller.stacks }
         };
-        let callers =
-            shown.iter().map(|&(index, _)| profile.calls.callers[index].iter().take(MOST_CALLERS).map(caller));
-        let mpi = profile.mpi_calls().into_iter().take(MOST_MPI_CALLS);
+        let callers = shown.iter().map(|&(index, _)| profile.calls.callers[index].iter().map(caller));
+        let mpi = profile.mpi_calls().into_iter();
 
         let (mut labels, mut numbers) = (Vec::new(), FxHashMap::default());
         let mut label_of = |code: Option<RowId>| {
             *numbers.entry(code).or_insert_with(|| {
-                labels.push(label(profile, code, &in_page));
+                labels.push(label(profile, code, &in_page, names));
                 labels.len() - 1
             })
         };
@@ -141,7 +140,7 @@ impl<'a> Calls<'a> {
     }
 }
 
-fn label(profile: &Profile, code: Option<RowId>, in_page: &FxHashMap<usize, usize>) -> CallLabel {
+fn label(profile: &Profile, code: Option<RowId>, in_page: &FxHashMap<usize, usize>, names: &Names) -> CallLabel {
     let Some((index, found)) = code else {
         return CallLabel { name: UNKNOWN_CALLERS.to_owned(), kind: CallKind::Unknown, func: None, loop_id: None };
     };
@@ -152,7 +151,7 @@ fn label(profile: &Profile, code: Option<RowId>, in_page: &FxHashMap<usize, usiz
         category if category.is_runtime() => CallKind::Runtime,
         _ => CallKind::System,
     };
-    let name = found.map_or_else(|| function.short_name.clone(), |found| loop_title(found.id, &found.shape));
+    let name = found.map_or_else(|| names.function(function).to_owned(), |found| loop_title(found.id, &found.shape));
     CallLabel { name, kind, func: in_page.get(&index).copied(), loop_id: found.map(|found| found.id) }
 }
 

@@ -21,6 +21,7 @@ pub struct SourceFile {
     path: Arc<str>,
     /// The parts of the file that the listings need. Empty if the run does not hold the file.
     excerpts: Vec<Excerpt>,
+    state: SourceState,
 }
 
 #[derive(Serialize)]
@@ -28,6 +29,22 @@ pub struct SourceFile {
 struct Excerpt {
     first_line: u32,
     lines: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+enum SourceState {
+    Held,
+    /// Held, but saved after the build.
+    Newer,
+    Changed,
+    Missing,
+    TooLarge,
+    /// By `--no-source`.
+    Withheld,
+    /// A system header.
+    NotKept,
 }
 
 #[derive(Default)]
@@ -64,7 +81,16 @@ impl Files {
                 (!shown.is_empty())
                     .then(|| Excerpt { first_line: *range.start(), lines: shown.iter().map(cut).collect() })
             });
-            SourceFile { path: path.clone(), excerpts: excerpts.collect() }
+            let state = match sources.get(&**path) {
+                Some(Source::Text(source)) if source.newer_than_binary => SourceState::Newer,
+                Some(Source::Text(_)) => SourceState::Held,
+                Some(Source::Changed) => SourceState::Changed,
+                Some(Source::Missing) => SourceState::Missing,
+                Some(Source::TooLarge) => SourceState::TooLarge,
+                None if sources.is_empty() => SourceState::Withheld,
+                None => SourceState::NotKept,
+            };
+            SourceFile { path: path.clone(), excerpts: excerpts.collect(), state }
         };
         self.files.iter().map(describe).collect()
     }

@@ -36,7 +36,10 @@ struct PageFinding<'a> {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 struct CodeLink {
+    /// All of it in words, for where the page has no code to name it by.
     label: String,
+    /// As "stream.c:346-348".
+    lines: Option<String>,
     func: Option<usize>,
     #[serde(rename = "loop")]
     loop_id: Option<usize>,
@@ -56,7 +59,7 @@ impl<'a> PageAdvice<'a> {
             let func = finding.function.filter(|&index| index < functions_shown);
             let loop_id =
                 func.zip(finding.in_loop).map(|(function, index)| profile.functions[function].loops[index].id);
-            CodeLink { label: findings::place(profile, finding), func, loop_id }
+            CodeLink { label: findings::place(profile, finding), lines: findings::lines(finding), func, loop_id }
         };
         let describe = |finding: &'a Finding| {
             let structure = finding.function.and_then(|index| profile.functions[index].structure.as_ref());

@@ -1,17 +1,16 @@
 //! The page's tree of functions and loops. Detail goes to the hottest code first, until the page is full.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
-use super::Rounded;
 use super::causes::{PageAccount, PageTrace};
 use super::files::Files;
 use super::listing::Listing;
+use super::names::Names;
 use super::threads::Threads;
+use super::{Omitted, Rounded};
 use crate::advise::Advice;
 use crate::binary::Level;
-use crate::profile::{Caveat, CompilerShare, Function, Loop, ModuleShare, Nesting, Profile};
+use crate::profile::{Caveat, CompilerShare, Function, Loop, Metrics, ModuleShare, Nesting, Profile};
 use crate::report::analysis;
 use crate::report::columns::{Column, Row};
 use crate::report::facts::Fact;
@@ -33,14 +32,7 @@ pub struct Functions<'a> {
     /// Hottest first.
     functions: Vec<PageFunction<'a>>,
     /// What is left of `functions` when there are too many to show.
-    omitted_functions: OmittedFunctions,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-struct OmittedFunctions {
-    count: usize,
-    wall_s: Rounded,
+    omitted_functions: Omitted,
 }
 
 #[derive(Serialize)]
@@ -104,10 +96,10 @@ struct PageLoop<'a> {
     mark: Mark,
     /// Null for a loop without a sample, which is folded away by default.
     values: Option<Vec<Option<Rounded>>>,
-    /// In their place, for a loop without a sample that was counted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, ts(optional))]
-    counts: Option<Vec<Option<Rounded>>>,
+    /// In their place: each index at which its values are not the page's `unsampled_values`, and its own there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<(usize, Option<Rounded>)>>", optional))]
+    own_values: Vec<(usize, Option<Rounded>)>,
     /// For a hot loop: what its instructions say.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
@@ -127,6 +119,8 @@ struct PageLoop<'a> {
 /// The page's other lists, which functions and loops hold indices into.
 #[derive(Clone, Copy)]
 pub struct Lists<'b> {
+    pub names: &'b Names<'b>,
+    pub unsampled_values: &'b [Option<Rounded>],
     pub columns: &'b [&'static Column],
     pub modules: &'b [ModuleShare],
     pub compilers: &'b [CompilerShare<'b>],
@@ -150,10 +144,6 @@ impl<'a> Functions<'a> {
         lists: Lists,
         files: &mut Files,
     ) -> Self {
-        let mut namesakes: BTreeMap<&str, usize> = BTreeMap::new();
-        for (_, function) in shown {
-            *namesakes.entry(&function.short_name).or_default() += 1;
-        }
         let mut builder = Builder {
             advice,
             lists,
@@ -165,7 +155,7 @@ impl<'a> Functions<'a> {
         let functions = shown.iter().enumerate().map(|(rank, &(_, function))| {
             let (declaration, path) = (function.declaration(), function.module_path());
             PageFunction {
-                short_name: if namesakes[&*function.short_name] > 1 { &function.name } else { &function.short_name },
+                short_name: lists.names.function(function),
                 name: &function.name,
                 module: lists.modules.iter().position(|module| module.path == path).unwrap_or_default(),
                 file: declaration.as_ref().map(|at| builder.files.index(&at.file)),
@@ -189,7 +179,7 @@ impl<'a> Functions<'a> {
         });
         let omitted = profile.functions.get(MOST_FUNCTIONS..).unwrap_or_default();
         let wall_s = Rounded(omitted.iter().map(|function| function.metrics.wall_s).sum());
-        Self { functions: functions.collect(), omitted_functions: OmittedFunctions { count: omitted.len(), wall_s } }
+        Self { functions: functions.collect(), omitted_functions: Omitted { count: omitted.len(), wall_s } }
     }
 }
 
@@ -206,11 +196,13 @@ pub fn values(columns: &[&Column], row: Row) -> Vec<Option<Rounded>> {
 }
 
 impl Builder<'_> {
-    /// For a loop without a sample, if the counting run knows of it.
-    fn counts(&mut self, found: &Loop) -> Option<Vec<Option<Rounded>>> {
-        found.metrics.trips?;
-        self.counts_left = self.counts_left.checked_sub(1)?;
-        Some(values(self.lists.columns, found.into()))
+    /// For a loop without a sample: what its code says, and its counts while the page has room for them.
+    fn own_values(&mut self, found: &Loop) -> Vec<(usize, Option<Rounded>)> {
+        let (nothing, has_counts) = (Metrics::default(), found.metrics.trips.is_some() && self.counts_left > 0);
+        self.counts_left -= usize::from(has_counts);
+        let row = Row { metrics: if has_counts { &found.metrics } else { &nothing }, ..found.into() };
+        let all = self.lists.columns.iter().map(|column| (column.value)(row).map(Rounded)).enumerate();
+        all.filter(|&(at, value)| value != self.lists.unsampled_values.get(at).copied().flatten()).collect()
     }
 
     fn listing(&mut self, function: &Function, rank: usize) -> Option<Listing> {
@@ -233,12 +225,13 @@ impl Builder<'_> {
         let describe = |&index: &usize| {
             let found = &function.loops[index];
             let (source, ran) = (found.shape.source.as_ref(), found.metrics.samples > 0);
+            let has_values = ran || found.metrics.with_callees.is_some();
             let result = self.advice.analysis(found);
             PageLoop {
                 id: found.id,
                 header: found.shape.header.to_string(),
                 place: place(&found.shape),
-                owner: source.map(|source| source.owner.as_str()),
+                owner: self.lists.names.owner(found),
                 file: source.map(|source| self.files.index(&source.file)),
                 first_line: source.map(|source| source.first_line),
                 last_line: source.map(|source| source.last_line),
@@ -247,12 +240,11 @@ impl Builder<'_> {
                 irreducible: found.shape.irreducible,
                 spins: found.shape.spins,
                 mark: Row::from(found).mark(),
-                values: (ran || found.metrics.with_callees.is_some())
-                    .then(|| values(self.lists.columns, Row::of_loop(found, self.advice))),
+                values: has_values.then(|| values(self.lists.columns, Row::of_loop(found, self.advice))),
                 analysis: result.map(analysis::facts),
                 account: result.and_then(|result| result.account.as_ref()).map(PageAccount::from),
                 trace: result.and_then(|result| Some(PageTrace::of(function, result.observed.as_ref()?))),
-                counts: if ran || found.metrics.with_callees.is_some() { None } else { self.counts(found) },
+                own_values: if has_values { Vec::new() } else { self.own_values(found) },
                 thread_times: if ran { self.thread_times(&found.thread_times) } else { None },
                 loops: self.loops(function, nesting, Some(index)),
             }

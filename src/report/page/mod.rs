@@ -9,9 +9,11 @@ pub(super) mod files;
 mod findings;
 mod functions;
 pub(super) mod listing;
+mod names;
 mod roofline;
 mod threads;
 mod timeline;
+mod topology;
 
 use std::collections::BTreeSet;
 
@@ -21,15 +23,16 @@ use super::columns::{self, Column, rounded};
 use super::facts::{self, Fact, Figure};
 use super::findings::{other_warnings, top};
 use super::labels::command_line;
-use super::wall_clock::{self, TimedLine};
+use super::wall_clock::{self, ActivityTime, TimedLine};
 use super::{html, work};
-use crate::advise::Advice;
+use crate::advise::{Advice, Trust};
 use crate::profile::{CompilerShare, Metrics, ModuleShare, Profile};
 use calls::Calls;
 use causes::LoopCause;
 use files::{Files, SourceFile};
 use findings::PageAdvice;
 use functions::Functions;
+use names::Names;
 use roofline::Roofline;
 use threads::{Host, Job, OmittedThreads, PageThread, Threads};
 use timeline::Timeline;
@@ -55,14 +58,14 @@ pub(super) struct RunPage<'a> {
     complete: bool,
     /// Each is a sentence that names its remedy.
     warnings: Vec<String>,
+    trust: Trust,
     /// Figures of the whole run, the most important first.
     globals: Vec<Figure>,
-    /// Where the wall time went, as "computing 70 %, I/O 30 %". Null without samples.
-    wall_clock: Option<String>,
-    /// The costliest first.
-    waits: Vec<TimedLine>,
+    /// Where the wall time went, the largest part first. Empty without samples.
+    wall_clock: Vec<ActivityTime>,
+    waits: TimedLines,
     wait_stacks: calls::WaitStacks,
-    python: Vec<TimedLine>,
+    python: TimedLines,
     advice: PageAdvice<'a>,
     /// All that a loop's cycles can be put down to.
     causes: Vec<LoopCause>,
@@ -123,8 +126,32 @@ struct Compiler<'a> {
     coverage_pct: f64,
 }
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct TimedLines {
+    /// The costliest first.
+    lines: Vec<TimedLine>,
+    omitted: Omitted,
+}
+
+impl TimedLines {
+    /// `all` has the wall time of each, whether it is among `lines` or not.
+    fn of(lines: Vec<TimedLine>, all: impl Iterator<Item = f64> + Clone) -> Self {
+        let wall_s = all.clone().sum::<f64>() - lines.iter().map(|line| line.wall_s).sum::<f64>();
+        Self { omitted: Omitted { count: all.count() - lines.len(), wall_s: Rounded(wall_s.max(0.0)) }, lines }
+    }
+}
+
+/// The rest of a list that is cut.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Omitted {
+    count: usize,
+    wall_s: Rounded,
+}
+
 /// A number with no more digits than the page shows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct Rounded(pub f64);
 
@@ -153,7 +180,16 @@ pub(super) fn data<'a>(profile: &'a Profile, advice: &'a Advice) -> RunPage<'a> 
     let threads = Threads::of(profile);
     let mut files = Files::default();
     let shown = functions::shown(profile);
-    let lists = functions::Lists { columns: &columns, modules: &modules, compilers: &compilers, threads: &threads };
+    let names = Names::of(&shown);
+    let unsampled_values = functions::values(&columns, (&Metrics::default()).into());
+    let lists = functions::Lists {
+        names: &names,
+        unsampled_values: &unsampled_values,
+        columns: &columns,
+        modules: &modules,
+        compilers: &compilers,
+        threads: &threads,
+    };
     let functions = Functions::of(profile, advice, &shown, lists, &mut files);
     let hot_loops = profile.hot_loops().into_iter().filter(|(function, _)| *function < shown.len());
     let hot_loops = hot_loops.map(|(function, index)| (function, &profile.functions[function].loops[index]));
@@ -175,19 +211,20 @@ pub(super) fn data<'a>(profile: &'a Profile, advice: &'a Advice) -> RunPage<'a> 
         samples: recording.samples,
         complete: profile.is_complete(),
         warnings: other_warnings(profile, &top(profile, advice)),
+        trust: Trust::of(profile),
         globals: facts::shown_figures(profile, advice),
-        wall_clock: wall_clock::line(profile, advice),
-        waits: wall_clock::waits(profile),
+        wall_clock: wall_clock::activities(profile, advice),
+        waits: TimedLines::of(wall_clock::waits(profile), profile.waits.iter().flatten().map(|wait| wait.wall_s)),
         wait_stacks: calls::WaitStacks::of(profile),
-        python: wall_clock::python(profile),
+        python: TimedLines::of(wall_clock::python(profile), profile.python.iter().map(|row| row.wall_s)),
         advice: PageAdvice::of(profile, advice, shown.len()),
         causes: LoopCause::all(),
         work_notes: work::notes(profile, explain_hint.is_none()),
         explain_hint,
         roofline: Roofline::of(profile, hot_loops.clone().map(|(_, found)| found)),
-        calls: Calls::of(profile, &shown),
+        calls: Calls::of(profile, &shown, &names),
         categories: categories.collect(),
-        unsampled_values: functions::values(&columns, (&Metrics::default()).into()),
+        unsampled_values,
         columns,
         hot_loops: hot_loops.take(MOST_HOT_LOOPS).map(|(function, found)| (function, found.id)).collect(),
         modules: Vec::from_iter(modules.into_iter().map(|ModuleShare { name, path, coverage_pct }| Module {
@@ -205,7 +242,7 @@ pub(super) fn data<'a>(profile: &'a Profile, advice: &'a Advice) -> RunPage<'a> 
         files: files.excerpts(&profile.run.code.sources),
         threads: threads.listed(),
         omitted_threads: threads.omitted(),
-        timeline: Timeline::of(profile, &threads, shown.len()),
+        timeline: Timeline::of(profile, &threads, &names, shown.len()),
         facts: facts::of_run(profile),
         hosts: threads.hosts(),
         job: Job::of(profile),

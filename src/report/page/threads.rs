@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Rounded;
+use super::topology::Topology;
 use crate::machine::format_cpu_list;
 use crate::profile::{NodeLoad, Profile, Thread, rank_imbalance};
 use crate::report::facts::{self, Fact};
 
 const MOST_THREADS: usize = 4096;
+const MOST_TOPOLOGIES: usize = 64;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Thread"))]
@@ -55,6 +57,8 @@ pub struct Host<'a> {
     facts: Vec<Fact>,
     /// Only the variables that bear on performance.
     environment: Vec<(&'a String, &'a String)>,
+    /// Null for the later nodes of a large job.
+    topology: Option<Topology<'a>>,
 }
 
 #[derive(Serialize)]
@@ -145,12 +149,13 @@ impl<'a> Threads<'a> {
     }
 
     pub fn hosts(&self) -> Vec<Host<'a>> {
-        let describe = |&NodeLoad { host, .. }: &NodeLoad<'a>| Host {
+        let describe = |(index, node @ &NodeLoad { host, .. }): (usize, &NodeLoad<'a>)| Host {
             name: &host.machine.host,
             facts: facts::of_machine(&host.machine),
             environment: host.environment.iter().collect(),
+            topology: (index < MOST_TOPOLOGIES).then(|| Topology::of(self.profile, node, self)),
         };
-        self.nodes.iter().map(describe).collect()
+        self.nodes.iter().enumerate().map(describe).collect()
     }
 
     pub fn omitted(&self) -> OmittedThreads {

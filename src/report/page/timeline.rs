@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::names::Names;
 use super::threads::Threads;
 use crate::profile::{Profile, Series};
 use crate::report::labels::loop_title;
@@ -9,6 +10,8 @@ use crate::report::labels::loop_title;
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Timeline {
+    /// On the run's clock: not 0 where only a part of the run is shown.
+    start_s: f64,
     bins: usize,
     bin_s: f64,
     /// What the colours stand for: up to six hot loops or functions, then other work, the kernel, waiting and being blocked.
@@ -48,15 +51,17 @@ struct TimelineRow {
 }
 
 impl Timeline {
-    pub fn of(profile: &Profile, threads: &Threads, functions_shown: usize) -> Self {
+    pub fn of(profile: &Profile, threads: &Threads, names: &Names, functions_shown: usize) -> Self {
         let without_code = |label: &str, kind| PageSeries { label: label.to_owned(), kind, func: None, loop_id: None };
         let describe = |series: &Series| match *series {
             Series::Code(index, found) => {
                 let function = &profile.functions[index];
                 let found = found.map(|found| &function.loops[found]);
                 PageSeries {
-                    label: found
-                        .map_or_else(|| function.short_name.clone(), |found| loop_title(found.id, &found.shape)),
+                    label: found.map_or_else(
+                        || names.function(function).to_owned(),
+                        |found| loop_title(found.id, &found.shape),
+                    ),
                     kind: SeriesKind::Code,
                     func: Some(index).filter(|&index| index < functions_shown),
                     loop_id: found.map(|found| found.id),
@@ -75,6 +80,7 @@ impl Timeline {
         }));
         rows.sort_by_key(|row| row.thread.unwrap_or(usize::MAX));
         Self {
+            start_s: profile.run.recording.excerpt_ns().map_or(0.0, |shown| shown.start as f64 * 1e-9),
             bins: timeline.bins,
             bin_s: timeline.bin_s,
             series: timeline.series.iter().map(describe).collect(),

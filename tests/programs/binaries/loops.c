@@ -103,4 +103,13 @@ APART void chunks(int n, double *restrict a) {
         a[i] = a[i] * 3 + 1;                                              /* @chunks chunks] */
 }
 
+APART void nest(int n, double (*restrict a)[512], const double (*restrict b)[512]) {
+#pragma omp parallel for
+    for (int i = 1; i < n; i++)                                           /* [nest ?nest */
+        for (int j = 1; j < n; j++) {                                     /* [nest_inner ?nest_inner */
+            double x = b[i - 1][j] + b[i][j - 1];
+            a[i][j] = x * 0.25;                                           /* @nest @nest_inner */
+        }                                                                 /* nest] nest_inner] */
+}
+
 int main(void) { return 0; }

@@ -24,7 +24,7 @@ const ARRAY_FIGURES = [
  * @param {Run} run
  * @param {string} name
  */
-function causeOf(run, name) {
+export function causeOf(run, name) {
   return run.page.causes.find((cause) => cause.name === name) ?? { name, label: name, definition: "" };
 }
 
@@ -41,7 +41,7 @@ function percent(part, whole) {
  * @param {Run} run
  * @param {Account} account
  */
-function split(run, account) {
+export function split(run, account) {
   const names = account.parts.map(([name, cycles]) => `${causeOf(run, name).label} ${percent(cycles, account.cycles)}`);
   const parts = account.parts.map(([name, cycles], at) => {
     const part = el("span", { title: names[at] });
@@ -109,7 +109,8 @@ function arraysPanel({ arrays, dependences }) {
     explained(el("span", {}, label), { label, definition }),
     "number",
   ]);
-  const table = el("div", { class: "array-table", tabindex: 0 }, plainTable([["Array", "wraps"], ...figures], rows));
+  const table = el("div", { class: "array-table scrolls", tabindex: 0 });
+  table.append(plainTable([["Array", "wraps"], ...figures], rows));
   const clauses = el("ul", {}, dependences.map((text) => el("li", {}, text)));
   return panel(
     { title: "Arrays", kind: "arrays", aside: "Misses in an iteration · ~ marks an estimate" },

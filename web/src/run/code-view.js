@@ -3,12 +3,15 @@
 import { el } from "#dom";
 import { counted, seconds, share } from "#format";
 import { linkedListing } from "#listing/linked";
+import { brief } from "#names";
 import { callers } from "#run/callers";
 import { explanation } from "#run/causes";
 import { analysis, findingsOf } from "#run/findings";
 import { codeHref, codeName, isSampled, ownerName, traits, treeHref } from "#run/model";
 import { rankTimes, threadTimes } from "#run/thread-times";
 import { href } from "#shell";
+import { choosing } from "#state";
+import { symbol } from "#symbol";
 import { bar, factList, figureStrip, figureTable, note, panel, plainTable, tag } from "#widgets";
 
 /** @import { LoopMarks, Pins } from "#listing/assembly" */
@@ -57,7 +60,7 @@ export function codeView(run, code) {
       ),
     ),
   );
-  return { title: codeName(code), tab: "tree", element, shown: listing?.shown };
+  return { title: brief(codeName(code)), tab: "tree", element, shown: listing?.shown };
 }
 
 /**
@@ -83,11 +86,12 @@ function withNested(code) {
  */
 function headline(run, code) {
   const { loop, func } = code;
-  const crumbs = ancestors(code).map((above) => el("li", {}, el("a", { href: codeHref(above) }, codeName(above))));
+  const crumb = (/** @type {Code} */ above) => el("li", {}, el("a", { href: codeHref(above) }, brief(codeName(above))));
+  const crumbs = ancestors(code).map(crumb);
   const title = loop ? `${codeName(code)} - ${run.moduleName(code)}` : func.short_name;
   const flags = run.page.columns.flatMap((column) => (column.tag && run.value(code, column.key) ? [column.tag] : []));
   const standing = run.page.roofline?.loops.find((entry) => entry.loop === loop?.id && entry.roofs);
-  const where = loop ? `in ${ownerName(code)}` : run.declaration(func);
+  const where = loop ? ["in\u00a0", symbol(ownerName(code))] : run.declaration(func);
   return el(
     "div",
     {},
@@ -95,10 +99,10 @@ function headline(run, code) {
     el(
       "div",
       "headline",
-      el("h1", { title }, title),
-      where && el("span", "muted owner", where),
+      el("h1", {}, symbol(title)),
+      where && el("span", "muted owner name-line", where),
       el("span", {}, [...(loop ? [loop.level] : []), ...traits(code), ...flags].map(tag)),
-      standing && el("a", { href: href("roofline", standing.loop) }, standing.verdict),
+      standing && el("a", { href: choosing(href("roofline"), { loop: String(standing.loop) }) }, standing.verdict),
       el("a", { href: treeHref(code) }, "Show in the tree"),
     ),
   );
@@ -147,15 +151,15 @@ function nest(run, code) {
   const whole = run.value(above[0] ?? code, "wall_s") ?? 0;
   const rows = listed.map((member) => {
     const name = member === code ? el("strong", { "aria-current": "page" }) : el("a", { href: codeHref(member) });
-    name.textContent = codeName(member);
+    name.append(symbol(codeName(member)));
     name.style.marginLeft = `${14 * ancestors(member).length}px`;
     const wall = run.value(member, "wall_s");
-    return [name, seconds(wall), bar(share(wall, whole), wall, whole)];
+    return [el("div", "name-line", name), bar(share(wall, whole), wall, whole), seconds(wall)];
   });
   const unsampled = members.length - listed.length;
   return panel(
     { title: "Loop nest", kind: "nest", aside: unsampled > 0 && `and ${counted(unsampled, "loop")} never sampled` },
-    plainTable([["Function or loop", "wide"], ["Wall time", "number"], ["Of the function", "number share"]], rows),
+    plainTable([["Function or loop", "wide"], ["Of the function", "number share"], ["Wall time", "number"]], rows),
   );
 }
 

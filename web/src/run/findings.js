@@ -1,41 +1,60 @@
 // What to change and what it would gain: on the first screen, in a view of its own, and on a loop's page.
 
+import { cut, cutTable, restLabel } from "#cut";
 import { el } from "#dom";
-import { counted, format, share } from "#format";
+import { format, share } from "#format";
 import { groupBy } from "#lists";
-import { codeHref } from "#run/model";
+import { codeLine } from "#run/code-line";
 import { href } from "#shell";
 import { explained } from "#tooltip";
-import { bar, factList, note, panel, plainTable, tag } from "#widgets";
+import { bar, factList, note, panel, plainTable, tag, withCode } from "#widgets";
 
 /** @import { CodeLink, Finding, Stage } from "../../data.js" */
+/** @import { Child } from "#dom" */
 /** @import { Code, Run } from "#run/model" */
 /** @import { View } from "#shell" */
 
-const ON_FIRST_SCREEN = 3;
+const AFTER_THE_FIRST = { most: 3, noun: "finding", href: href("findings") };
+const MOST_STAGES = 12;
 const ESTIMATE = "~ marks an estimate";
+const NOTHING = "No rule found anything to change in code that matters.";
 
-/** @param {Run} run */
-export function topFindings(run) {
+/**
+ * The top finding with all of its advice, and a line for each of the next.
+ * @param {Run} run
+ * @param {boolean} isExplained Whether its message and evidence stand beside it already.
+ */
+export function firstSteps(run, isExplained) {
   const { findings, stages } = run.page.advice;
-  if (findings.length === 0) return null;
   // The machine loops of one source loop would say the same.
-  const distinct = [...groupBy(findings, ({ rule, place, message }) => `${rule} ${place.label} ${message}`).values()];
-  const rows = distinct.flatMap((alike) => alike.slice(0, 1)).slice(0, ON_FIRST_SCREEN).map((finding) => {
-    const { message, change } = finding;
-    const remedy = el("span", "muted", withCode(change));
-    const words = el("div", { class: "words", title: `${message} ${change}` }, withCode(`${message} `), remedy);
-    return el("li", "finding", gain(run, finding), el("div", {}, heading(run, finding), words));
-  });
-  const aside = el("a", { href: href("findings") }, `${counted(findings.length, "finding")} in full`);
-  // The last row is that of all the stages, however many lie between.
-  const shown = stages.filter((_, at) => at < ON_FIRST_SCREEN || at === stages.length - 1);
-  return el(
-    "div",
-    "top-findings",
-    panel({ title: "Top findings", aside }, el("ol", {}, rows)),
-    cumulative(run, shown),
+  const alike = groupBy(findings, ({ rule, place, message }) => `${rule} ${titleOf(run, place)} ${message}`);
+  const [first, ...others] = [...alike.values()].flatMap((all) => all.slice(0, 1));
+  const title = { title: "What to do first", kind: "first-steps" };
+  if (!first) return panel(title, el("p", {}, NOTHING), run.page.explain_hint && note(run.page.explain_hint));
+
+  /** @type {(finding: Finding, ...words: Child[]) => HTMLElement} */
+  const entry = (finding, ...words) =>
+    el("li", "finding", gain(run, finding), el("div", {}, heading(run, finding), ...words));
+  const message = (/** @type {Finding} */ finding) => el("p", {}, withCode(finding.message));
+  const [next] = cut(others, AFTER_THE_FIRST);
+  const more = findings.length - 1 - next.length;
+  const most = stages.at(-1)?.speedup;
+  const all = most === undefined ? "All findings" : `All findings: ${format(most, "ratio", "~")} faster`;
+  return panel(
+    { ...title, aside: el("a", { href: href("findings") }, all) },
+    el("ol", {}, entry(first, !isExplained && message(first), el("p", "remedy", withCode(first.change)))),
+    next.length > 0 && [el("h3", {}, "Then"), el("ol", {}, next.map((finding) => entry(finding, message(finding))))],
+    more > 0 && el("p", "finding", el("span"), restLabel(more, AFTER_THE_FIRST)),
   );
+}
+
+/**
+ * The same for the machine loops of one source loop, but not for two instances of a template.
+ * @param {Run} run
+ * @param {CodeLink} place
+ */
+function titleOf(run, place) {
+  return `${place.label} ${run.codeOf(place)?.loop?.owner ?? place.func}`;
 }
 
 /**
@@ -49,14 +68,14 @@ export function findingsView(run) {
     format(prospect.value, prospect.unit, prospect.mark),
     format(prospect.loops, "count"),
   ]);
-  const whatIf = plainTable([["Whole program", "wide"], ["Factor", "number"], ["Loops for 80 %", "number"]], rows);
+  const whatIf = plainTable([["Whole program", "wraps"], ["Factor", "number"], ["Loops for 80 %", "number"]], rows);
   const element = el(
     "div",
     "view all-findings",
     el("h1", "unseen", "Findings"),
     panel(
       { title: "Findings, by the estimated gain", aside: ESTIMATE },
-      findings.length > 0 ? list(run, findings) : note("No rule found anything to change in code that matters."),
+      findings.length > 0 ? list(run, findings) : note(NOTHING),
     ),
     el(
       "div",
@@ -116,17 +135,12 @@ function list(run, findings, numbered) {
   return el("ol", "findings", findings.map(entry));
 }
 
-/** @param {string} text What stands between backticks becomes code. */
-function withCode(text) {
-  return text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
-}
-
 /**
  * @param {Run} run
  * @param {Finding} finding
  */
 function gain({ page }, { gain_s }) {
-  const element = bar(format(gain_s, "seconds", "~"), gain_s, page.wall_s, "gain");
+  const element = bar(format(gain_s, "seconds", "~"), gain_s, page.wall_s, gain_s === null ? "gain unknown" : "gain");
   element.title = gain_s === null ? "The gain is not known" : `An estimated ${share(gain_s, page.wall_s)} of the run`;
   return element;
 }
@@ -137,31 +151,36 @@ function gain({ page }, { gain_s }) {
  * @param {HTMLElement | false} [pin]
  */
 function heading(run, { rule, place }, pin) {
-  return el("div", "name-line", pin, link(run, place), tag(rule));
+  return placeLine(run, place, pin, tag(rule));
 }
 
 /**
+ * A loop's number tells apart the machine loops of one source loop.
  * @param {Run} run
  * @param {CodeLink} place
+ * @param {Child} before
+ * @param {Child} [after]
  */
-function link(run, place) {
+function placeLine(run, place, before, after) {
   const code = run.codeOf(place);
-  return code ? el("a", { href: codeHref(code) }, place.label) : el("span", {}, place.label);
+  if (!code) return el("div", "code-line", el("span", "name-line", before, el("strong", {}, place.label)), after);
+  const label = code.loop ? `Loop ${code.loop.id} - ${place.lines ?? code.loop.place}` : place.lines;
+  return codeLine(code, { before, after, label });
 }
 
 /**
  * @param {Run} run
- * @param {Stage[]} shown
+ * @param {Stage[]} stages
  */
-function cumulative(run, shown) {
-  const { stages } = run.page.advice;
+function cumulative(run, stages) {
   const most = stages.at(-1)?.speedup;
   if (most === undefined) return null;
-  const rows = shown.map((stage, at) => {
-    const skipped = stages.indexOf(stage) - at;
-    const name = skipped > 0 ? counted(skipped + 1, "more place") : link(run, stage.place);
-    return [[at > 0 && "+ ", name], bar(format(stage.speedup, "ratio", "~"), stage.speedup - 1, most - 1, "gain")];
+  const figure = (/** @type {number} */ speedup) => bar(format(speedup, "ratio", "~"), speedup - 1, most - 1, "gain");
+  const table = cutTable([["Following the findings at", "wide"], ["Speed-up", "number share"]], stages, {
+    most: MOST_STAGES,
+    noun: "place",
+    row: (stage) => [placeLine(run, stage.place, stage !== stages[0] && "+\u00a0"), figure(stage.speedup)],
+    sums: () => [figure(most)],
   });
-  const table = plainTable([["Following the findings at", "wide"], ["Speed-up", "number share"]], rows);
   return panel({ title: "Cumulative speed-up", aside: ESTIMATE }, table);
 }

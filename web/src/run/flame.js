@@ -2,6 +2,10 @@
 
 import { el, fill, indexAt } from "#dom";
 import { counted, seconds, share } from "#format";
+import { largest } from "#lists";
+import { brief } from "#names";
+import { recall, remember } from "#state";
+import { symbol } from "#symbol";
 import { hideTooltip, showTooltip } from "#tooltip";
 
 /** @import { CallLabel, Calls, FlameBox } from "../../data.js" */
@@ -20,7 +24,11 @@ import { hideTooltip, showTooltip } from "#tooltip";
  * @property {Box[]} children Largest first.
  */
 
+/** @typedef {{box: Box, row: number, button: HTMLElement}} Drawn */
+
 const ROW_PX = 20;
+/** The rows above the chosen box. One of them stands for all the callers that have no room. */
+const MOST_ABOVE = 6;
 /** Of the width. A narrower box shows once its caller is chosen. */
 const LEAST_DRAWN = 0.001;
 /** The same below so many rows, where slivers would only push the rest of the page down. */
@@ -50,28 +58,32 @@ function link(calls, stored) {
 /**
  * @param {Whole} calls
  * @param {FlameBox[]} stored
- * @param {(box: Box) => void} onChoose Also called for the root, at once.
+ * @param {(box: Box) => HTMLElement} nameOf Names the chosen box, in a line that stays in sight.
  */
-export function flame(calls, stored, onChoose) {
+export function flame(calls, stored, nameOf) {
   const { root, boxes } = link(calls, stored);
-  const element = el("div", "flame");
+  const [caption, element] = [el("div", "flame-chosen code-line"), el("div", "flame")];
+  /** @type {Drawn[]} */
+  let drawn = [];
 
   /** @param {Box} chosen */
   function choose(chosen) {
-    /** @type {HTMLElement[]} */
-    const drawn = [];
+    drawn = [];
     /** @type {Box[]} */
-    const above = [];
-    let rows = 0;
+    const callers = [];
+    for (let box = chosen.parent; box; box = box.parent) callers.unshift(box);
+    const skipped = callers.length > MOST_ABOVE ? callers.length - MOST_ABOVE + 1 : 0;
+    const above = skipped > 0 ? [root, ...callers.slice(skipped)] : callers;
     /** @type {(box: Box, row: number, left: number, width: number) => void} */
     const draw = (box, row, left, width) => {
-      const name = `${box.label.name}, ${share(box.total, calls.cpu_s)}`;
-      const attributes = { type: "button", class: box.label.kind, "data-index": box.index, "aria-label": name };
-      const button = el("button", attributes, width > 0.02 && box.label.name);
+      const isRest = skipped > 0 && row === 1;
+      const name = isRest ? counted(skipped, "more caller") : box.label.name;
+      const label = isRest ? name : `${name}, ${share(box.total, calls.cpu_s)}`;
+      const attributes = { type: "button", class: box.label.kind, "data-index": box.index, "aria-label": label };
+      const button = el("button", { ...attributes, tabindex: box === chosen ? 0 : -1 }, width > 0.02 && symbol(name));
       Object.assign(button.style, { top: `${row * ROW_PX}px`, left: `${100 * left}%`, width: `${100 * width}%` });
       button.ariaCurrent = box === chosen ? "true" : null;
-      drawn.push(button);
-      rows = Math.max(rows, row + 1);
+      drawn.push({ box, row, button });
     };
     /** @type {(box: Box, row: number, left: number) => void} */
     const descend = (box, row, left) => {
@@ -83,13 +95,26 @@ export function flame(calls, stored, onChoose) {
         next += child.total / chosen.total;
       }
     };
-    for (let box = chosen.parent; box; box = box.parent) above.unshift(box);
     above.forEach((box, row) => draw(box, row, 0, 1));
     descend(chosen, above.length, 0);
-    fill(element, drawn);
-    element.style.height = `${rows * ROW_PX}px`;
-    onChoose(chosen);
-    return drawn[above.length];
+    fill(element, drawn.map(({ button }) => button));
+    element.style.height = `${(Number(largest(drawn, ({ row }) => row)?.row) + 1) * ROW_PX}px`;
+    fill(caption, el("span", "name-line", nameOf(chosen)), el("span", "muted detail", describe(chosen, calls)));
+    remember("box", chosen.index || null);
+    return drawn[above.length]?.button;
+  }
+
+  /** @param {KeyboardEvent} event */
+  function move(event) {
+    const from = drawn.find(({ button }) => button === event.target);
+    if (!from || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Escape") choose(root)?.focus();
+    if (!event.key.startsWith("Arrow")) return;
+    event.preventDefault();
+    const to = neighbour(drawn, from, event.key)?.button;
+    if (!to) return;
+    [from.button.tabIndex, to.tabIndex] = [-1, 0];
+    to.focus();
   }
 
   /** @param {Event} event */
@@ -98,27 +123,40 @@ export function flame(calls, stored, onChoose) {
     if (!box?.parent || !(event.target instanceof Element)) return hideTooltip();
     const { left, top, bottom } = event.target.getBoundingClientRect();
     const anchor = { left: event instanceof PointerEvent ? event.clientX : left, top, bottom };
-    showTooltip(anchor, el("strong", {}, box.label.name), el("p", {}, describe(box, calls)));
+    showTooltip(anchor, el("strong", {}, brief(box.label.name)), el("p", {}, describe(box, calls)));
   }
 
   element.addEventListener("click", (event) => {
     const box = boxes[indexAt(event) ?? -1];
     if (box) choose(box)?.focus();
   });
-  element.addEventListener("keydown", (event) => event.key === "Escape" && choose(root)?.focus());
+  element.addEventListener("keydown", move);
   element.addEventListener("pointerover", explain);
   element.addEventListener("focusin", explain);
   element.addEventListener("pointerleave", hideTooltip);
   element.addEventListener("focusout", hideTooltip);
-  choose(root);
-  return element;
+  choose(boxes[Number(recall("box"))] ?? root);
+  return el("div", {}, caption, element);
+}
+
+/**
+ * Its caller, its largest callee, or the box beside it.
+ * @param {Drawn[]} drawn Each before its callees, and a row from left to right.
+ * @param {Drawn} from
+ * @param {string} key
+ */
+function neighbour(drawn, from, key) {
+  const [before, after] = [drawn.slice(0, drawn.indexOf(from)), drawn.slice(drawn.indexOf(from) + 1)];
+  if (key === "ArrowUp") return before.findLast(({ row }) => row < from.row);
+  if (key === "ArrowDown") return after.slice(0, 1).find(({ row }) => row > from.row);
+  return (key === "ArrowLeft" ? before.reverse() : after).find(({ row }) => row === from.row);
 }
 
 /**
  * @param {Box} box
  * @param {Whole} calls
  */
-export function describe({ total, exclusive, stacks, parent }, calls) {
+function describe({ total, exclusive, stacks, parent }, calls) {
   if (!parent) return `${seconds(total)} of CPU time`;
   const time = `${seconds(total)} with callees (${share(total, calls.cpu_s)}), ${seconds(exclusive)} its own`;
   return stacks > 0 ? `${time}, from ${counted(stacks, "stack")}` : time;

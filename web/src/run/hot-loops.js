@@ -1,27 +1,29 @@
 // The overview's list of the hottest loops, each with its hottest lines.
 
+import { cut, restLabel } from "#cut";
 import { el } from "#dom";
-import { seconds, share } from "#format";
+import { DASH, seconds, share } from "#format";
 import { linesOf, lineText, stepsOf } from "#listing/lines";
 import { peak, sum } from "#lists";
 import { causeLabel } from "#run/causes";
-import { ALL_LOOPS, codeHref, codeName, ownerName, traits } from "#run/model";
-import { symbol } from "#symbol";
+import { codeLine } from "#run/code-line";
+import { ALL_LOOPS, isNest } from "#run/model";
 import { explained } from "#tooltip";
 import { bar, note, panel, plainTable, swatch, tag } from "#widgets";
 
 /** @import { Column } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */
 
-const MOST_LOOPS = 12;
+const CUT = { most: 10, noun: "loop", href: ALL_LOOPS };
 const MOST_LINES = 2;
 /** Of the hottest line's time. */
 const LEAST_QUOTED = 0.1;
 const RANKING = "exclusive_wall_s";
+const OF_NEST = "Known only together with its inner loops: see its page.";
 
 /** @param {Run} run */
 export function hotLoops(run) {
-  const loops = run.page.hot_loops.slice(0, MOST_LOOPS).flatMap(([, id]) => run.loops.get(id) ?? []);
+  const [loops] = cut(run.page.hot_loops.flatMap(([, id]) => run.loops.get(id) ?? []), CUT);
   const all = el("a", { href: ALL_LOOPS }, "All loops");
   const heading = { title: "Hottest loops", kind: "hot-loops", aside: loops.length > 0 && all };
   if (loops.length === 0) {
@@ -35,14 +37,28 @@ export function hotLoops(run) {
   const table = plainTable(
     [
       ["Loop", "wide"],
-      [term(run.column(RANKING)), "number"],
       ["Of the run", "number share"],
+      [term(run.column(RANKING)), "number"],
       ...columns.map((column) => /** @type {[Node | undefined, string]} */ ([term(column), "number"])),
     ],
     [],
   );
   table.append(...loops.map((code) => entry(run, code, columns)));
-  return panel(heading, run.page.explain_hint && el("p", "note hint", run.page.explain_hint), table);
+  const rest = run.loopsBeside(loops);
+  if (rest.length > 0) {
+    const figures = [...times(run, sum(rest, (code) => run.value(code, RANKING))), ...columns.map(() => "")];
+    const cells = [el("td", "wide", restLabel(rest.length, CUT)), figures.map((cell) => el("td", "number", cell))];
+    table.append(el("tbody", {}, el("tr", "rest", ...cells)));
+  }
+  return panel(heading, table);
+}
+
+/**
+ * @param {Run} run
+ * @param {number | null} wall
+ */
+function times({ page }, wall) {
+  return [bar(share(wall, page.wall_s), wall, page.wall_s), seconds(wall)];
 }
 
 /**
@@ -51,29 +67,23 @@ export function hotLoops(run) {
  * @param {Column[]} columns
  */
 function entry(run, code, columns) {
-  const wall = run.value(code, RANKING);
-  const name = el(
-    "div",
-    "name-line",
-    swatch(run.colourOf(code)),
-    el("a", { href: codeHref(code) }, codeName(code)),
-    el("span", "muted", " in "),
-    symbol(ownerName(code)),
-    traits(code).map(tag),
+  const isStale = run.page.files[code.loop?.file ?? -1]?.state === "newer";
+  const stale = isStale && tag("source edited after the build");
+  const name = codeLine(code, { before: swatch(run.colourOf(code)), after: stale });
+  // The row's time is the loop's own, and work is counted with the loops inside.
+  const figures = columns.map(({ key, of_work }) =>
+    of_work && isNest(code) ? el("span", { title: OF_NEST }, DASH) : run.text(code, key),
   );
-  const numbers = [
-    el("strong", {}, seconds(wall)),
-    bar(share(wall, run.page.wall_s), wall, run.page.wall_s),
-    ...columns.map(({ key }) => run.text(code, key)),
-  ];
-  const quoted = quotes(run, code).map(({ label, text, part }) =>
-    el("div", "quote", el("span", "muted", label), el("code", {}, text), el("span", "muted", `${part} of the loop`)),
-  );
+  const numbers = [...times(run, run.value(code, RANKING)), ...figures];
+  const quoted = quotes(run, code).map(({ label, text, part }) => {
+    const ofLoop = el("span", "muted", part, el("span", "of-loop", " of the loop"));
+    return el("div", "quote", el("span", "muted", label), el("code", { title: text }, text), ofLoop);
+  });
   const below = [causeLabel(run, code), quoted.length > 0 && el("div", {}, quoted)].filter(Boolean);
   return el(
     "tbody",
     {},
-    el("tr", {}, el("td", { class: "wide", title: code.func.name }, name), numbers.map((n) => el("td", "number", n))),
+    el("tr", {}, el("td", "wide", name), numbers.map((n) => el("td", "number", n))),
     below.length > 0 &&
       el("tr", {}, el("td", { class: "quotes", colspan: numbers.length + 1 }, el("div", "below", below))),
   );

@@ -1,13 +1,17 @@
 // The "Waits" and "Python" views: lines of the user's, each with its wall time.
 
+import { cutTable } from "#cut";
 import { el } from "#dom";
 import { seconds, share } from "#format";
+import { sum } from "#lists";
 import { flame } from "#run/flame";
-import { bar, note, panel, plainTable } from "#widgets";
+import { symbol } from "#symbol";
+import { bar, note, panel } from "#widgets";
 
 /** @import { RunPage, TimedLine } from "../../data.js" */
 /** @import { View } from "#shell" */
 
+const MOST_LINES = 30;
 const ABOUT = {
   waits: {
     title: "Waits",
@@ -26,20 +30,27 @@ const ABOUT = {
  */
 export function linesView(page, tab) {
   const { title, text } = ABOUT[tab];
+  const { lines, omitted } = page[tab];
+  const times = (/** @type {number} */ wall) => [bar(share(wall, page.wall_s), wall, page.wall_s), seconds(wall)];
   const row = (/** @type {TimedLine} */ { place, detail, wall_s, blocked_s }) => [
     [el("div", {}, place), el("div", "muted", detail)],
-    seconds(wall_s),
-    bar(share(wall_s, page.wall_s), wall_s, page.wall_s),
+    ...times(wall_s),
     ...(tab === "waits" ? [seconds(blocked_s)] : []),
   ];
   /** @type {[string, string][]} */
   const columns = [
-    ["Line", "timed-line"],
-    ["Wall time", "number"],
+    ["Line", "wraps timed-line"],
     ["Of the run", "number share"],
+    ["Wall time", "number"],
     ["Blocked", "number"],
   ];
-  const table = plainTable(tab === "waits" ? columns : columns.slice(0, -1), page[tab].map(row));
+  const table = cutTable(tab === "waits" ? columns : columns.slice(0, -1), lines, {
+    most: MOST_LINES,
+    noun: "line",
+    omitted: omitted.count,
+    row,
+    sums: (rest) => times(sum(rest, (line) => line.wall_s) + omitted.wall_s),
+  });
   const parts = [panel({ title }, note(text), table), tab === "waits" && waitStacks(page)];
   return { title, tab, element: el("div", "view", el("h1", "unseen", title), parts) };
 }
@@ -47,6 +58,7 @@ export function linesView(page, tab) {
 /** @param {RunPage} page */
 function waitStacks({ wait_stacks: { labels, boxes }, idle_s }) {
   if (boxes.length === 0) return null;
-  const graph = flame({ cpu_s: idle_s, labels }, boxes, () => {});
-  return panel({ title: "Flame graph of the waits" }, graph, note("Width is wall time in which no thread ran."));
+  const graph = flame({ cpu_s: idle_s, labels }, boxes, (box) => el("strong", {}, symbol(box.label.name)));
+  const heading = { title: "Flame graph of the waits", kind: "flame-panel" };
+  return panel(heading, graph, note("Width is wall time in which no thread ran."));
 }

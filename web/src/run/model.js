@@ -64,8 +64,9 @@ export class Run {
    * @param {string} key
    */
   value(code, key) {
-    const values = (code.loop ?? code.func).values ?? code.loop?.counts ?? this.page.unsampled_values;
-    return values[this.columnIndex.get(key) ?? -1] ?? null;
+    const [at, { values }] = [this.columnIndex.get(key) ?? -1, code.loop ?? code.func];
+    const own = code.loop?.own_values?.find(([index]) => index === at);
+    return own ? own[1] : ((values ?? this.page.unsampled_values)[at] ?? null);
   }
 
   /**
@@ -84,6 +85,15 @@ export class Run {
    */
   text(code, key) {
     return format(this.value(code, key), this.column(key)?.unit ?? "number", this.mark(code, key));
+  }
+
+  /**
+   * The other loops with time of their own, less those in which a runtime waits.
+   * @param {Code[]} listed
+   */
+  loopsBeside(listed) {
+    const others = [...this.loops.values()].filter((code) => !listed.includes(code) && !code.func.waiting);
+    return others.filter((code) => this.value(code, "exclusive_wall_s"));
   }
 
   /** @param {Code} code */
@@ -133,6 +143,11 @@ export class Run {
     return this.page.threads.length + this.page.omitted_threads.count;
   }
 
+  /** @param {Thread} thread */
+  threadHref({ host, tid }) {
+    return choosing(href("threads"), { row: `T${host}-${tid}` });
+  }
+
   /**
    * Thread ids repeat between hosts, so the rank or host comes first where there is one.
    * @param {Thread} thread
@@ -179,6 +194,14 @@ export function ownerName({ func, loop }) {
 /** @param {Code} code */
 export function isSampled({ loop }) {
   return !loop || loop.values !== null;
+}
+
+/**
+ * Whether loops inside it took time, so that its own figures are not those of its whole nest.
+ * @param {Code} code
+ */
+export function isNest({ children }) {
+  return children.some(isSampled);
 }
 
 /**

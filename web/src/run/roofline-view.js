@@ -1,11 +1,14 @@
 // The hot loops under the machine's peaks: a chart, and a list that chooses whose roofs it shows.
 
+import { restLabel } from "#cut";
 import { clamp, el, fill, indexAt } from "#dom";
 import { format, share } from "#format";
 import { listKeys, onKeys } from "#keys";
-import { codeHref, codeName, ownerName } from "#run/model";
+import { codeLine } from "#run/code-line";
+import { ALL_LOOPS, codeHref, codeName, isNest } from "#run/model";
 import { rooflinePlot } from "#run/roofline-plot";
-import { bar, note, panel, plainTable, swatch, warnings } from "#widgets";
+import { recall, remember } from "#state";
+import { bar, note, panel, plainTable, swatch, tag, warnings } from "#widgets";
 
 /** @import { Roofline, Roofs } from "../../data.js" */
 /** @import { Run } from "#run/model" */
@@ -22,34 +25,34 @@ const TRAFFIC =
 /**
  * @param {Run} run
  * @param {Roofline} roofline
- * @param {string | undefined} wanted The id of the loop to choose first.
  * @returns {View}
  */
-export function rooflineView(run, roofline, wanted) {
+export function rooflineView(run, roofline) {
   const entries = roofline.loops.flatMap((entry) => {
     const code = run.loops.get(entry.loop);
-    return code ? [{ ...entry, code, link: el("a", { href: codeHref(code) }, codeName(code)) }] : [];
+    if (!code) return [];
+    // Its work is counted with the loops inside it, so its time is too.
+    const line = codeLine(code, { before: swatch(run.colourOf(code)), after: isNest(code) && tag("with inner loops") });
+    return [{ ...entry, code, line, link: line.querySelector("a") ?? line }];
   });
   const points = entries.flatMap(({ code, roofs }, index) => {
     const [intensity, gflops] = [run.value(code, "intensity"), run.value(code, "gflops")];
-    const part = (run.value(code, "exclusive_wall_s") ?? 0) / run.page.wall_s;
+    const part = (run.value(code, "wall_s") ?? 0) / run.page.wall_s;
     const look = { label: codeName(code), href: codeHref(code), colour: run.colourOf(code) };
     return roofs && intensity && gflops ? [{ index, ...look, intensity, gflops, share: part, roofs }] : [];
   });
   const table = plainTable(
     [["Loop", "wide"], ["Of the run", "number"], ["GFLOP/s", "number"], ["FLOPs per byte", "number"]],
-    entries.map(({ code, link, verdict }) => [
-      [
-        el("div", "name-line", swatch(run.colourOf(code)), link),
-        el("div", "owner muted", `in ${ownerName(code)}`),
-        el("div", "verdict muted", verdict),
-      ],
-      share(run.value(code, "exclusive_wall_s"), run.page.wall_s),
+    entries.map(({ code, line, verdict }) => [
+      [line, el("div", "verdict muted", verdict)],
+      share(run.value(code, "wall_s"), run.page.wall_s),
       run.text(code, "gflops"),
       run.text(code, "intensity"),
     ]),
   );
   const rows = [...table.querySelectorAll("tbody tr")];
+  const others = run.loopsBeside(entries.map(({ code }) => code)).length;
+  const rest = others > 0 && el("p", "rest", restLabel(others, { noun: "loop", href: ALL_LOOPS }));
   const chart = el("div", {}, note("No hot loop has both FLOPs and bytes to place it by."));
   let chosen = -1;
 
@@ -58,6 +61,7 @@ export function rooflineView(run, roofline, wanted) {
     const point = points.find((candidate) => candidate.index === index);
     if (!point || point.index === chosen) return;
     chosen = point.index;
+    remember("loop", point === points[0] ? null : (entries[chosen]?.loop ?? null));
     rows.forEach((row, at) => row.classList.toggle("chosen", at === chosen));
     fill(chart, rooflinePlot(points, point), trafficTable(point.roofs));
   }
@@ -67,6 +71,7 @@ export function rooflineView(run, roofline, wanted) {
     link.addEventListener("focus", () => choose(index));
     onKeys(link, listKeys((step) => entries[clamp(index + step, 0, entries.length - 1)]?.link.focus()));
   });
+  const wanted = recall("loop");
   choose(points[0]?.index);
   choose(entries.findIndex(({ loop }) => String(loop) === wanted));
 
@@ -78,7 +83,7 @@ export function rooflineView(run, roofline, wanted) {
       "div",
       "chart-and-list",
       panel({ title: "Roofline", aside: `Peaks measured with ${roofline.instructions} kernels` }, chart, note(READING)),
-      panel({ title: "Loops" }, table, note(run.workNotes)),
+      panel({ title: "Loops" }, table, rest, note(run.workNotes)),
     ),
   );
   element.addEventListener("pointerover", (event) => choose(indexAt(event)));

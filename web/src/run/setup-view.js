@@ -1,11 +1,10 @@
-// The "Run" view: what was run, where, and built how.
+// The "Run" view: what was run, and how it was built.
 
 import { el } from "#dom";
-import { counted, format } from "#format";
-import { groupBy } from "#lists";
+import { format } from "#format";
 import { bar, factList, figureTable, note, panel, plainTable, tag } from "#widgets";
 
-/** @import { Host, RunPage } from "../../data.js" */
+/** @import { RunPage } from "../../data.js" */
 /** @import { View } from "#shell" */
 
 /**
@@ -24,29 +23,17 @@ export function setupView(page) {
       "stack",
       panel({ title: "Command" }, command, factList([...page.facts, ["Shown by", `loopscope ${page.version}`]])),
       warnings.length > 0 && panel({ title: "Warnings" }, warnings),
-      [...groupBy(page.hosts, (host) => JSON.stringify([host.facts, host.environment])).values()].map(machines),
+      panel({ title: "Categories" }, categories(page)),
+      panel({ title: "Compilers" }, compilers(page)),
     ),
     el(
       "div",
       "stack",
       panel({ title: "Figures of the whole run" }, figureTable(page.globals)),
-      panel({ title: "Categories" }, categories(page)),
-      panel({ title: "Compilers" }, compilers(page)),
       panel({ title: "Modules" }, modules(page)),
     ),
   );
   return { title: "Run", tab: "run", element };
-}
-
-/** @param {Host[]} hosts Alike in all but their names. */
-function machines(hosts) {
-  const { facts = [], environment = [] } = hosts[0] ?? {};
-  return panel(
-    { title: hosts.length > 1 ? counted(hosts.length, "machine") : "Machine" },
-    factList([["Name", hosts.map((host) => host.name).join(", ")], ...facts]),
-    el("h3", {}, "Environment"),
-    environment.length > 0 ? factList(environment) : note("No variable that bears on performance was set."),
-  );
 }
 
 /** @param {number} pct */

@@ -5,6 +5,7 @@ import { callsView } from "#run/calls-view";
 import { codeView } from "#run/code-view";
 import { findingsView } from "#run/findings";
 import { linesView } from "#run/lines-view";
+import { machineView } from "#run/machine-view";
 import { ownerName, Run } from "#run/model";
 import { overview } from "#run/overview";
 import { rooflineView } from "#run/roofline-view";
@@ -24,6 +25,7 @@ const TABS = [
   { route: "waits", label: "Waits" },
   { route: "roofline", label: "Roofline" },
   { route: "threads", label: "Threads" },
+  { route: "machine", label: "Machine" },
   { route: "run", label: "Run" },
 ];
 
@@ -49,10 +51,12 @@ export function runSite(page) {
       case "calls":
         return page.calls ? callsView(run, page.calls) : undefined;
       case "roofline":
-        return page.roofline ? rooflineView(run, page.roofline, first) : undefined;
+        return page.roofline ? rooflineView(run, page.roofline) : undefined;
       case "python":
       case "waits":
-        return page[route].length > 0 ? linesView(page, route) : undefined;
+        return page[route].lines.length > 0 ? linesView(page, route) : undefined;
+      case "machine":
+        return machineView(run);
       case "run":
         return setupView(page);
       default: {
@@ -62,7 +66,12 @@ export function runSite(page) {
     }
   }
   /** @type {Record<string, unknown>} */
-  const optional = { roofline: page.roofline, calls: page.calls, python: page.python[0], waits: page.waits[0] };
+  const optional = {
+    roofline: page.roofline,
+    calls: page.calls,
+    python: page.python.lines[0],
+    waits: page.waits.lines[0],
+  };
   const tabs = TABS.filter(({ route }) => !(route in optional) || optional[route]);
   return { name: page.name, tabs, searchRoute: "tree", view };
 }

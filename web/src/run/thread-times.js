@@ -4,6 +4,7 @@ import { clamp, el } from "#dom";
 import { counted, seconds } from "#format";
 import { onKeys } from "#keys";
 import { groupBy, largest, peak, sum } from "#lists";
+import { symbol } from "#symbol";
 import { bar, note, panel, plainTable } from "#widgets";
 
 /** @import { Code, Run } from "#run/model" */
@@ -57,7 +58,7 @@ export function rankBalance({ page: { job } }) {
   const title = "Working time per rank";
   const imbalance = `imbalance ${job.rank_imbalance.toFixed(2)}×`;
   const aside = `CPU time less waiting · ${counted(shares.length, "rank")} · ${imbalance}`;
-  return panel({ title, kind: "thread-times", aside }, columnChart(title, shares));
+  return panel({ title, kind: "thread-times", aside }, sharesChart(title, ["Rank", "Working time"], shares));
 }
 
 /**
@@ -68,12 +69,20 @@ export function rankBalance({ page: { job } }) {
 function sharesPanel(title, noun, shares) {
   const idle = shares.filter((share) => share.time === 0).length;
   const aside = counted(shares.length, noun.toLowerCase()) + (idle > 0 ? `, ${idle} with none` : "");
-  const heading = { title, kind: "thread-times", aside };
-  if (shares.length > MOST_ROWS) return panel(heading, columnChart(title, shares));
+  return panel({ title, kind: "thread-times", aside }, sharesChart(title, [noun, "CPU time"], shares));
+}
 
+/**
+ * A labelled row for each of a few, and a column for each of many.
+ * @param {string} title
+ * @param {[string, string]} headings
+ * @param {Share[]} shares
+ */
+function sharesChart(title, [noun, figure], shares) {
+  if (shares.length > MOST_ROWS) return columnChart(title, shares);
   const most = peak(shares, (share) => share.time);
-  const rows = shares.map(({ label, time }) => [label, bar(seconds(time), time, most)]);
-  return panel(heading, plainTable([[noun, "label"], ["CPU time", "number wide"]], rows));
+  const rows = shares.map(({ label, time }) => [symbol(label), bar(seconds(time), time, most)]);
+  return plainTable([[noun, "wide who"], [figure, "number"]], rows);
 }
 
 /**
@@ -117,5 +126,6 @@ function columnChart(title, shares) {
   point(shares.findIndex((share) => share.time === most));
 
   const spread = `Least ${seconds(least)} · mean (dashed) ${seconds(mean)} · most ${seconds(most)}`;
-  return [el("p", "muted", spread), chart, reading];
+  const ends = [shares[0], shares.at(-1)].map((share) => el("span", "muted", share?.label));
+  return [el("p", "muted", spread), chart, el("p", "column-labels", ends[0], reading, ends[1])];
 }

@@ -3,9 +3,12 @@
 import { el } from "#dom";
 import { counted, DASH, seconds, share } from "#format";
 import { groupBy, largest, peak, sum } from "#lists";
+import { learnNames } from "#names";
 import { codeHref } from "#run/model";
 import { rankBalance } from "#run/thread-times";
 import { busyRows, timeline } from "#run/timeline";
+import { recall } from "#state";
+import { symbol } from "#symbol";
 import { numberColumn, textColumn } from "#table/columns";
 import { TreeTable } from "#table/tree-table";
 import { swatch, tag } from "#widgets";
@@ -35,13 +38,15 @@ const STATES = [
   { label: "Blocked", colour: "blocked", time: (t) => t.blocked_s },
 ];
 
+const OF_WORKERS = "A process, rank or node has the sum of its workers, without its helpers.";
+
 /** @type {[key: keyof Thread & (`${string}_s` | "switches"), unit: Unit, label: string, definition: string][]} */
 const SUMS = [
   ["time_s", "seconds", "CPU time", "Time on a CPU. A process or node has the sum of its threads."],
   ["kernel_s", "seconds", "Kernel", "The part of the CPU time spent in the kernel, working or waiting."],
   ["waiting_s", "seconds", "Waiting", "The part of the CPU time spent waiting for other threads."],
-  ["preempted_s", "seconds", "Preempted", "Ready to run, while something else had the CPU."],
-  ["blocked_s", "seconds", "Blocked", "Off the CPU and asleep: in a lock, a barrier, a sleep or I/O."],
+  ["preempted_s", "seconds", "Preempted", `Ready to run, while something else had the CPU. ${OF_WORKERS}`],
+  ["blocked_s", "seconds", "Blocked", `Asleep: in a lock, a barrier, a sleep or I/O. ${OF_WORKERS}`],
   ["switches", "count", "Switches", "How often the thread left a CPU."],
 ];
 
@@ -53,7 +58,8 @@ export function threadsView(run) {
   const { threads, omitted_threads: omitted } = run.page;
   const nodes = groups(run);
   /** @type {TreeTable<Group>} */
-  const table = new TreeTable("Threads", ({ label, threads }) => `${label[0]}${threads[0]?.host}-${threads[0]?.tid}`);
+  const table = new TreeTable("Threads", ({ label, threads: [first] }) => `${label[0]}${first?.host}-${first?.tid}`);
+  learnNames(threads.map((thread) => thread.name));
   table.setColumns(columns(run));
   // A job opens to its ranks, and any other run to its threads.
   const open = run.page.job ? nodes : nodes.flatMap((node) => [node, ...node.children]);
@@ -66,7 +72,7 @@ export function threadsView(run) {
     "div",
     "view fills threads",
     el("h1", "unseen", "Threads"),
-    timeline(run, run.page.job ? busyRows(run.page) : run.page.timeline.rows, 180),
+    timeline(run, run.page.job && !recall("helpers") ? busyRows(run.page) : run.page.timeline.rows, 180),
     rankBalance(run),
     el("div", "table-frame", table.element),
     el(
@@ -77,7 +83,7 @@ export function threadsView(run) {
       el("ul", "legend", STATES.map(({ label, colour }) => el("li", {}, swatch(colour), label))),
     ),
   );
-  return { title: "Threads", tab: "threads", element };
+  return { title: "Threads", tab: "threads", element, shown: () => recall("row") && table.element.focus() };
 }
 
 /**
@@ -118,22 +124,31 @@ function columns(run) {
       key: "name",
       label: run.page.job ? "Node, rank, thread" : "Node, process, thread",
       definition: "A helper has under 5 % of the busiest thread's CPU time, and does not count towards imbalance.",
-      width: 230,
+      width: 330,
       numeric: false,
       value: (group) => group.label,
       cell: ({ label, detail, threads, children }) => [
         el(children.length > 0 ? "strong" : "span", "label", label),
         children.length === 0 && !threads[0]?.worker && tag("helper"),
-        el("span", { class: "muted detail", title: detail }, detail),
+        el("span", "muted detail", symbol(detail)),
       ],
     },
-    textColumn(cpus, (group) => cpuList(group.threads)),
     statesColumn(run),
-    ...SUMS.map(([key, unit, label, definition]) =>
-      numberColumn({ key, unit, label, definition }, (/** @type {Group} */ group) => sum(group.threads, (t) => t[key])),
-    ),
     hottestColumn(run),
+    ...SUMS.slice(0, 1).map(sumColumn),
+    textColumn(cpus, (group) => cpuList(group.threads)),
+    ...SUMS.slice(1).map(sumColumn),
   ];
+}
+
+/**
+ * @param {(typeof SUMS)[number]} term
+ * @returns {TableColumn<Group>}
+ */
+function sumColumn([key, unit, label, definition]) {
+  const isOffCpu = key === "blocked_s" || key === "preempted_s";
+  const value = (/** @type {Group} */ group) => sum(isOffCpu ? telling(group) : group.threads, (thread) => thread[key]);
+  return numberColumn({ key, unit, label, definition }, value);
 }
 
 /**
@@ -181,7 +196,7 @@ function statesColumn(run) {
   const definition = "A thread's life by state. A process or node has its workers' mean. Sorts by time working.";
   /** @type {(group: Group) => number} */
   const value = (group) => sum(telling(group), (t) => STATES[0]?.time(t) ?? 0) / telling(group).length;
-  return { key: "states", label: "Where its time went", definition, width: 160, numeric: true, value, cell };
+  return { key: "states", label: "Where its time went", definition, width: 140, numeric: true, value, cell };
 }
 
 /**
@@ -210,8 +225,7 @@ function hottestColumn(run) {
   function cell(group) {
     const top = hottest(group);
     if (!top) return el("span", "muted", DASH);
-    const { name, short_name } = top.code.func;
-    const link = el("a", { href: codeHref(top.code), tabindex: -1, title: name }, short_name);
+    const link = el("a", { href: codeHref(top.code), tabindex: -1 }, symbol(top.code.func.short_name));
     return [el("span", "muted part", share(top.time, sum(group.threads, (thread) => thread.time_s))), link];
   }
   const definition = "Of the run's hot functions, the one with most of its CPU time, and that share.";

@@ -4,9 +4,12 @@ import { clamp, el } from "#dom";
 import { counted, format, seconds } from "#format";
 import { onKeys } from "#keys";
 import { sum } from "#lists";
+import { brief } from "#names";
 import { codeHref } from "#run/model";
 import { AXIS, captions, heightOf, layOut, paint } from "#run/tracks";
 import { href } from "#shell";
+import { choosing } from "#state";
+import { symbol } from "#symbol";
 import { hideTooltip, showTooltip } from "#tooltip";
 import { note, panel, swatch } from "#widgets";
 
@@ -14,6 +17,7 @@ import { note, panel, swatch } from "#widgets";
 /** @import { Track } from "#run/tracks" */
 /** @import { Run } from "#run/model" */
 
+const WITH_HELPERS = choosing(href("threads"), { helpers: "1", all: "open" });
 const OFF_CPU = "Off the CPU";
 /** Of the CPU time. */
 const LEAST_HELP = 0.05;
@@ -40,12 +44,12 @@ export function timeline(run, rows, room) {
 
   const tracks = layOut(run, rows, room);
   const labels = captions(tracks).map(({ label, top, height }) => {
-    const element = el("span", { title: label }, label);
+    const element = el("span", {}, label.split("\n").map(symbol));
     Object.assign(element.style, { top: `${top}px`, lineHeight: `${height / label.split("\n").length}px` });
     return element;
   });
   const helpers = all.length - rows.length;
-  const more = helpers > 0 && el("a", { href: href("threads") }, `and ${counted(helpers, "helper")}`);
+  const more = helpers > 0 && el("a", { href: WITH_HELPERS }, `and ${counted(helpers, "helper")}`);
   const chart = el("div", "chart", el("div", "track-labels", labels, more), plot(run, tracks));
   return panel({ ...heading, aside: legend(run) }, chart);
 }
@@ -57,8 +61,8 @@ function legend(run) {
     .filter((_, at) => rows.some((row) => row.shares[at]?.length))
     .map((one) => {
       const code = run.codeOf(one);
-      const label = code ? el("a", { href: codeHref(code) }, one.label) : one.label;
-      return el("li", { title: one.label }, swatch(run.seriesColour(one)), label);
+      const label = code ? el("a", { href: codeHref(code) }, symbol(one.label)) : one.label;
+      return el("li", "name-line", swatch(run.seriesColour(one)), label);
     });
   return el("ul", "legend", items, el("li", {}, swatch("unfilled"), OFF_CPU));
 }
@@ -139,9 +143,9 @@ function plot(run, tracks) {
  * @param {number} bin
  */
 function readOut(run, track, bin) {
-  const { series, bin_s } = run.page.timeline;
+  const { series, bin_s, start_s } = run.page.timeline;
   const parts = series.map((one, at) => ({
-    label: one.label,
+    label: brief(one.label),
     colour: run.seriesColour(one),
     pct: track.shares[at]?.[bin] ?? 0,
   }));
@@ -151,5 +155,6 @@ function readOut(run, track, bin) {
     .map(({ label, colour, pct }) =>
       el("div", "reading", swatch(colour), el("span", {}, `${label} `), el("span", {}, format(pct, "percent"))),
     );
-  return [el("strong", {}, `${track.label}, ${seconds(bin * bin_s)} to ${seconds((bin + 1) * bin_s)}`), ...lines];
+  const [from, to] = [bin, bin + 1].map((edge) => seconds(start_s + edge * bin_s));
+  return [el("strong", {}, `${track.label}, ${from} to ${to}`), ...lines];
 }

@@ -88,7 +88,7 @@ function mean(run, bands) {
  * @param {number} width
  */
 export function paint(context, run, tracks, width) {
-  const { series, bins, bin_s } = run.page.timeline;
+  const { series, bins, bin_s, start_s } = run.page.timeline;
   const colours = series.map((one) => themeValue(run.seriesColour(one)));
   const unfilled = themeValue("unfilled");
   // Edges fall on device pixels, or seams would show between neighbouring bins.
@@ -122,7 +122,7 @@ export function paint(context, run, tracks, width) {
       });
     }
   }
-  paintAxis(context, bins * bin_s, width, heightOf(tracks));
+  paintAxis(context, start_s, bins * bin_s, width, heightOf(tracks));
 }
 
 /** @param {Track[]} tracks */
@@ -150,19 +150,20 @@ export function captions(tracks) {
 
 /**
  * @param {CanvasRenderingContext2D} context
+ * @param {number} start
  * @param {number} duration
  * @param {number} width
  * @param {number} top
  */
-function paintAxis(context, duration, width, top) {
+function paintAxis(context, start, duration, width, top) {
   if (duration <= 0) return;
   const wanted = (duration * 90) / width;
   const power = 10 ** Math.floor(Math.log10(wanted));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= wanted) ?? 10);
   context.fillStyle = themeValue("muted");
   context.font = `11px ${themeValue("sans")}`;
-  for (let tick = 0; tick * step < duration; tick++) {
-    const x = Math.round((width * tick * step) / duration);
+  for (let tick = Math.ceil(start / step - 1e-6); tick * step < start + duration; tick++) {
+    const x = Math.round((width * (tick * step - start)) / duration);
     const text = `${Number((tick * step).toPrecision(6))} s`;
     context.fillRect(x, top, 1, 5);
     if (x + 4 + context.measureText(text).width < width) context.fillText(text, x + 4, top + 14);

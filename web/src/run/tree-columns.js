@@ -58,7 +58,8 @@ export function nameColumn(run, flat) {
     const isElsewhere = flat || ownerName(code) !== (code.parent && ownerName(code.parent));
     const detail = code.loop ? isElsewhere && ["in\u00a0", symbol(ownerName(code))] : run.declaration(code.func);
     const words = isSampled(code) ? traits(code) : [...traits(code), "never sampled"];
-    return [link, ...words.map(tag), detail && el("span", code.loop ? "muted detail name-line" : "muted detail", detail)];
+    const kind = code.loop ? "muted detail name-line" : "muted detail";
+    return [link, ...words.map(tag), detail && el("span", kind, detail)];
   }
   const definition = "A function or loop of the machine code. Its time leaves out callees, unless a column says so.";
   return { key: "name", label: "Name", definition, width: 380, numeric: false, value: codeName, cell };
