@@ -77,7 +77,7 @@ test("a stripped program shows addresses and instructions, and says how to get l
 test("without the source files, lines keep their numbers and their time", async (t) => {
   const withheld = reportOf(pageRun("wave-O1"), "--no-source");
   const page = await open(t, withheld, hotLoop(withheld));
-  assert.match(await region(page, "Source").locator(".note").textContent(), /^wave\.c is left out, as --no-source \w+\.$/);
+  assert.equal(await region(page, "Source").locator(".note").textContent(), "wave.c is left out, as --no-source asks.");
   assert.ok(Math.abs(total(await numbers(panes(page)[0].locator(".bar"))) - 100) < 2);
 });
 

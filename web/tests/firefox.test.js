@@ -18,7 +18,7 @@ test("in Firefox every view shows without an error, names are fitted, and a relo
     });
   const look = () => {
     const main = document.querySelector("main");
-    const hasContent = main.querySelector(".plain td, [role=gridcell], .finding, dd") !== null;
+    const hasContent = main.querySelector(".plain td, [role=gridcell], .finding, .flame *, dd") !== null;
     return [hasContent, main.scrollWidth - main.clientWidth, document.body.dataset.error ?? null];
   };
 

@@ -65,7 +65,7 @@ test("a job opens to its nodes and ranks, with the working time of each", async 
 test("a rank is blocked as long as its workers are, and its helpers are a click away", async (t) => {
   const job = reportOf(pageRun("job"));
   const page = await open(t, job, "threads?wide=1");
-  const at = (await page.getByRole("columnheader").allTextContents()).indexOf("Blocked");
+  const at = (await page.getByRole("treegrid").getByRole("columnheader").allTextContents()).indexOf("Blocked");
   const row = page.getByRole("treegrid").getByRole("row", { name: "Rank 0" });
   const [shown] = await numbers(row.getByRole("gridcell").nth(at));
   const workers = job.data.threads.filter(({ rank, worker }) => rank === 0 && worker);

@@ -10,7 +10,7 @@ use crate::report::labels::loop_title;
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Timeline {
-    /// On the run's clock: not 0 where only a part of the run is shown.
+    /// On the run's clock: not 0 where a later stretch of the run is shown. A region has a clock of its own.
     start_s: f64,
     bins: usize,
     bin_s: f64,
@@ -73,14 +73,14 @@ impl Timeline {
             Series::BlockedOnIo => without_code("Blocked on I/O", SeriesKind::Io),
             Series::Blocked => without_code("Asleep", SeriesKind::Asleep),
         };
-        let timeline = &profile.timeline;
+        let (timeline, selection) = (&profile.timeline, &profile.run.recording.selection);
         let mut rows = Vec::from_iter(timeline.rows.iter().map(|row| TimelineRow {
             thread: row.thread.and_then(|thread| threads.index(thread)),
             shares: row.shares.iter().map(|bins| percentages(bins)).collect(),
         }));
         rows.sort_by_key(|row| row.thread.unwrap_or(usize::MAX));
         Self {
-            start_s: profile.run.recording.excerpt_ns().map_or(0.0, |shown| shown.start as f64 * 1e-9),
+            start_s: if selection.region.is_some() { 0.0 } else { selection.range_ns.start as f64 * 1e-9 },
             bins: timeline.bins,
             bin_s: timeline.bin_s,
             series: timeline.series.iter().map(describe).collect(),

@@ -80,6 +80,7 @@ export function why(run, hotspot) {
       heading,
       cause && el("p", "cause", split(run, cause), el("strong", {}, cause.verdict)),
       el("p", {}, withCode(message), " ", el("span", "muted", withCode(detail))),
+      !cause && !detail.includes("--explain") && run.page.explain_hint && note(run.page.explain_hint),
     );
   }
   if (code.func.waiting || code.loop?.spins) {
