@@ -19,7 +19,7 @@ export type Code = {
 functions: { [key in number]: MachineFunction }, files: Array<SourceFile>, };
 
 /**
- * A wait in a comparison.
+ * A wait or a region in a comparison.
  */
 export type ComparedWait = {
 /**
@@ -27,7 +27,7 @@ export type ComparedWait = {
  */
 name: string,
 /**
- * By side. Null for one that did not look for waits.
+ * By side. Null for one that did not look for waits, or lacks the region.
  */
 wall_s: Array<number | null>, };
 

@@ -565,7 +565,7 @@ blocked_s: Rounded, switches: number,
 cpus: string, };
 
 /**
- * A row of the waits or of Python's lines, as a person reads it.
+ * A row of the regions, of the waits or of Python's lines, as a person reads it.
  */
 export type TimedLine = {
 /**
@@ -585,7 +585,7 @@ lines: Array<TimedLine>, omitted: Omitted, };
 
 export type Timeline = {
 /**
- * On the run's clock: not 0 where only a part of the run is shown.
+ * On the run's clock: not 0 where a later stretch of the run is shown. A region has a clock of its own.
  */
 start_s: number, bins: number, bin_s: number,
 /**

@@ -106,7 +106,7 @@ APART void chunks(int n, double *restrict a) {
 APART void nest(int n, double (*restrict a)[512], const double (*restrict b)[512]) {
 #pragma omp parallel for
     for (int i = 1; i < n; i++)                                           /* [nest ?nest */
-        for (int j = 1; j < n; j++) {                                     /* [nest_inner ?nest_inner */
+        for (int j = 1; j < 512; j++) {                                   /* [nest_inner ?nest_inner */
             double x = b[i - 1][j] + b[i][j - 1];
             a[i][j] = x * 0.25;                                           /* @nest @nest_inner */
         }                                                                 /* nest] nest_inner] */
