@@ -7,8 +7,8 @@ use crate::profile::{Function, Profile, Warning};
 use crate::store::Ending;
 
 /// Each pair has the limit for a doubt, and that for a poor grade.
-const LEAST_WALL_S: [f64; 2] = [1.0, 0.1];
-const LEAST_SAMPLES: [f64; 2] = [1000.0, 100.0];
+const LEAST_WALL_S: [f64; 2] = [0.5, 0.1];
+const LEAST_SAMPLES: [f64; 2] = [500.0, 100.0];
 const MOST_PREEMPTED_PCT: [f64; 2] = [5.0, 25.0];
 const MOST_UNOPTIMISED_PCT: [f64; 2] = [5.0, 25.0];
 
@@ -64,10 +64,8 @@ fn grade(is_beyond: impl Fn(f64) -> bool, [doubtful, poor]: [f64; 2]) -> Grade {
 fn length(profile: &Profile) -> Check {
     let grade = grade(|least| profile.wall_s < least, LEAST_WALL_S);
     let detail = match grade {
-        Grade::Good => "A run of a second or more is not much changed by loading, cold caches or a brief disturbance.",
-        _ => {
-            "Loading, cold caches and any brief disturbance weigh heavily in less than a second. Run a larger problem."
-        }
+        Grade::Good => "It is long enough that loading and cold caches weigh little.",
+        _ => "Loading, cold caches and any brief disturbance weigh heavily in so short a run. Run a larger problem.",
     };
     let digits = if grade == Grade::Good { 1 } else { 3 };
     Check { topic: "Length", grade, brief: format!("{:.digits$} s long", profile.wall_s), detail: detail.to_owned() }

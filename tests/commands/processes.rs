@@ -12,6 +12,7 @@ fn the_demo_finds_its_serial_loop_and_leaves_only_its_run() {
         "{done:?}"
     );
     let run = bench.report("loopscope-demo");
+    assert!(bench.shell("cat loopscope-demo/report.html").stdout.contains(r#""command":"./demo""#));
     assert_eq!((run.of("energy", "threads"), run.of("diffuse", "threads")), (1.0, 2.0));
     assert!(hottest_loop(run.function("diffuse"))["vectorized_pct"].as_f64().unwrap() > 90.0);
 }

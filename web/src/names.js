@@ -3,14 +3,15 @@
 // A name is a row of words. They matter in this order: those of the function's own name, its class, its labels such
 // as `[omp region 1]`, its template arguments from the outside in, its parameters, and its namespaces. A word is
 // *telling* if another name agrees with this one up to it, in that order, and then differs. Telling words go last:
-// `Field<double>::operator=(Field<double> const&)` becomes `Field<double>::operator=(…)`, since parameters that do not
-// tell are left out whatever the room.
+// `Field<double>::operator=(Field<double> const&)` becomes `Field<double>::operator=`, since parameters that do not
+// tell are left out whatever the room. Of a name that is still too long, so are the arguments that do not tell.
 //
 // Views use `symbol` from `symbol.js`, which fits a name to its room, or `brief` where they need plain text.
 
 /**
  * @typedef {object} Token
  * @property {string} text
+ * @property {keyof typeof RANKS} kind
  * @property {number | null} rank Lower matters more. Null for punctuation.
  * @property {Token[]} [frames] For an outer bracket or `::`: the words, any of which keeps it.
  */
@@ -22,6 +23,7 @@ const TOKENS = new RegExp(String.raw`${OPERATOR}|\(anonymous namespace\)|[\p{L}\
 const WORD = /[\p{L}\p{N}_$~#*&]/u;
 const RANKS = { own: 0, class: 1, label: 2, arguments: 3, parameters: 100, namespace: 200 };
 const BRIEF = 60;
+const LEAST_OF_A_WORD = 4;
 
 /** @type {Set<string>} */
 const known = new Set();
@@ -61,16 +63,26 @@ export function shorten(name, fits) {
   const tokens = tokensOf(name);
   const words = wordsOf(tokens);
   const telling = walk(words);
-  const isParameter = (/** @type {Token} */ { rank }) => Math.floor(Number(rank) / RANKS.parameters) === 1;
-  const useful = telling.some(isParameter) ? words : words.filter((word) => !isParameter(word));
+  const needed = telling.some(({ kind }) => kind === "parameters")
+    ? words
+    : words.filter(({ kind }) => kind !== "parameters");
+  const most = spell(tokens, new Set(needed));
+  if (fits(most)) return most;
   // The first word says what it is, and the last telling one sets it apart from the name that is most like it.
-  const order = [...new Set([...words.slice(0, 1), ...telling.slice(-1), ...telling, ...useful])];
+  const others = needed.filter(({ kind }) => kind !== "arguments");
+  const order = [...new Set([...words.slice(0, 1), ...telling.slice(-1), ...telling, ...others])];
   const keeping = (/** @type {number} */ count) => spell(tokens, new Set(order.slice(0, count)));
   let [low, high] = [1, order.length];
   while (low < high) {
     const middle = Math.ceil((low + high) / 2);
     if (fits(keeping(middle))) low = middle;
     else high = middle - 1;
+  }
+  // The start of the next word may still have room. That of the word which sets it apart might not do so.
+  const next = order[low] === telling.at(-1) ? undefined : order[low];
+  for (let length = Math.min(BRIEF, (next?.text.length ?? 0) - 2); next && length >= LEAST_OF_A_WORD; length--) {
+    next.text = `${next.text.slice(0, length)}…`;
+    if (fits(keeping(low + 1))) return keeping(low + 1);
   }
   const least = telling.at(-1) === words[0] ? 1 : Math.min(2, 1 + telling.length);
   let text = keeping(Math.max(low, least));
@@ -113,60 +125,65 @@ function wordsOf(tokens) {
 function tokensOf(name) {
   /** @type {Token[]} */
   const tokens = [];
-  /** The words outside all brackets, for each part between `::`. @type {Token[][]} */
+  /** The words of each part between `::`, with its template arguments. @type {Token[][]} */
   const scopes = [[]];
-  /** @type {string[]} */
-  const brackets = [];
-  /** All the words since the last `::` outside brackets. @type {Token[]} */
-  let stretch = [];
-  let afterParameters = false;
+  /** The kind of the outer bracket that is open, and its words. @type {{kind: Token["kind"], words: Token[]} | null} */
+  let outer = null;
+  let [depth, afterParameters] = [0, false];
   for (const text of name.match(TOKENS) ?? []) {
     const scope = scopes.at(-1) ?? [];
-    if (WORD.test(text)) {
-      const [outer] = brackets;
-      const kind = outer === "<" ? "arguments" : outer === "[" ? "label" : "parameters";
-      const isOutside = outer ? outer === "{" : !afterParameters;
-      // A name of C has its structure in underscores.
-      for (const part of isOutside ? text.split(/(?<=[^_]_)(?=[^_])/) : [text]) {
-        tokens.push({ text: part, rank: RANKS[kind] + Math.max(0, brackets.length - 1) });
-        stretch.push(...tokens.slice(-1));
-        if (isOutside) scope.push(...tokens.slice(-1));
-      }
-      continue;
-    }
-    if (">)]}".includes(text)) brackets.pop();
-    const isFrame = brackets.length === 0 && /::|[<>()[\]{}]/.test(text);
-    tokens.push({ text, rank: null, frames: isFrame ? stretch : undefined });
-    if (brackets.length === 0 && text === "::") {
+    if ("<([{".includes(text) && depth++ === 0) {
+      // What stands apart in parentheses, as "(irreducible)", is a label.
+      const isLabel = text === "[" || (text === "(" && tokens.at(-1)?.text === " ");
+      if (isLabel && tokens.at(-1)?.text === " ") Object.assign(tokens.at(-1) ?? {}, { kind: "label" });
+      if (text === "<" || text === "{") outer = { kind: text === "<" ? "arguments" : "own", words: scope };
+      else outer = { kind: isLabel ? "label" : "parameters", words: [] };
+      tokens.push({ text, kind: outer.kind, rank: null, frames: outer.words });
+    } else if (">)]}".includes(text) && outer && --depth === 0) {
+      tokens.push({ text, kind: outer.kind, rank: null, frames: outer.words });
+      [afterParameters, outer] = [outer.kind === "parameters", null];
+    } else if (text === "::" && !outer) {
+      tokens.push({ text, kind: "own", rank: null, frames: scope });
       scopes.push([]);
-      stretch = [];
+      afterParameters = false;
+    } else {
+      const kind = outer?.kind ?? (afterParameters ? "parameters" : "own");
+      const token = { text, kind, rank: WORD.test(text) ? RANKS[kind] + Math.max(0, depth - 1) : null };
+      tokens.push(token);
+      if (token.rank !== null) (outer?.words ?? scope).push(token);
     }
-    if (brackets.length === 0) afterParameters = text === ")" || (afterParameters && text !== "::");
-    // What stands apart in brackets, as "(irreducible)", is a label.
-    if ("<([{".includes(text)) brackets.push(text === "(" && tokens.at(-2)?.text === " " ? "[" : text);
   }
   scopes.reverse().forEach((scope, outwards) => {
-    for (const word of scope) word.rank = [RANKS.own, RANKS.class][outwards] ?? RANKS.namespace + outwards;
+    for (const word of scope.filter(({ kind }) => kind === "own" && outwards > 0)) {
+      word.kind = outwards === 1 ? "class" : "namespace";
+      word.rank = RANKS[word.kind] + outwards - 1;
+    }
   });
-  return tokens;
+  // A name of C has its structure in underscores.
+  return tokens.flatMap((token) => {
+    if (token.kind !== "own" || token.rank === null) return token;
+    const [first = "", ...later] = token.text.split(/(?<=[^_]_)(?=[^_])/);
+    return [Object.assign(token, { text: first }), ...later.map((text) => ({ ...token, text }))];
+  });
 }
 
 /**
- * Each stretch that is left out becomes one "…".
+ * Each stretch that is left out becomes one "…", but parameters and labels that go altogether leave no trace.
  * @param {Token[]} tokens
  * @param {Set<Token>} kept
  */
 function spell(tokens, kept) {
-  const isWord = (/** @type {Token} */ { rank }) => rank !== null;
+  const kinds = new Set([...kept].map(({ kind }) => kind));
+  const left = tokens.filter(({ kind }) => kinds.has(kind) || (kind !== "parameters" && kind !== "label"));
   let [text, before] = ["", true];
-  tokens.forEach((token, at) => {
-    if (isWord(token)) before = kept.has(token);
-    const beside = () => {
-      const next = tokens.find((other, index) => index > at && isWord(other));
-      return before && (!next || kept.has(next) || tokens[at + 1]?.frames !== undefined);
+  left.forEach((token, at) => {
+    if (token.rank !== null) before = kept.has(token);
+    const isBetweenKept = () => {
+      const next = left.find((other, index) => index > at && (other.rank !== null || other.frames));
+      return (!next || next.rank === null || kept.has(next)) && (before || left[at - 1]?.frames !== undefined);
     };
-    const shows = isWord(token) ? before : (token.frames?.some((word) => kept.has(word)) ?? beside());
+    const shows = token.rank !== null ? before : (token.frames?.some((word) => kept.has(word)) ?? isBetweenKept());
     text += shows ? token.text : text.endsWith("…") ? "" : "…";
   });
-  return text;
+  return text.trimEnd();
 }

@@ -1,7 +1,8 @@
 // The one rule for a table's width. `plainTable` and `TreeTable` follow it by themselves.
 //
 // 1. The names come first. Columns that say nothing, as 1 thread in every row, give way until the names fit whole.
-// 2. Other columns give way, from the right, until the names have `LEAST_FOR_NAMES`. So list the important ones first.
+// 2. Other columns give way, from the right, until the names have a third of the room and at least 250 pixels.
+//    So list the important ones first.
 // 3. The first figure never gives way, nor does a column that is marked `keep`. If these do not fit, the table scrolls.
 // 4. A button says how many columns gave way, and brings them back.
 
@@ -11,7 +12,8 @@ import { sum } from "#lists";
 import { recall, remember } from "#state";
 
 /** In pixels. */
-export const LEAST_FOR_NAMES = 250;
+const LEAST_FOR_NAMES = 250;
+const SHARE_FOR_NAMES = 0.35;
 
 /**
  * @typedef {object} Claim
@@ -38,7 +40,7 @@ export function givingWay(claims, room) {
     );
   candidates.reverse();
   for (const [at, { silent }] of candidates) if (silent && needed(Infinity) > room) gone.add(at);
-  for (const [at] of candidates) if (needed(LEAST_FOR_NAMES) > room) gone.add(at);
+  for (const [at] of candidates) if (needed(Math.max(LEAST_FOR_NAMES, SHARE_FOR_NAMES * room)) > room) gone.add(at);
   return gone;
 }
 

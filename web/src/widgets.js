@@ -90,9 +90,11 @@ export function swatch(colour) {
   return element;
 }
 
-/** @param {string} text What stands between backticks becomes code. */
+/** @param {string} text What stands between backticks becomes code, and no line ends inside a flag. */
 export function withCode(text) {
-  return text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+  const withFlags = (/** @type {string} */ words) =>
+    words.split(/(?<=^|\s)(--?[A-Za-z][\w=-]{0,30})/).map((part, at) => (at % 2 ? el("span", "flag", part) : part));
+  return text.split("`").flatMap((part, at) => (at % 2 ? [el("code", {}, part)] : withFlags(part)));
 }
 
 /** @param {string} text */

@@ -19,11 +19,15 @@ const browser = await chromium.launch({
   args: ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"],
 });
 
+const context = await browser.newContext();
+
 after(() => browser.close());
 
 /** Opens a route of a report for the length of the test `t`. */
-export async function open(t, report, route = "", options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...options });
+export async function open(t, report, route = "", { viewport = { width: 1366, height: 768 }, colorScheme } = {}) {
+  const page = await context.newPage();
+  await page.setViewportSize(viewport);
+  if (colorScheme) await page.emulateMedia({ colorScheme });
   const faults = [];
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack));

@@ -27,7 +27,8 @@ test("names fit any room and still differ", () => {
 });
 
 test("parameters and namespaces go before the method and what tells it apart", () => {
-  assert.equal(within(30)(FAMILIES[0][0]), "…Field<double>::operator=(…)");
+  assert.equal(within(26)(FAMILIES[0][0]), "…Field<double>::operator=");
+  assert.equal(brief(FAMILIES[0][1]), "sim::Field<float>::operator=");
   assert.equal(within(20)(FAMILIES[2][0]), "…PairLJCut::compute");
   assert.match(brief(FAMILIES[1][2]), /dense_assignment_loop<.*scalar_product_op.*>::run/);
 });

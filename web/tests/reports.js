@@ -29,8 +29,16 @@ export const reportOf = (folder, ...options) => makePage("report", folder, ...op
 
 export const compare = (...folders) => makePage("compare", ...folders);
 
+const made = new Map();
+
 /** Gives the page's address and the data in it. */
 function makePage(...args) {
+  const key = args.join("\n");
+  if (!made.has(key)) made.set(key, writePage(args));
+  return made.get(key);
+}
+
+function writePage(args) {
   const file = join(mkdtempSync(join(scratch, "page-")), "report.html");
   execFileSync(loopscope, [...args, "-o", file], { stdio: "pipe" });
   const [, json] = /id="data">([^<]*)</.exec(readFileSync(file, "utf8"));

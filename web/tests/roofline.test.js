@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { open, pageRun, region, releasedRun, reportOf } from "./harness.js";
+import { go, numbers, open, pageRun, region, releasedRun, reportOf } from "./harness.js";
 
 const counted = reportOf(releasedRun("1-counted"));
 const partial = reportOf(pageRun("partial-counts"));
@@ -35,6 +35,19 @@ test("the arrow keys choose a loop, whose point is where its figures say, and En
   assert.equal(await chosen.getAttribute("href"), `#/loop/${second.loop}`);
   await chosen.locator("circle").click();
   await region(page, "All metrics").waitFor();
+});
+
+test("a nest has its own time without a rate on the first screen, and both with its inner loops here", async (t) => {
+  const report = reportOf(pageRun("nest"));
+  const at = (key) => report.data.columns.findIndex((column) => column.key === key);
+  const [nest] = report.data.functions[0].loops;
+  const page = await open(t, report, "?wide=1");
+  const cells = (name) => region(page, name).getByRole("row", { name: `Loop ${nest.id} -` }).locator(".number");
+  assert.equal(await cells("Hottest loops").nth(2).textContent(), "–");
+  await go(page, "roofline");
+  const [part, rate] = await numbers(cells("Loops"));
+  assert.ok(Math.abs(part - (100 * nest.values[at("wall_s")]) / report.data.wall_s) < 0.1);
+  assert.ok(Math.abs(rate - nest.values[at("gflops")]) < 0.01);
 });
 
 test("counts of a run with other arguments are marked wherever they show", async (t) => {

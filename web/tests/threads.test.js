@@ -57,7 +57,7 @@ test("a job opens to its nodes and ranks, with the working time of each", async 
   const labels = await page.getByRole("treegrid").locator(".label").allTextContents();
   assert.deepEqual(labels, ["Node first", "Rank 0", "Node second", "Rank 1", "Rank 2"]);
   const balance = region(page, "Working time per rank");
-  const ranks = await balance.locator("tbody .symbol").allTextContents();
+  const ranks = await balance.locator("td.who").allTextContents();
   assert.deepEqual(ranks, ["rank 0 on first", "rank 1 on second", "rank 2 on second"]);
   assert.match(await balance.textContent(), new RegExp(`imbalance ${job.data.job.rank_imbalance.toFixed(2)}×`));
 });

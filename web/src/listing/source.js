@@ -57,7 +57,8 @@ export function sourceRows(steps, files, misses) {
  */
 function code(text) {
   const indent = text.replaceAll("\t", "    ").search(/\S|$/);
-  return el("code", { style: `--indent: ${indent}ch` }, text);
+  const start = text.search(/\S|$/);
+  return el("code", { style: `--indent: ${indent}ch` }, el("span", "indent", text.slice(0, start)), text.slice(start));
 }
 
 /**

@@ -12,7 +12,7 @@ import { bar, panel } from "#widgets";
 /** @import { Code, Run } from "#run/model" */
 
 const MOST_CALLERS = 12;
-const MOST_MPI_CALLS = 30;
+const MOST_MPI_CALLS = 6;
 
 /** @param {Caller} caller */
 function origin({ name, func, place }) {

@@ -9,11 +9,20 @@ import { tag } from "#widgets";
 /** @import { Code } from "#run/model" */
 
 /**
+ * A loop's name needs no fitting, since its number comes first.
+ * @param {Code} code
+ */
+export function codeLabel(code) {
+  return code.loop ? codeName(code) : symbol(codeName(code));
+}
+
+/**
  * @param {Code} code
  * @param {{before?: Child, after?: Child | Child[], label?: string | null}} [parts] `label` stands for a loop's name.
  */
 export function codeLine(code, { before, after, label = code.loop && codeName(code) } = {}) {
-  const link = el("a", { href: codeHref(code) }, label ?? symbol(codeName(code)));
+  const breakable = label?.split(/(?=:\d)/).flatMap((part) => [part, el("wbr")]);
+  const link = el("a", { href: codeHref(code) }, breakable ?? codeLabel(code));
   return el(
     "div",
     "code-line",

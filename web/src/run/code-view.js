@@ -6,6 +6,7 @@ import { linkedListing } from "#listing/linked";
 import { brief } from "#names";
 import { callers } from "#run/callers";
 import { explanation } from "#run/causes";
+import { codeLabel } from "#run/code-line";
 import { analysis, findingsOf } from "#run/findings";
 import { codeHref, codeName, isSampled, ownerName, traits, treeHref } from "#run/model";
 import { rankTimes, threadTimes } from "#run/thread-times";
@@ -99,7 +100,7 @@ function headline(run, code) {
     el(
       "div",
       "headline",
-      el("h1", {}, symbol(title)),
+      el("h1", {}, loop ? title : symbol(title)),
       where && el("span", "muted owner name-line", where),
       el("span", {}, [...(loop ? [loop.level] : []), ...traits(code), ...flags].map(tag)),
       standing && el("a", { href: choosing(href("roofline"), { loop: String(standing.loop) }) }, standing.verdict),
@@ -151,7 +152,7 @@ function nest(run, code) {
   const whole = run.value(above[0] ?? code, "wall_s") ?? 0;
   const rows = listed.map((member) => {
     const name = member === code ? el("strong", { "aria-current": "page" }) : el("a", { href: codeHref(member) });
-    name.append(symbol(codeName(member)));
+    name.append(codeLabel(member));
     name.style.marginLeft = `${14 * ancestors(member).length}px`;
     const wall = run.value(member, "wall_s");
     return [el("div", "name-line", name), bar(share(wall, whole), wall, whole), seconds(wall)];

@@ -30,7 +30,8 @@ export function firstSteps(run, isExplained) {
   const alike = groupBy(findings, ({ rule, place, message }) => `${rule} ${titleOf(run, place)} ${message}`);
   const [first, ...others] = [...alike.values()].flatMap((all) => all.slice(0, 1));
   const title = { title: "What to do first", kind: "first-steps" };
-  if (!first) return panel(title, el("p", {}, NOTHING), run.page.explain_hint && note(run.page.explain_hint));
+  const hint = run.page.explain_hint;
+  if (!first) return panel(title, el("p", {}, NOTHING), hint && el("p", "remedy", withCode(hint)));
 
   /** @type {(finding: Finding, ...words: Child[]) => HTMLElement} */
   const entry = (finding, ...words) =>

@@ -10,7 +10,7 @@ import { hideTooltip, showTooltip } from "#tooltip";
 
 /** @import { CallLabel, Calls, FlameBox } from "../../data.js" */
 
-/** @typedef {Pick<Calls, "cpu_s" | "labels">} Whole */
+/** @typedef {Pick<Calls, "cpu_s" | "labels"> & {measure?: string}} Whole `measure` is for other than CPU time. */
 /** @typedef {Omit<CallLabel, "kind"> & {kind: CallLabel["kind"] | "all"}} BoxLabel */
 
 /**
@@ -157,7 +157,7 @@ function neighbour(drawn, from, key) {
  * @param {Whole} calls
  */
 function describe({ total, exclusive, stacks, parent }, calls) {
-  if (!parent) return `${seconds(total)} of CPU time`;
+  if (!parent) return `${seconds(total)} of ${calls.measure ?? "CPU time"}`;
   const time = `${seconds(total)} with callees (${share(total, calls.cpu_s)}), ${seconds(exclusive)} its own`;
   return stacks > 0 ? `${time}, from ${counted(stacks, "stack")}` : time;
 }

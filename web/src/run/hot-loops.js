@@ -14,7 +14,7 @@ import { bar, note, panel, plainTable, swatch, tag } from "#widgets";
 /** @import { Column } from "../../data.js" */
 /** @import { Code, Run } from "#run/model" */
 
-const CUT = { most: 10, noun: "loop", href: ALL_LOOPS };
+const CUT = { most: 8, noun: "loop", href: ALL_LOOPS };
 const MOST_LINES = 2;
 /** Of the hottest line's time. */
 const LEAST_QUOTED = 0.1;

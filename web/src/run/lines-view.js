@@ -58,7 +58,8 @@ export function linesView(page, tab) {
 /** @param {RunPage} page */
 function waitStacks({ wait_stacks: { labels, boxes }, idle_s }) {
   if (boxes.length === 0) return null;
-  const graph = flame({ cpu_s: idle_s, labels }, boxes, (box) => el("strong", {}, symbol(box.label.name)));
+  const whole = { cpu_s: idle_s, labels, measure: "idle time" };
+  const graph = flame(whole, boxes, (box) => el("strong", {}, symbol(box.label.name)));
   const heading = { title: "Flame graph of the waits", kind: "flame-panel" };
   return panel(heading, graph, note("Width is wall time in which no thread ran."));
 }

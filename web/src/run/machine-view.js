@@ -7,7 +7,6 @@ import { groupBy } from "#lists";
 import { partsOf } from "#run/topology";
 import { href } from "#shell";
 import { bound } from "#state";
-import { symbol } from "#symbol";
 import { bar, factList, note, panel } from "#widgets";
 
 /** @import { Cpu, Host } from "../../data.js" */
@@ -85,17 +84,17 @@ function cpuBox(run, { id, barred, busy_pct, threads, thread_count }, isRoomy) {
     if (!thread) return [];
     const label = run.threadLabel(thread);
     const title = `${label}, ${thread.name}${time === null ? "" : `: ${seconds(time)}`}`;
-    const link = el("a", { href: run.threadHref(thread), class: thread.worker ? null : "muted" }, symbol(label));
+    const link = el("a", { href: run.threadHref(thread), class: thread.worker ? null : "muted" }, label);
     const figure = isRoomy && time !== null && el("span", "muted", seconds(time));
     return el("li", { class: "name-line", title }, link, figure);
   });
   const more = thread_count - lines.length;
+  const unused = thread_count === 0 && el("span", "muted", barred ? "not allowed" : "not used");
   const load = thread_count > 0 && busy_pct !== null && bar(format(busy_pct, "percent"), busy_pct, 100);
   return el(
     "div",
     thread_count > 0 ? "cpu used" : "cpu",
-    el("div", "load", el("strong", {}, `CPU ${id}`), load),
-    thread_count === 0 && el("span", "muted", barred ? "not allowed" : "not used"),
+    el("div", "load", el("strong", {}, `CPU ${id}`), load, unused),
     el("ul", {}, lines, more > 0 && el("li", {}, el("a", { href: href("threads") }, counted(more, "more thread")))),
   );
 }

@@ -19,7 +19,7 @@ import { bar, figureStrip, panel, swatch, tag, warnings } from "#widgets";
 /** @import { View } from "#shell" */
 
 const MOST_FIGURES = 8;
-const MOST_FUNCTIONS = 8;
+const MOST_FUNCTIONS = 12;
 const MOST_CATEGORIES = 6;
 /** Of the wall time. */
 const LEAST_IDLE = 0.02;

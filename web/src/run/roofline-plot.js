@@ -17,7 +17,8 @@ import { counted, format } from "#format";
  * @property {Roofs} roofs
  */
 
-const [WIDTH, HEIGHT] = [760, 500];
+/** The chart is scaled to its room, so a phone gets a smaller one, whose letters stay legible. */
+const [WIDTH, HEIGHT] = innerWidth < 600 ? [380, 380] : [760, 500];
 const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 14, 40];
 const [LABEL_HEIGHT, LETTER_WIDTH] = [17, 7.5];
 /** A level with so many times the FLOPs per byte of the last ridge has next to no traffic, and is not drawn. */

@@ -25,7 +25,8 @@ export function hotspotOf(run) {
   /** @type {Hotspot[]} */
   const places = [
     ...(/** @type {const} */ (["waits", "python"])).flatMap((tab) =>
-      run.page[tab].lines.map((line) => ({ time: line.wall_s, line, tab })),
+      // A place in brackets, as "[not seen]", is none that the reader could go to.
+      run.page[tab].lines.flatMap((line) => (line.place.startsWith("[") ? [] : { time: line.wall_s, line, tab })),
     ),
     ...all.map((code) => ({ time: run.value(code, "exclusive_wall_s") ?? 0, code })),
   ];
@@ -66,10 +67,10 @@ export function why(run, hotspot) {
   if (!hotspot) return null;
   const heading = { title: "Why", kind: "why" };
   if ("line" in hotspot) {
-    const start = hotspot.tab === "waits" ? "No thread runs while it waits" : "That line's time is in";
-    return panel(heading, el("p", {}, `${start}${hotspot.tab === "waits" ? ", in" : ""} ${hotspot.line.detail}.`));
+    const start = hotspot.tab === "waits" ? "That line waits, and no thread runs meanwhile." : "That line's time is in";
+    return panel(heading, el("p", {}, `${start} `, el("strong", {}, hotspot.line.detail)));
   }
-  const { code } = hotspot;
+  const [{ code }, hint] = [hotspot, run.page.explain_hint];
   const account = code.loop?.account;
   const cause = account?.cause === "unknown" ? undefined : account;
   const finding = findingAbout(run, code);
@@ -80,15 +81,18 @@ export function why(run, hotspot) {
       heading,
       cause && el("p", "cause", split(run, cause), el("strong", {}, cause.verdict)),
       el("p", {}, withCode(message), " ", el("span", "muted", withCode(detail))),
-      !cause && !detail.includes("--explain") && run.page.explain_hint && note(run.page.explain_hint),
+      !cause && !detail.includes("--explain") && hint && note(withCode(hint)),
     );
   }
   if (code.func.waiting || code.loop?.spins) {
     const threads = el("a", { href: href("threads") }, "See which thread they wait for.");
     return panel(heading, el("p", {}, "Threads spin there while they wait for others. ", threads));
   }
-  const hint = run.page.explain_hint ?? "Its page has the time of each line and instruction, and its callers.";
-  return panel(heading, el("p", {}, "This run does not show a cause. ", el("span", "muted", hint)));
+  if (code.func.name === "[kernel]") {
+    return panel(heading, el("p", {}, "The kernel works for the program: on page faults, system calls and switches."));
+  }
+  const next = (code.loop && hint) ?? "Its page has what is known of it.";
+  return panel(heading, el("p", {}, "This run does not show a cause. ", el("span", "muted", withCode(next))));
 }
 
 /**

@@ -4,7 +4,6 @@ import { clamp, el } from "#dom";
 import { counted, seconds } from "#format";
 import { onKeys } from "#keys";
 import { groupBy, largest, peak, sum } from "#lists";
-import { symbol } from "#symbol";
 import { bar, note, panel, plainTable } from "#widgets";
 
 /** @import { Code, Run } from "#run/model" */
@@ -81,8 +80,8 @@ function sharesPanel(title, noun, shares) {
 function sharesChart(title, [noun, figure], shares) {
   if (shares.length > MOST_ROWS) return columnChart(title, shares);
   const most = peak(shares, (share) => share.time);
-  const rows = shares.map(({ label, time }) => [symbol(label), bar(seconds(time), time, most)]);
-  return plainTable([[noun, "wide who"], [figure, "number"]], rows);
+  const rows = shares.map(({ label, time }) => [label, bar(seconds(time), time, most)]);
+  return plainTable([[noun, "wraps who"], [figure, "number"]], rows);
 }
 
 /**

@@ -5,11 +5,11 @@ import { counted, format, seconds } from "#format";
 import { onKeys } from "#keys";
 import { sum } from "#lists";
 import { brief } from "#names";
+import { codeLabel } from "#run/code-line";
 import { codeHref } from "#run/model";
 import { AXIS, captions, heightOf, layOut, paint } from "#run/tracks";
 import { href } from "#shell";
 import { choosing } from "#state";
-import { symbol } from "#symbol";
 import { hideTooltip, showTooltip } from "#tooltip";
 import { note, panel, swatch } from "#widgets";
 
@@ -44,7 +44,7 @@ export function timeline(run, rows, room) {
 
   const tracks = layOut(run, rows, room);
   const labels = captions(tracks).map(({ label, top, height }) => {
-    const element = el("span", {}, label.split("\n").map(symbol));
+    const element = el("span", { title: label }, label);
     Object.assign(element.style, { top: `${top}px`, lineHeight: `${height / label.split("\n").length}px` });
     return element;
   });
@@ -61,7 +61,7 @@ function legend(run) {
     .filter((_, at) => rows.some((row) => row.shares[at]?.length))
     .map((one) => {
       const code = run.codeOf(one);
-      const label = code ? el("a", { href: codeHref(code) }, symbol(one.label)) : one.label;
+      const label = code ? el("a", { href: codeHref(code) }, codeLabel(code)) : one.label;
       return el("li", "name-line", swatch(run.seriesColour(one)), label);
     });
   return el("ul", "legend", items, el("li", {}, swatch("unfilled"), OFF_CPU));

@@ -1,6 +1,7 @@
 // The columns of the tree of functions and loops, and the presets that choose among them.
 
 import { el } from "#dom";
+import { codeLabel } from "#run/code-line";
 import { codeHref, codeName, isSampled, ownerName, traits } from "#run/model";
 import { symbol } from "#symbol";
 import { numberColumn, textColumn } from "#table/columns";
@@ -54,8 +55,9 @@ export function nameColumn(run, flat) {
   /** @param {Code} code */
   function cell(code) {
     const attributes = { href: codeHref(code), tabindex: -1, class: code.loop ? null : "function" };
-    const link = el("a", attributes, code.loop ? codeName(code) : symbol(codeName(code)));
-    const isElsewhere = flat || ownerName(code) !== (code.parent && ownerName(code.parent));
+    const link = el("a", attributes, codeLabel(code));
+    // A clone or an OpenMP region has its source function's name before its label.
+    const isElsewhere = flat || !`${code.parent && ownerName(code.parent)} [`.startsWith(`${ownerName(code)} [`);
     const detail = code.loop ? isElsewhere && ["in\u00a0", symbol(ownerName(code))] : run.declaration(code.func);
     const words = isSampled(code) ? traits(code) : [...traits(code), "never sampled"];
     const kind = code.loop ? "muted detail name-line" : "muted detail";
