@@ -2,7 +2,7 @@
 
 use crate::support::{Bench, Run};
 
-const PAGE_RUNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/tests/runs");
+pub const PAGE_RUNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/tests/runs");
 
 impl Bench {
     pub fn compare(&self, words: &str) -> Run {

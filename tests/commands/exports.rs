@@ -1,7 +1,10 @@
 //! The formats of other tools, the completions and the man page.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
+use crate::compare::PAGE_RUNS;
 use crate::stacks::BUILD;
 use crate::support::{Bench, Run};
 
@@ -45,6 +48,23 @@ fn folded_stacks_and_the_firefox_timeline_agree_with_the_flat_profile() {
     }
 }
 
+/// The Firefox Profiler reads a function's library through these tables, and upgrades a file by its version.
+#[test]
+fn the_firefox_profile_keeps_namesakes_apart_by_their_library() {
+    let text = Bench::new().shell(&format!("\"$LOOPSCOPE\" report '{PAGE_RUNS}/calls' --format firefox")).stdout;
+    let firefox: Value = serde_json::from_str(&text).unwrap();
+    let thread = &firefox["threads"][0];
+    let at = |list: &Value, index: &Value| index.as_u64().map_or(Value::Null, |index| list[index as usize].clone());
+    let libraries = |wanted: &str| {
+        let [names, resources] = ["name", "resource"].map(|key| thread["funcTable"][key].as_array().unwrap());
+        let own = names.iter().zip(resources).filter(|(name, _)| at(&thread["stringArray"], name) == wanted);
+        let library = |(_, resource)| at(&firefox["libs"], &at(&thread["resourceTable"]["lib"], resource));
+        BTreeSet::from_iter(own.map(library).map(|library| library["name"].as_str().unwrap().to_owned()))
+    };
+    assert!(libraries("work").iter().eq(["calls"]) && libraries("clock_gettime").iter().eq(["[vdso]", "libc.so.6"]));
+    assert!(firefox["meta"]["preprocessedProfileVersion"].is_u64() && firefox["meta"]["symbolicated"] == true);
+}
+
 #[test]
 fn the_firefox_timeline_keeps_the_time_without_samples() {
     let bench = Bench::with_processes();
@@ -78,12 +98,19 @@ print(json.dumps({sheet.title: list(sheet.values) for sheet in book}))";
     assert!(rows[1][7] == "=1+1" && rows[2][7] == "007", "{}", rows[1]);
 
     let schema = "syntax = 'proto3'; message S { repeated int64 value = 2; }
-        message P { repeated S sample = 2; repeated string text = 6; int64 start = 9; }";
+        message F { int64 name = 2; int64 system_name = 3; int64 first = 5; }
+        message P { repeated S sample = 2; repeated F function = 5; repeated string text = 6; int64 start = 9; }";
     std::fs::write(bench.path("p.proto"), schema).unwrap();
     let decoded = bench.shell("\"$LOOPSCOPE\" report run -o a.pb.gz; zcat a.pb.gz | protoc --decode P p.proto").stdout;
     let values = decoded.lines().filter_map(|line| line.trim().strip_prefix("value: ")?.parse::<f64>().ok());
     assert_close(values.sum::<f64>() * 1e-9, run.number("cpu_s"), 1e-5);
-    assert!(decoded.contains("text: \"heavy\""));
+    assert!(decoded.contains("text: \"heavy\"") && decoded.contains("text: \"calls\"") && !decoded.contains("=1+1"));
+    // pprof shortens a C++ name only if the two are equal, and starts a function's listing at its first line.
+    let field = |key: &str| Vec::from_iter(decoded.lines().filter_map(|line| line.trim().strip_prefix(key)));
+    assert_eq!(field("name: "), field("system_name: "));
+    let source = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/calls.c")).unwrap();
+    let declared = source.lines().position(|line| line.contains(" heavy(")).unwrap() + 1;
+    assert!(field("first: ").contains(&declared.to_string().as_str()), "{decoded}");
     let later = bench.shell("\"$LOOPSCOPE\" report run --from 1ms --format pprof | zcat | protoc --decode P p.proto");
     let start_ns = |text: &str| text.lines().find_map(|line| line.strip_prefix("start: ")?.parse::<u64>().ok());
     assert_eq!(start_ns(&later.stdout).unwrap() - start_ns(&decoded).unwrap(), 1_000_000);

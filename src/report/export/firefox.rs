@@ -1,6 +1,7 @@
 //! The Firefox Profiler's processed format: a track for each thread, with each sample at its own time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fxprof_processed_profile::{self as fx, CategoryColor, Frame, FrameFlags, FrameInfo, Timestamp};
@@ -38,6 +39,7 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
         threads.push((thread, 0.0, 0.0));
     }
 
+    let in_libraries = add_libraries(&mut out, profile);
     let (mut categories, mut frames) = (BTreeMap::new(), BTreeMap::new());
     let sampled = profile.moments().map(|sample| (sample.thread, sample.time_us, sample.cpu_s, Some(sample)));
     // Time without samples has no moment, and stands at its thread's end.
@@ -59,8 +61,9 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
                 let handle = categories
                     .entry(category)
                     .or_insert_with(|| out.add_category(&category.to_string(), colour(category)));
-                let label = Frame::Label(out.intern_string(super::name(profile, function)));
-                FrameInfo { frame: label, category_pair: (*handle).into(), flags: FrameFlags::empty() }
+                let known = function.and_then(|index| in_libraries.get(&index).cloned());
+                let frame = known.unwrap_or_else(|| Frame::Label(out.intern_string(super::name(profile, function))));
+                FrameInfo { frame, category_pair: (*handle).into(), flags: FrameFlags::empty() }
             });
             let frame = out.intern_frame(*thread, frame.clone());
             stack = Some(out.intern_stack(*thread, stack, frame));
@@ -70,6 +73,35 @@ pub fn firefox(profile: &Profile) -> serde_json::Result<Vec<u8>> {
         (*cpu_s, *owed) = (0.0, *owed - weight);
     }
     serde_json::to_vec(&out)
+}
+
+/// The frame of each function in a module. With only its name, the profiler would show no library for it, and take it
+/// for its namesake in another. The format finds a library's function by an address, for which its index stands.
+fn add_libraries(out: &mut fx::Profile, profile: &Profile) -> BTreeMap<usize, Frame> {
+    let mut modules: BTreeMap<_, Vec<fx::Symbol>> = BTreeMap::new();
+    for (address, function) in (0..).zip(profile.functions.iter().chain(&profile.calls.bare)) {
+        if let Some(module) = function.module {
+            let symbol = fx::Symbol { address, size: Some(1), name: function.name.clone() };
+            modules.entry((module.name(), &module.path)).or_default().push(symbol);
+        }
+    }
+    let mut frames = BTreeMap::new();
+    for ((name, path), symbols) in modules {
+        let path = String::from_utf8_lossy(path).into_owned();
+        let library = out.add_lib(fx::LibraryInfo {
+            debug_name: name.clone(),
+            name,
+            debug_path: path.clone(),
+            path,
+            debug_id: fx::debugid::DebugId::nil(),
+            code_id: None,
+            arch: None,
+            symbol_table: Some(Arc::new(fx::SymbolTable::new(symbols.clone()))),
+        });
+        let frame = |symbol: &fx::Symbol| Frame::RelativeAddressFromInstructionPointer(library, symbol.address);
+        frames.extend(symbols.iter().map(|symbol| (symbol.address as usize, frame(symbol))));
+    }
+    frames
 }
 
 fn colour(category: &Category) -> CategoryColor {

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::binary::SourceLine;
 use crate::profile::{Frame, Profile, RowId};
 use crate::report::calls;
+use crate::store::{ModuleKind, ModuleRecord};
 
 #[derive(Message)]
 struct Document {
@@ -86,8 +87,13 @@ struct Function {
     id: u64,
     #[prost(int64, tag = "2")]
     name: i64,
+    /// Where it equals `name`, pprof drops the arguments of a C++ name unless it is asked to keep them.
+    #[prost(int64, tag = "3")]
+    system_name: i64,
     #[prost(int64, tag = "4")]
     file: i64,
+    #[prost(int64, tag = "5")]
+    start_line: i64,
 }
 
 struct Writer<'a> {
@@ -108,8 +114,10 @@ pub fn pprof<'a>(profile: &'a Profile<'a>) -> std::io::Result<Vec<u8>> {
     let (strings, functions, locations) = Default::default();
     let mut writer = Writer { profile, document, strings, functions, locations };
     let note = format!("Call stacks: {}", calls::note(profile));
-    let [_, kind, unit, file, note] =
-        ["", "cpu", "nanoseconds", &profile.run.manifest.name, &note].map(|text| writer.string(text));
+    let mut modules = profile.functions.iter().filter_map(|function| function.module);
+    let program = modules.find(|module| module.kind == ModuleKind::Executable).map(ModuleRecord::name);
+    let program = program.as_ref().unwrap_or(&profile.run.manifest.name);
+    let [_, kind, unit, file, note] = ["", "cpu", "nanoseconds", program, &note].map(|text| writer.string(text));
     writer.document.sample_types.push(ValueType { kind, unit });
     writer.document.mappings.push(Mapping { id: 1, file, has_functions: true });
     writer.document.comments.push(note);
@@ -156,11 +164,14 @@ impl Writer<'_> {
 
     fn location(&mut self, index: Option<usize>, at: Option<SourceLine>) -> u64 {
         let line = at.as_ref().map_or(0, |at| at.line.into());
-        let file = at.or_else(|| self.profile.function(index?).declaration()).map_or(0, |at| self.string(&at.file));
+        // Without a line it gets no file either, or pprof would list the function from that file's first line.
+        let file = at.as_ref().map_or(0, |at| self.string(&at.file));
+        let declared = index.and_then(|index| self.profile.function(index).declaration()).zip(at);
+        let start_line = declared.filter(|(start, at)| start.file == at.file).map_or(0, |(start, _)| start.line.into());
         let name = self.string(super::name(self.profile, index));
         let Document { functions, locations, .. } = &mut self.document;
         let function = *self.functions.entry((index, file)).or_insert_with(|| {
-            functions.push(Function { id: functions.len() as u64 + 1, name, file });
+            functions.push(Function { id: functions.len() as u64 + 1, name, system_name: name, file, start_line });
             functions.len() as u64
         });
         *self.locations.entry((function, line)).or_insert_with(|| {
