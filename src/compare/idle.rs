@@ -10,7 +10,7 @@ pub fn row(sides: &[Side]) -> Option<Row> {
     if sides.iter().all(|side| side.idle_s() <= LEAST_SHARE * side.wall_s.median) {
         return None;
     }
-    let mut row = Row { is_idle: true, ..Row::new("Idle", "Idle: no thread on a CPU", None) };
+    let mut row = Row { is_idle: true, ..Row::new("Idle", "Idle", None) };
     for side in sides {
         // It is as certain as code that ran for as long, so that a millisecond more is no finding here either.
         let repeats = side.repeats.iter().map(|profile| {

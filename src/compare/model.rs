@@ -276,7 +276,9 @@ impl Row {
 
     /// Whether it has so few samples in every run that a short list is better without it.
     pub fn is_faint(&self) -> bool {
-        self.cells.iter().flatten().all(|cell| cell.median(|own| own.metrics.samples as f64) < FEWEST_SAMPLES)
+        let samples =
+            |own: &Merged| if self.is_loop() { exclusive_samples(&own.metrics) } else { own.metrics.samples as f64 };
+        self.cells.iter().flatten().all(|cell| cell.median(samples) < FEWEST_SAMPLES)
     }
 
     pub fn most_time_s(&self) -> f64 {
@@ -297,11 +299,17 @@ impl Cell {
     /// Of its wall time, and of its exclusive wall time.
     pub(super) fn measures(&self, period_s: f64) -> [Measure; 2] {
         let all = self.repeats.iter().map(|own| &own.metrics);
-        let own_share =
-            |own: &Metrics| if own.cpu_s > 0.0 { own.exclusive_coverage_pct / own.coverage_pct } else { 0.0 };
         [
             Measure::of(all.clone().map(|own| (own.wall_s, own.samples as f64)), period_s),
-            Measure::of(all.map(|own| (own.exclusive_wall_s, own.samples as f64 * own_share(own))), period_s),
+            Measure::of(all.map(|own| (own.exclusive_wall_s, exclusive_samples(own))), period_s),
         ]
+    }
+}
+
+fn exclusive_samples(metrics: &Metrics) -> f64 {
+    if metrics.cpu_s > 0.0 {
+        metrics.samples as f64 * metrics.exclusive_coverage_pct / metrics.coverage_pct
+    } else {
+        0.0
     }
 }

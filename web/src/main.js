@@ -5,4 +5,4 @@ import { runSite } from "#run/site";
 import { mount } from "#shell";
 
 const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
-mount(page.kind === "comparison" ? comparisonSite(page) : runSite(page));
+mount(page.kind === "comparison" ? await comparisonSite(page) : runSite(page));

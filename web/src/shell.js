@@ -22,16 +22,22 @@ import { note } from "#widgets";
  * @property {string} searchRoute The view with the search box.
  * @property {(parts: string[]) => View | undefined} view `#/loop/7` has the parts "loop" and "7".
  *   It builds the view anew each time: see `state.js`.
+ * @property {(parts: string[]) => HTMLElement | null | false} [banner] Stays above the view.
+ * @property {(first: string) => Site | undefined} [inner] A site within it, whose routes all begin with `first`.
  */
+
+/** What the routes of the site in sight begin with. @type {string[]} */
+let base = [];
 
 /** @param {(string | number)[]} parts */
 export function href(...parts) {
-  return `#/${parts.join("/")}`;
+  return `#/${[...base, ...parts].join("/")}`;
 }
 
-/** @param {Site} site */
-export function mount(site) {
-  const links = site.tabs.map(({ route, label }) => el("a", { href: href(route) }, label));
+/** @param {Site} outer */
+export function mount(outer) {
+  let site = outer;
+  const [nav, banner] = [el("nav", { "aria-label": "Views" }), el("div", "banner")];
   const search = el("button", { type: "button", "aria-keyshortcuts": "/" }, "Search ", el("kbd", {}, "/"));
   const main = el("main", { tabindex: -1 });
 
@@ -39,10 +45,16 @@ export function mount(site) {
   const inPlace = keepPlace(main);
 
   function show() {
-    const view = site.view(enter()) ?? missingView();
+    const [first = "", ...rest] = enter();
+    site = outer.inner?.(first) ?? outer;
+    base = site === outer ? [] : [first];
+    const parts = site === outer ? [first, ...rest] : [rest[0] ?? "", ...rest.slice(1)];
+    const view = site.view(parts) ?? missingView();
     theme.follow();
     document.title = `${view.title} · ${site.name} · loopscope`;
-    links.forEach((link, at) => (link.ariaCurrent = site.tabs[at]?.route === view.tab ? "page" : null));
+    const link = (/** @type {string} */ to) => ({ href: href(to), "aria-current": to === view.tab ? "page" : null });
+    fill(nav, site.tabs.map(({ route, label }) => el("a", link(route), label)));
+    fill(banner, site.banner?.(parts));
     inPlace(() => {
       fill(main, view.element);
       main.scrollTop = 0;
@@ -75,8 +87,8 @@ export function mount(site) {
   addEventListener("resize", () => fitTables(main));
 
   const brand = el("a", { class: "brand", href: href("") }, "loopscope");
-  const nav = el("nav", { "aria-label": "Views" }, links);
-  document.body.prepend(el("header", "top", brand, nav, el("span", "subject", site.name), search, theme.button), main);
+  const top = el("header", "top", brand, nav, el("span", "subject", site.name), search, theme.button);
+  document.body.prepend(top, banner, main);
   show();
 }
 

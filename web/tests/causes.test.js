@@ -94,7 +94,7 @@ test("every view of a traced run has whole numbers, and a loop's page fits a pho
 test("a comparison says that a loop's cause changed", async (t) => {
   const page = await open(t, compare(pageRun("causes"), pageRun("causes-sorted")));
   const row = region(page, "Loops by time gained or lost").locator("tr", { hasText: "toss_random" });
-  assert.match(await row.textContent(), /B: mispredicted branches → computation/);
+  assert.match(await row.locator("+ tr").textContent(), /B: mispredicted branches → computation/);
   await row.getByRole("link").click();
   assert.match(await region(page, "In each run").textContent(), /Its cause: mispredicted branches → computation/);
 });

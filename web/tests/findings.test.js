@@ -42,6 +42,6 @@ test("a comparison says how a faster loop's code changed", async (t) => {
   const page = await open(t, compare(pageRun("wave-O1"), pageRun("wave-O3")));
   const loops = region(page, "Loops by time gained or lost");
   assert.match(await loops.textContent(), /B: scalar to 4 lanes/);
-  await loops.locator("tbody a").first().click();
+  await loops.getByRole("link", { name: /^wave\.c/ }).first().click();
   assert.match(await region(page, "In each run").textContent(), /In the machine code: scalar to 4 lanes/);
 });

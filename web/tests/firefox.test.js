@@ -25,8 +25,9 @@ test("in Firefox every view shows without an error, names are fitted, and a relo
   const report = reportOf(pageRun("fields"));
   const pair = compare(pageRun("wave-O1"), pageRun("wave-O0"));
   await send("SetWindowRect", { width: 1024, height: 768 });
-  for (const [{ url }, all] of [[pair, ["", "table", "row/0"]], [report, routes(report)]]) {
+  for (const [{ url }, all] of [[pair, ["", "table", "row/0", "B/"]], [report, routes(report)]]) {
     await send("Navigate", { url: `${url}#/nowhere` });
+    while (!(await inPage(() => document.querySelector("main") !== null)));
     await inPage(() => addEventListener("error", ({ message }) => (document.body.dataset.error = message)));
     for (const route of all) {
       await inPage(goTo, route);

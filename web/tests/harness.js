@@ -37,6 +37,8 @@ export async function open(t, report, route = "", { viewport = { width: 1366, he
     assert.deepEqual(faults, []);
   });
   await page.goto(`${report.url}#/${route}`);
+  // A comparison first unpacks its runs' reports.
+  await page.waitForSelector("main");
   return page;
 }
 

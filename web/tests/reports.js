@@ -2,7 +2,7 @@
 // on every machine.
 
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after } from "node:test";
@@ -24,6 +24,20 @@ export const pageRun = (name) => inRepository(`web/tests/runs/${name}`);
 
 /** The folder of a run or a set that a release stored. */
 export const releasedRun = (name) => inRepository(`tests/stored/${name}`);
+
+/** The folder of a set that is made of stored runs. Each variant is its manifest's entry, with the folders `runs`. */
+export function setOf(name, variants) {
+  const folder = mkdtempSync(join(scratch, "set-"));
+  const manifest = JSON.parse(readFileSync(join(releasedRun("set-1"), "loopscope-set.json"), "utf8"));
+  const blank = { ...manifest.variants[0], asked_workers: null, binaries: {} };
+  const stored = variants.map(({ runs, ...variant }, at) => {
+    runs.forEach((run, repeat) => cpSync(run, join(folder, `runs/${at}/${repeat + 1}`), { recursive: true }));
+    return { ...blank, ...variant, folder: String(at), finished: runs.length };
+  });
+  const set = { ...manifest, name, repeats: variants[0].runs.length, variants: stored };
+  writeFileSync(join(folder, "loopscope-set.json"), JSON.stringify(set));
+  return folder;
+}
 
 export const reportOf = (folder, ...options) => makePage("report", folder, ...options);
 

@@ -44,8 +44,11 @@ pub fn settings(report: &Report) -> Vec<Setting> {
         settings[index].values[side] = Some(value).filter(|value| !value.is_empty());
     };
     let builds: Vec<(Vec<&str>, Vec<&str>)> = sides.iter().map(|side| build(side.typical())).collect();
-    let is_common = |option: &&str| builds.iter().all(|(_, options)| options.contains(option));
-    let common: Vec<&str> = builds[0].1.iter().copied().filter(is_common).collect();
+    let recorded = || builds.iter().map(|(_, options)| options).filter(|options| !options.is_empty());
+    // Beside builds that record none, the options of the only one that does are all worth showing.
+    let has_peers = builds.len() == 1 || recorded().count() > 1;
+    let is_common = |option: &&str| has_peers && recorded().all(|options| options.contains(option));
+    let common: Vec<&str> = recorded().take(1).flatten().copied().filter(is_common).collect();
     for (side, (compilers, options)) in builds.iter().enumerate() {
         let distinct: Vec<&str> = options.iter().copied().filter(|option| !is_common(option)).collect();
         set(side, "Build", "Build command", report.origins[side].build.unwrap_or_default().to_owned());

@@ -1,16 +1,20 @@
 // Two builds' assembly of one row side by side, under its source. A line that is chosen in one is marked in all.
 
+import { letterBadge } from "#comparison/cells";
 import { letter } from "#comparison/model";
+import { sourcesOf } from "#comparison/sources";
 import { el, fill } from "#dom";
 import { counted } from "#format";
 import { assemblyRows } from "#listing/assembly";
-import { lineText, stepsOf } from "#listing/lines";
+import { stepsOf } from "#listing/lines";
 import { Pane } from "#listing/pane";
-import { sourceRows } from "#listing/source";
 import { groupBy, largest } from "#lists";
+import { brief } from "#names";
+import { bound, recall, remember } from "#state";
 
-/** @import { ComparisonPage, MachineFunction, PageRow } from "../../comparison.js" */
+/** @import { MachineFunction, PageRow } from "../../comparison.js" */
 /** @import { SourceFile } from "../../data.js" */
+/** @import { Comparison } from "#comparison/model" */
 /** @import { LoopMarks } from "#listing/assembly" */
 /** @import { Step } from "#listing/lines" */
 /** @import { Entry } from "#listing/pane" */
@@ -21,17 +25,17 @@ import { groupBy, largest } from "#lists";
  */
 
 /**
- * @param {ComparisonPage} page
+ * @param {Comparison} comparison
  * @param {PageRow} row
  * @returns {{element: HTMLElement, shown: () => void} | null} Null if the page holds none of its code.
  */
-export function assemblies(page, row) {
+export function assemblies({ page, labels }, row) {
   /** @type {Copy[]} */
   const copies = row.cells.flatMap((cell, side) =>
     [...groupBy(cell?.parts ?? [], ([index]) => index)].flatMap(([index, parts]) => {
       const { functions = {}, files = [] } = page.code[side] ?? {};
       const func = /** @type {Record<number, MachineFunction>} */ (functions)[index];
-      const label = `${letter(side)} ${page.sides[side]?.name}: ${func?.name}`;
+      const label = `${letter(side)} ${labels[side]}: ${brief(func?.name ?? "")}`;
       return func ? [{ side, label, func, tops: parts.map(([, loop]) => loop), files }] : [];
     }),
   );
@@ -56,13 +60,14 @@ export function assemblies(page, row) {
     const chosen = selects.flatMap((select) => copies[Number(select.value)] ?? []);
     shown = drawPanes(element, chosen, selects);
   }
-  for (const select of selects) {
-    select.addEventListener("input", () => {
+  selects.forEach((select, at) => {
+    bound(at === 0 ? "left" : "right", select, () => {
+      remember("cursor", null);
       draw();
       shown();
       select.focus();
     });
-  }
+  });
   draw();
   return { element, shown: () => shown() };
 }
@@ -81,22 +86,6 @@ function extract({ func, tops }) {
 }
 
 /**
- * Gives `steps` the keys that the same lines have in `model`. The text decides, since lines move between builds.
- * @param {{steps: Step[], files: SourceFile[]}} build
- * @param {{steps: Step[], files: SourceFile[]}} model
- */
-function adoptKeys({ steps, files }, model) {
-  const text = (/** @type {Step} */ { file, line }, /** @type {SourceFile[]} */ among) =>
-    lineText(among[file ?? -1], line ?? 0)?.trim() ?? line;
-  const byText = groupBy(model.steps, (step) => text(step, model.files));
-  for (const step of steps.filter(({ key }) => key)) {
-    const alike = byText.get(text(step, files)) ?? [];
-    const nearest = largest(alike, ({ line }) => -Math.abs((line ?? 0) - (step.line ?? 0)));
-    step.key = nearest?.key ?? `other ${step.key}`;
-  }
-}
-
-/**
  * Returns what to call once the panes are laid out.
  * @param {HTMLElement} element
  * @param {Copy[]} copies
@@ -104,8 +93,7 @@ function adoptKeys({ steps, files }, model) {
  */
 function drawPanes(element, copies, selects) {
   const builds = copies.map((copy) => ({ ...extract(copy), files: copy.files }));
-  const model = { steps: builds[0]?.steps.filter(builds[0].inside) ?? [], files: builds[0]?.files ?? [] };
-  for (const build of builds.slice(1)) adoptKeys(build, model);
+  const texts = sourcesOf(builds.map(({ steps, inside, files }) => ({ steps, own: steps.filter(inside), files })));
   const detail = el("div", "listing-detail");
   /** @type {Entry | undefined} */
   let chosen;
@@ -126,12 +114,18 @@ function drawPanes(element, copies, selects) {
     }
     hover(undefined);
   }
-  const source = new Pane("Source", sourceRows(model.steps, model.files), { hover, choose });
+  /** @param {Entry} entry */
+  function pick(entry) {
+    const at = panes.findIndex(({ entries }) => entries.includes(entry));
+    remember("cursor", `${at}-${panes[at]?.entries.indexOf(entry)}`);
+    choose(entry);
+  }
+  const sources = texts.map((rows) => new Pane("Source", rows, { hover, choose: pick }));
   const sides = builds.map(
     ({ steps, inside, loops, files }) =>
-      new Pane("Assembly", assemblyRows(steps, inside, loops, files), { hover, choose }),
+      new Pane("Assembly", assemblyRows(steps, inside, loops, files), { hover, choose: pick }),
   );
-  const panes = [source, ...sides];
+  const panes = [...sources, ...sides];
   const section = (/** @type {Pane} */ pane, /** @type {number} */ at) =>
     el(
       "section",
@@ -139,9 +133,15 @@ function drawPanes(element, copies, selects) {
       el("header", {}, selects[at], el("span", "muted", counted(pane.entries.length, "instruction"))),
       pane.element,
     );
+  /** @type {(pane: Pane, at: number) => HTMLElement} */
+  const source = (pane, at) => {
+    const side = copies[at]?.side ?? 0;
+    const heading = sources.length > 1 && el("header", {}, letterBadge(side), "The sources differ");
+    return el("section", { "aria-label": heading ? `Source of ${letter(side)}` : "Source" }, heading, pane.element);
+  };
   fill(
     element,
-    source.entries.length > 0 && el("section", { class: "shared-source", "aria-label": "Source" }, source.element),
+    sources.some(({ entries }) => entries.length > 0) && el("div", "sides sources", sources.map(source)),
     el("div", "sides", sides.map(section)),
     detail,
   );
@@ -151,6 +151,10 @@ function drawPanes(element, copies, selects) {
     if (hottest[0]) choose(hottest[0]);
     // The same line may be in a cold copy of the loop too, so each side opens where its time is.
     sides.forEach((pane, at) => pane.setCursor(hottest[at]));
+    sources[1]?.setCursor(largest(sources[1].entries, ({ time }) => time));
+    const [at = -1, index = -1] = recall("cursor")?.split("-").map(Number) ?? [];
+    const picked = panes[at]?.entries[index];
+    if (picked) choose(picked);
     for (const pane of panes) pane.revealCursor();
   };
 }

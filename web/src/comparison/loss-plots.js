@@ -1,9 +1,10 @@
 // The time that each run lost against ideal scaling, as stacked bars: by its cause, and by the code that lost it.
 
-import { sideName, signed } from "#comparison/cells";
+import { sideLink, signed } from "#comparison/cells";
 import { changeOf, title } from "#comparison/model";
 import { el } from "#dom";
 import { peak, sum } from "#lists";
+import { brief } from "#names";
 import { explained, hideTooltip, showTooltip } from "#tooltip";
 import { panel, swatch } from "#widgets";
 
@@ -16,8 +17,17 @@ const MOST_SERIES = 5;
 /** Of the largest loss. */
 const LEAST_SHARE = 0.02;
 
-/** @param {ComparisonPage} page */
-export function lossByCause(page) {
+/**
+ * The sides that scale from another.
+ * @param {ComparisonPage} page
+ */
+export function scaledSides({ sides }) {
+  return sides.flatMap(({ baseline }, side) => (baseline === null || baseline === side ? [] : side));
+}
+
+/** @param {Comparison} comparison */
+export function lossByCause(comparison) {
+  const { page } = comparison;
   const colours = ["series-5", "series-1", "series-3", "series-0", "other"];
   const series = page.causes.map((cause, at) => ({
     name: cause.label,
@@ -25,41 +35,42 @@ export function lossByCause(page) {
     colour: colours[at] ?? "other",
     time: (/** @type {number} */ side) => page.sides[side]?.loss?.[at] ?? 0,
   }));
-  return stacks(page, "Lost time by cause", series);
+  return stacks(comparison, "Lost time by cause", series);
 }
 
 /** @param {Comparison} comparison */
-export function lossByLoop({ page, items }) {
+export function lossByLoop(comparison) {
+  const { page, items } = comparison;
   const lost = (/** @type {Item} */ { row }, /** @type {number} */ side) =>
     changeOf(row, side, { exclusive: true, loss: true })?.[0] ?? 0;
   const least = LEAST_SHARE * peak(page.sides, (side) => side.lost_s);
   const worst = items
     .filter(({ row }) => !row.waiting)
-    .map((item) => ({ item, most: peak([...page.sides.keys()], (side) => lost(item, side)) }))
+    .map((item) => ({ item, most: peak(scaledSides(page), (side) => lost(item, side)) }))
     .filter(({ most }) => most > least)
     .sort((a, b) => b.most - a.most);
   /** @type {Series[]} */
   const series = worst.slice(0, MOST_SERIES).map(({ item, item: { href, row } }, at) => ({
     name: title(row),
-    label: el("a", { href, title: row.full_name }, title(row), row.loop && ` ${row.name}`),
+    label: el("a", { href, title: row.full_name }, brief(title(row)), row.loop && ` ${brief(row.name)}`),
     colour: `series-${at}`,
     time: (side) => lost(item, side),
   }));
   /** @param {number} side */
   const rest = (side) => (page.sides[side]?.lost_s ?? 0) - sum(series, ({ time }) => time(side));
-  const name = "Other code, waiting and idle time";
+  const name = "All the rest";
   const others = { name, label: el("span", {}, name), colour: "other", time: rest };
-  return stacks(page, "Lost time by loop", [...series, others]);
+  return stacks(comparison, "Lost time by loop", [...series, others]);
 }
 
 /**
  * What beats the ideal goes to the left of zero.
- * @param {ComparisonPage} page
+ * @param {Comparison} comparison
  * @param {string} heading
  * @param {Series[]} series
  */
-function stacks(page, heading, series) {
-  const sides = [...page.sides.keys()].filter((side) => side > 0 && page.sides[side]?.loss);
+function stacks({ page, labels }, heading, series) {
+  const sides = scaledSides(page);
   const reach = (/** @type {number} */ sign) =>
     peak(sides, (side) => sum(series, ({ time }) => Math.max(0, sign * time(side))));
   const [gained, span] = [reach(-1), reach(-1) + reach(1) || 1];
@@ -87,9 +98,10 @@ function stacks(page, heading, series) {
     return element;
   }
   const total = (/** @type {number} */ side) => signed(page.sides[side]?.lost_s ?? null, "seconds");
+  const name = (/** @type {number} */ side) => sideLink(page, side, { label: labels[side] });
   return panel(
     { title: heading, aside: "Against ideal scaling" },
-    el("div", "stacks", sides.flatMap((side) => [sideName(page, side), stack(side), el("span", {}, total(side))])),
+    el("div", "stacks", sides.flatMap((side) => [name(side), stack(side), el("span", {}, total(side))])),
     el("ul", "legend", series.map(({ label, colour }) => el("li", {}, swatch(colour), label))),
   );
 }

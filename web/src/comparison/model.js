@@ -1,17 +1,22 @@
 // A comparison's rows as a tree, and the figures of each.
 
+import { labels } from "#comparison/labels";
+import { learnNames } from "#names";
 import { href } from "#shell";
 
 /** @import { ComparisonPage, PageRow, Rows } from "../../comparison.js" */
 
 /**
- * A source function, a source loop or a symbol.
+ * A source function, a source loop, a symbol, or the idle time.
  * @typedef {object} Item
  * @property {PageRow} row
+ * @property {string} id
  * @property {string} href
  * @property {Item | null} parent
  * @property {Item[]} children
  */
+
+/** @typedef {{exclusive: boolean, loss: boolean}} ChangeKind */
 
 export class Comparison {
   #columns;
@@ -20,10 +25,14 @@ export class Comparison {
   constructor(page) {
     this.page = page;
     this.#columns = new Map(page.metrics.map(({ key }, at) => [key, at]));
+    /** The indices of the sides. */
+    this.sides = [...page.sides.keys()];
+    this.labels = labels(page.sides.map(({ name }) => name));
     this.items = itemsOf(page.source, "row");
     this.symbols = itemsOf(page.symbols, "symbol");
     this.functions = this.items.filter(({ row }) => !row.loop);
-    this.loops = this.items.filter(({ row }) => row.loop && !row.waiting);
+    this.loops = this.items.filter(({ row }) => row.idle || (row.loop && !row.waiting));
+    learnNames([...this.functions, ...this.symbols].map(({ row }) => row.name));
   }
 
   /**
@@ -51,17 +60,40 @@ export class Comparison {
   time(row, side, exclusive) {
     return this.value(row, side, exclusive ? "exclusive_wall_s" : "wall_s");
   }
+
+  /**
+   * The route of a row's hottest machine code in a run's own report. None where that has no page for it.
+   * @param {PageRow} row
+   * @param {number} side
+   */
+  routeInReport(row, side) {
+    const [func, loop = null] = row.cells[side]?.parts[0] ?? [];
+    if (func === undefined || func >= (this.page.reports[side]?.functions ?? 0)) return [];
+    return loop === null ? ["function", func] : ["loop", loop];
+  }
+
+  /**
+   * The row that holds what a route of a run's own report shows.
+   * @param {number} side
+   * @param {string[]} parts
+   */
+  itemInReport(side, [route, id]) {
+    const holds = (/** @type {Item} */ { row }) =>
+      row.loop === (route === "loop") &&
+      row.cells[side]?.parts.some(([func, loop]) => String(row.loop ? loop : loop === null && func) === id);
+    return route === "loop" || route === "function" ? this.items.find(holds) : undefined;
+  }
 }
 
 /**
- * Against the reference, or with `loss` against ideal scaling. Null where the side lacks the code.
+ * Against the reference, or with `loss` against ideal scaling. Code that a side lacks has gained all its time.
  * @param {PageRow} row
  * @param {number} side
- * @param {{exclusive: boolean, loss: boolean}} kind
+ * @param {ChangeKind} kind
  */
 export function changeOf(row, side, { exclusive, loss }) {
-  const cell = row.cells[side];
-  return (cell && side > 0 && (loss ? cell.losses : row.changes[side])?.[exclusive ? 1 : 0]) || null;
+  const changes = loss ? row.cells[side]?.losses : row.changes[side];
+  return (side > 0 && changes?.[exclusive && !row.idle ? 1 : 0]) || null;
 }
 
 /**
@@ -70,7 +102,7 @@ export function changeOf(row, side, { exclusive, loss }) {
  */
 function itemsOf({ rows }, route) {
   /** @type {Item[]} */
-  const items = rows.map((row, at) => ({ row, href: href(route, at), parent: null, children: [] }));
+  const items = rows.map((row, at) => ({ row, id: String(at), href: href(route, at), parent: null, children: [] }));
   for (const item of items) {
     item.parent = items[item.row.parent ?? -1] ?? null;
     item.parent?.children.push(item);
@@ -83,6 +115,15 @@ export function letter(side) {
   return String.fromCharCode(65 + side);
 }
 
+/**
+ * A view of a run's own report, from anywhere in the page.
+ * @param {number} side
+ * @param {(string | number)[]} parts
+ */
+export function reportHref(side, ...parts) {
+  return `#/${letter(side)}/${parts.join("/")}`;
+}
+
 /** @param {PageRow} row */
 export function title(row) {
   return row.loop ? row.place : row.name;
@@ -90,6 +131,7 @@ export function title(row) {
 
 /** @param {PageRow} row */
 export function traits(row) {
-  const alone = row.cells.length > 1 && row.cells.filter(Boolean).length < 2;
-  return [row.group && "group", row.waiting && "waiting", alone && "unmatched"].filter((word) => word !== false);
+  const having = row.cells.flatMap((cell, side) => (cell ? letter(side) : []));
+  const alone = row.cells.length > 1 && having.length === 1 && `only in ${having[0]}`;
+  return [row.group && "group", row.waiting && "waiting", alone].filter((word) => word !== false);
 }

@@ -1,6 +1,6 @@
 // The rows and columns of the comparison's table. It shows one figure at a time, so that nine runs fit side by side.
 
-import { changeCell, itemName, signed, timeCell } from "#comparison/cells";
+import { changeCell, itemName, letterBadge, signed, timeCell } from "#comparison/cells";
 import { changeOf, letter, title } from "#comparison/model";
 import { el } from "#dom";
 import { counted, DASH, format } from "#format";
@@ -13,11 +13,19 @@ import { peak } from "#lists";
 
 /**
  * An item, or under it one run's machine function or machine loop.
- * @typedef {Item | {item: Item, side: number, label: string, time: number | null}} Line
+ * @typedef {Item | {item: Item, id: string, side: number, label: string, time: number | null}} Line
  */
 
 /** Up to this many runs show both a figure and its change. */
 export const FEW_SIDES = 3;
+
+/** In pixels. Nine of the narrow ones and the names fit a window of 1024. */
+const [WIDE, NARROW, DIGIT] = [96, 79, 8];
+
+/** @param {Line} line */
+export function lineId({ id }) {
+  return id;
+}
 
 /**
  * @param {Item} item
@@ -25,10 +33,10 @@ export const FEW_SIDES = 3;
  */
 export function machineLines(item) {
   return item.row.cells.flatMap((cell, side) => {
-    /** @type {Line[]} */
-    const lines = (cell?.parts ?? []).map(([, , label, time]) => ({ item, side, label, time }));
-    if (cell?.omitted_parts) lines.push({ item, side, label: counted(cell.omitted_parts, "colder one"), time: null });
-    return lines;
+    /** @type {{label: string, time: number | null}[]} */
+    const lines = (cell?.parts ?? []).map(([, , label, time]) => ({ label, time }));
+    if (cell?.omitted_parts) lines.push({ label: counted(cell.omitted_parts, "colder one"), time: null });
+    return lines.map((line, at) => ({ ...line, item, side, id: `${item.id}${letter(side)}${at}` }));
   });
 }
 
@@ -41,7 +49,7 @@ export function nameColumn(flat) {
   function cell(line) {
     if ("row" in line) return itemName(line, { alone: flat, tabindex: -1 });
     const link = el("a", { class: "muted", href: line.item.href, tabindex: -1, title: line.label }, line.label);
-    return [el("strong", "letter label", letter(line.side)), link];
+    return [letterBadge(line.side), link];
   }
   const definition = "A function or loop of the source. It opens to the machine code that each build made of it.";
   const value = (/** @type {Line} */ line) => ("row" in line ? title(line.row) : null);
@@ -57,17 +65,16 @@ export function nameColumn(flat) {
 export function figureColumns(comparison, figure, exclusive) {
   const { sides } = comparison.page;
   const [few, longest] = [sides.length <= FEW_SIDES, peak(sides, (side) => side.wall_s)];
+  const width = (few ? WIDE : NARROW) + DIGIT * (Math.min(3, String(Math.round(longest)).length) - 1);
   /**
-   * @param {{label: string, definition: string, machineSide?: number}} term
+   * @param {{key: string, label: string, definition: string, machineSide?: number, keep?: boolean}} term
    * @param {(row: PageRow) => number | null} value
    * @param {(row: PageRow) => Child} cell
    * @returns {TableColumn<Line>}
    */
-  const column = ({ label, definition, machineSide }, value, cell) => ({
-    key: label,
-    label,
-    definition,
-    width: few ? 116 : 102,
+  const column = ({ machineSide, ...term }, value, cell) => ({
+    ...term,
+    width,
     numeric: true,
     value: (line) => ("row" in line ? value(line.row) : null),
     cell(line) {
@@ -77,31 +84,33 @@ export function figureColumns(comparison, figure, exclusive) {
   });
 
   return sides.flatMap(({ name }, side) => {
-    const label = `${letter(side)} ${name}`;
-    const pctTerm = { label: `${letter(side)} in %`, definition: `${name} against the reference.` };
+    const [key, label] = [letter(side), `${letter(side)}${few ? " " : "\n"}${comparison.labels[side]}`];
+    const pctTerm = { key: `${key}-pct`, label: `${letter(side)} in %`, definition: `${name} against the reference.` };
     if (typeof figure === "object") {
       const value = (/** @type {PageRow} */ row) => comparison.value(row, side, figure.key);
       const change = (/** @type {PageRow} */ row) => relative(value(row), comparison.value(row, 0, figure.key));
       const text = (/** @type {PageRow} */ row) =>
         el("span", "bare", format(value(row), figure.unit, figure.of_work ? row.cells[side]?.mark : ""));
-      const columns = [column({ label, definition: figure.definition }, value, text)];
+      const columns = [column({ key, label, definition: `${name}. ${figure.definition}`, keep: true }, value, text)];
       const changeText = (/** @type {PageRow} */ row) => el("span", "bare muted", relativeText(change(row)));
       if (few && side > 0) columns.push(column(pctTerm, change, changeText));
       return columns;
     }
     const [loss, what] = [figure === "loss", exclusive ? "Wall time without the loops inside it" : "Wall time"];
     const time = (/** @type {PageRow} */ row) => comparison.time(row, side, exclusive);
-    const timeTerm = { label, definition: `${what}.`, machineSide: side };
+    const timeTerm = { key, label, definition: `${name}. ${what}.`, machineSide: side };
     const times = column(timeTerm, time, (row) => timeCell(time(row), longest));
     if (side === 0) return [times];
 
     const change = (/** @type {PageRow} */ row) => changeOf(row, side, { exclusive, loss });
     const whole = peak(comparison.functions, ({ row }) =>
-      peak([...sides.keys()], (other) => Math.abs(changeOf(row, other, { exclusive: false, loss })?.[0] ?? 0)),
+      peak(comparison.sides, (other) => Math.abs(changeOf(row, other, { exclusive: false, loss })?.[0] ?? 0)),
     );
     const term = {
+      key: `${key}-change`,
+      keep: true,
       label: few ? `${letter(side)} ${figure === "loss" ? "lost" : figure}` : label,
-      definition: `${what}, less ${loss ? "what it would be with ideal scaling" : "the reference's"}.`,
+      definition: `${name}. ${what}, less ${loss ? "what it would be with ideal scaling" : "the reference's"}.`,
       machineSide: few ? undefined : side,
     };
     const changes = column(term, (row) => change(row)?.[0] ?? null, (row) => changeCell(change(row), { whole, loss }));

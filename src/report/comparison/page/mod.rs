@@ -111,7 +111,8 @@ pub fn page(report: &Report, view: &View) -> anyhow::Result<String> {
         scaling: words::scaling(comparison),
         by_loss: comparison.ranks_by_loss(),
         by_symbol: view.by_symbol,
-        warnings: report.warnings(),
+        // A single side's report has that run's own warnings.
+        warnings: if sides.len() > 1 { report.warnings() } else { report.notes.iter().map(String::as_str).collect() },
         sides: sides.iter().map(|side| PageSide::of(side, &sides[0])).collect(),
         work_notes: words::work_notes(sides),
         findings: PageFinding::all(report, &source),
