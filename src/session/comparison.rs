@@ -6,11 +6,10 @@ use std::sync::OnceLock;
 use anyhow::ensure;
 use rayon::prelude::*;
 
-use super::load::StoredRun;
+use super::load::{self, StoredRun};
 use super::options::Analysis;
 use super::progress::{Progress, stage};
 use super::study::{Entry, MOST_COLUMNS, Study};
-use crate::advise::Advice;
 use crate::compare::{Comparison, Variant};
 use crate::profile::Profile;
 use crate::report::comparison::{Origin, Report};
@@ -58,8 +57,8 @@ impl Study {
             entries.iter().map(|entry| Origin { folders: &entry.repeats, build: entry.build.as_deref() }),
         );
         let found = OnceLock::new();
-        let find = || comparison.sides.par_iter().map(|side| Advice::of(side.typical())).collect::<Vec<_>>();
-        let advice = || found.get_or_init(|| stage("find the advice", find)).as_slice();
+        let find = || comparison.sides.par_iter().map(|side| load::advice(side.typical())).collect::<Vec<_>>();
+        let advice = || found.get_or_init(find).as_slice();
         let result = read(&Report {
             name: &self.name,
             notes: &self.notes,

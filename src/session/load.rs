@@ -71,7 +71,7 @@ impl StoredRun {
 impl Results<'_> {
     /// Worked out when first asked for, since that may call `llvm-mca`.
     pub fn advice(&self) -> &Advice {
-        self.advice.get_or_init(|| stage("find the advice", || Advice::of(&self.profile)))
+        self.advice.get_or_init(|| advice(&self.profile))
     }
 
     /// The HTML report.
@@ -79,6 +79,11 @@ impl Results<'_> {
         let advice = self.advice();
         stage("render the page", || Ok(page::run(&self.profile, advice)?))
     }
+}
+
+/// It may call `llvm-mca`, so a command asks once for a profile.
+pub(super) fn advice(profile: &Profile) -> Advice {
+    stage("find the advice", || Advice::of(profile))
 }
 
 /// Where the run or set is that a folder stands for, which is elsewhere if a `--replace` of it got nowhere.
