@@ -22,37 +22,43 @@ test("a long name keeps the words that tell it from the others", () => {
   assert.deepEqual(labels(folders).map((label) => /avx\d+/.exec(label)[0]), ["avx2", "avx512"]);
 });
 
-for (const viewport of WINDOWS) {
-  test(`nine variants show all their figures, and lead to their reports, at ${viewport.width} pixels`, async (t) => {
-    const page = await open(t, nine, "", { viewport });
-    const row = region(page, "Loops by time gained or lost").locator("tbody tr", { hasText: "wave.c" }).first();
-    await row.scrollIntoViewIfNeeded();
-    assert.ok(await inSight(row));
-    assert.equal(await row.locator("[data-label]:visible").count(), 9);
-    const loop = await row.getByRole("link").getAttribute("href");
-    for (const route of ["", "findings", "setup", loop.slice(2)]) {
-      await go(page, route);
-      assert.deepEqual(await page.locator("html, main, .panel-body").evaluateAll(spills), [], route);
-    }
+const hotLoop = `row/${nine.data.source.rows.findIndex(({ loop }) => loop)}`;
 
-    await region(page, "In each run").getByRole("link").nth(1).click();
-    const bar = page.getByRole("navigation", { name: "Runs" });
-    assert.equal(await bar.locator("[aria-current]").getAttribute("title"), NAMES[1]);
-    const lines = /wave\.c:\d+/.exec(await page.locator("h1").textContent())[0];
-    await bar.getByRole("link", { name: NAMES[2], exact: true }).click();
-    await page.waitForURL(/#\/C\/loop\//);
-    await bar.getByRole("link", { name: "This loop in all runs" }).click();
-    await page.getByRole("heading", { name: `Loop at ${lines}` }).waitFor();
+test("nine variants show all their figures and the way to their reports, at each width", async (t) => {
+  const page = await open(t, nine);
+  for (const viewport of WINDOWS) {
+    await page.setViewportSize(viewport);
+    for (const route of ["findings", "setup", hotLoop, "B/", ""]) {
+      await go(page, route);
+      const spilt = await page.locator("html, main, .panel-body, .set-bar").evaluateAll(spills);
+      assert.deepEqual(spilt, [], `${route} at ${viewport.width}`);
+      assert.equal(await page.locator(".set-bar a:visible").count(), route === "B/" ? 10 : 0);
+    }
+    assert.equal(await page.locator(".run-names a:visible").count(), 9);
+    const row = page.locator(".by-side tr", { hasText: "wave.c" }).first();
+    assert.equal(await row.locator("[data-label]:visible").count(), 9);
 
     await go(page, "table");
-    const headings = page.getByRole("columnheader");
+    const headings = page.locator("[role=columnheader]");
     assert.equal(new Set((await headings.allTextContents()).map((text) => text.slice(1))).size, 10);
-    await headings.last().scrollIntoViewIfNeeded();
-    assert.ok(await inSight(headings.first()));
-    // Only a phone scrolls to the last run.
-    assert.equal(await inSight(headings.nth(1)), viewport.width > 390);
-  });
-}
+    await headings.last().evaluate((last) => last.scrollIntoView({ block: "nearest" }));
+    // Only a phone scrolls to the last run, and the names stay.
+    assert.deepEqual([await inSight(headings.first()), await inSight(headings.nth(1))], [true, viewport.width > 390]);
+  }
+});
+
+test("a loop leads to itself in a run's report, from there to the next run, and back", async (t) => {
+  const page = await open(t, nine, hotLoop, { viewport: WINDOWS[0] });
+  const heading = await page.locator("h1").textContent();
+  await region(page, "In each run").getByRole("link").nth(1).click();
+  const bar = page.getByRole("navigation", { name: "Runs" });
+  assert.equal(await bar.locator("[aria-current]").getAttribute("title"), NAMES[1]);
+  await bar.getByRole("link", { name: NAMES[2], exact: true }).click();
+  await bar.locator(`[aria-current][title="${NAMES[2]}"]`).waitFor();
+  assert.ok((await page.locator("h1").textContent()).includes(/wave\.c:\d+/.exec(heading)[0]));
+  await bar.getByRole("link", { name: "This loop in all runs" }).click();
+  await page.getByRole("heading", { name: heading }).waitFor();
+});
 
 test("a finding leads to its run's whole report, which a reload keeps, and back", async (t) => {
   const page = await open(t, nine, "findings");
