@@ -1,7 +1,7 @@
 //! The run that each run's scaling is measured from. It is of the same build, or a faster build would pass for good scaling.
 
 use super::Side;
-use crate::store::ModuleKind;
+use crate::store::{ModuleKind, ModuleRecord};
 
 /// A difference in code with less of the CPU time does not make another build.
 const NOTABLE_PCT: f64 = 1.0;
@@ -65,16 +65,20 @@ fn likeness(one: &Side, other: &Side) -> usize {
 }
 
 impl Side<'_> {
-    /// Whether some of its user code is in a file that the other did not load. A JIT compiler's code is new in each run.
+    /// Whether some of its user code is in another executable than the other's, or in another version of a library.
+    /// A library that only more workers need makes no other build, and a JIT compiler's code is new in each run.
     pub(super) fn is_other_build(&self, other: &Self) -> bool {
+        let others = || other.typical().run.recording.modules.iter();
+        let has_rival = |own: &&ModuleRecord| match own.kind {
+            ModuleKind::Executable => true,
+            ModuleKind::Library => others().any(|other| other.name() == own.name()),
+            _ => false,
+        };
         let hot =
             self.typical().functions.iter().filter(|own| own.user_code && own.metrics.coverage_pct >= NOTABLE_PCT);
-        hot.filter_map(|function| function.module)
-            .filter(|own| matches!(own.kind, ModuleKind::Executable | ModuleKind::Library))
-            .any(|own| {
-                let mut others = other.typical().run.recording.modules.iter();
-                !others
-                    .any(|other| own.build_id == other.build_id && (own.build_id.is_some() || own.stamp == other.stamp))
-            })
+        hot.filter_map(|function| function.module).filter(has_rival).any(|own| {
+            !others()
+                .any(|other| own.build_id == other.build_id && (own.build_id.is_some() || own.stamp == other.stamp))
+        })
     }
 }

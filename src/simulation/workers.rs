@@ -6,7 +6,7 @@ use crate::advise::Advice;
 use crate::compare::{Comparison, Variant, Verdict};
 use crate::profile::{Profile, Rules};
 use crate::record::event::{Event, EventKind, FileIdentity, Periods};
-use crate::store::Run;
+use crate::store::{ModuleKind, Run};
 
 /// From and to, in milliseconds.
 type Stretch = (u64, u64, Spot);
@@ -179,6 +179,21 @@ fn each_build_and_each_input_scales_from_its_own_first_run() {
         near(cell.as_ref().unwrap().efficiency.as_ref().unwrap().efficiency.unwrap(), 1.0);
     }
     assert!(!comparison.ranks_by_loss() && !comparison.warnings.iter().any(|text| text.contains("build differs")));
+}
+
+#[test]
+fn a_library_that_only_more_workers_load_and_compiled_code_make_no_other_build() {
+    for (kind, name, scales) in
+        [(ModuleKind::Library, "net", true), (ModuleKind::Jit, "b", true), (ModuleKind::Library, "b", false)]
+    {
+        let one = run(&[(0, 1000, A), (1000, 1100, B)], &[], false);
+        let mut two = run(&[(0, 500, A), (500, 600, B)], &[vec![(0, 500, A)]], false);
+        let module = two.recording.modules.iter_mut().find(|module| module.name() == "b").unwrap();
+        (module.kind, module.build_id) = (kind, Some(vec![1].into()));
+        module.path = format!("/nowhere/{name}").into_bytes().into();
+        let profiles = [&one, &two].map(profile);
+        assert_eq!(Comparison::of(variants(&profiles), false).ranks_by_loss(), scales, "{kind:?} {name}");
+    }
 }
 
 #[test]
