@@ -11,6 +11,33 @@ use crate::store::{Chunk, Track};
 /// After this many ticks the stride doubles, so that a run of `n` samples stores about `log2(n / this + 1)` times this.
 const TICKS_PER_STRIDE: u64 = 2_000_000;
 
+/// A thread's concurrency and load are those of about this much of its latest time.
+const RECENT_NS: f64 = 2e7;
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub time_ns: u64,
+    pub cpu: u32,
+    pub site: u32,
+}
+
+/// Sums that fade: a thread's CPU time, its share of the wall time, and all its time.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    cpu_ns: f64,
+    share_ns: f64,
+    all_ns: f64,
+}
+
+impl Recent {
+    fn add(&mut self, cpu_ns: u64, share_ns: f64, all_ns: u64) {
+        let kept = (1.0 - all_ns as f64 / RECENT_NS).max(0.0);
+        self.cpu_ns = kept * self.cpu_ns + cpu_ns as f64;
+        self.share_ns = kept * self.share_ns + share_ns;
+        self.all_ns = kept * self.all_ns + all_ns as f64;
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Running {
@@ -34,6 +61,8 @@ struct Clock {
     /// The ticks since the last one that was kept, and their time.
     thinned: (u64, u64),
     last_tick_us: u64,
+    recent: Recent,
+    last_cpu: u32,
     track: Track,
 }
 
@@ -120,6 +149,8 @@ impl Clocks {
             unticked_ns: Vec::new(),
             thinned: (0, 0),
             last_tick_us: 0,
+            recent: Recent::default(),
+            last_cpu: NO_CPU,
             track: Track::default(),
         };
         match self.clocks.get_mut(thread as usize) {
@@ -182,6 +213,8 @@ impl Clocks {
                 clock.track.cpu_ns += elapsed;
                 clock.track.share_ns += (self.shared_ns - clock.since_shared_ns).round() as u64;
                 add_time_on(&mut clock.track, cpu, elapsed);
+                clock.recent.add(elapsed, self.shared_ns - clock.since_shared_ns, elapsed);
+                clock.last_cpu = cpu;
                 // The samples of a blind CPU were lost, not withheld: its time stays without ticks.
                 if !self.cpus[cpu as usize].blind {
                     *clock.unticked_on(cpu) += elapsed as i64;
@@ -190,6 +223,9 @@ impl Clocks {
             State::Preempted => clock.track.preempted_ns += elapsed,
             State::Blocked => clock.track.blocked_ns += elapsed,
             State::Polled | State::Ended => {}
+        }
+        if matches!(clock.state, State::Preempted | State::Blocked) {
+            clock.recent.add(0, 0.0, elapsed);
         }
         (clock.since_ns, clock.since_shared_ns) = (self.now_ns, self.shared_ns);
         self.touched.insert(thread);
@@ -237,6 +273,11 @@ impl Clocks {
         // The concurrency is an estimate, and must not make more wall time than there was.
         let share_ns = (usage.cpu_ns / u64::from(usage.running)).min(self.now_ns - self.polled_share_ns);
         self.polled_share_ns += share_ns;
+        self.charge_share(thread, usage, share_ns);
+    }
+
+    /// The same, with the thread's share of the wall time.
+    pub fn charge_share(&mut self, thread: u32, usage: &Usage, share_ns: u64) {
         let clock = &mut self.clocks[thread as usize];
         // The kernel adds a wait to its accounts only when it is over, so some of it may have passed for blocked.
         let off_cpu_ns = (clock.track.blocked_ns + self.now_ns).saturating_sub(clock.since_ns + usage.cpu_ns);
@@ -248,7 +289,7 @@ impl Clocks {
         track.preempted_ns += preempted_ns;
         track.blocked_ns = off_cpu_ns - preempted_ns;
         track.switches += u64::from(usage.switches);
-        if usage.cpu_ns > 0 {
+        if usage.cpu_ns > 0 && usage.last_cpu != NO_CPU {
             add_time_on(track, usage.last_cpu, usage.cpu_ns);
         }
         self.touched.insert(thread);
@@ -267,6 +308,65 @@ impl Clocks {
         }
         self.running = running;
         self.touched.insert(thread);
+    }
+
+    /// From now on its time comes as [`Usage`]. Returns its recent share of a CPU, and the last CPU that it ran on.
+    pub fn suspend(&mut self, thread: u32) -> (f64, u32) {
+        self.enter(thread, State::Polled);
+        let Clock { recent, last_cpu, .. } = self.clocks[thread as usize];
+        (recent.cpu_ns / recent.all_ns.max(1.0), last_cpu)
+    }
+
+    /// Its time comes from its switches again. It runs on `cpu`, unless that is [`NO_CPU`].
+    pub fn resume(&mut self, thread: u32, cpu: u32) {
+        self.enter(thread, State::Blocked);
+        self.clocks[thread as usize].recent = Recent::default();
+        self.seen(thread, cpu);
+    }
+
+    /// How many threads were on a CPU when it recently was, itself included.
+    pub fn concurrency(&self, thread: u32) -> f64 {
+        let Recent { cpu_ns, share_ns, .. } = self.clocks[thread as usize].recent;
+        if share_ns > 0.0 { (cpu_ns / share_ns).max(1.0) } else { 1.0 }
+    }
+
+    pub fn time_of(&self, samples: &[Sample]) -> u64 {
+        samples.iter().map(|sample| self.periods.on(sample.cpu)).sum()
+    }
+
+    /// Counts the samples of a stretch that ends now, given its start, the thread's CPU time in it and its concurrency.
+    /// The ticks that are overdue go evenly to `kernel_site`, or without one to the samples' own sites.
+    pub fn tick_stretch(
+        &mut self,
+        thread: u32,
+        (start_ns, cpu_ns, concurrency): (u64, u64, f64),
+        mut samples: Vec<Sample>,
+        kernel_site: Option<u32>,
+    ) {
+        const GOLDEN: f64 = 0.618_033_988_749_895;
+        let (sampled_ns, period) = (self.time_of(&samples), self.periods.on(NO_CPU));
+        let clock = &mut self.clocks[thread as usize];
+        // Without the switches, nothing says on which CPU it was owed a tick.
+        let owed_ns = clock.unticked_ns.drain(..).map(|(_, owed_ns)| owed_ns).sum::<i64>() + cpu_ns as i64;
+        *clock.unticked_on(NO_CPU) = owed_ns;
+        let (taken, overdue) = (samples.len() as u64, (owed_ns - sampled_ns as i64).max(0) as u64 / period);
+        for index in 0..overdue {
+            let site = kernel_site.or_else(|| Some(samples.get((index * taken / overdue) as usize)?.site));
+            let time_ns = start_ns + (self.now_ns - start_ns) * (2 * index + 1) / (2 * overdue);
+            samples.extend(site.map(|site| Sample { time_ns, cpu: NO_CPU, site }));
+        }
+        samples.sort_by_key(|sample| sample.time_ns);
+        // Wall time goes by the reciprocal, so it is the mean of that which must come out right.
+        let (fewer, before) = (concurrency.floor().max(1.0), self.running);
+        let share_of_more = (1.0 - fewer / concurrency) * (fewer + 1.0);
+        for Sample { time_ns, cpu, site } in samples {
+            let is_more = (self.kept_at_stride as f64 * GOLDEN).fract() < share_of_more;
+            self.running = (fewer as u16).saturating_add(is_more.into());
+            self.keep(thread, cpu, site, time_ns);
+        }
+        self.running = before;
+        let clock = &mut self.clocks[thread as usize];
+        clock.unticked_ns = vec![(NO_CPU, clock.unticked_ns.iter().map(|(_, owed_ns)| owed_ns).sum())];
     }
 
     pub fn cpu_count(&self) -> u32 {

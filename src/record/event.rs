@@ -38,6 +38,8 @@ pub enum EventKind {
     Poll(Poll),
     /// A look at all threads, which is no one thread's event.
     Looked(Box<super::looks::Round>),
+    /// The same for a reading of their accounts, while switches go unrecorded.
+    Accounts(Box<super::switching::Reading>),
     SwitchIn,
     SwitchOut {
         preempted: bool,

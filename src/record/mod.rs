@@ -18,7 +18,9 @@ mod sampler;
 mod session;
 mod sites;
 mod stacks;
+mod switching;
 pub mod tracker;
+mod unswitched;
 mod weighted;
 
 pub use environment::kept as kept_environment;

@@ -45,7 +45,7 @@ impl Modules {
             count: 0,
             unwritten: Vec::new(),
             open: OpenFiles::default(),
-            most_open: limit.saturating_sub(64 + 3 * machine::online_cpus().len()),
+            most_open: limit.saturating_sub(64 + 4 * machine::online_cpus().len()),
             tables: FxHashMap::default(),
             rules: FxHashMap::default(),
             jit_descriptors: FxHashMap::default(),

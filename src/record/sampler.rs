@@ -10,6 +10,7 @@ use anyhow::anyhow;
 use super::event::{Event, Periods};
 use super::perf::{self, PerfError, PerfSampler};
 use super::ptrace::{PtraceSampler, Target};
+use crate::machine;
 use crate::process::{Exit, Program, Running, Signals, Suspended};
 use crate::store::{CounterTotals, Host};
 
@@ -79,10 +80,10 @@ impl Request {
     }
 
     pub(super) fn attach(self, target: Target) -> anyhow::Result<Attached> {
-        let open = |pid| PerfSampler::attach(pid, Periods::new(self.rate_hz, 0), self);
+        let open = |pid, cpus: Vec<u32>| PerfSampler::attach(pid, &cpus, Periods::new(self.rate_hz, 0), self);
         let by_perf = || match target {
-            Target::Child(pid) => Ok((open(pid)?, Vec::new())),
-            Target::Job(pid) => perf::attach_to_job(pid, open),
+            Target::Child(pid) => Ok((open(pid, machine::usable_cpus())?, Vec::new())),
+            Target::Job(pid) => perf::attach_to_job(pid, |thread| open(thread, machine::online_cpus())),
         };
         let refusal = match (self.method != Some(Method::Ptrace)).then(by_perf) {
             Some(Ok((sampler, past))) => return Ok(Attached { sampler: Box::new(sampler), past, refusal: None }),
@@ -118,6 +119,9 @@ pub trait Sampler {
         Vec::new()
     }
 
+    /// Pauses the events of context switches, or lets them go on.
+    fn record_switches(&mut self, _is_on: bool) {}
+
     /// Whether SIGCHLD comes at every sample, so that nobody else should sleep on signals.
     fn is_signalled_often(&self) -> bool {
         false
@@ -146,6 +150,10 @@ impl Sampler for PerfSampler {
 
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
         self.descriptors().collect()
+    }
+
+    fn record_switches(&mut self, is_on: bool) {
+        self.record_switches(is_on);
     }
 
     fn lost(&self, at_the_end: bool) -> u64 {

@@ -19,6 +19,7 @@ use super::modules::OpenFiles;
 use super::perf::PerfError;
 use super::ptrace::Target;
 use super::sampler::{Attached, Request, Sampler};
+use super::switching::Switching;
 use super::tracker::Tracker;
 use crate::machine::Machine;
 use crate::process::{self, Exit, Job, Program, Running, Signals, Suspended};
@@ -115,18 +116,20 @@ impl Session {
         let mut tracker = Tracker::new(&self.host, self.origin_ns);
         let mut waiting = std::mem::take(&mut self.past);
         let (mut hung_up, mut looker) = (false, Looker::new(self.origin_ns));
+        let mut switching = Switching::new(self.origin_ns);
         let exit = loop {
             let exit = self.exit(signals)?;
             let now_ns = monotonic_ns()?;
             let horizon_ns = if exit.is_some() { now_ns } else { now_ns - REORDER_NS };
-            self.sampler.drain(&mut waiting);
+            switching.drain(&mut *self.sampler, &tracker, &mut waiting, now_ns);
             tracker.observe_until(&mut waiting, horizon_ns);
             if let Some(exit) = exit {
                 break exit;
             }
             waiting.extend(looker.look(&tracker, monotonic_ns()?));
             output.write(tracker.take_chunks(), self.sampler.lost(false));
-            hung_up |= self.sleep(signals, now_ns - self.origin_ns, looker.due_in_ms(monotonic_ns()?), hung_up)?;
+            let due_in_ms = monotonic_ns().map(|now_ns| looker.due_in_ms(now_ns).min(switching.due_in_ms(now_ns)))?;
+            hung_up |= self.sleep(signals, now_ns - self.origin_ns, due_in_ms, hung_up)?;
             if let Subject::Child(program) = &self.subject {
                 signals.relay(program.pid());
             }

@@ -236,6 +236,14 @@ pub fn excerpt(run: &Run) -> Option<String> {
 pub fn of_run(profile: &Profile) -> Vec<Fact> {
     let (manifest, recording) = (&profile.run.manifest, &profile.run.recording);
     let kernel = if recording.host.kernel_sampled { "sampled" } else { "estimated from missing samples" };
+    let switches = match recording.unswitched_ns {
+        _ if recording.host.sampler == "ptrace" => "counted".to_owned(),
+        0 => "recorded".to_owned(),
+        time_ns => format!(
+            "too many to record for {}; there they are counted, and how many threads ran at once is an estimate",
+            figure(Some(time_ns as f64 * 1e-9), Unit::Seconds)
+        ),
+    };
     vec![
         ("Folder", manifest.directory.clone()),
         ("Started", started(&recording.host)),
@@ -243,6 +251,7 @@ pub fn of_run(profile: &Profile) -> Vec<Fact> {
         ("Shown", excerpt(profile.run).unwrap_or_else(|| "the whole run".to_owned())),
         ("Sampler", format!("{}, {:.0} Hz of CPU time", recording.host.sampler, profile.rate_hz())),
         ("Samples", format!("{}, and {} records lost", recording.samples, recording.lost)),
+        ("Context switches", switches),
         ("Kernel time", kernel.to_owned()),
         ("Call stacks", calls::note(profile)),
         ("Recorded by", format!("loopscope {}", manifest.loopscope)),

@@ -109,7 +109,7 @@ impl Sampling {
             Sampler::Perf => Method::Perf,
             Sampler::Ptrace => Method::Ptrace,
         });
-        let affordable_hz = STACKS_PER_SECOND.div_ceil(crate::machine::online_cpus().len().max(1) as u32);
+        let affordable_hz = STACKS_PER_SECOND.div_ceil(crate::machine::usable_cpus().len().max(1) as u32);
         let default_hz = self.rate.div_ceil(10).min(affordable_hz);
         let stack_rate_hz = self.stack_rate.unwrap_or(default_hz);
         let request = Request {

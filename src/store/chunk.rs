@@ -27,6 +27,9 @@ pub struct Chunk {
     pub samples: u64,
     /// Records that did not fit in the kernel's buffers.
     pub lost: u64,
+    /// The time in which context switches went unrecorded, so that the threads' concurrency is an estimate.
+    #[serde(default)]
+    pub unswitched_ns: u64,
     /// Only in the last chunk of a whole recording.
     pub ending: Option<Ending>,
     /// Call stacks of CPU time. They are fewer than the ticks and stand for no time of their own.

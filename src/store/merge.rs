@@ -91,6 +91,7 @@ impl Merger {
         }
         (all.end_ns, all.whole_ns) = (all.end_ns.max(added.end_ns), all.whole_ns.max(added.whole_ns));
         (all.samples, all.lost) = (all.samples.saturating_add(added.samples), all.lost.saturating_add(added.lost));
+        all.unswitched_ns = all.unswitched_ns.max(added.unswitched_ns);
         all.is_thinned |= added.is_thinned;
     }
 

@@ -29,6 +29,8 @@ pub struct Recording {
     pub end_ns: u64,
     pub samples: u64,
     pub lost: u64,
+    /// See [`Chunk::unswitched_ns`]. Of the recorder that has the most.
+    pub unswitched_ns: u64,
     /// The events other than CPU time, by name. Figures come from [`Self::event`].
     pub events: BTreeMap<String, RecordedEvent>,
     /// The number of call stacks of CPU time, by thread and innermost site.
@@ -154,6 +156,7 @@ impl Recording {
         chunk.looks.into_iter().try_for_each(|looks| self.add_looks(looks))?;
         chunk.marks.into_iter().try_for_each(|marks| self.add_marks(marks))?;
         self.samples = self.samples.saturating_add((chunk.samples as f64 * share).round() as u64);
+        self.unswitched_ns = self.unswitched_ns.saturating_add((chunk.unswitched_ns as f64 * selected.share) as u64);
         self.lost = self.lost.saturating_add((chunk.lost as f64 * selected.share).ceil() as u64);
         let less_hidden = |cpu_ns: u64| cpu_ns.saturating_sub(self.progress.hidden_cpu_ns as u64);
         self.ending = chunk.ending.map(|ending| Ending { cpu_ns: less_hidden(ending.cpu_ns), ..ending });

@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 
 use super::calendar_ns;
 use super::link::{Link, Message};
-use crate::machine::Machine;
+use crate::machine::{Machine, online_cpus};
 use crate::process::Program;
 use crate::record::event::{Event, Periods};
 use crate::record::looks::Looker;
@@ -18,6 +18,7 @@ use crate::record::marks::MarkFile;
 use crate::record::perf::PerfSampler;
 use crate::record::sampler::{Request, Sampler};
 use crate::record::session::{Output, REORDER_NS, monotonic_ns};
+use crate::record::switching::Switching;
 use crate::record::tracker::{PARTS_OF_A_JOB, Tracker};
 use crate::record::{OpenFiles, environment};
 use crate::store::{Ending, EventWriter, Host, StoreError};
@@ -67,7 +68,7 @@ impl NodeRecorder {
         // Before the rings, which on a large node would take its descriptor.
         let marks = MarkFile::open();
         // The rings belong to events of this process, which never begin and so outlast every rank.
-        let sampler = PerfSampler::attach(Pid::this(), Periods::new(request.rate_hz, first_rank), request)?;
+        let sampler = PerfSampler::attach(Pid::this(), &online_cpus(), Periods::new(request.rate_hz, first_rank), request)?;
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),
@@ -93,14 +94,14 @@ impl NodeRecorder {
         let mut output = Output::new(Ok(writer), self.marks.take().zip(Some(self.origin_ns)));
         let mut tracker = Tracker::of_ranks(&self.host, self.origin_ns);
         let (mut waiting, mut last): (Vec<Event>, _) = (Vec::new(), None);
-        let mut looker = Looker::new(self.origin_ns);
+        let (mut looker, mut switching) = (Looker::new(self.origin_ns), Switching::new(self.origin_ns));
         loop {
             while let Ok((stream, _)) = listener.accept() {
                 self.wrappers.extend(Link::new(stream).ok().map(|link| Wrapper { link, rank: None }));
             }
             let (is_over, now_ns) = (self.wrappers.is_empty(), monotonic_ns()?);
             let horizon_ns = if is_over { now_ns } else { now_ns - REORDER_NS };
-            self.sampler.drain(&mut waiting);
+            switching.drain(&mut self.sampler, &tracker, &mut waiting, now_ns);
             tracker.observe_until(&mut waiting, horizon_ns);
             if is_over {
                 break;
@@ -108,7 +109,8 @@ impl NodeRecorder {
             last = None;
             waiting.extend(looker.look(&tracker, monotonic_ns()?));
             output.write(tracker.take_chunks(), self.sampler.lost(false));
-            for index in self.sleep(&listener, now_ns, looker.due_in_ms(monotonic_ns()?))?.into_iter().rev() {
+            let due_in_ms = monotonic_ns().map(|now_ns| looker.due_in_ms(now_ns).min(switching.due_in_ms(now_ns)))?;
+            for index in self.sleep(&listener, now_ns, due_in_ms)?.into_iter().rev() {
                 last = self.listen_to(index, &mut tracker).or(last);
             }
         }

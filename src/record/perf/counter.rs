@@ -161,7 +161,7 @@ mod tests {
         // The child inherits this thread's events, and its `exec` starts them.
         let (this_thread, periods) = (Pid::from_raw(0), Periods::new(1000, 0));
         let request = Request { method: None, rate_hz: 1000, stack_rate_hz: 0, instructions: false, misses: false };
-        let mut sampler = PerfSampler::attach(this_thread, periods, request).unwrap();
+        let mut sampler = PerfSampler::attach(this_thread, &machine::online_cpus(), periods, request).unwrap();
         let attach = |event| CounterSampler::attach(event, this_thread, &machine::online_cpus(), periods.nominal_ns);
         sampler.counters = TABLE.iter().filter_map(attach).collect();
         let mut host = Host { rate_hz: 1000, ..Host::default() };

@@ -43,7 +43,7 @@ pub enum PerfError {
          (for Docker: --cap-add PERFMON)"
     )]
     Refused(io::Error),
-    #[error("too few file descriptors: sampling needs one for each of the {0} CPUs. Raise the limit with `ulimit -n`")]
+    #[error("too few file descriptors: sampling needs two for each of the {0} CPUs. Raise the limit with `ulimit -n`")]
     Descriptors(usize),
     #[error("too little locked memory for a sample buffer on each CPU. Raise the limit with `ulimit -l`")]
     LockedMemory,
@@ -68,13 +68,15 @@ struct Buffer {
     event: File,
     /// The events of other processes that write into this ring.
     guests: Vec<File>,
+    /// Those of context switches, for all processes.
+    switches: Vec<File>,
     lost: u64,
 }
 
 impl PerfSampler {
-    /// Sampling begins at the process's next `exec`, and follows every thread and process that it starts.
-    pub fn attach(pid: Pid, periods: Periods, request: Request) -> Result<Self, PerfError> {
-        let cpus = machine::online_cpus();
+    /// Sampling begins at the process's next `exec`, and follows every thread and process that it starts. Each of those
+    /// starts more slowly for each of the `cpus`.
+    pub fn attach(pid: Pid, cpus: &[u32], periods: Periods, request: Request) -> Result<Self, PerfError> {
         let mut features = Features::ALL;
         let leaves_room = request.stack_rate_hz > 0 && StackSampler::needs_room(cpus.len());
         let mut ring_bytes = (RING_BYTES >> u8::from(leaves_room)).max(machine::page_size());
@@ -93,16 +95,21 @@ impl PerfSampler {
                     ring,
                     event,
                     guests: Vec::new(),
+                    switches: Vec::new(),
                     lost: 0,
                 })
             };
-            match events.into_iter().zip(&cpus).map(buffer).collect() {
-                Ok(buffers) => {
+            match events.into_iter().zip(cpus).map(buffer).collect::<io::Result<Vec<Buffer>>>() {
+                Ok(mut buffers) => {
+                    for buffer in &mut buffers {
+                        let event = system::open_switches(pid, buffer.cpu, &buffer.event, features);
+                        buffer.switches.push(event.map_err(|cause| explain(cause, cpus.len()))?);
+                    }
                     // Last, so that they get only the descriptors and the locked memory that are left.
-                    let stacks = StackSampler::attach(pid, &cpus, request, features.kernel);
+                    let stacks = StackSampler::attach(pid, cpus, request, features.kernel);
                     let wanted = EVENTS.iter().filter(|event| (event.is_wanted)(&request));
                     let counters = wanted
-                        .filter_map(|event| CounterSampler::attach(event, pid, &cpus, periods.nominal_ns))
+                        .filter_map(|event| CounterSampler::attach(event, pid, cpus, periods.nominal_ns))
                         .collect();
                     return Ok(Self { buffers, periods, features, counters, stacks, scratch: Vec::new() });
                 }
@@ -117,13 +124,21 @@ impl PerfSampler {
     pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
         let open = |buffer: &Buffer| {
             let event = system::open(pid, buffer.cpu, self.periods.on(buffer.cpu), RING_BYTES, self.features);
-            system::redirect(event?, &buffer.event)
+            let switches = system::open_switches(pid, buffer.cpu, &buffer.event, self.features);
+            Ok((system::redirect(event?, &buffer.event)?, switches?))
         };
-        let events = self.buffers.iter().map(open).collect::<io::Result<Vec<File>>>()?;
+        let events = self.buffers.iter().map(open).collect::<io::Result<Vec<(File, File)>>>()?;
         self.counters.iter_mut().try_for_each(|counter| counter.follow(pid))?;
         self.stacks.iter_mut().try_for_each(|stacks| stacks.follow(pid))?;
-        self.buffers.iter_mut().zip(events).for_each(|(buffer, event)| buffer.guests.push(event));
+        for (buffer, (event, switches)) in self.buffers.iter_mut().zip(events) {
+            buffer.guests.push(event);
+            buffer.switches.push(switches);
+        }
         Ok(())
+    }
+
+    pub fn record_switches(&self, is_on: bool) {
+        self.buffers.iter().flat_map(|buffer| &buffer.switches).for_each(|event| system::set_enabled(event, is_on));
     }
 
     pub fn samples_kernel(&self) -> bool {
@@ -182,7 +197,7 @@ impl PerfSampler {
             Some(u64::from_ne_bytes(*values.last_chunk()?))
         };
         let ask = ask_kernel && self.features.lost_count;
-        let of_ring = |buffer: &Buffer| buffer.guests.iter().chain([&buffer.event]).filter_map(counted).sum();
+        let of_ring = |buffer: &Buffer| buffer.guests.iter().chain(&buffer.switches).chain([&buffer.event]).filter_map(counted).sum();
         self.buffers.iter().map(|buffer| buffer.lost.max(if ask { of_ring(buffer) } else { 0 })).sum()
     }
 }

@@ -55,8 +55,23 @@ pub fn open(pid: Pid, cpu: u32, period_ns: u64, ring_bytes: usize, features: Fea
     attr.set_comm(1);
     attr.set_comm_exec(1);
     attr.set_task(1);
-    attr.set_context_switch(1);
     open_event(attr, pid, cpu)
+}
+
+/// The records of context switches, for the ring of `owner`. They have an event of their own, so that they can be paused.
+pub fn open_switches(pid: Pid, cpu: u32, owner: &File, features: Features) -> io::Result<File> {
+    let mut attr = sampling(perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_DUMMY.into(), 0, 0);
+    attr.read_format = if features.lost_count { perf::PERF_FORMAT_LOST.into() } else { 0 };
+    attr.set_exclude_kernel(1);
+    attr.set_context_switch(1);
+    redirect(open_event(attr, pid, cpu)?, owner)
+}
+
+/// With all that have inherited it.
+pub fn set_enabled(event: &File, is_on: bool) {
+    let request = if is_on { perf_event_open_sys::ioctls::ENABLE } else { perf_event_open_sys::ioctls::DISABLE };
+    // SAFETY: the descriptor is open, and neither request takes a pointer.
+    unsafe { request(event.as_raw_fd(), 0) };
 }
 
 /// An event in user code. Reading it gives its count, and the time for which it was counted. `records::parse_stacks`

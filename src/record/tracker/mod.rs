@@ -1,5 +1,8 @@
 //! Follows threads and processes through a stream of events, and cuts what it learns into chunks.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -7,12 +10,14 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 
-use super::clocks::Clocks;
+use super::clocks::{Clocks, Sample};
 use super::event::{Event, EventKind, Location, Periods};
 use super::looks::{Interpreter, LookLog};
 use super::modules::OpenFiles;
 use super::sites::Sites;
 use super::stacks::StackLog;
+use super::switching::Reading;
+use super::unswitched::Unswitched;
 use super::weighted::EventLog;
 use crate::process::Membership;
 use crate::store::{Chunk, CounterTotals, Ending, Host, ThreadRecord};
@@ -33,6 +38,9 @@ pub struct Tracker {
     period_ns: u64,
     kernel_sampled: bool,
     clocks: Clocks,
+    /// While context switches go unrecorded.
+    unswitched: Option<Unswitched>,
+    unswitched_ns: u64,
     sites: Sites,
     stacks: StackLog,
     looks: LookLog,
@@ -68,6 +76,8 @@ impl Tracker {
             period_ns: periods.nominal_ns,
             kernel_sampled: host.kernel_sampled,
             clocks: Clocks::new(periods),
+            unswitched: None,
+            unswitched_ns: 0,
             sites: Sites::new(),
             stacks: StackLog::default(),
             looks: LookLog::default(),
@@ -144,6 +154,11 @@ impl Tracker {
             };
             return self.looks.add(round, self.clocks.now_ns(), &mut self.sites, thread_of);
         }
+        match &event.kind {
+            EventKind::Accounts(reading) => return self.read_accounts(reading),
+            EventKind::SwitchIn | EventKind::SwitchOut { .. } if self.unswitched.is_some() => return,
+            _ => {}
+        }
         let known = self.live.get(&pid).and_then(|threads| threads.get(&tid)).copied();
         let stack = match &event.kind {
             EventKind::Stack(copy) => Some((copy, &mut self.stacks, None)),
@@ -166,15 +181,17 @@ impl Tracker {
             (None, EventKind::SwitchOut { .. } | EventKind::KernelSample(_) | EventKind::Exit) => return,
             (None, _) => self.start_thread(pid, tid, None),
         };
-        self.clocks.seen(thread, cpu);
+        if self.unswitched.is_none() {
+            self.clocks.seen(thread, cpu);
+        }
         match &event.kind {
             EventKind::Sample(address) => {
                 let site = self.sites.in_user_code(pid, *address);
-                self.sample(cpu, site);
+                self.sample(thread, cpu, site);
             }
             EventKind::KernelSample(entered_from) => {
                 let site = self.sites.in_kernel(pid, *entered_from);
-                self.sample(cpu, site);
+                self.sample(thread, cpu, site);
             }
             EventKind::Usage(usage) => self.clocks.charge(thread, usage),
             EventKind::Poll(poll) => {
@@ -210,6 +227,7 @@ impl Tracker {
             | EventKind::Blind
             | EventKind::Weighted { .. }
             | EventKind::Stack(_)
+            | EventKind::Accounts(_)
             | EventKind::Looked(_) => {}
         }
     }
@@ -228,6 +246,7 @@ impl Tracker {
 
     /// Looks for overdue ticks once a period, so that each knows how many threads ran at about its time.
     fn advance_in_chunk(&mut self, now_ns: u64) {
+        self.unswitched_ns += self.unswitched.as_ref().map_or(0, |_| now_ns.saturating_sub(self.clocks.now_ns()));
         self.clocks.advance(now_ns);
         if !self.kernel_sampled && now_ns >= self.next_check_ns {
             (0..self.clocks.cpu_count()).for_each(|cpu| self.infer_kernel_ticks(cpu));
@@ -242,8 +261,23 @@ impl Tracker {
         }
     }
 
-    fn sample(&mut self, cpu: u32, site: u32) {
+    fn read_accounts(&mut self, reading: &Reading) {
+        let live = Vec::from_iter(self.live.values().flatten().map(|(&tid, &slot)| (tid, slot)));
+        match &mut self.unswitched {
+            Some(unswitched) => unswitched.read(&mut self.clocks, reading, &live),
+            None => {
+                let kernel_site = (!self.kernel_sampled).then(|| self.sites.in_kernel(0, None));
+                self.unswitched = Some(Unswitched::begin(&mut self.clocks, reading, &live, kernel_site));
+            }
+        }
+        self.unswitched.take_if(|_| !reading.is_paused);
+    }
+
+    fn sample(&mut self, thread: u32, cpu: u32, site: u32) {
         self.samples += 1;
+        if let Some(unswitched) = &mut self.unswitched {
+            return unswitched.sample(thread, Sample { time_ns: self.clocks.now_ns(), cpu, site });
+        }
         if self.kernel_sampled {
             self.clocks.tick_stolen(cpu, site);
             // A timer that stops at every context switch falls behind, evenly over the thread's code.
@@ -268,12 +302,18 @@ impl Tracker {
         });
         *self.record(slot) = record;
         self.clocks.add_thread(slot);
+        self.unswitched.iter_mut().for_each(|unswitched| unswitched.add_thread(&mut self.clocks, slot));
         self.live.entry(pid).or_default().insert(tid, slot);
         slot
     }
 
-    fn end_thread(&mut self, thread: u32) {
+    fn stop_clock(&mut self, thread: u32) {
+        self.unswitched.iter_mut().for_each(|unswitched| unswitched.end_thread(&mut self.clocks, thread));
         self.clocks.end(thread);
+    }
+
+    fn end_thread(&mut self, thread: u32) {
+        self.stop_clock(thread);
         self.record(thread).ended_ns = Some(self.clocks.now_ns());
         let ThreadRecord { pid, tid, .. } = self.threads[thread as usize];
         let siblings = self.live.entry(pid).or_default();
@@ -311,6 +351,7 @@ impl Tracker {
         self.clocks.write_new(&mut chunk);
         self.sites.write_new(&mut chunk);
         chunk.stacks = self.stacks.take(chunk.end_ns);
+        chunk.unswitched_ns = std::mem::take(&mut self.unswitched_ns);
         chunk.looks = self.looks.take();
         self.events.iter_mut().for_each(|(name, log)| log.write_new(name, &mut chunk));
         chunk.tracks.iter_mut().for_each(|track| track.thread = self.threads[track.thread as usize].id);
@@ -344,49 +385,9 @@ impl Tracker {
         let ending_threads: Vec<u32> =
             pids.filter_map(|pid| self.live.get(&pid)).flat_map(|threads| threads.values().copied()).collect();
         ending_threads.into_iter().for_each(|thread| self.end_thread(thread));
-        self.live.values().flat_map(|threads| threads.values()).for_each(|&survivor| self.clocks.end(survivor));
+        let survivors = Vec::from_iter(self.live.values().flat_map(|threads| threads.values().copied()));
+        survivors.into_iter().for_each(|survivor| self.stop_clock(survivor));
         self.cut_chunk(ending);
         (self.finished, self.sites.into_open_files())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::store::{Recording, Selection};
-
-    #[test]
-    fn a_job_that_is_killed_has_written_nearly_all_of_its_time() {
-        let mut tracker = Tracker::of_ranks(&Host { rate_hz: 1000, ..Host::default() }, 0);
-        let (mut written_ns, mut chunks) = (0, 0);
-        for now_ns in (500..100_000).map(|ms| ms * 1_000_000) {
-            tracker.advance(now_ns);
-            tracker.take_chunks().iter().for_each(|chunk| (written_ns, chunks) = (chunk.end_ns, chunks + 1));
-            assert!(written_ns >= now_ns / 100 * 95, "{written_ns} of {now_ns}");
-        }
-        assert!(chunks < 220, "{chunks}");
-    }
-
-    #[test]
-    fn threads_that_come_and_go_keep_their_own_times_and_take_no_more_room() {
-        let host = Host { rate_hz: 1000, kernel_sampled: true, ..Host::default() };
-        let mut tracker = Tracker::new(&host, 0);
-        let lifetime_ns = |number: u32| 1000 * u64::from(1 + number % 700);
-        for number in 0..10_000 {
-            let (start_ns, tid) = (u64::from(number) * 1_000_000, 2 + number);
-            let mut observe = |time_ns, cpu, tid, kind| tracker.observe(&Event { time_ns, cpu, pid: 1, tid, kind });
-            observe(start_ns, 0, 1, EventKind::Spawn { pid: 1, tid });
-            observe(start_ns, 1, tid, EventKind::SwitchIn);
-            observe(start_ns + lifetime_ns(number), 1, tid, EventKind::Exit);
-        }
-        assert!(tracker.threads.len() <= 1002, "{}", tracker.threads.len());
-        let mut recording = Recording::new(host, Selection::default());
-        let mut times_ns = vec![0; 10_001];
-        for chunk in tracker.finish(1, Ending::default()).0 {
-            chunk.tracks.iter().for_each(|track| times_ns[track.thread as usize] += track.cpu_ns);
-            recording.append(chunk).unwrap();
-        }
-        assert!(recording.threads.iter().map(|thread| thread.tid).eq(1..10_002));
-        assert!(times_ns[1..].iter().copied().eq((0..10_000).map(lifetime_ns)));
     }
 }

@@ -1,0 +1,124 @@
+//! Pauses the records of context switches while a program makes so many that recording them would slow it.
+//!
+//! The scheduler's accounts then give the threads' times. Now and then the records go on for a moment, to show how many
+//! threads run at once.
+
+use nix::unistd::Pid;
+use rustc_hash::FxHashMap;
+
+use super::event::{Event, EventKind, NO_CPU};
+use super::looks::own_cpu_ns;
+use super::sampler::Sampler;
+use super::tracker::Tracker;
+use crate::process::{self, Accounts, ThreadFiles};
+
+/// On one CPU. A switch's records cost up to a microsecond.
+const MOST_SWITCHES_PER_NS: f64 = 2e-5;
+
+/// For each thread that starts. The accounts of one that has ended cannot be read, so brief threads need the records.
+const LEAST_SWITCHES: usize = 1000;
+
+/// Between two readings of the accounts.
+const READING_NS: u64 = 50_000_000;
+
+/// A pause lasts so many times as long as the records before it, up to the longest.
+const PAUSE_FOR_RECORDS: u64 = 60;
+const LONGEST_PAUSE_NS: u64 = 1_000_000_000;
+
+/// A pause, and the time between readings, are at least so many times what they cost to make.
+const TIME_FOR_COST: u64 = 200;
+
+/// The accounts of all threads at one moment.
+#[derive(Debug, PartialEq)]
+pub struct Reading {
+    /// By thread id.
+    pub accounts: FxHashMap<u32, Accounts>,
+    /// Whether switches go unrecorded from now on.
+    pub is_paused: bool,
+}
+
+pub struct Switching {
+    drained_ns: u64,
+    pause: Option<Pause>,
+}
+
+struct Pause {
+    end_ns: u64,
+    read_ns: u64,
+    next_reading_ns: u64,
+    /// Of all threads, at the last reading.
+    turns: u64,
+}
+
+impl Switching {
+    pub fn new(origin_ns: u64) -> Self {
+        Self { drained_ns: origin_ns, pause: None }
+    }
+
+    pub fn due_in_ms(&self, now_ns: u64) -> u64 {
+        self.pause.as_ref().map_or(u64::MAX, |pause| pause.next_reading_ns.saturating_sub(now_ns).div_ceil(1_000_000))
+    }
+
+    /// Drains the sampler into `events`, and adds a reading if one is due.
+    pub fn drain(&mut self, sampler: &mut dyn Sampler, tracker: &Tracker, events: &mut Vec<Event>, now_ns: u64) {
+        let (before, span_ns) = (events.len(), now_ns - std::mem::replace(&mut self.drained_ns, now_ns));
+        sampler.drain(events);
+        let starts = events[before..].iter().filter(|event| matches!(event.kind, EventKind::Spawn { .. })).count();
+        let reading = match self.pause.take() {
+            None if is_too_often(&events[before..], starts, span_ns) => self.begin_pause(sampler, tracker, span_ns),
+            Some(pause) if now_ns >= pause.next_reading_ns || starts > 0 => {
+                Some(self.read_again(sampler, tracker, pause, starts > 0))
+            }
+            pause => {
+                self.pause = pause;
+                None
+            }
+        };
+        let kind = reading.map(|reading| EventKind::Accounts(Box::new(reading)));
+        events.extend(kind.map(|kind| Event { time_ns: now_ns, cpu: NO_CPU, pid: 0, tid: 0, kind }));
+    }
+
+    fn begin_pause(&mut self, sampler: &mut dyn Sampler, tracker: &Tracker, recorded_ns: u64) -> Option<Reading> {
+        let (now_ns, began_ns) = (self.drained_ns, own_cpu_ns());
+        let accounts = Some(read_accounts(tracker)).filter(|all| !all.is_empty() && process::proc_is_ours())?;
+        let next_reading_ns = now_ns + READING_NS.max(TIME_FOR_COST * own_cpu_ns().saturating_sub(began_ns));
+        sampler.record_switches(false);
+        let least_ns = 2 * TIME_FOR_COST * own_cpu_ns().saturating_sub(began_ns);
+        let end_ns = now_ns + (PAUSE_FOR_RECORDS * recorded_ns).min(LONGEST_PAUSE_NS).max(least_ns);
+        self.pause = Some(Pause { end_ns, read_ns: now_ns, next_reading_ns, turns: turns(&accounts) });
+        Some(Reading { accounts, is_paused: true })
+    }
+
+    fn read_again(&mut self, sampler: &mut dyn Sampler, tracker: &Tracker, pause: Pause, must_end: bool) -> Reading {
+        let (now_ns, began_ns) = (self.drained_ns, own_cpu_ns());
+        let accounts = read_accounts(tracker);
+        let (turns, cost_ns) = (turns(&accounts), own_cpu_ns().saturating_sub(began_ns));
+        let is_calm =
+            (turns.saturating_sub(pause.turns) as f64) < MOST_SWITCHES_PER_NS / 2.0 * (now_ns - pause.read_ns) as f64;
+        if must_end || is_calm || now_ns >= pause.end_ns {
+            sampler.record_switches(true);
+        } else {
+            let next_reading_ns = now_ns + READING_NS.max(TIME_FOR_COST * cost_ns);
+            self.pause = Some(Pause { read_ns: now_ns, next_reading_ns, turns, ..pause });
+        }
+        Reading { accounts, is_paused: self.pause.is_some() }
+    }
+}
+
+fn is_too_often(events: &[Event], starts: usize, span_ns: u64) -> bool {
+    let switches = events.iter().filter(|event| matches!(event.kind, EventKind::SwitchOut { .. }));
+    let mut by_cpu: FxHashMap<u32, usize> = FxHashMap::default();
+    switches.for_each(|event| *by_cpu.entry(event.cpu).or_default() += 1);
+    let most = by_cpu.into_values().max().unwrap_or(0);
+    most >= LEAST_SWITCHES * starts.max(1) && most as f64 > MOST_SWITCHES_PER_NS * span_ns as f64
+}
+
+/// The tracker has not yet heard of the latest threads, so `/proc` lists them.
+fn read_accounts(tracker: &Tracker) -> FxHashMap<u32, Accounts> {
+    let threads = tracker.processes().flat_map(|(pid, ..)| process::threads_of(Pid::from_raw(pid.cast_signed())));
+    threads.filter_map(|tid| Some((tid.as_raw() as u32, ThreadFiles::new(tid, false).exact_accounts()?))).collect()
+}
+
+fn turns(accounts: &FxHashMap<u32, Accounts>) -> u64 {
+    accounts.values().map(|accounts| accounts.turns).sum()
+}
