@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cures import cures, findings
+from growth import large_loops, libraries
 from harness import PROGRAMS, ROOT, Bench, Measurement, Words, fastest, measure
 from samplers import ptrace
 from size import large_job, recorder
@@ -101,7 +102,8 @@ def comparison(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (overhead, ptrace, delay, library, large_program, comparison, recorder, large_job, cures, findings)
+    for section in (overhead, ptrace, delay, library, large_program, large_loops, libraries, comparison, recorder,
+                    large_job, cures, findings)
 }
 
 

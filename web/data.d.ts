@@ -448,7 +448,7 @@ globals: Array<Figure>,
 /**
  * Where the wall time went, the largest part first. Empty without samples.
  */
-wall_clock: Array<ActivityTime>, waits: TimedLines, wait_stacks: WaitStacks, python: TimedLines, advice: Advice,
+wall_clock: Array<ActivityTime>, regions: TimedLines, waits: TimedLines, wait_stacks: WaitStacks, python: TimedLines, advice: Advice,
 /**
  * All that a loop's cycles can be put down to.
  */

@@ -19,12 +19,18 @@ use crate::process::{HOST, Region, Tracee};
 const NAME_AT: u64 = 16;
 const NOTIFIER_AT: u64 = 32;
 
+/// Where the loader's `r_debug` says what it is about to do, and the value for adding libraries.
+const LOADER_STATE_AT: u64 = 24;
+const ADDING: u32 = 1;
+
 pub struct Space {
     pub memory: File,
     page: u64,
     /// The code of a dynamic loader that has yet to map the program's libraries.
     pub loader: Range<u64>,
-    /// The mapped code that has been looked at.
+    /// The address of that state, and whether it was [`ADDING`] at the last notice.
+    loader_state: Option<(u64, bool)>,
+    /// The mapped code that has been looked at, in order.
     seen: Vec<Region>,
     installations: Vec<Installation>,
     free_slabs: Vec<Slab>,
@@ -68,6 +74,7 @@ impl Space {
             memory,
             page: start,
             loader,
+            loader_state: None,
             seen,
             installations,
             free_slabs,
@@ -81,7 +88,7 @@ impl Space {
 
         let original = space.read(start, isa.system_call().len())?;
         space.write(start, isa.system_call())?;
-        let page = space.allocate(tracee, &first.addresses, GRAIN);
+        let page = space.allocate(tracee, &regions, &first.addresses, GRAIN);
         space.write(start, &original)?;
         space.page = page?.ok_or(io::ErrorKind::OutOfMemory)?;
         space.write(space.page, isa.system_call())?;
@@ -93,6 +100,8 @@ impl Space {
             && let Some(jump) = isa.jump_between(notifier.address.0, space.page + NOTIFIER_AT)
         {
             space.write(notifier.address.0, &jump)?;
+            let debug = mapped.file.variable("_r_debug").map(|address| address.0.wrapping_add(mapped.bias));
+            space.loader_state = debug.map(|address| (address.wrapping_add(LOADER_STATE_AT), false));
             // A static program, or musl, whose loader is its C library, would never be seen to leave the loader.
             if mapped.file.function("__libc_start_main").is_none() {
                 space.loader = first.addresses.clone();
@@ -109,6 +118,7 @@ impl Space {
             memory,
             page: self.page,
             loader: self.loader.clone(),
+            loader_state: self.loader_state,
             seen: self.seen.clone(),
             installations: self.installations.clone(),
             free_slabs: Vec::new(),
@@ -173,11 +183,20 @@ impl Space {
         self.free_slabs.push(slab);
     }
 
-    /// Installs the libraries that are new, which no thread has run yet, and forgets those that are gone.
-    pub fn update(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
-        if libraries.list.is_empty() {
-            return Ok(());
+    /// For a stop in the notifier, which comes before and after each change.
+    pub fn take_notice(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
+        let (mut is_adding, mut was_adding) = (false, false);
+        if let Some((address, before)) = self.loader_state {
+            (is_adding, was_adding) = (self.read(address, size_of_val(&ADDING))? == ADDING.to_ne_bytes(), before);
+            self.loader_state = Some((address, is_adding));
         }
+        if !is_adding && !was_adding {
+            self.forget_unloaded(tracee)?;
+        }
+        if is_adding { Ok(()) } else { self.install_new(tracee, libraries) }
+    }
+
+    fn forget_unloaded(&mut self, tracee: Tracee) -> io::Result<()> {
         for installation in std::mem::take(&mut self.installations) {
             let Installation { witnesses, copies, .. } = &installation;
             let is_there =
@@ -189,26 +208,40 @@ impl Space {
                 self.call(tracee, libc::SYS_munmap, &[copies.start, copies.end - copies.start])?;
             }
         }
-        let mut regions = tracee.regions()?;
-        regions.retain(|region| region.is_code && region.inode != 0);
-        let seen = std::mem::replace(&mut self.seen, regions.clone());
-        self.data.keep_modules(&regions);
-        for region in regions.iter().filter(|region| !seen.contains(region)) {
+        Ok(())
+    }
+
+    /// Installs the libraries that are new, which no thread has run yet.
+    pub fn install_new(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
+        if libraries.list.is_empty() {
+            return Ok(());
+        }
+        let regions = tracee.regions()?;
+        let code = Vec::from_iter(regions.iter().filter(|region| region.is_code && region.inode != 0).cloned());
+        let seen = std::mem::replace(&mut self.seen, code);
+        self.data.keep_modules(&self.seen);
+        for region in &Vec::from_iter(self.seen.iter().filter(|region| !region.is_among(&seen)).cloned()) {
             let Some(mapped) = Mapped::open(tracee, region) else { continue };
             if let Some(index) = libraries.identify(&region.path, &mapped.file)
                 && !self.installations.iter().any(|found| (found.library, found.bias) == (index, mapped.bias))
             {
-                self.install(tracee, index, &mut libraries.list[index], mapped.bias)?;
+                self.install(tracee, &regions, index, &mut libraries.list[index], mapped.bias)?;
             }
             if libraries.traces() && self.data.add_module(region, &mapped, self.loader.is_empty()) {
-                self.hook_allocator(tracee, region, &mapped)?;
+                self.hook_allocator(tracee, &regions, region, &mapped)?;
             }
         }
         if self.has_copies() { self.data.watch_allocations(&self.memory) } else { Ok(()) }
     }
 
-    fn hook_allocator(&mut self, tracee: Tracee, code: &Region, library: &Mapped) -> io::Result<()> {
-        let Some(address) = self.allocate(tracee, &code.addresses, HOOK_BYTES)? else { return Ok(()) };
+    fn hook_allocator(
+        &mut self,
+        tracee: Tracee,
+        regions: &[Region],
+        code: &Region,
+        library: &Mapped,
+    ) -> io::Result<()> {
+        let Some(address) = self.allocate(tracee, regions, &code.addresses, HOOK_BYTES)? else { return Ok(()) };
         self.data.hook(&self.memory, library, address)?;
         // The hook of a counted function has replaced its entry trampoline.
         for installation in self.installations.iter_mut().filter(|found| found.bias == library.bias) {
@@ -226,10 +259,18 @@ impl Space {
         if has_moved { tracee.set_registers(&registers) } else { Ok(()) }
     }
 
-    fn install(&mut self, tracee: Tracee, index: usize, library: &mut Library, bias: u64) -> io::Result<()> {
+    fn install(
+        &mut self,
+        tracee: Tracee,
+        regions: &[Region],
+        index: usize,
+        library: &mut Library,
+        bias: u64,
+    ) -> io::Result<()> {
         let Some(span) = library.span() else { return Ok(()) };
         let size = library.size().next_multiple_of(GRAIN);
-        let Some(start) = self.allocate(tracee, &(span.start.wrapping_add(bias)..span.end.wrapping_add(bias)), size)?
+        let Some(start) =
+            self.allocate(tracee, regions, &(span.start.wrapping_add(bias)..span.end.wrapping_add(bias)), size)?
         else {
             let failure = Some("there is no free memory near enough to it");
             library.subjects.iter_mut().for_each(|subject| subject.failure = failure);
@@ -274,11 +315,19 @@ impl Space {
         self.installations.drain(..).for_each(|installation| libraries.list[installation.library].survivors += 1);
     }
 
-    /// Executable memory within a jump's reach of `code`.
-    fn allocate(&self, tracee: Tracee, code: &Range<u64>, size: u64) -> io::Result<Option<u64>> {
+    /// Executable memory within a jump's reach of `code`. The regions are read again only if their best place is taken.
+    fn allocate(&self, tracee: Tracee, regions: &[Region], code: &Range<u64>, size: u64) -> io::Result<Option<u64>> {
+        let places = |regions: &[Region]| loader::places_near(regions, code, size, isa(HOST).reach()).into_iter();
+        match self.map_first_of(tracee, places(regions).take(1), size)? {
+            None => self.map_first_of(tracee, places(&tracee.regions()?), size),
+            found => Ok(found),
+        }
+    }
+
+    fn map_first_of(&self, tracee: Tracee, places: impl Iterator<Item = u64>, size: u64) -> io::Result<Option<u64>> {
         let rights = (libc::PROT_READ | libc::PROT_EXEC) as u64;
         let kind = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE) as u64;
-        for place in loader::places_near(&tracee.regions()?, code, size, isa(HOST).reach()) {
+        for place in places {
             match self.call(tracee, libc::SYS_mmap, &[place, size, rights, kind, u64::MAX, 0]) {
                 // Another thread has just taken the place, or the kernel allows nothing so low.
                 Err(cause) if matches!(cause.raw_os_error(), Some(libc::EEXIST | libc::EPERM | libc::ENOMEM)) => {}

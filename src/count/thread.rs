@@ -56,7 +56,7 @@ impl Thread {
     pub fn first(tracee: Tracee, libraries: &mut Libraries) -> io::Result<Self> {
         let mut space = Space::new(tracee)?;
         let slab = space.take_slab(tracee, libraries)?;
-        space.update(tracee, libraries)?;
+        space.install_new(tracee, libraries)?;
         let is_loading = !space.loader.is_empty() && !libraries.list.is_empty();
         let has_leak_sanitizer = tracee.has_leak_sanitizer();
         let restarter = Restarter::of(tracee)?.expecting_filters();
@@ -179,7 +179,7 @@ impl Thread {
             self.is_loading = space.loader.contains(&here) || space.is_in_notifier(here);
             // The loader closes a file once all of it is mapped.
             if ended == Some(libc::SYS_close) {
-                space.update(self.tracee, libraries)?;
+                space.install_new(self.tracee, libraries)?;
             }
         }
         if ended == Some(libc::SYS_rt_sigreturn) {
@@ -208,7 +208,7 @@ impl Thread {
         let code = self.tracee.signal_code()?;
         let here = self.tracee.registers()?.program_counter();
         if signal == libc::SIGSTOP && code == libc::SI_TKILL && self.space.borrow().is_in_notifier(here) {
-            self.space.borrow_mut().update(self.tracee, libraries)?;
+            self.space.borrow_mut().take_notice(self.tracee, libraries)?;
             return self.bind().map(|_| false);
         }
         self.restarter.signalled(self.tracee, signal)?;

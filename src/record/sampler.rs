@@ -153,7 +153,7 @@ impl Sampler for PerfSampler {
     }
 
     fn record_switches(&mut self, is_on: bool) {
-        self.record_switches(is_on);
+        Self::record_switches(self, is_on);
     }
 
     fn lost(&self, at_the_end: bool) -> u64 {

@@ -142,3 +142,15 @@ fn the_switches_of_threads_that_yield_to_each_other_are_waiting() {
     // On a busy machine they hardly run, and starting them is much of their time.
     assert!(waiting_s > 0.8 * run.number("cpu_s") - 0.05, "{} {}", run.0["threads"], run.0["categories"]);
 }
+
+#[test]
+fn threads_that_switch_too_often_to_record_it_keep_their_times() {
+    let bench = Bench::new();
+    bench.shell("cc -O2 -pthread $PROGRAMS/handoff.c -o handoff");
+    let (run, done) = bench.profile("-- ./handoff");
+    for thread in run.list("threads") {
+        let name = if thread["tid"] == thread["pid"] { "main" } else { "answer" };
+        assert_about(thread["time_s"].as_f64().unwrap(), done.truth(name));
+    }
+    assert_eq!(run.list("threads").len(), 2);
+}

@@ -33,7 +33,7 @@ impl Data {
     }
 
     pub fn keep_modules(&mut self, code: &[Region]) {
-        self.modules.retain(|loaded| code.contains(&loaded.code));
+        self.modules.retain(|loaded| loaded.code.is_among(code));
     }
 
     /// Returns whether it holds glibc's allocator. Others are left alone: they have more ways to release memory.

@@ -28,6 +28,11 @@ pub struct Region {
 }
 
 impl Region {
+    /// `regions` must be in order.
+    pub fn is_among(&self, regions: &[Self]) -> bool {
+        regions.get(regions.partition_point(|other| other.addresses.start < self.addresses.start)) == Some(self)
+    }
+
     fn parse(line: &[u8]) -> Option<Self> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut word = || str::from_utf8(fields.next()?).ok();

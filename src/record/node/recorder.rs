@@ -68,7 +68,8 @@ impl NodeRecorder {
         // Before the rings, which on a large node would take its descriptor.
         let marks = MarkFile::open();
         // The rings belong to events of this process, which never begin and so outlast every rank.
-        let sampler = PerfSampler::attach(Pid::this(), &online_cpus(), Periods::new(request.rate_hz, first_rank), request)?;
+        let sampler =
+            PerfSampler::attach(Pid::this(), &online_cpus(), Periods::new(request.rate_hz, first_rank), request)?;
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),

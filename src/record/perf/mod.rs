@@ -197,7 +197,9 @@ impl PerfSampler {
             Some(u64::from_ne_bytes(*values.last_chunk()?))
         };
         let ask = ask_kernel && self.features.lost_count;
-        let of_ring = |buffer: &Buffer| buffer.guests.iter().chain(&buffer.switches).chain([&buffer.event]).filter_map(counted).sum();
+        let of_ring = |buffer: &Buffer| {
+            buffer.guests.iter().chain(&buffer.switches).chain([&buffer.event]).filter_map(counted).sum()
+        };
         self.buffers.iter().map(|buffer| buffer.lost.max(if ask { of_ring(buffer) } else { 0 })).sum()
     }
 }

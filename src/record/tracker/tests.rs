@@ -59,16 +59,19 @@ fn threads_keep_their_times_and_their_time_in_the_kernel_while_switches_go_unrec
         }
         for time_ms in (10..2000).filter(|time_ms| time_ms % 50 == 0 || time_ms % 500 == 10) {
             let of = |quarters| Accounts { cpu_ns: time_ms * MS / 4 * quarters, preempted_ns: 0, turns: time_ms * 25 };
-            let reading = Reading { accounts: [(1, of(3)), (2, of(1))].into_iter().collect(), is_paused: time_ms % 500 != 0 };
+            let reading =
+                Reading { accounts: [(1, of(3)), (2, of(1))].into_iter().collect(), is_paused: time_ms % 500 != 0 };
             events.push(event(time_ms * MS, 0, EventKind::Accounts(Box::new(reading))));
         }
         tracker.observe_until(&mut events, 2000 * MS);
         let mut recording = Recording::new(host, Selection::default());
         tracker.finish(1, Ending::default()).0.into_iter().for_each(|chunk| recording.append(chunk).unwrap());
 
-        let in_kernel = |site: u32| recording.modules[recording.sites[site as usize].module as usize].name() == "[kernel]";
+        let in_kernel =
+            |site: u32| recording.modules[recording.sites[site as usize].module as usize].name() == "[kernel]";
         for (history, [cpu_s, kernel_s]) in recording.histories.iter().zip([[1.5, 1.0], [0.5, 0.0]]) {
-            let got_s: f64 = history.by_site.iter().filter(|(site, _)| in_kernel(**site)).map(|(_, time)| time.cpu_s).sum();
+            let got_s: f64 =
+                history.by_site.iter().filter(|(site, _)| in_kernel(**site)).map(|(_, time)| time.cpu_s).sum();
             let got = [history.cpu_s, history.share_s, history.cpu_s + history.blocked_s + history.preempted_s, got_s];
             let errors = got.iter().zip([cpu_s, cpu_s, 2.0, kernel_s]).map(|(got, truth)| (got - truth).abs());
             assert!(errors.zip([0.005, 0.005, 0.005, 0.03]).all(|(error, most)| error < most), "{got:?}");

@@ -63,6 +63,7 @@ pub(super) struct RunPage<'a> {
     globals: Vec<Figure>,
     /// Where the wall time went, the largest part first. Empty without samples.
     wall_clock: Vec<ActivityTime>,
+    regions: TimedLines,
     waits: TimedLines,
     wait_stacks: calls::WaitStacks,
     python: TimedLines,
@@ -214,6 +215,7 @@ pub(super) fn data<'a>(profile: &'a Profile, advice: &'a Advice) -> RunPage<'a> 
         trust: Trust::of(profile),
         globals: facts::shown_figures(profile, advice),
         wall_clock: wall_clock::activities(profile, advice),
+        regions: TimedLines::of(wall_clock::regions(profile), profile.regions.iter().map(|region| region.wall_s)),
         waits: TimedLines::of(wall_clock::waits(profile), profile.waits.iter().flatten().map(|wait| wait.wall_s)),
         wait_stacks: calls::WaitStacks::of(profile),
         python: TimedLines::of(wall_clock::python(profile), profile.python.iter().map(|row| row.wall_s)),

@@ -1,4 +1,4 @@
-// The "Waits" and "Python" views: lines of the user's, each with its wall time.
+// The "Regions", "Waits" and "Python" views: phases or lines of the user's, each with its wall time.
 
 import { cutTable } from "#cut";
 import { el } from "#dom";
@@ -13,6 +13,10 @@ import { bar, note, panel } from "#widgets";
 
 const MOST_LINES = 30;
 const ABOUT = {
+  regions: {
+    title: "Regions",
+    text: "The time in which any thread was in each. For a page of one alone: loopscope report DIR --region NAME -o region.html",
+  },
   waits: {
     title: "Waits",
     text: "Wall time is the part of a wait in which no thread ran. Blocked is the time of all threads in it.",
@@ -25,7 +29,7 @@ const ABOUT = {
 
 /**
  * @param {RunPage} page
- * @param {"waits" | "python"} tab
+ * @param {keyof typeof ABOUT} tab
  * @returns {View}
  */
 export function linesView(page, tab) {
@@ -39,17 +43,18 @@ export function linesView(page, tab) {
   ];
   /** @type {[string, string][]} */
   const columns = [
-    ["Line", "wraps timed-line"],
+    [tab === "regions" ? "Region" : "Line", "wraps timed-line"],
     ["Of the run", "number share"],
     ["Wall time", "number"],
     ["Blocked", "number"],
   ];
   const table = cutTable(tab === "waits" ? columns : columns.slice(0, -1), lines, {
     most: MOST_LINES,
-    noun: "line",
+    noun: tab === "regions" ? "region" : "line",
     omitted: omitted.count,
     row,
-    sums: (rest) => times(sum(rest, (line) => line.wall_s) + omitted.wall_s),
+    // Regions overlap, so their times have no sum.
+    sums: (rest) => (tab === "regions" ? [] : times(sum(rest, (line) => line.wall_s) + omitted.wall_s)),
   });
   const parts = [panel({ title }, note(text), table), tab === "waits" && waitStacks(page)];
   return { title, tab, element: el("div", "view", el("h1", "unseen", title), parts) };

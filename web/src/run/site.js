@@ -21,6 +21,7 @@ const TABS = [
   { route: "findings", label: "Findings" },
   { route: "tree", label: "Functions and loops" },
   { route: "calls", label: "Calls" },
+  { route: "regions", label: "Regions" },
   { route: "python", label: "Python" },
   { route: "waits", label: "Waits" },
   { route: "roofline", label: "Roofline" },
@@ -52,6 +53,7 @@ export function runSite(page) {
         return page.calls ? callsView(run, page.calls) : undefined;
       case "roofline":
         return page.roofline ? rooflineView(run, page.roofline) : undefined;
+      case "regions":
       case "python":
       case "waits":
         return page[route].lines.length > 0 ? linesView(page, route) : undefined;
@@ -69,6 +71,7 @@ export function runSite(page) {
   const optional = {
     roofline: page.roofline,
     calls: page.calls,
+    regions: page.regions.lines[0],
     python: page.python.lines[0],
     waits: page.waits.lines[0],
   };
