@@ -22,6 +22,8 @@ pub struct PythonRow<'run, Code = RowId> {
     /// Parts of that. The native code is known only where the thread stayed at the line for a while.
     pub interpreter_s: f64,
     pub native: Vec<(Code, f64)>,
+    /// Of the interpreter's time, that for the line itself and not for the Python of a package that it calls.
+    pub own_interpreter_s: f64,
 }
 
 type Draft<'run> = PythonRow<'run, super::places::Node>;
@@ -61,7 +63,10 @@ pub(super) fn draft<'run>(
     ticks: &[Tick],
     waits: &[Wait],
 ) -> Vec<Draft<'run>> {
-    let mut rows = BTreeMap::<&PythonLine, (f64, f64, BTreeMap<_, f64>)>::new();
+    let mut rows = BTreeMap::<&PythonLine, (f64, f64, BTreeMap<_, f64>, f64)>::new();
+    // A line is stored twice if it both ran and called a package.
+    let key = |at: &'run PythonLine| (&at.file, at.line, &at.function);
+    let lines = BTreeMap::from_iter(recording.python_lines.iter().map(|at| (key(at), at)));
     let interprets = Vec::from_iter(
         places.functions.iter().map(|place| place.module.is_some_and(|module| is_interpreter(&module.name()))),
     );
@@ -80,10 +85,12 @@ pub(super) fn draft<'run>(
         else {
             continue;
         };
-        let (row, wall_s) = (rows.entry(&recording.python_lines[line as usize]).or_default(), f64::from(tick.wall_s));
+        let at = &recording.python_lines[line as usize];
+        let (row, wall_s) = (rows.entry(lines[&key(at)]).or_default(), f64::from(tick.wall_s));
         row.0 += wall_s;
         if interprets[places.sites[tick.site as usize].function] {
             row.1 += wall_s;
+            row.3 += if at.is_in_package { 0.0 } else { wall_s };
         } else if span.time_us.end - span.time_us.start >= SURELY_WITHIN_US {
             *row.2.entry(tick.node).or_default() += wall_s;
         }
@@ -93,15 +100,11 @@ pub(super) fn draft<'run>(
             wait.place.function.as_ref() == Some(&at.function)
                 && wait.place.line.as_ref().is_some_and(|line| (&*line.file, line.line) == (&at.file, at.line))
         };
-        recording
-            .python_lines
-            .iter()
-            .find(is_at)
-            .into_iter()
-            .for_each(|at| rows.entry(at).or_default().0 += wait.wall_s);
+        lines.values().copied().find(is_at).into_iter().for_each(|at| rows.entry(at).or_default().0 += wait.wall_s);
     }
-    let row = |(at, (wall_s, interpreter_s, native))| PythonRow {
+    let row = |(at, (wall_s, interpreter_s, native, own_interpreter_s))| PythonRow {
         at,
+        own_interpreter_s,
         wall_s,
         interpreter_s,
         native: Vec::from_iter::<BTreeMap<_, f64>>(native),
@@ -111,11 +114,11 @@ pub(super) fn draft<'run>(
 
 /// The costliest first, as is the native code of each.
 pub(super) fn finish<'run>(drafts: Vec<Draft<'run>>, rows: &Rows) -> Vec<PythonRow<'run>> {
-    let finish = |PythonRow { at, wall_s, interpreter_s, native }: Draft<'run>| {
+    let finish = |PythonRow { at, wall_s, interpreter_s, native, own_interpreter_s }: Draft<'run>| {
         let mut native =
             Vec::from_iter(native.into_iter().filter_map(|(node, wall_s)| Some((*rows.get(&node)?, wall_s))));
         native.sort_by(|a, b| b.1.total_cmp(&a.1));
-        PythonRow { at, wall_s, interpreter_s, native }
+        PythonRow { at, wall_s, interpreter_s, native, own_interpreter_s }
     };
     let mut all = Vec::from_iter(drafts.into_iter().map(finish));
     all.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s));

@@ -161,7 +161,8 @@ impl fmt::Display for Warning {
             Self::AnonymousCode { pct } => write!(
                 f,
                 "{pct:.0} % of the CPU time is in code that a JIT compiler did not name. To get names, run Julia with \
-                 ENABLE_GDBLISTENER=1, Node with --perf-basic-prof, and PyTorch or oneDNN with ONEDNN_JIT_PROFILE=2."
+                 ENABLE_GDBLISTENER=1, Node with --perf-basic-prof, and PyTorch or oneDNN with ONEDNN_JIT_PROFILE=2. \
+                 For a JVM, run `jcmd PID Compiler.perfmap` meanwhile."
             ),
             Self::SourceMissing(files) => {
                 write!(f, "Source not found: {}. If it has moved, give --source-map OLD=NEW.", some(files))

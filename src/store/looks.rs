@@ -58,6 +58,9 @@ pub struct PythonLine {
     pub function: String,
     pub file: String,
     pub line: u32,
+    /// The line has called an installed package's Python, and that was running.
+    #[serde(default)]
+    pub is_in_package: bool,
 }
 
 impl PythonLine {

@@ -78,7 +78,12 @@ def count():
     end = time.thread_time() + 0.6
     while time.thread_time() < end: sum(i * i for i in range(9999))
 if os.fork(): os.wait(); time.sleep(0.4)
-else: count()";
+else: count()
+def call():
+    import copy
+    end = time.thread_time() + 0.3
+    while time.thread_time() < end: copy.deepcopy([[0]] * 9999)
+call()";
     std::fs::write(bench.path("script.py"), script).unwrap();
     let run = bench.profile("-- /usr/bin/python3 script.py").0;
     let rows = run.list("python");
@@ -89,6 +94,7 @@ else: count()";
         )
     };
     assert!(at(4) > 0.4 && at(5) > 0.2, "{rows:?}");
-    assert_eq!(run.findings("interpreted")[0]["first_line"], 4);
+    assert!(at(10) > 0.2 && run.findings("interpreted").iter().all(|finding| finding["first_line"] == 4), "{rows:?}");
+    assert!(!run.findings("interpreted").is_empty());
     assert!(run.findings("compiler-flags").is_empty() && !run.warns("-g"), "{}", run.0["warnings"]);
 }

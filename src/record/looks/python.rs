@@ -127,10 +127,12 @@ impl Reader {
     pub fn line(&mut self, frame: u64) -> Option<PythonLine> {
         // The chain first, and quickly, since each call and return changes it.
         let chain = std::iter::successors(Some(frame), |&frame| self.pointer(frame, self.layout.in_frame[0]));
-        let mut innermost = None;
+        let mut innermost: Option<PythonLine> = None;
         for frame in Vec::from_iter(chain.take(MOST_FRAMES)) {
             match self.line_of_frame(frame) {
-                Some(line) if !line.is_installed() => return Some(line),
+                Some(line) if !line.is_installed() => {
+                    return Some(PythonLine { is_in_package: innermost.is_some(), ..line });
+                }
                 line => innermost = innermost.or(line),
             }
         }
@@ -163,7 +165,7 @@ impl Reader {
             let offset = self.pointer(frame, instruction)?.saturating_sub(code + instructions);
             python_lines::in_table(table, *first_line, u32::try_from(offset / 2).ok()?)
         };
-        Some(PythonLine { function: function.clone(), file: file.clone(), line: line? })
+        Some(PythonLine { function: function.clone(), file: file.clone(), line: line?, is_in_package: false })
     }
 
     /// The items of a string or of bytes, each of `size` bytes.

@@ -17,14 +17,11 @@ pub fn judge(profile: &Profile) -> Vec<Finding> {
         functions.entry((&row.at.file, &row.at.function)).or_default().push(row);
     }
     let finding = |rows: Vec<&PythonRow>| {
-        let hottest = rows.iter().max_by(|a, b| a.interpreter_s.total_cmp(&b.interpreter_s))?.at;
-        let wall_s: f64 = rows.iter().map(|row| row.interpreter_s).sum();
+        let hottest = rows.iter().max_by(|a, b| a.own_interpreter_s.total_cmp(&b.own_interpreter_s))?.at;
+        let wall_s: f64 = rows.iter().map(|row| row.own_interpreter_s).sum();
         matters(profile, wall_s, LEAST_SHARE).then(|| Finding {
             message: format!("The time of {} goes into the interpreter, and not into native code.", hottest.function),
-            evidence: format!(
-                "Interpreting it, and the libraries' Python that it calls, takes {}.",
-                of_the_run(profile, wall_s)
-            ),
+            evidence: format!("Interpreting its own lines takes {}.", of_the_run(profile, wall_s)),
             change: "Do the work on whole arrays with NumPy, or compile the function with Numba or Cython.".to_owned(),
             lines: Some(Lines { file: hottest.file.as_str().into(), first: hottest.line, last: hottest.line }),
             stake_s: Some(wall_s),
