@@ -26,6 +26,8 @@ use crate::store::{Counts, Doubt};
 /// How often, on average, some threads are looked at, and how many.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 const LOOK_AT: usize = 4;
+/// The time in which we hold a thread stopped does not count, or a slow machine would leave it none. This is the bound.
+const LATEST_LOOK: Duration = Duration::from_millis(100);
 /// How long the processes that outlive the program get to stop. One that waits for a disk may take longer.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The signals that end a process against the program's will.
@@ -104,8 +106,13 @@ impl<'run> Tracer<'run> {
 
     fn follow(&mut self, signals: &mut Signals) -> anyhow::Result<ExitStatus> {
         let (mut next_look, mut looks, mut looked_at) = (Instant::now() + LOOK_EVERY, 0u32, self.root);
+        let mut latest_look = next_look + LATEST_LOOK;
         let status = loop {
+            let began = Instant::now();
             let is_idle = !self.handle_next()?;
+            if !is_idle {
+                next_look = latest_look.min(next_look + began.elapsed());
+            }
             if let Some(status) = self.exit {
                 break status;
             }
@@ -114,6 +121,7 @@ impl<'run> Tracer<'run> {
                 looked_at = self.look_after(looked_at);
                 looks = looks.wrapping_add(1);
                 next_look = Instant::now() + pause_after(looks);
+                latest_look = next_look + LATEST_LOOK;
             }
             let next_sample = self.poll_onlooker()?;
             if is_idle {

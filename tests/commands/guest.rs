@@ -82,7 +82,7 @@ fn an_ordinary_user_counts_exactly() {
          $cc -O2 -pthread -DMUCH=2000000L $PROGRAMS/counting/cases.c -o cases -lm
          $cc -O2 -pthread -DMUCH=2000000L -static $PROGRAMS/counting/cases.c -o static -lm
          $cc -O2 -pthread -DMUCH=2000000L -DSIGNAL_US=20000 -static-pie $PROGRAMS/counting/cases.c -o static-pie -lm
-         $cc -O2 -pthread -DSIGNAL_US=20000 $PROGRAMS/transfers.c -o transfers",
+         $cc -O2 -pthread -DSIGNAL_US=30000 -DREPEATS=50 $PROGRAMS/transfers.c -o transfers",
     );
     let script = "count() { name=$1; shift; ./loopscope run --count -o out/$name -- \"$@\" | cat >out/$name.txt; }
         export OMP_NUM_THREADS=2
@@ -176,7 +176,7 @@ fn an_ordinary_user_gets_ptrace_by_default_and_an_offline_cpu_breaks_nothing() {
 #[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
 fn an_ordinary_user_traces_strides_and_dependences() {
     let bench = Bench::for_guest("$cc -g -O1 -static-pie $PROGRAMS/patterns.c -o patterns");
-    let done = bench.in_guest_as_user("./loopscope run --explain -o out/run -- ./patterns 3000 | cat");
+    let done = bench.in_guest_as_user("./loopscope run --explain --rate 600 -o out/run -- ./patterns 20000 | cat");
     let checksums = Vec::from_iter(done.stdout.lines().filter(|line| line.starts_with("checksum")));
     assert!(matches!(checksums[..], [timed, traced] if timed == traced), "{}", done.stdout);
     crate::explain::assert_patterns(&bench.report("job/out/run"));

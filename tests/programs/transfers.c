@@ -32,6 +32,10 @@
 #ifndef SIGNAL_US
 #define SIGNAL_US 1000
 #endif
+/* There each call after a signal costs milliseconds, too. */
+#ifndef REPEATS
+#define REPEATS 2000
+#endif
 #define SAME(got, wanted) same(got, wanted, #got, __LINE__)
 
 static char sent[SIZE], got[SIZE];
@@ -265,9 +269,9 @@ static void nothing(int number) {}
 /* These are short untraced too, and must not wait for more. */
 static void rightly_short(void) {
     SAME(pipe(ends), 0);
-    for (int i = 0; i < 2000; i++) SAME(write(ends[1], sent, 10) + read(ends[0], got, SIZE), 20);
+    for (int i = 0; i < REPEATS; i++) SAME(write(ends[1], sent, 10) + read(ends[0], got, SIZE), 20);
     long room = fcntl(ends[1], F_GETPIPE_SZ);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < REPEATS / 10; i++) {
         fcntl(ends[1], F_SETFL, O_NONBLOCK);
         SAME(write(ends[1], sent, SIZE) + read(ends[0], got, SIZE), 2 * room);
     }
@@ -278,7 +282,7 @@ static void rightly_short(void) {
     SAME(write_keeping_registers(ends[1], sent, SIZE), room);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     local(SOCK_STREAM);
-    for (int i = 0; i < 2000; i++) SAME(write(ends[1], sent, 10) + read(ends[0], got, SIZE), 20);
+    for (int i = 0; i < REPEATS; i++) SAME(write(ends[1], sent, 10) + read(ends[0], got, SIZE), 20);
 }
 
 /* The call that is under way keeps its count, and the next one gets the error. */
