@@ -20,20 +20,25 @@ const browser = await chromium.launch({
 });
 
 const context = await browser.newContext();
+/** Blank tabs. A new one costs more than most tests. */
+const spare = [];
 
 after(() => browser.close());
 
 /** Opens a route of a report for the length of the test `t`. */
 export async function open(t, report, route = "", { viewport = { width: 1366, height: 768 }, colorScheme } = {}) {
-  const page = await context.newPage();
+  const page = spare.pop() ?? (await context.newPage());
   await page.setViewportSize(viewport);
-  if (colorScheme) await page.emulateMedia({ colorScheme });
+  await page.emulateMedia({ colorScheme: colorScheme ?? "light" });
   const faults = [];
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("request", (request) => request.url().startsWith(report.url) || faults.push(request.url()));
   t.after(async () => {
-    await page.close();
+    await page.removeAllListeners();
+    await page.goto("about:blank");
+    await page.mouse.move(0, 0);
+    spare.push(page);
     assert.deepEqual(faults, []);
   });
   await page.goto(`${report.url}#/${route}`);
