@@ -27,8 +27,8 @@ const LEAST_OF_A_WORD = 4;
 
 /** @type {Set<string>} */
 const known = new Set();
-/** @type {string[]} */
-const unread = [];
+/** Those that are not in the trie yet. @type {Set<string>} */
+const unread = new Set();
 /** @type {Trie} */
 const trie = new Map();
 
@@ -38,7 +38,7 @@ const trie = new Map();
  */
 export function learnNames(names) {
   for (const name of names) {
-    if (!known.has(name)) unread.push(name);
+    if (!known.has(name)) unread.add(name);
     known.add(name);
   }
 }
@@ -59,9 +59,12 @@ export function brief(name, most = BRIEF) {
 export function shorten(name, fits) {
   if (!name.includes("(") && fits(name)) return name;
   learnNames([name]);
-  for (const other of unread.splice(0)) walk(wordsOf(tokensOf(other)));
   const tokens = tokensOf(name);
   const words = wordsOf(tokens);
+  // Only a name with the same first word can be mistaken for it, and a page may have thousands of others.
+  for (const other of unread) {
+    if (other.includes(words[0]?.text ?? "") && unread.delete(other)) walk(wordsOf(tokensOf(other)));
+  }
   const telling = walk(words);
   const needed = telling.some(({ kind }) => kind === "parameters")
     ? words
@@ -179,8 +182,11 @@ function spell(tokens, kept) {
   left.forEach((token, at) => {
     if (token.rank !== null) before = kept.has(token);
     const isBetweenKept = () => {
-      const next = left.find((other, index) => index > at && (other.rank !== null || other.frames));
-      return (!next || next.rank === null || kept.has(next)) && (before || left[at - 1]?.frames !== undefined);
+      if (!before && !left[at - 1]?.frames) return false;
+      let after = at + 1;
+      while (left[after]?.rank === null && !left[after]?.frames) after++;
+      const next = left[after];
+      return !next || next.rank === null || kept.has(next);
     };
     const shows = token.rank !== null ? before : (token.frames?.some((word) => kept.has(word)) ?? isBetweenKept());
     text += shows ? token.text : text.endsWith("…") ? "" : "…";
