@@ -37,7 +37,8 @@ def compiled(bench: Bench, name: str, text: str, *flags: str) -> Path:
 def nest(depth: int) -> str:
     opening = "".join(f'"{level}: nop;"\n' for level in range(1, depth + 1))
     closing = "".join(f'"test %0, %0; jnz {level}b;"\n' for level in range(depth, 0, -1))
-    return f'int main(void) {{ for (int i = 0; i < {200_000_000 // depth}; i++) __asm__ volatile({opening}{closing} : : "r"(0)); }}'
+    rounds = f"for (int i = 0; i < {200_000_000 // depth}; i++)"
+    return f'int main(void) {{ {rounds} __asm__ volatile({opening}{closing} : : "r"(0)); }}'
 
 
 def large_loops(bench: Bench) -> None:
@@ -55,7 +56,8 @@ def large_loops(bench: Bench) -> None:
 
 
 def libraries(bench: Bench) -> None:
-    library, loader = compiled(bench, "lib.so", LIBRARY, "-shared", "-Wl,--build-id=none"), compiled(bench, "load", LOADER)
+    library = compiled(bench, "lib.so", LIBRARY, "-shared", "-Wl,--build-id=none")
+    loader = compiled(bench, "load", LOADER)
     for number in range(1000):
         shutil.copy(library, bench.scratch / f"lib{number}.so")
     for count in (200, 1000):

@@ -15,7 +15,7 @@ const MOST_LINES = 30;
 const ABOUT = {
   regions: {
     title: "Regions",
-    text: "The time in which any thread was in each. For a page of one alone: loopscope report DIR --region NAME -o region.html",
+    text: "The time in which any thread was in each. To see one alone: loopscope report DIR --region NAME -o FILE",
   },
   waits: {
     title: "Waits",
