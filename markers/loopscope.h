@@ -44,7 +44,7 @@ static __inline__ void loopscope_mark_(const char *word, const char *name) {
     static int found = -1;
     int pid = __atomic_load_n(&found, __ATOMIC_RELAXED), error = errno;
     if (pid < 0) __atomic_store_n(&found, pid = loopscope_find_(), __ATOMIC_RELAXED);
-    if (pid > 0) {
+    if (pid > 0 && name) {
         char path[48];
         long now[2];
         FILE *marks;

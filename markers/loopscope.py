@@ -3,7 +3,8 @@
     with loopscope.region("solve"):
         ...
 
-`region` also decorates a function. MIT or Apache-2.0, as loopscope is.
+`region` also decorates a plain function. A generator or a coroutine needs `with` inside it.
+MIT or Apache-2.0, as loopscope is.
 """
 
 import contextlib
@@ -51,7 +52,7 @@ def _find() -> str:
 def _mark(word: str, name: str) -> None:
     if not _find():
         return
-    first_line = name.encode(errors="replace").partition(b"\n")[0]
+    first_line = str(name).encode(errors="replace").partition(b"\n")[0]
     line = b"%s %d %d %s\n" % (word.encode(), os.getpid(), time.monotonic_ns(), first_line[:200])
     # It is opened for each mark, so the program has no descriptor more than without loopscope.
     with contextlib.suppress(OSError), open(_find(), "ab", buffering=0) as marks:

@@ -72,6 +72,16 @@ fn length(profile: &Profile) -> Check {
 }
 
 fn samples(profile: &Profile) -> Check {
+    if profile.only_waits() {
+        let detail =
+            "It waits nearly all the time, and waits need no samples. The shares of its CPU time may be rough.";
+        return Check {
+            topic: "Samples",
+            grade: Grade::Good,
+            brief: "mostly waits".to_owned(),
+            detail: detail.to_owned(),
+        };
+    }
     let count = profile.run.recording.samples;
     let mut grade = grade(|least| (count as f64) < least, LEAST_SAMPLES);
     let mut brief = format!("{count} sample{}", if count == 1 { "" } else { "s" });
@@ -104,6 +114,7 @@ fn load(profile: &Profile) -> Check {
             let unseen = " Other programs' use of the shared caches and the memory is not measured.";
             check(Grade::Good, "CPUs were free", waited + unseen)
         }
+        _ if profile.only_waits() => check(Grade::Good, "load does not matter", waited + " They seldom were."),
         grade => {
             let remedy = " Wall times are too long. Use fewer threads, or a quieter machine.";
             check(grade, &format!("waited for a CPU {pct:.0} % of the time"), waited + remedy)

@@ -69,6 +69,13 @@ pub(super) fn of(
 }
 
 impl Profile<'_> {
+    /// Whether the waits that were seen have nearly all of the wall time, so that samples and load say little.
+    pub fn only_waits(&self) -> bool {
+        const LEAST_SHARE: f64 = 0.9;
+        let seen = self.waits.iter().flatten().filter(|wait| wait.place.call != super::UNSEEN);
+        seen.map(|wait| wait.wall_s).sum::<f64>() > LEAST_SHARE * self.wall_s
+    }
+
     /// `None` for a serial run. Useful time is CPU time outside the runtimes and spin-waits.
     pub fn efficiencies(&self) -> Option<Efficiencies> {
         let useful = || self.workers.iter().map(Worker::working_s);

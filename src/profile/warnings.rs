@@ -237,7 +237,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
         (!profile.is_complete()).then_some(Warning::CutShort),
         profile.run.miss().map(Warning::ShownWhole).or(recording.has_too_many_marks.then_some(Warning::TooManyMarks)),
         (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
-        (few && (recording.samples > 0 || recording.ending.is_some()))
+        (few && !profile.only_waits() && (recording.samples > 0 || recording.ending.is_some()))
             .then_some(Warning::FewSamples(recording.samples)),
         (unsampled_pct > 2.0 && recording.lost == 0 && (!few || profile.cpu_s > 0.1))
             .then_some(Warning::Unsampled { pct: unsampled_pct, rate_hz: recording.host.rate_hz }),

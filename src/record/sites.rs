@@ -47,7 +47,9 @@ impl Sites {
     }
 
     pub fn fork(&mut self, parent: u32, child: u32) {
-        self.spaces.insert(child, self.spaces.get(&parent).cloned().unwrap_or_default());
+        let mut space = self.spaces.get(&parent).cloned().unwrap_or_default();
+        space.jit.forget_files();
+        self.spaces.insert(child, space);
     }
 
     /// After an `exec` or an exit.

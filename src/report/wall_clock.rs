@@ -46,8 +46,8 @@ pub struct ActivityTime {
 pub fn activities(profile: &Profile, advice: &Advice) -> Vec<ActivityTime> {
     let all = Activity::ALL.map(names).into_iter().zip(advice.wall_clock(profile));
     let mut parts = Vec::from_iter(all.map(|((key, name), wall_s)| ActivityTime { key, name, wall_s }));
-    let has_samples = profile.run.recording.samples > 0;
-    parts.retain(|part| has_samples && part.wall_s >= LEAST_SHARE * profile.wall_s && part.wall_s > 0.0);
+    let is_known = profile.run.recording.samples > 0 || profile.only_waits();
+    parts.retain(|part| is_known && part.wall_s >= LEAST_SHARE * profile.wall_s && part.wall_s > 0.0);
     parts.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s));
     parts
 }

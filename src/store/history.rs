@@ -94,8 +94,11 @@ impl ThreadHistory {
         self.share_s += track.share_ns as f64 * 1e-9 * wall_share;
         let pauses_ns = track.preempted_ns.saturating_add(track.blocked_ns);
         let of_pauses = selected.share_of_pauses(pauses_ns, track.cpu_ns, track.cpu_ns as f64 * share);
-        self.preempted_s += track.preempted_ns as f64 * 1e-9 * of_pauses;
-        self.blocked_s += track.blocked_ns as f64 * 1e-9 * of_pauses;
+        // A thread waits for a CPU between its turns on one.
+        let shown_ns = pauses_ns as f64 * of_pauses;
+        let preempted_ns = (track.preempted_ns as f64 * share).min(shown_ns);
+        self.preempted_s += preempted_ns * 1e-9;
+        self.blocked_s += (shown_ns - preempted_ns).min(track.blocked_ns as f64) * 1e-9;
         self.switches = self.switches.saturating_add((track.switches as f64 * share) as u64);
         if share > 0.0 && !track.cpus.is_empty() {
             self.add_cpus(&track, share);

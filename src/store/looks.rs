@@ -27,6 +27,9 @@ pub struct Looks {
 pub struct Span {
     /// From the recorder's start, and once read from the start of what is shown.
     pub time_us: Range<u64>,
+    /// How much of that lies before its first look.
+    #[serde(default)]
+    pub lead_us: u64,
     /// `None` if it was ready to run.
     pub wait: Option<u32>,
     pub line: Option<u32>,
@@ -92,17 +95,23 @@ impl Recording {
         if !is_whole {
             return Err(Flaw::Damaged("a wait refers to an unknown thread, address or line"));
         }
-        let shown = |time_us: Range<u64>| {
-            let [start, end] =
-                [time_us.start, time_us.end].map(|us| self.selection.shown_ns(us.saturating_mul(1000)) / 1000);
-            (start < end).then_some(start..end)
+        // A look stands for the time before it, so that time counts only if the look's own instant is shown.
+        let shown = |time_us: Range<u64>, lead_us: u64, earliest_us: Option<u64>| {
+            let at = |time_us: u64| self.selection.at_own(time_us.saturating_mul(1000));
+            let ((first_ns, is_shown), (end_ns, _)) = (at(time_us.start.saturating_add(lead_us)), at(time_us.end));
+            let start_us = (first_ns / 1000).saturating_sub(if is_shown { lead_us } else { 0 });
+            Some(start_us.max(earliest_us.unwrap_or(0))..end_ns / 1000).filter(|time_us| !time_us.is_empty())
         };
         for (thread, span) in looks.spans {
-            let shown = shown(span.time_us).map(|time_us| Span { time_us, ..span });
-            self.histories[thread as usize].spans.extend(shown);
+            let spans = &mut self.histories[thread as usize].spans;
+            let time_us = shown(span.time_us, span.lead_us, spans.last().map(|last| last.time_us.end));
+            spans.extend(time_us.map(|time_us| Span { time_us, ..span }));
         }
         let recorder = &mut self.recorders[0];
-        recorder.idle_us.extend(looks.idle_us.into_iter().filter_map(shown));
+        for time_us in looks.idle_us {
+            let lead_us = time_us.end.saturating_sub(time_us.start);
+            recorder.idle_us.extend(shown(time_us, lead_us, recorder.idle_us.last().map(|last| last.end)));
+        }
         recorder.resident_bytes = recorder.resident_bytes.max(looks.resident_bytes);
         Ok(())
     }
@@ -117,4 +126,16 @@ impl Recording {
         self.wait_sites.extend(other.wait_sites.drain(..).map(renumbered));
         self.python_lines.append(&mut other.python_lines);
     }
+}
+
+#[test]
+fn a_look_counts_in_a_region_only_if_it_was_made_there() {
+    let region = Some(super::Stretches::of(vec![0..50_000, 100_000..150_000]).into());
+    let mut recording = Recording::new(Default::default(), super::Selection { region, ..Default::default() });
+    (recording.threads, recording.histories) = (vec![Default::default()], vec![Default::default()]);
+    let span = |time_us, lead_us| (0, Span { time_us, lead_us, wait: None, line: None });
+    let spans = vec![span(20..70, 40), span(90..120, 20)];
+    recording.add_looks(Looks { spans, idle_us: vec![20..60, 90..110], ..Looks::default() }).unwrap();
+    assert_eq!(recording.histories[0].spans, [span(40..70, 20).1]);
+    assert_eq!(recording.recorders[0].idle_us, std::slice::from_ref(&(40..60)));
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::limits::{self, Limit};
 use super::regions::{Regions, Unpaired};
 use super::selection::SelectedChunk;
@@ -146,9 +148,10 @@ impl Recording {
 
         self.modules.extend(chunk.modules);
         self.add_sites(chunk.sites)?;
+        let ends = FxHashMap::from_iter(chunk.threads.iter().filter_map(|thread| Some((thread.id, thread.ended_ns?))));
         self.add_threads(chunk.threads)?;
         self.check_size().map_err(Flaw::Past)?;
-        let share = self.add_tracks(chunk.tracks, &selected)?;
+        let share = self.add_tracks(chunk.tracks, &selected, &ends)?;
         self.add_stacks(&chunk.stacks, &selected)?;
         for (name, samples) in chunk.events {
             self.add_event(name, samples, &selected)?;
@@ -182,8 +185,7 @@ impl Recording {
 
     fn add_threads(&mut self, threads: Vec<ThreadRecord>) -> Result<(), Flaw> {
         for mut thread in threads {
-            let exit_ns = thread.ended_ns.filter(|_| thread.tid == thread.pid);
-            self.progress.unpaired.exits.extend(exit_ns.map(|exit_ns| (exit_ns, thread.pid)));
+            self.progress.unpaired.note_thread(&thread, thread.id as usize == self.threads.len());
             thread.started_ns = self.selection.shown_ns(thread.started_ns);
             thread.ended_ns = thread.ended_ns.map(|ended_ns| self.selection.shown_ns(ended_ns));
             let next = self.threads.len();
@@ -193,13 +195,19 @@ impl Recording {
                 None => return Err(Flaw::Damaged("a thread is missing")),
             }
         }
+        self.progress.unpaired.end_chunk();
         self.histories.resize_with(self.threads.len(), ThreadHistory::default);
         self.recorders[0].threads.end = self.threads.len();
         Ok(())
     }
 
-    /// Returns the share of their ticks that is shown.
-    fn add_tracks(&mut self, tracks: Vec<Track>, selected: &SelectedChunk) -> Result<f64, Flaw> {
+    /// Returns the share of their ticks that is shown. `ends_ns` has the threads that end in the chunk.
+    fn add_tracks(
+        &mut self,
+        tracks: Vec<Track>,
+        selected: &SelectedChunk,
+        ends_ns: &FxHashMap<u32, u64>,
+    ) -> Result<f64, Flaw> {
         let (mut stored, mut shown) = (0.0, 0.0);
         for track in tracks {
             let (ticks, cpu_ns) = (track.tick_sites.len(), track.cpu_ns as f64);
@@ -209,10 +217,16 @@ impl Recording {
                 return Err(Flaw::Damaged("a sample refers to an unknown thread or address"));
             };
             let before = history.ticks.len();
-            let share = history.add(track, selected, self.progress.grain_s, |site, is_shown| {
-                let SiteTicks { shown, hidden } = &mut self.site_ticks[site as usize];
-                *(if is_shown { shown } else { hidden }) += 1;
-            });
+            let until_its_end = ends_ns.get(&track.thread).map(|&end_ns| selected.until(end_ns));
+            let share = history.add(
+                track,
+                until_its_end.as_ref().unwrap_or(selected),
+                self.progress.grain_s,
+                |site, is_shown| {
+                    let SiteTicks { shown, hidden } = &mut self.site_ticks[site as usize];
+                    *(if is_shown { shown } else { hidden }) += 1;
+                },
+            );
             self.progress.ticks += history.ticks.len() - before;
             self.progress.hidden_cpu_ns += cpu_ns * (1.0 - share);
             (stored, shown) = (stored + ticks as f64, shown + ticks as f64 * share);

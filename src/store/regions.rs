@@ -6,8 +6,8 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Recording;
 use super::recording::Flaw;
+use super::{Recording, ThreadRecord};
 
 /// For each recorder.
 pub const MOST_MARKS: usize = 2_000_000;
@@ -32,7 +32,23 @@ pub type Regions = BTreeMap<String, Vec<Range<u64>>>;
 #[derive(Debug, Default)]
 pub struct Unpaired {
     all: Marks,
-    pub(super) exits: Vec<(u64, u32)>,
+    exits: Vec<(u64, u32)>,
+    /// By pid, the number of its threads that live, and the latest end of one.
+    living: FxHashMap<u32, (u32, u64)>,
+}
+
+impl Unpaired {
+    pub(super) fn note_thread(&mut self, thread: &ThreadRecord, is_new: bool) {
+        let (count, latest_ns) = self.living.entry(thread.pid).or_default();
+        *count = count.saturating_add(is_new.into()).saturating_sub(thread.ended_ns.is_some().into());
+        *latest_ns = thread.ended_ns.unwrap_or(0).max(*latest_ns);
+    }
+
+    /// A process ends with its last thread.
+    pub(super) fn end_chunk(&mut self) {
+        let ended = self.living.extract_if(|_, (count, _)| *count == 0);
+        self.exits.extend(ended.map(|(pid, (_, latest_ns))| (latest_ns, pid)));
+    }
 }
 
 impl Recording {
@@ -49,7 +65,8 @@ impl Recording {
 
     /// A region that never ends lasts as long as its process. An end without a begin counts for nothing.
     pub(super) fn pair_marks(&mut self) {
-        let Unpaired { all: Marks { names, mut marks, .. }, mut exits } = std::mem::take(&mut self.progress.unpaired);
+        let Unpaired { all: Marks { names, mut marks, .. }, mut exits, .. } =
+            std::mem::take(&mut self.progress.unpaired);
         marks.sort_by_key(|&Mark(time_ns, ..)| time_ns);
         exits.sort_unstable_by_key(|&(time_ns, pid)| (pid, time_ns));
         let on_run_clock = |time_ns: u64| time_ns.saturating_add(self.selection.shift_ns).min(self.whole_ns);

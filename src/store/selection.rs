@@ -129,12 +129,17 @@ impl Selection {
 
     /// A time of the recorder's as it is shown, or the nearest one that is.
     pub(super) fn shown_ns(&self, time_ns: u64) -> u64 {
-        self.at(time_ns.saturating_add(self.shift_ns)).0
+        self.at_own(time_ns).0
+    }
+
+    /// The same, and whether it is shown.
+    pub(super) fn at_own(&self, time_ns: u64) -> (u64, bool) {
+        self.at(time_ns.saturating_add(self.shift_ns))
     }
 
     pub(super) fn of_chunk(&self, start_ns: u64, end_ns: u64) -> SelectedChunk {
         let share = match end_ns - start_ns {
-            0 => self.at(start_ns.saturating_add(self.shift_ns)).1.into(),
+            0 => self.at_own(start_ns).1.into(),
             length_ns => (self.shown_ns(end_ns) - self.shown_ns(start_ns)) as f64 / length_ns as f64,
         };
         SelectedChunk { selection: self.clone(), time_ns: start_ns..end_ns, share }
@@ -142,6 +147,11 @@ impl Selection {
 }
 
 impl SelectedChunk {
+    /// For a thread that ended at this time of the recorder's.
+    pub fn until(&self, end_ns: u64) -> Self {
+        self.selection.of_chunk(self.time_ns.start, end_ns.clamp(self.time_ns.start, self.time_ns.end))
+    }
+
     /// `None` for a time that is not shown.
     pub fn time_us(&self, since_start_us: u64) -> Option<u64> {
         let start_ns = self.time_ns.start.saturating_add(self.selection.shift_ns);

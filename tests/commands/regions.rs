@@ -39,6 +39,7 @@ fn a_region_is_shown_alone_and_matched_in_comparisons() {
         assert_eq!(entries(&solver), [("never ended", 1), ("the solver", 10)]);
         let pause = bench.report("run --region pause");
         assert!(pause.number("idle_s") > 0.7 * pause.number("wall_s"), "{}", pause.0["wall_clock"]);
+        assert!(solver.findings("blocked").is_empty(), "{:?}", solver.list("waits"));
     }
     let report = |words: &str| bench.try_shell(&format!("\"$LOOPSCOPE\" report run {words}"));
     report("--region solver").assert_refused(1, r#"no region "solver"; it has "never ended", "pause", "the solver""#);
@@ -68,7 +69,7 @@ fn every_language_marks_regions_and_runs_without_loopscope() {
 printf '#include <stdio.h>\n#include "loopscope.h"\nint main(void) { loopscope_begin("C"); return 0; }\n' >strict.c
 printf '#include "loopscope.h"\nint main() { loopscope_region region("C++\\nend"); }\n' >scoped.cpp
 printf 'use loopscope\ncall loopscope_begin("Fortran  ")\ncall loopscope_end("Fortran")\nend\n' >main.f90
-printf 'import loopscope\n@loopscope.region("Python é")\ndef f(): pass\nf(); f()\n' >main.py
+printf 'import loopscope\n@loopscope.region("Python é")\ndef f(): pass\nf(); f(); loopscope.end(7)\n' >main.py
 cc -O2 -std=c99 -pedantic -Wall -Wextra -Werror strict.c -o strict
 g++ -O2 -std=c++11 -pedantic -Wall -Wextra -Werror scoped.cpp -o scoped
 gfortran -O2 -std=f2008 -Wall -Wextra -Werror loopscope.f90 main.f90 -o fortran

@@ -1,8 +1,13 @@
 //! Passwords and tokens reach neither a stored run nor a report. Each here has the word `hunter`.
 
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
+
 use crate::support::Bench;
 
-/// The text of every file under `folder`, with the frames of the binary ones unpacked.
+/// The text of every file under `folder`, with the frames of the binary ones and a comparison's reports unpacked.
 fn stored_text(bench: &Bench, folder: &str) -> String {
     let mut all = Vec::new();
     for name in bench.shell(&format!("find {folder} -type f")).stdout.lines() {
@@ -12,6 +17,10 @@ fn stored_text(bench: &Bench, folder: &str) -> String {
             let (frame, rest) = rest.split_at(u32::from_le_bytes(*length) as usize);
             all.extend(zstd::decode_all(frame).unwrap());
             frames = rest;
+        }
+        for packed in String::from_utf8_lossy(&bytes).split("\"packed\":\"").skip(1) {
+            let gzipped = BASE64_STANDARD.decode(packed.split('"').next().unwrap()).unwrap();
+            GzDecoder::new(&gzipped[..]).read_to_end(&mut all).unwrap();
         }
         all.extend(bytes);
     }

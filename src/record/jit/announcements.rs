@@ -41,6 +41,10 @@ pub struct Announcements {
 }
 
 impl Announcements {
+    pub fn forget_files(&mut self) {
+        (self.jitdump.path, self.map_read) = (None, 0);
+    }
+
     /// The oldest first.
     pub fn news(&mut self, pid: u32, descriptors: &[u64]) -> Vec<Announced> {
         let mut all =

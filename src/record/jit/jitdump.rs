@@ -1,6 +1,6 @@
 //! The records of a jitdump file. Each begins with its kind, its size and a time, in 16 bytes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::announcements::{Announced, Lines};
 use crate::binary::JitLine;
@@ -41,6 +41,12 @@ fn text(bytes: &[u8], at: usize) -> Option<(String, &[u8])> {
 }
 
 impl Jitdump {
+    pub fn follow(&mut self, path: &Path) {
+        if self.path.as_deref() != Some(path) {
+            (self.path, self.bytes_read) = (Some(path.to_owned()), 0);
+        }
+    }
+
     pub fn next_at(&self) -> u64 {
         HEADER_BYTES + self.bytes_read
     }

@@ -6,7 +6,6 @@ mod jitdump;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::binary::DebugSections;
@@ -38,11 +37,16 @@ struct Function {
 }
 
 impl Jit {
+    /// The child of a `fork` has its parent's code, and files of its own.
+    pub fn forget_files(&mut self) {
+        self.announcements.forget_files();
+    }
+
     /// A compiler that writes a jitdump file maps it, so that profilers see it.
     pub fn note_mapping(&mut self, path: &std::path::Path) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with("jit-") && name.ends_with(".dump") {
-            self.announcements.jitdump.path = Some(PathBuf::from(path));
+            self.announcements.jitdump.follow(path);
         }
     }
 

@@ -58,12 +58,16 @@ impl LookLog {
                 }
             };
             let (same, other) = match last {
-                Some(last) if (last.wait, last.line) == (wait, line) => (Some(last.time_us.start), None),
+                Some(last) if (last.wait, last.line) == (wait, line) => {
+                    (Some((last.time_us.start, last.lead_us)), None)
+                }
                 other => (None, other),
             };
             let earliest_us = other.as_ref().map_or(started_ns / 1000, |other| other.time_us.end);
             self.close(other.map(|span| (thread, span)));
-            self.open.insert(thread, Span { time_us: same.unwrap_or(start_us.max(earliest_us))..now_us, wait, line });
+            let start_us = start_us.max(earliest_us);
+            let (start_us, lead_us) = same.unwrap_or((start_us, now_us.saturating_sub(start_us)));
+            self.open.insert(thread, Span { time_us: start_us..now_us, lead_us, wait, line });
         }
         self.close(before);
         self.chunk.idle_us.extend((round.is_idle && !round.looks.is_empty()).then_some(start_us..now_us));
@@ -77,7 +81,7 @@ impl LookLog {
     /// `None` if the chunk has none.
     pub fn take(&mut self) -> Option<Looks> {
         let so_far = |(&thread, span): (&u32, &mut Span)| {
-            let rest = Span { time_us: Range { start: span.time_us.end, ..span.time_us }, ..*span };
+            let rest = Span { time_us: Range { start: span.time_us.end, ..span.time_us }, lead_us: 0, ..*span };
             (thread, std::mem::replace(span, rest))
         };
         let spans = Vec::from_iter(self.open.iter_mut().map(so_far));

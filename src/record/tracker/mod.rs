@@ -235,13 +235,18 @@ impl Tracker {
     /// Says that every event before `time_ns` has been observed.
     pub fn advance(&mut self, time_ns: u64) {
         let now_ns = time_ns.saturating_sub(self.origin.0);
-        while self.chunk_end_ns <= now_ns {
+        // Samples wait for the next reading of the accounts, and so must their chunk.
+        while self.chunk_end_ns <= now_ns && self.unswitched.is_none() {
             self.advance_in_chunk(self.chunk_end_ns);
-            self.cut_chunk(None);
-            let of_a_job_ns = (self.chunk_end_ns / PARTS_OF_A_JOB).clamp(SHORTEST_CHUNK_NS, CHUNK_NS);
-            self.chunk_end_ns += if self.is_of_a_job { of_a_job_ns } else { CHUNK_NS };
+            self.begin_next_chunk();
         }
         self.advance_in_chunk(now_ns);
+    }
+
+    fn begin_next_chunk(&mut self) {
+        self.cut_chunk(None);
+        let of_a_job_ns = (self.clocks.now_ns() / PARTS_OF_A_JOB).clamp(SHORTEST_CHUNK_NS, CHUNK_NS);
+        self.chunk_end_ns = self.clocks.now_ns() + if self.is_of_a_job { of_a_job_ns } else { CHUNK_NS };
     }
 
     /// Looks for overdue ticks once a period, so that each knows how many threads ran at about its time.
@@ -271,6 +276,9 @@ impl Tracker {
             }
         }
         self.unswitched.take_if(|_| !reading.is_paused);
+        if self.chunk_end_ns <= self.clocks.now_ns() {
+            self.begin_next_chunk();
+        }
     }
 
     fn sample(&mut self, thread: u32, cpu: u32, site: u32) {
