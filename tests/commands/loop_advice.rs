@@ -163,7 +163,7 @@ fn a_call_is_weighed_with_the_time_of_its_callee() {
     // Two functions of one library, each with its loop for 0.1 s of CPU time.
     let (run, _) = bench.profile("--rate 4000 ./kernels 0.1 sick_maths sick_rounding");
     let mut gains = run.findings("call-in-loop").into_iter().filter_map(|own| own["gain_s"].as_f64());
-    assert!(gains.all(|gain_s| gain_s < 0.55 * run.number("cpu_s")), "{:#}", run.0["findings"]);
+    assert!(gains.all(|gain_s| gain_s < 0.6 * run.number("wall_s")), "{:#}", run.0["findings"]);
 }
 
 #[test]

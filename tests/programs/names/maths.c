@@ -12,6 +12,6 @@ __attribute__((noipa)) void squash(int n) {
 }
 
 int main(void) {
-    for (int round = 0; round < 40000; round++) squash(1000);
+    for (int round = 0; round < 160000; round++) squash(1000);
 }
 #endif
