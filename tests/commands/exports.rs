@@ -68,8 +68,8 @@ fn the_firefox_profile_keeps_namesakes_apart_by_their_library() {
 #[test]
 fn the_firefox_timeline_keeps_the_time_without_samples() {
     let bench = Bench::with_processes();
-    let (run, _) = bench.profile("--rate 1 -- ./processes spin 0.2");
-    assert!(run.of("[unsampled]", "cpu_s") > 0.15 || run.0["sampler"] == "ptrace");
+    let (run, _) = bench.profile("--rate 1 -- ./processes spin 0.55");
+    assert!(run.of("[unsampled]", "cpu_s") > 0.4 || run.0["sampler"] == "ptrace");
     let firefox = bench.shell("\"$LOOPSCOPE\" report run --format firefox").stdout;
     assert_eq!(serde_json::from_str::<Value>(&firefox).unwrap()["threads"][0]["samples"]["length"], 1);
 }

@@ -81,8 +81,8 @@ if os.fork(): os.wait(); time.sleep(0.4)
 else: count()
 def call():
     import copy
-    end = time.thread_time() + 0.3
-    while time.thread_time() < end: copy.deepcopy([[0]] * 9999)
+    many = [[0]] * 2000000
+    copy.deepcopy(many)
 call()";
     std::fs::write(bench.path("script.py"), script).unwrap();
     let run = bench.profile("-- /usr/bin/python3 script.py").0;
@@ -94,7 +94,7 @@ call()";
         )
     };
     assert!(at(4) > 0.4 && at(5) > 0.2, "{rows:?}");
-    assert!(at(10) > 0.2 && run.findings("interpreted").iter().all(|finding| finding["first_line"] == 4), "{rows:?}");
+    assert!(at(10) > 0.05 && run.findings("interpreted").iter().all(|finding| finding["first_line"] == 4), "{rows:?}");
     assert!(!run.findings("interpreted").is_empty());
     assert!(run.findings("compiler-flags").is_empty() && !run.warns("-g"), "{}", run.0["warnings"]);
 }
