@@ -103,8 +103,9 @@ fn an_mpi_call_has_its_line_and_the_memcpy_that_it_called() {
 fn aarch64_code_that_signs_its_return_addresses_is_unwound() {
     let bench = Bench::for_guest(&format!("$cc -mbranch-protection=standard {BUILD}"));
     bench.in_guest(
-        "for sampler in perf ptrace; do
-             ./loopscope run -o out/$sampler --sampler $sampler --rate 20000 --stack-rate 200 -- ./calls 200000; done",
+        "record() { ./loopscope run -o out/$1 --sampler $1 --rate 20000 --stack-rate 200 -- ./calls $2; }
+         # Here ptrace reaches only a few samples a second.
+         record perf 200000; record ptrace 1000000",
     );
     for sampler in ["perf", "ptrace"] {
         let folded = bench.shell(&format!("\"$LOOPSCOPE\" report job/out/{sampler} --format folded")).stdout;

@@ -22,7 +22,7 @@ __attribute__((noipa)) static float dependent(float *to, const float *from, int 
 int main(void) {
     double total = 0;
     for (int i = 0; i < N; i++) a[i] = 1, b[i] = i % 3;
-    for (int round = 0; round < 50000; round++) total += independent(b, N) + (round % 8 ? 0 : dependent(a + 1, a, N));
+    for (int round = 0; round < 100000; round++) total += independent(b, N) + (round % 32 ? 0 : dependent(a + 1, a, N));
 #ifdef __FINITE_MATH_ONLY__
     total += __FINITE_MATH_ONLY__;
 #endif
