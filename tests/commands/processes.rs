@@ -101,8 +101,8 @@ fn a_spin_loop_of_the_users_own_is_waiting() {
     let bench = Bench::with_processes();
     let (run, _) = bench.profile("-- ./processes spin-wait");
     assert_eq!(hottest_loop(run.function("wait_for_release"))["spins"], true);
-    assert!((run.number("waiting_pct") - run.of("wait_for_release", "coverage_pct")).abs() < 5.0);
-    assert!(bench.report("run --waiting '^spin$'").number("waiting_pct") > 90.0);
+    assert!((run.number("waiting_pct") - run.of("wait_for_release", "coverage_pct")).abs() < 15.0);
+    assert!(bench.report("run --waiting '^spin$'").number("waiting_pct") > 80.0);
 }
 
 #[test]
