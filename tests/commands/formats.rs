@@ -83,8 +83,8 @@ fn hostile_text_stays_text_in_every_format() {
 #[test]
 fn a_reader_that_stops_early_is_no_error() {
     let done = Bench::new()
-        .shell("{ \"$LOOPSCOPE\" loops \"$LOOPSCOPE\" --function serde --format json; echo $? >&2; } | head -c1");
-    assert_eq!((done.stdout.as_str(), done.stderr.as_str()), ("{", "0\n"));
+        .shell("{ \"$LOOPSCOPE\" report $PROGRAMS/../stored/1-x86-64 --format html; echo $? >&2; } | head -c1");
+    assert_eq!((done.stdout.as_str(), done.stderr.as_str()), ("<", "0\n"));
 }
 
 #[test]

@@ -181,3 +181,24 @@ fn an_ordinary_user_traces_strides_and_dependences() {
     assert!(matches!(checksums[..], [timed, traced] if timed == traced), "{}", done.stdout);
     crate::explain::assert_patterns(&bench.report("job/out/run"));
 }
+
+#[test]
+#[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
+fn code_that_signs_its_return_addresses_is_unwound() {
+    let bench = Bench::for_guest(&format!("$cc -mbranch-protection=standard {}", crate::stacks::BUILD));
+    bench.in_guest(
+        "record() { ./loopscope run -o out/$1 --sampler $1 --rate 20000 --stack-rate 200 -- ./calls $2; }
+         # Here ptrace reaches only a few samples a second.
+         record perf 200000; record ptrace 1000000",
+    );
+    for sampler in ["perf", "ptrace"] {
+        let folded = bench.shell(&format!("\"$LOOPSCOPE\" report job/out/{sampler} --format folded")).stdout;
+        for chain in ["main;heavy;work", "main;realigned;work", "recursive;recursive;work", "main;last;finish;work"] {
+            assert!(
+                folded.lines().any(|line| line.starts_with("_start;") && line.contains(chain)),
+                "{chain}: {folded}"
+            );
+        }
+        assert!(folded.contains("[unknown callers];huge;work") || folded.contains("main;huge;work"), "{folded}");
+    }
+}

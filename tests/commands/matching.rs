@@ -152,8 +152,8 @@ fn a_loop_that_became_memcpy_is_unmatched_and_its_function_has_not_won() {
 #[test]
 fn a_loop_that_was_unrolled_into_another_is_grouped_with_it() {
     let bench = Bench::new();
-    bench.variant("rolled", &format!("{SHAPES} -O1 -fdisable-tree-cunroll"), "nest 8");
-    bench.variant("unrolled", &format!("{SHAPES} -DUNROLL"), "nest 8");
+    bench.variant("rolled", &format!("{SHAPES} -O1 -fdisable-tree-cunroll"), "nest 24");
+    bench.variant("unrolled", &format!("{SHAPES} -DUNROLL"), "nest 24");
     for words in ["rolled.run unrolled.run", "unrolled.run rolled.run"] {
         let table = bench.compare(words);
         let row = table.innermost("shapes.c", "inner");

@@ -40,7 +40,9 @@ fn ranks(run: &Run) -> &[Value] {
 #[track_caller]
 fn assert_whole(run: &Run, done: &Done, size: usize) {
     assert!(ranks(run).iter().map(|own| own["rank"].as_u64().unwrap()).eq(0..size as u64), "{done:?}");
-    assert!(run.list("threads").iter().all(|thread| thread["rank"].is_u64() && thread["process"] == "ranks"));
+    for thread in run.list("threads") {
+        assert!(thread["rank"].is_u64() && thread["process"] == "ranks", "{thread}");
+    }
     assert_about(run.of("work", "cpu_s"), (0..size).map(|rank| done.truth(&format!("work{rank}_s"))).sum());
     assert_eq!(done.stderr.matches("Report: ").count(), 1, "{}", done.stderr);
 }

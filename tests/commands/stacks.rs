@@ -97,24 +97,3 @@ fn an_mpi_call_has_its_line_and_the_memcpy_that_it_called() {
     let copies = run.list("functions").iter().find(|own| own["module"] == "libc.so.6").unwrap();
     assert_about(copies["categories"]["MPI"].as_f64().unwrap(), 100.0 * 0.4 / 0.6);
 }
-
-#[test]
-#[ignore = "needs QEMU, a cross compiler, and the AArch64 build of loopscope in LOOPSCOPE_AARCH64"]
-fn aarch64_code_that_signs_its_return_addresses_is_unwound() {
-    let bench = Bench::for_guest(&format!("$cc -mbranch-protection=standard {BUILD}"));
-    bench.in_guest(
-        "record() { ./loopscope run -o out/$1 --sampler $1 --rate 20000 --stack-rate 200 -- ./calls $2; }
-         # Here ptrace reaches only a few samples a second.
-         record perf 200000; record ptrace 1000000",
-    );
-    for sampler in ["perf", "ptrace"] {
-        let folded = bench.shell(&format!("\"$LOOPSCOPE\" report job/out/{sampler} --format folded")).stdout;
-        for chain in ["main;heavy;work", "main;realigned;work", "recursive;recursive;work", "main;last;finish;work"] {
-            assert!(
-                folded.lines().any(|line| line.starts_with("_start;") && line.contains(chain)),
-                "{chain}: {folded}"
-            );
-        }
-        assert!(folded.contains("[unknown callers];huge;work") || folded.contains("main;huge;work"), "{folded}");
-    }
-}
