@@ -1,8 +1,9 @@
 //! The files that a process maps, and the place where its dynamic loader tells debuggers of a change to them.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::rewrite::{self, Isa};
 use crate::binary::{CodePart, Control, ElfAddress, Graph, Loadable, MachineCode};
@@ -50,6 +51,66 @@ impl Mapped {
             bytes.get(..room).filter(|_| last.control == Control::Return)?.get(guard..guard + isa.jump_length())?;
         Some(CodePart { address: ElfAddress(entry.0.wrapping_add(self.bias) + guard as u64), bytes: replaced.to_vec() })
     }
+}
+
+/// In `r_debug`: the first `link_map`, and what the loader is about to do.
+const FIRST_LINK_AT: u64 = 8;
+const STATE_AT: u64 = 24;
+const ADDING: u32 = 1;
+
+/// In a `link_map`: the library's dynamic section, and the next `link_map`.
+const DYNAMIC_SECTION_AT: u64 = 16;
+const NEXT_LINK_AT: u64 = 24;
+
+/// The loader's list of libraries, to whose end it adds.
+#[derive(Clone, Copy)]
+pub struct LibraryList {
+    r_debug: u64,
+    was_adding: bool,
+    /// Where the address of the next new `link_map` will be.
+    end: u64,
+}
+
+/// What a stop in the notifier says. One comes before each change, and one after it.
+pub enum Notice {
+    WillAdd,
+    /// With an address in the highest of the new libraries.
+    Added(u64),
+    /// Libraries may have come or gone anywhere.
+    Other,
+}
+
+impl LibraryList {
+    pub fn at(r_debug: u64) -> Self {
+        Self { r_debug, was_adding: false, end: r_debug.wrapping_add(FIRST_LINK_AT) }
+    }
+
+    pub fn notice(&mut self, memory: &File) -> io::Result<Notice> {
+        let is_adding = u32::from_ne_bytes(read(memory, self.r_debug, STATE_AT)?) == ADDING;
+        Ok(match (std::mem::replace(&mut self.was_adding, is_adding), is_adding) {
+            (_, true) => Notice::WillAdd,
+            (true, false) => Notice::Added(self.top_of_new(memory).unwrap_or(u64::MAX)),
+            (false, false) => {
+                *self = Self::at(self.r_debug);
+                Notice::Other
+            }
+        })
+    }
+
+    fn top_of_new(&mut self, memory: &File) -> Option<u64> {
+        let word = |base, offset| read(memory, base, offset).ok().map(u64::from_ne_bytes);
+        let mut top = None;
+        while let link @ 1.. = word(self.end, 0)? {
+            top = top.max(Some(word(link, DYNAMIC_SECTION_AT)?));
+            self.end = link.wrapping_add(NEXT_LINK_AT);
+        }
+        top
+    }
+}
+
+fn read<const BYTES: usize>(memory: &File, base: u64, offset: u64) -> io::Result<[u8; BYTES]> {
+    let mut bytes = [0; BYTES];
+    memory.read_exact_at(&mut bytes, base.wrapping_add(offset)).map(|()| bytes)
 }
 
 /// Through `/proc`, since the process may see another file system than ours.

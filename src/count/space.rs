@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::arrays::{Data, HOOK_BYTES};
 use super::library::{Libraries, Library};
-use super::loader::{self, GRAIN, Mapped};
+use super::loader::{self, GRAIN, LibraryList, Mapped, Notice};
 use super::rewrite::{Patch, isa};
 use super::slabs::Slab;
 use super::trace::{BUFFER_BYTES, BUFFERS};
@@ -19,17 +19,12 @@ use crate::process::{HOST, Region, Tracee};
 const NAME_AT: u64 = 16;
 const NOTIFIER_AT: u64 = 32;
 
-/// Where the loader's `r_debug` says what it is about to do, and the value for adding libraries.
-const LOADER_STATE_AT: u64 = 24;
-const ADDING: u32 = 1;
-
 pub struct Space {
     pub memory: File,
     page: u64,
     /// The code of a dynamic loader that has yet to map the program's libraries.
     pub loader: Range<u64>,
-    /// The address of that state, and whether it was [`ADDING`] at the last notice.
-    loader_state: Option<(u64, bool)>,
+    library_list: Option<LibraryList>,
     /// The mapped code that has been looked at, in order.
     seen: Vec<Region>,
     installations: Vec<Installation>,
@@ -74,7 +69,7 @@ impl Space {
             memory,
             page: start,
             loader,
-            loader_state: None,
+            library_list: None,
             seen,
             installations,
             free_slabs,
@@ -101,7 +96,7 @@ impl Space {
         {
             space.write(notifier.address.0, &jump)?;
             let debug = mapped.file.variable("_r_debug").map(|address| address.0.wrapping_add(mapped.bias));
-            space.loader_state = debug.map(|address| (address.wrapping_add(LOADER_STATE_AT), false));
+            space.library_list = debug.map(LibraryList::at);
             // A static program, or musl, whose loader is its C library, would never be seen to leave the loader.
             if mapped.file.function("__libc_start_main").is_none() {
                 space.loader = first.addresses.clone();
@@ -118,7 +113,7 @@ impl Space {
             memory,
             page: self.page,
             loader: self.loader.clone(),
-            loader_state: self.loader_state,
+            library_list: self.library_list,
             seen: self.seen.clone(),
             installations: self.installations.clone(),
             free_slabs: Vec::new(),
@@ -183,17 +178,13 @@ impl Space {
         self.free_slabs.push(slab);
     }
 
-    /// For a stop in the notifier, which comes before and after each change.
+    /// For a stop in the notifier.
     pub fn take_notice(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
-        let (mut is_adding, mut was_adding) = (false, false);
-        if let Some((address, before)) = self.loader_state {
-            (is_adding, was_adding) = (self.read(address, size_of_val(&ADDING))? == ADDING.to_ne_bytes(), before);
-            self.loader_state = Some((address, is_adding));
+        match self.library_list.as_mut().map_or(Ok(Notice::Other), |list| list.notice(&self.memory))? {
+            Notice::WillAdd => Ok(()),
+            Notice::Added(top) => self.install_up_to(tracee, libraries, top),
+            Notice::Other => self.forget_unloaded(tracee).and_then(|()| self.install_new(tracee, libraries)),
         }
-        if !is_adding && !was_adding {
-            self.forget_unloaded(tracee)?;
-        }
-        if is_adding { Ok(()) } else { self.install_new(tracee, libraries) }
     }
 
     fn forget_unloaded(&mut self, tracee: Tracee) -> io::Result<()> {
@@ -213,14 +204,22 @@ impl Space {
 
     /// Installs the libraries that are new, which no thread has run yet.
     pub fn install_new(&mut self, tracee: Tracee, libraries: &mut Libraries) -> io::Result<()> {
+        self.install_up_to(tracee, libraries, u64::MAX)
+    }
+
+    /// The same for those that lie no higher than the one at `top`. The kernel maps each new library below the older ones
+    /// where it can, so the list of regions need seldom be read far.
+    fn install_up_to(&mut self, tracee: Tracee, libraries: &mut Libraries, top: u64) -> io::Result<()> {
         if libraries.list.is_empty() {
             return Ok(());
         }
-        let regions = tracee.regions()?;
-        let code = Vec::from_iter(regions.iter().filter(|region| region.is_code && region.inode != 0).cloned());
-        let seen = std::mem::replace(&mut self.seen, code);
+        let known_above = self.seen.partition_point(|region| region.addresses.start <= top);
+        let limit = self.seen.get(known_above).map_or(u64::MAX, |region| region.addresses.start - 1);
+        let regions = tracee.regions_up_to(limit)?;
+        let code = || regions.iter().filter(|region| region.is_code && region.inode != 0);
+        let before = Vec::from_iter(self.seen.splice(..known_above, code().cloned()));
         self.data.keep_modules(&self.seen);
-        for region in &Vec::from_iter(self.seen.iter().filter(|region| !region.is_among(&seen)).cloned()) {
+        for region in code().filter(|region| !region.is_among(&before)) {
             let Some(mapped) = Mapped::open(tracee, region) else { continue };
             if let Some(index) = libraries.identify(&region.path, &mapped.file)
                 && !self.installations.iter().any(|found| (found.library, found.bias) == (index, mapped.bias))

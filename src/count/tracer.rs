@@ -1,6 +1,7 @@
 //! Follows every thread and process of the program until it ends.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::f64::consts::GOLDEN_RATIO;
 use std::io;
 use std::ops::Bound;
 use std::os::fd::AsFd;
@@ -446,7 +447,7 @@ impl<'run> Tracer<'run> {
 
 /// Steps of the golden ratio never repeat, so the looks cannot keep time with a program's own cycle.
 fn pause_after(looks: u32) -> Duration {
-    LOOK_EVERY.mul_f64(0.5 + (f64::from(looks) * 0.618_033_988_75).fract())
+    LOOK_EVERY.mul_f64(0.5 + (f64::from(looks) * GOLDEN_RATIO).fract())
 }
 
 /// Until a signal comes, as SIGCHLD does with each event.

@@ -151,6 +151,20 @@ fn a_library_is_counted_each_time_that_it_is_loaded() {
 }
 
 #[test]
+fn libraries_are_counted_below_the_older_ones_and_in_the_place_of_one_that_has_gone() {
+    let bench = Bench::new();
+    bench.shell(
+        r#"for n in 1 2 3 4 5; do cc -g -O2 -shared -fPIC -Dplugin_work=work$n $PROGRAMS/counting/plugin.c -o lib$n.so; done
+        echo '#include <dlfcn.h>
+        void *use(char *path) { void *it = dlopen(path, RTLD_NOW); ((long (*)(void))dlsym(it, "plugin"))(); return it; }
+        int main() { use("./lib1.so"); void *it = use("./lib2.so"); use("./lib3.so"); dlclose(it);
+                     dlopen("./absent.so", RTLD_NOW); use("./lib4.so"); use("./lib5.so"); }' | cc -xc - -o app -ldl"#,
+    );
+    let (counted, _) = Counted::of(&bench, "./app");
+    assert_eq!([1, 2, 3, 4, 5].map(|number| counted.iterations(&format!("work{number}"))), [30_020_002; 5]);
+}
+
+#[test]
 fn code_that_runs_before_main_is_counted() {
     let bench = Bench::new();
     bench.shell(

@@ -5,7 +5,7 @@ mod release;
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -75,7 +75,14 @@ impl Tracee {
 
     /// In address order.
     pub fn regions(self) -> io::Result<Vec<Region>> {
-        Ok(std::fs::read(self.proc("maps"))?.split(|&byte| byte == b'\n').filter_map(Region::parse).collect())
+        self.regions_up_to(u64::MAX)
+    }
+
+    /// Those that start at `address` or below. The kernel is not asked for the others.
+    pub fn regions_up_to(self, address: u64) -> io::Result<Vec<Region>> {
+        let lines = BufReader::new(File::open(self.proc("maps"))?).split(b'\n');
+        let regions = lines.filter_map(|line| line.map(|line| Region::parse(&line)).transpose());
+        regions.take_while(|region| !region.as_ref().is_ok_and(|region| region.addresses.start > address)).collect()
     }
 
     /// Makes the thread run the system call instruction at `instruction`, and puts it back as it was. It must not be
