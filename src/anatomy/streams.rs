@@ -1,5 +1,7 @@
 //! The memory streams of a loop: accesses whose addresses differ only by a small constant.
 
+use rustc_hash::FxHashSet;
+
 use super::body::Body;
 use super::induction::{Affine, Induction, Inductions};
 use crate::anatomy::model::{Stream, Stride};
@@ -137,19 +139,12 @@ fn stream(body: &Body, accesses: &[MemoryAccess]) -> TracedStream {
         || accesses.iter().filter(|access| body.instructions[access.index].loads()),
         || accesses.iter().filter(|access| body.instructions[access.index].stores()),
     );
-    let is_behind = |load: &MemoryAccess, store: &MemoryAccess| {
-        let distance = store.address.constant.wrapping_sub(load.address.constant);
-        step_bytes.is_some_and(|stride| distance.checked_rem(stride) == Some(0) && distance / stride > 0)
-    };
+    let stored = FxHashSet::from_iter(stores().map(|store| store.address.constant));
     let mut instructions: Vec<usize> = accesses.iter().map(|access| access.index).collect();
     instructions.sort_unstable();
     TracedStream {
-        feeds_back: stores().any(|store| {
-            loads().any(|load| is_behind(load, store))
-                || accesses.iter().any(|other| other.index > store.index && is_behind(store, other))
-        }),
-        reads_beside_its_stores: stores().count() > 0
-            && loads().any(|load| stores().all(|store| store.address != load.address)),
+        feeds_back: period.and(step_bytes).is_some_and(|step_bytes| feeds_back(body, accesses, step_bytes)),
+        reads_beside_its_stores: !stored.is_empty() && loads().any(|load| !stored.contains(&load.address.constant)),
         summary: Stream { stride, step_bytes, used_bytes, loads: loads().count() > 0, stores: stores().count() > 0 },
         induction,
         across: Vec::new(),
@@ -157,6 +152,23 @@ fn stream(body: &Body, accesses: &[MemoryAccess]) -> TracedStream {
         copies,
         is_spread,
     }
+}
+
+/// Accesses that lie a whole number of steps apart reach the same address, the one ahead in an earlier iteration.
+fn feeds_back(body: &Body, accesses: &[MemoryAccess], step_bytes: i64) -> bool {
+    let lane = |access: &MemoryAccess| access.address.constant.rem_euclid(step_bytes.abs());
+    let lead = |access: &MemoryAccess| i128::from(access.address.constant) * i128::from(step_bytes.signum());
+    let mut in_order = Vec::from_iter(accesses);
+    in_order.sort_by_key(|access| (lane(access), access.index));
+    in_order.chunk_by(|a, b| lane(a) == lane(b)).any(|accesses| {
+        let loads = accesses.iter().filter(|access| body.instructions[access.index].loads());
+        let (last_load, mut last_store) = (loads.map(|load| lead(load)).min().unwrap_or(i128::MAX), i128::MAX);
+        accesses.iter().any(|access| {
+            let (own, stores) = (lead(access), body.instructions[access.index].stores());
+            last_store = if stores { last_store.min(own) } else { last_store };
+            own > last_store || stores && own > last_load
+        })
+    })
 }
 
 /// As ONE View defines it.
