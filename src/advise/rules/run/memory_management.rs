@@ -42,12 +42,12 @@ pub fn judge_faults(profile: &Profile) -> Option<Finding> {
         true => (
             "The program gives memory back and takes it again, and the kernel must clear each page anew.",
             "Allocate the buffers once and keep them. If they come from malloc, new or allocate, running with \
-             MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0 does the same.",
+             MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0 does the same."
+                .to_owned(),
         ),
         false => (
             "The first touch of each page of fresh memory takes a page fault.",
-            "Huge pages take far fewer: with glibc 2.35 or later, run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1. With threads, let each \
-             touch first the part that it works on.",
+            first_touch_cure(recording.host.machine.huge_pages.as_deref(), profile.workers()),
         ),
     };
     let holds = if held > 0.0 { format!(", and it holds {:.0} MB at most", held / 1e6) } else { String::new() };
@@ -58,10 +58,23 @@ pub fn judge_faults(profile: &Profile) -> Option<Finding> {
             of_the_run(profile, wall_s),
             touched / 1e6
         ),
-        change: change.to_owned(),
+        change,
         gain_s: is_again.then(|| SAVED * wall_s * (1.0 - held / touched)),
         ..finding
     })
+}
+
+/// On huge pages, arrays of one size share cache sets. That can cost more than the faults did, and only a trial tells.
+fn first_touch_cure(huge_pages: Option<&str>, workers: usize) -> String {
+    let cures = [
+        (huge_pages == Some("madvise")).then_some(
+            "Huge pages take far fewer faults, but slow some loops: `loopscope tune -- COMMAND` times the program with \
+             them, and keeps them only if they gain.",
+        ),
+        (workers > 1).then_some("Let each thread touch first the part that it works on."),
+        Some("Use less fresh memory, as by giving a later phase the arrays of an earlier one."),
+    ];
+    Vec::from_iter(cures.into_iter().flatten()).join(" ")
 }
 
 pub fn judge_allocator(profile: &Profile) -> Option<Finding> {
@@ -125,4 +138,17 @@ fn at_costliest(profile: &Profile, places: BTreeMap<RowId, f64>) -> Option<(Find
     let others =
         if others.is_empty() { String::new() } else { format!(" A part of that is for {}.", others.join(", ")) };
     Some((Finding { stake_s: Some(wall_s), ..finding }, wall_s, others))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn huge_pages_are_to_be_timed_and_only_where_a_program_can_ask_for_them() {
+        assert!(first_touch_cure(Some("madvise"), 1).contains("loopscope tune"));
+        for setting in [Some("always"), Some("never"), None] {
+            assert!(!first_touch_cure(setting, 4).contains("Huge"));
+        }
+    }
 }
