@@ -115,16 +115,8 @@ pub fn online_cpus() -> Vec<u32> {
 /// Those of this process's cpuset, as a batch system or a container sets it. A program can widen its affinity to all of
 /// them, and to no others.
 pub fn usable_cpus() -> Vec<u32> {
-    let (online, this_thread) = (online_cpus(), Pid::from_raw(0));
-    let Ok(before) = sched_getaffinity(this_thread) else { return online };
-    if online.iter().all(|&cpu| before.is_set(cpu as usize) == Ok(true)) {
-        return online;
-    }
-    let mut everywhere = CpuSet::new();
-    online.iter().for_each(|&cpu| everywhere.set(cpu as usize).unwrap_or(()));
-    let widest = sched_setaffinity(this_thread, &everywhere).map(|()| affinity());
-    let _ = sched_setaffinity(this_thread, &before);
-    widest.unwrap_or(online)
+    let online = online_cpus();
+    permitted_cpus(online.iter().copied()).ok().filter(|permitted| !permitted.is_empty()).unwrap_or(online)
 }
 
 pub fn host_name() -> String {

@@ -4,6 +4,7 @@
 //! ordinary user gets no sample in the kernel. A sample that is overdue is therefore known to be missing.
 
 use std::collections::BTreeSet;
+use std::f64::consts::GOLDEN_RATIO;
 
 use super::event::{NO_CPU, Periods, Poll, Usage};
 use crate::store::{Chunk, Track};
@@ -343,7 +344,6 @@ impl Clocks {
         mut samples: Vec<Sample>,
         kernel_site: Option<u32>,
     ) {
-        const GOLDEN: f64 = 0.618_033_988_749_895;
         let (sampled_ns, period) = (self.time_of(&samples), self.periods.on(NO_CPU));
         let clock = &mut self.clocks[thread as usize];
         // Without the switches, nothing says on which CPU it was owed a tick.
@@ -360,7 +360,7 @@ impl Clocks {
         let (fewer, before) = (concurrency.floor().max(1.0), self.running);
         let share_of_more = (1.0 - fewer / concurrency) * (fewer + 1.0);
         for Sample { time_ns, cpu, site } in samples {
-            let is_more = (self.kept_at_stride as f64 * GOLDEN).fract() < share_of_more;
+            let is_more = (self.kept_at_stride as f64 * GOLDEN_RATIO).fract() < share_of_more;
             self.running = (fewer as u16).saturating_add(is_more.into());
             self.keep(thread, cpu, site, time_ns);
         }

@@ -1,5 +1,6 @@
 //! What a sampler reports, in terms that belong to no one sampler.
 
+use std::f64::consts::GOLDEN_RATIO;
 use std::path::PathBuf;
 
 use crate::binary::FileOffset;
@@ -133,7 +134,6 @@ impl Periods {
 
 /// As [`Periods`] has it without a shift.
 pub fn period_on(cpu: u32, nominal_ns: u64) -> u64 {
-    const GOLDEN: f64 = 0.618_033_988_749_895;
-    let offset = 0.025 + 0.045 * (f64::from(cpu) * GOLDEN + 0.25).fract();
+    let offset = 0.025 + 0.045 * (f64::from(cpu) * GOLDEN_RATIO + 0.25).fract();
     (nominal_ns as f64 * if cpu.is_multiple_of(2) { 1.0 - offset } else { 1.0 + offset }) as u64
 }

@@ -14,6 +14,7 @@ mod moved_text;
 mod node;
 mod perf;
 mod ptrace;
+mod recorder;
 mod sampler;
 mod session;
 mod sites;

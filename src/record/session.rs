@@ -9,24 +9,19 @@ use std::time::Duration;
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::time::{ClockId, clock_gettime};
 
 use super::environment;
 use super::event::Event;
-use super::looks::Looker;
 use super::marks::MarkFile;
 use super::modules::OpenFiles;
 use super::perf::PerfError;
 use super::ptrace::Target;
+use super::recorder::{Output, Recorder, monotonic_ns};
 use super::sampler::{Attached, Request, Sampler};
-use super::switching::Switching;
 use super::tracker::Tracker;
 use crate::machine::Machine;
 use crate::process::{self, Exit, Job, Program, Running, Signals, Suspended};
-use crate::store::{Chunk, Ending, EventWriter, Host, StoreError};
-
-/// A record gets its time a moment before it shows in its ring, so the latest ones wait for the next round.
-pub(super) const REORDER_NS: u64 = 5_000_000;
+use crate::store::{Ending, EventWriter, Host, StoreError};
 
 enum Subject {
     Child(Running),
@@ -112,24 +107,15 @@ impl Session {
         writer: Result<EventWriter, StoreError>,
         signals: &mut Signals,
     ) -> anyhow::Result<Recorded> {
-        let mut output = Output::new(writer, self.marks.take().zip(Some(self.origin_ns)));
-        let mut tracker = Tracker::new(&self.host, self.origin_ns);
-        let mut waiting = std::mem::take(&mut self.past);
-        let (mut hung_up, mut looker) = (false, Looker::new(self.origin_ns));
-        let mut switching = Switching::new(self.origin_ns);
+        let output = Output::new(writer, self.marks.take().zip(Some(self.origin_ns)));
+        let (tracker, past) = (Tracker::new(&self.host, self.origin_ns), std::mem::take(&mut self.past));
+        let (mut recorder, mut hung_up) = (Recorder::new(tracker, output, self.origin_ns, past), false);
         let exit = loop {
-            let exit = self.exit(signals)?;
-            let now_ns = monotonic_ns()?;
-            let horizon_ns = if exit.is_some() { now_ns } else { now_ns - REORDER_NS };
-            switching.drain(&mut *self.sampler, &tracker, &mut waiting, now_ns);
-            tracker.observe_until(&mut waiting, horizon_ns);
-            if let Some(exit) = exit {
+            if let Some(exit) = self.exit(signals)? {
                 break exit;
             }
-            waiting.extend(looker.look(&tracker, monotonic_ns()?));
-            output.write(tracker.take_chunks(), self.sampler.lost(false));
-            let due_in_ms = monotonic_ns().map(|now_ns| looker.due_in_ms(now_ns).min(switching.due_in_ms(now_ns)))?;
-            hung_up |= self.sleep(signals, now_ns - self.origin_ns, due_in_ms, hung_up)?;
+            let due_in_ms = recorder.round(&mut *self.sampler)?;
+            hung_up |= self.sleep(signals, monotonic_ns()? - self.origin_ns, due_in_ms, hung_up)?;
             if let Subject::Child(program) = &self.subject {
                 signals.relay(program.pid());
             }
@@ -144,9 +130,7 @@ impl Session {
             }
             Subject::Job(job, _) => (job.pid, Ending::default()),
         };
-        tracker.set_totals(self.sampler.totals());
-        let (chunks, files) = tracker.finish(pid.as_raw() as u32, ending);
-        output.write(chunks, self.sampler.lost(true));
+        let (output, files) = recorder.finish(&mut *self.sampler, [pid.as_raw() as u32].into_iter(), Some(ending))?;
         Ok(Recorded { exit, files, failure: output.failure, writer: output.writer })
     }
 
@@ -187,36 +171,4 @@ impl Session {
         }
         Ok(watched.iter().any(|polled| polled.revents().is_some_and(|events| events.contains(PollFlags::POLLHUP))))
     }
-}
-
-/// Stops at the first failure: a later chunk would refer to one that is missing.
-pub(super) struct Output {
-    pub writer: Option<EventWriter>,
-    pub failure: Option<StoreError>,
-    lost_written: u64,
-    /// With the zero of the recording.
-    marks: Option<(MarkFile, u64)>,
-}
-
-impl Output {
-    pub fn new(writer: Result<EventWriter, StoreError>, marks: Option<(MarkFile, u64)>) -> Self {
-        let (writer, failure) = writer.map_or_else(|failure| (None, Some(failure)), |writer| (Some(writer), None));
-        Self { writer, failure, lost_written: 0, marks }
-    }
-
-    pub fn write(&mut self, mut chunks: Vec<Chunk>, lost_so_far: u64) {
-        if let (Some(chunk), Some((marks, origin_ns))) = (chunks.last_mut(), &mut self.marks) {
-            chunk.marks = marks.take_new(*origin_ns);
-        }
-        for mut chunk in chunks {
-            chunk.lost = lost_so_far - std::mem::replace(&mut self.lost_written, lost_so_far);
-            if let (Some(writer), None) = (&mut self.writer, &self.failure) {
-                self.failure = writer.append(&chunk).err();
-            }
-        }
-    }
-}
-
-pub(super) fn monotonic_ns() -> nix::Result<u64> {
-    Ok(Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC)?).as_nanos() as u64)
 }

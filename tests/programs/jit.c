@@ -1,5 +1,6 @@
 /* Loads the object file of its first argument as a JIT compiler would, and announces its one function: through GDB's
- * interface, or with "dump" in a jitdump file. With -DKERNEL it is that object's source. */
+ * interface, or with "dump" in a jitdump file. With FORK in the environment, a child runs it on after its parent.
+ * With -DKERNEL it is that object's source. */
 #ifdef KERNEL
 long mix(long count) {
     long sum = 1;
@@ -10,7 +11,9 @@ long mix(long count) {
 #include <elf.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "truth.h"
@@ -38,6 +41,10 @@ static void dump(uint64_t code, uint64_t size) {
     mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
 }
 
+static void run(long (*mix)(long)) {
+    for (double start = wall_now(); wall_now() - start < 0.8;) mix(1000000);
+}
+
 int main(int count, char **words) {
     char *object = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct entry entry = {0, 0, object, read(open(words[1], O_RDONLY), object, 1 << 16)};
@@ -47,7 +54,11 @@ int main(int count, char **words) {
     __builtin___clear_cache(object, object + entry.size);
     if (count > 2) dump(text->sh_addr, text->sh_size);
     else __atomic_store_n(&__jit_debug_descriptor.first, &entry, __ATOMIC_SEQ_CST);
-    for (double start = wall_now(); wall_now() - start < 0.8;) ((long (*)(long))text->sh_addr)(1000000);
+    run((long (*)(long))text->sh_addr);
+    if (getenv("FORK")) {
+        if (fork()) wait(NULL);
+        else run((long (*)(long))text->sh_addr);
+    }
     return 0;
 }
 #endif

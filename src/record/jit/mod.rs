@@ -65,10 +65,8 @@ impl Jit {
             self.announcements.news(pid, &descriptors).into_iter().for_each(|new| self.insert(new));
             self.read = Some((Instant::now(), began.elapsed().min(LATER / 10)));
         }
-        let (&start, function) = self.functions.range_mut(..=address).next_back()?;
-        if address >= function.end {
-            return None;
-        }
+        let start = *self.at(address)?.0;
+        let function = self.functions.get_mut(&start)?;
         if function.module.is_none() {
             let (memory, mut code) =
                 (File::open(format!("/proc/{pid}/mem")).ok()?, vec![0; (function.end - start) as usize]);

@@ -5,6 +5,7 @@ mod python;
 mod python_lines;
 mod waits;
 
+use std::f64::consts::GOLDEN_RATIO;
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
@@ -126,14 +127,13 @@ impl Looker {
     }
 
     fn plan(&mut self, now_ns: u64, spent_ns: u64, found_any: bool) {
-        const GOLDEN: f64 = 0.618_033_988_749_895;
         let (age_ns, (parts, [least_ns, most_ns])) = (now_ns - self.origin_ns, if found_any { OFTEN } else { SELDOM });
         self.cost_ns += (spent_ns as f64 - self.cost_ns) / 8.0;
         self.rounds = self.rounds.wrapping_add(1);
         let interval_ns =
             ((age_ns / parts).clamp(least_ns, most_ns).max(age_ns / MOST_LOOKS) as f64).max(self.cost_ns / BUDGET);
         // Even intervals would see the same moment of a program's cycle for ever.
-        self.due_ns = now_ns + (interval_ns * (0.5 + (f64::from(self.rounds) * GOLDEN).fract())) as u64;
+        self.due_ns = now_ns + (interval_ns * (0.5 + (f64::from(self.rounds) * GOLDEN_RATIO).fract())) as u64;
     }
 }
 

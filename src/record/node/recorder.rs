@@ -12,13 +12,11 @@ use super::calendar_ns;
 use super::link::{Link, Message};
 use crate::machine::{Machine, online_cpus};
 use crate::process::Program;
-use crate::record::event::{Event, Periods};
-use crate::record::looks::Looker;
+use crate::record::event::Periods;
 use crate::record::marks::MarkFile;
 use crate::record::perf::PerfSampler;
+use crate::record::recorder::{Output, Recorder, monotonic_ns};
 use crate::record::sampler::{Request, Sampler};
-use crate::record::session::{Output, REORDER_NS, monotonic_ns};
-use crate::record::switching::Switching;
 use crate::record::tracker::{PARTS_OF_A_JOB, Tracker};
 use crate::record::{OpenFiles, environment};
 use crate::store::{Ending, EventWriter, Host, StoreError};
@@ -92,27 +90,20 @@ impl NodeRecorder {
     /// Returns when no wrapper is left.
     pub fn record(mut self, listener: UnixListener, writer: EventWriter) -> anyhow::Result<NodeRecorded> {
         listener.set_nonblocking(true)?;
-        let mut output = Output::new(Ok(writer), self.marks.take().zip(Some(self.origin_ns)));
-        let mut tracker = Tracker::of_ranks(&self.host, self.origin_ns);
-        let (mut waiting, mut last): (Vec<Event>, _) = (Vec::new(), None);
-        let (mut looker, mut switching) = (Looker::new(self.origin_ns), Switching::new(self.origin_ns));
+        let output = Output::new(Ok(writer), self.marks.take().zip(Some(self.origin_ns)));
+        let tracker = Tracker::of_ranks(&self.host, self.origin_ns);
+        let (mut recorder, mut last) = (Recorder::new(tracker, output, self.origin_ns, Vec::new()), None);
         loop {
             while let Ok((stream, _)) = listener.accept() {
                 self.wrappers.extend(Link::new(stream).ok().map(|link| Wrapper { link, rank: None }));
             }
-            let (is_over, now_ns) = (self.wrappers.is_empty(), monotonic_ns()?);
-            let horizon_ns = if is_over { now_ns } else { now_ns - REORDER_NS };
-            switching.drain(&mut self.sampler, &tracker, &mut waiting, now_ns);
-            tracker.observe_until(&mut waiting, horizon_ns);
-            if is_over {
+            if self.wrappers.is_empty() {
                 break;
             }
             last = None;
-            waiting.extend(looker.look(&tracker, monotonic_ns()?));
-            output.write(tracker.take_chunks(), self.sampler.lost(false));
-            let due_in_ms = monotonic_ns().map(|now_ns| looker.due_in_ms(now_ns).min(switching.due_in_ms(now_ns)))?;
-            for index in self.sleep(&listener, now_ns, due_in_ms)?.into_iter().rev() {
-                last = self.listen_to(index, &mut tracker).or(last);
+            let due_in_ms = recorder.round(&mut self.sampler)?;
+            for index in self.sleep(&listener, monotonic_ns()?, due_in_ms)?.into_iter().rev() {
+                last = self.listen_to(index, &mut recorder.tracker).or(last);
             }
         }
         drop(listener);
@@ -124,9 +115,7 @@ impl NodeRecorder {
             let first = all.iter().find(|ending| ending.exit_code != Some(0)).or(all.first())?;
             Some(Ending { cpu_ns, ..*first })
         });
-        tracker.set_totals(self.sampler.totals());
-        let (chunks, files) = tracker.finish_all(self.ended.iter().map(|ended| ended.pid), ending);
-        output.write(chunks, self.sampler.lost(true));
+        let (output, files) = recorder.finish(&mut self.sampler, self.ended.iter().map(|ended| ended.pid), ending)?;
         let ranks = self.ended.iter().map(|ended| ended.rank).collect();
         Ok(NodeRecorded { ranks, files, failure: output.failure, writer: output.writer, last })
     }

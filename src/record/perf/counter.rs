@@ -143,8 +143,8 @@ mod tests {
     use super::*;
     use crate::record::event::Periods;
     use crate::record::perf::PerfSampler;
+    use crate::record::recorder::monotonic_ns;
     use crate::record::sampler::{Request, Sampler};
-    use crate::record::session::monotonic_ns;
     use crate::record::tracker::Tracker;
     use crate::store::{Ending, Host, Recording, SampleSum, Selection};
 

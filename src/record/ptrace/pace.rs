@@ -1,10 +1,12 @@
 //! When the next round of samples is due: as often as was asked for, or as often as the program can afford.
 
+use std::f64::consts::GOLDEN_RATIO;
+
 use crate::record::looks::own_cpu_ns;
 use crate::record::sampler::MOST_COST;
 
-/// The share of one CPU that sampling may take. A program that fills every CPU loses that, and a little more.
-const BUDGET: f64 = 0.02;
+/// The share of one CPU that sampling may take. A program loses about as much.
+const BUDGET: f64 = 0.04;
 
 /// Whoever asks for a higher rate accepts a cost that is higher by as much, up to [`MOST_COST`].
 const USUAL_RATE_HZ: f64 = 1000.0;
@@ -56,13 +58,12 @@ impl Pace {
     }
 
     fn plan(&mut self, now_ns: u64, spent_ns: u64, work: f64) -> u64 {
-        const GOLDEN: f64 = 0.618_033_988_749_895;
         let done = std::mem::replace(&mut self.work, work) + f64::from(std::mem::take(&mut self.other_stops));
         // One dear round, as when a large process's mappings are read, must not leave a gap.
         self.stop_ns += MEMORY * ((spent_ns as f64 / done).clamp(LEAST_STOP_NS, 4.0 * self.stop_ns) - self.stop_ns);
         self.rounds = self.rounds.wrapping_add(1);
         // Even intervals would see the same moment of a program's cycle for ever.
-        self.due_ns = now_ns + (self.interval_ns() * (0.5 + (f64::from(self.rounds) * GOLDEN).fract())) as u64;
+        self.due_ns = now_ns + (self.interval_ns() * (0.5 + (f64::from(self.rounds) * GOLDEN_RATIO).fract())) as u64;
         now_ns.saturating_sub(std::mem::replace(&mut self.last_ns, now_ns)).max(self.interval_ns() as u64)
     }
 
@@ -95,8 +96,8 @@ mod tests {
             (settled_rate(1000, 4, 0), affordable(4)),
             (settled_rate(1000, 4, 500), affordable(4)),
             (settled_rate(1000, 256, 0), affordable(256)),
-            (settled_rate(4000, 256, 0), 4.0 * affordable(256)),
-            (settled_rate(20_000, 256, 0), 5.0 * affordable(256)),
+            (settled_rate(2000, 256, 0), 2.0 * affordable(256)),
+            (settled_rate(20_000, 256, 0), 2.5 * affordable(256)),
         ] {
             assert!((got / wanted - 1.0).abs() < 0.01, "{got} for {wanted}");
         }

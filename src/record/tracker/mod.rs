@@ -383,12 +383,12 @@ impl Tracker {
         }
     }
 
-    /// Ends the recording of the program `pid` at the time last advanced to.
+    #[cfg(test)]
     pub fn finish(self, pid: u32, ending: Ending) -> (Vec<Chunk>, OpenFiles) {
         self.finish_all([pid].into_iter(), Some(ending))
     }
 
-    /// Without an ending, it counts as cut short.
+    /// Ends the recording of the programs `pids` at the time last advanced to. Without an ending, it counts as cut short.
     pub fn finish_all(mut self, pids: impl Iterator<Item = u32>, ending: Option<Ending>) -> (Vec<Chunk>, OpenFiles) {
         let ending_threads: Vec<u32> =
             pids.filter_map(|pid| self.live.get(&pid)).flat_map(|threads| threads.values().copied()).collect();

@@ -20,8 +20,8 @@ use super::{Mailbox, Target};
 use crate::process::{self, Event as Stop, Exit, Registers, Restarter, StackCopy, ThreadFiles, Tracee};
 use crate::record::code_map::CodeMap;
 use crate::record::event::{Event, EventKind, MOST_STACK_BYTES, NO_CPU};
+use crate::record::recorder::monotonic_ns;
 use crate::record::sampler::Request;
-use crate::record::session::monotonic_ns;
 
 pub use onlooker::OnlookingSession;
 

@@ -10,14 +10,14 @@ use super::Tracer;
 use crate::machine::Machine;
 use crate::process::{Event as Stop, Exit, Onlooker, Program, Tracee};
 use crate::record::ptrace::Target;
+use crate::record::recorder::{Output, monotonic_ns};
 use crate::record::sampler::Request;
-use crate::record::session::{Output, Recorded, monotonic_ns};
+use crate::record::session::Recorded;
 use crate::record::tracker::Tracker;
 use crate::record::{calendar_ns, environment};
 use crate::store::{Claim, Ending, Host};
 
-/// Twice the usual rate, because such runs are often short. It costs up to 4 % of one CPU.
-const RATE_HZ: u32 = 2000;
+const RATE_HZ: u32 = 1000;
 
 pub struct OnlookingSession {
     tracer: Tracer,
