@@ -21,7 +21,7 @@ functions: { [key in number]: MachineFunction }, files: Array<SourceFile>, };
 /**
  * A wait or a region in a comparison.
  */
-export type ComparedWait = {
+export type ComparedTime = {
 /**
  * As `load, I/O: read`.
  */
@@ -59,7 +59,7 @@ findings: Array<SharedFinding>, metrics: Array<Metric>, causes: Array<Cause>,
 /**
  * Largest first.
  */
-categories: Array<CategoryBySide>, regions: Array<ComparedWait>, waits: Array<ComparedWait>, settings: Array<Setting>,
+categories: Array<CategoryBySide>, regions: Array<ComparedTime>, waits: Array<ComparedTime>, settings: Array<Setting>,
 /**
  * Source functions and source loops.
  */

@@ -40,7 +40,11 @@ stages: Array<Stage>, prospects: Array<Prospect>,
 /**
  * What llvm-mca would add, if it is missing.
  */
-without_mca: string | null, };
+without_mca: string | null,
+/**
+ * What to say in place of findings, if the time is in an installed library.
+ */
+of_installed_library: string | null, };
 
 export type CallKind = "user" | "loop" | "runtime" | "system" | "unknown";
 
@@ -300,6 +304,10 @@ category: string,
  * Whether most of its time is waiting for other threads.
  */
 waiting: boolean,
+/**
+ * Whether the user can change its source and flags.
+ */
+can_change: boolean,
 /**
  * Why it was not counted, or why its counts may be partial.
  */

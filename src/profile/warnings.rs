@@ -6,6 +6,7 @@ use std::mem::discriminant;
 
 use super::job_warnings::{self, JobWarning};
 use super::metrics::percent;
+use super::work::USUAL_UNSAMPLED_PCT;
 use super::{Caveat, Function, Profile, libraries};
 use crate::binary::{FunctionCode, Gap, SourcePath};
 use crate::process::is_launcher;
@@ -239,7 +240,7 @@ fn of_recording(profile: &Profile) -> Vec<Warning> {
         (recording.lost > 0).then_some(Warning::Lost(recording.lost)),
         (few && !profile.only_waits() && (recording.samples > 0 || recording.ending.is_some()))
             .then_some(Warning::FewSamples(recording.samples)),
-        (unsampled_pct > 2.0 && recording.lost == 0 && (!few || profile.cpu_s > 0.1))
+        (unsampled_pct > USUAL_UNSAMPLED_PCT && recording.lost == 0 && (!few || profile.cpu_s > 0.1))
             .then_some(Warning::Unsampled { pct: unsampled_pct, rate_hz: recording.host.rate_hz }),
         (kernel_pct > 10.0 && profile.cpu_s > 0.1 && !recording.host.kernel_sampled)
             .then_some(Warning::HiddenKernel { pct: kernel_pct }),

@@ -226,7 +226,7 @@ pub fn ending(ending: Option<Ending>) -> String {
 pub fn excerpt(run: &Run) -> Option<String> {
     let Recording { selection, end_ns, whole_ns, .. } = &run.recording;
     let seconds = |time_ns: u64| figure(Some(time_ns as f64 * 1e-9), Unit::Seconds);
-    let part = match run.manifest.settings.region.as_ref().filter(|_| selection.region.is_some()) {
+    let part = match run.shown_region() {
         Some(name) => format!("the region {name}, {}", seconds(*end_ns)),
         None => format!("{} to {}", seconds(selection.range_ns.start), seconds(selection.range_ns.start + end_ns)),
     };

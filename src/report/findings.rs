@@ -1,6 +1,6 @@
 //! What is said of the findings and of their sum, in the terminal and in the page alike.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -9,8 +9,8 @@ use super::facts::Figure;
 use super::labels::{base_name, counted, figure};
 use crate::advise::{Advice, Finding};
 use crate::anatomy::{NoBounds, WhatIf};
-use crate::binary::Gap;
-use crate::profile::{Profile, Warning};
+use crate::binary::{Gap, is_interpreter};
+use crate::profile::{Function, Profile, Warning};
 
 const IN_SUMMARY: usize = 3;
 
@@ -102,6 +102,22 @@ pub fn cumulative(profile: &Profile, advice: &Advice) -> Option<String> {
         format!("~{speedup} if you fix {}", counted(count, noun))
     });
     (!stages.is_empty()).then(|| steps.collect::<Vec<_>>().join(", "))
+}
+
+/// For a run that is mostly in a library which gets no findings: why, and what its caller can do.
+pub fn of_installed_library(profile: &Profile) -> Option<String> {
+    let is_installed = |function: &&Function| function.user_code && !profile.can_change(function);
+    let mut shares: BTreeMap<String, f64> = BTreeMap::new();
+    for function in profile.functions.iter().filter(is_installed) {
+        *shares.entry(function.module_name()?).or_default() += function.metrics.coverage_pct;
+    }
+    let (name, pct) = shares.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    (pct > 50.0 && !is_interpreter(&name)).then(|| {
+        format!(
+            "{pct:.0} % of the CPU time is in {name}, an installed library, so its loops get no findings. Call it less \
+             often or on less data, or use a build of it for this CPU."
+        )
+    })
 }
 
 /// What `llvm-mca` would add if it is missing, or how it failed.

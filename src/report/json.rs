@@ -177,7 +177,7 @@ pub fn run(profile: &Profile, advice: &Advice) -> serde_json::Result<String> {
         signal: ending.signal,
         complete: profile.is_complete(),
         from_s: recording.selection.range_ns.start as f64 / 1e9,
-        region: manifest.settings.region.as_deref().filter(|_| recording.selection.region.is_some()),
+        region: profile.run.shown_region(),
         whole_s: recording.whole_ns as f64 / 1e9,
         sampler: &host.sampler,
         rate_hz: host.rate_hz,

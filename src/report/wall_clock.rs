@@ -230,24 +230,24 @@ pub fn python_json<'a>(profile: &'a Profile) -> Vec<PythonJson<'a>> {
 /// A wait or a region in a comparison.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-pub struct ComparedWait {
+pub struct ComparedTime {
     /// As `load, I/O: read`.
     pub name: String,
     /// By side. Null for one that did not look for waits, or lacks the region.
     pub wall_s: Vec<Option<f64>>,
 }
 
-pub fn compared(sides: &[Side]) -> Vec<ComparedWait> {
+pub fn compared(sides: &[Side]) -> Vec<ComparedTime> {
     let rows = wait_times(sides).into_iter().map(|row| {
         let (place, detail) = of_wait(&row.place);
         let wall_s = row.wall_s.into_iter().map(|wall_s| Some(rounded(wall_s?, 7))).collect();
-        ComparedWait { name: format!("{place}, {detail}"), wall_s }
+        ComparedTime { name: format!("{place}, {detail}"), wall_s }
     });
     rows.collect()
 }
 
-pub fn compared_regions(sides: &[Side]) -> Vec<ComparedWait> {
-    let row = |(name, wall_s): (&str, Vec<Option<f64>>)| ComparedWait {
+pub fn compared_regions(sides: &[Side]) -> Vec<ComparedTime> {
+    let row = |(name, wall_s): (&str, Vec<Option<f64>>)| ComparedTime {
         name: name.to_owned(),
         wall_s: wall_s.into_iter().map(|wall_s| Some(rounded(wall_s?, 7))).collect(),
     };

@@ -71,6 +71,11 @@ pub struct Run {
 }
 
 impl Run {
+    /// The name of the region that is shown, if only that is.
+    pub fn shown_region(&self) -> Option<&str> {
+        self.recording.selection.region.as_ref().and(self.manifest.settings.region.as_deref())
+    }
+
     /// Why all of the run is shown, though its settings ask for a part.
     pub fn miss(&self) -> Option<Miss> {
         let (settings, recording) = (&self.manifest.settings, &self.recording);

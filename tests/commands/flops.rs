@@ -100,4 +100,6 @@ fn a_matrix_product_in_openblas_has_two_flops_for_each_term() {
     bench.shell("cc -g -O2 $PROGRAMS/dgemm.c -o dgemm -l:libopenblas.so.0");
     let (run, done) = bench.profile("--count -- ./dgemm 1200 4");
     assert!((run.number("flops") / done.truth("flops") - 1.0).abs() < 0.01, "{done:?}");
+    let page = bench.shell("\"$LOOPSCOPE\" report run --format html").stdout;
+    assert!(page.contains("an installed library, so its loops get no findings"), "{}", done.stderr);
 }

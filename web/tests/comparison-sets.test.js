@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { labels } from "#comparison/labels";
 import { go, inSight, numbers, open, pageRun, region, reportOf, setOf, WINDOWS } from "./harness.js";
@@ -93,4 +94,14 @@ test("repeats open as the report of their median, with the spread", async (t) =>
   assert.deepEqual(await page.locator("html, main, .panel-body").evaluateAll(spills), []);
   await region(page, "Loops").getByRole("link").first().click();
   await page.getByText(/This loop takes \d/).waitFor();
+});
+
+test("a run whose report had no room says how to write it", async (t) => {
+  const url = new URL("without-one.html", nine.url);
+  const packed = JSON.stringify(nine.data.reports[1].packed);
+  writeFileSync(url, readFileSync(new URL(nine.url), "utf8").replace(packed, "null"));
+  const page = await open(t, { url: url.href }, "B/");
+  assert.match(await page.locator("main code").textContent(), /^loopscope report '.*runs\/1\/1' -o run.html$/);
+  await page.getByRole("link", { name: "← Comparison" }).click();
+  await region(page, "Runs").waitFor();
 });

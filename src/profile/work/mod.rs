@@ -25,6 +25,9 @@ use crate::store::Run;
 /// A run's total is marked as partial if code that may compute has more of the CPU time, and no figures.
 const NEGLIGIBLE_PCT: f64 = 1.0;
 
+/// Of the CPU time. More than this without a sample may hide whole functions.
+pub(super) const USUAL_UNSAMPLED_PCT: f64 = 2.0;
+
 /// What is known of one function or loop, less the loops inside it.
 #[derive(Clone, Default)]
 struct NodeWork {
@@ -128,8 +131,12 @@ impl Total {
 }
 
 impl Function<'_> {
-    /// Whether FLOPs may be missing for want of its figures: not so for the kernel, a parallel runtime or a stub.
+    /// Whether FLOPs may be missing for want of its figures: not so for the kernel, a parallel runtime or a stub,
+    /// nor for the little time that any thread runs on after its last sample.
     pub fn may_compute(&self) -> bool {
+        if *self.category() == Category::Unsampled {
+            return self.metrics.coverage_pct > USUAL_UNSAMPLED_PCT;
+        }
         let is_stub =
             self.structure.as_ref().is_some_and(|structure| matches!(structure.code.symbol, Symbol::PltStub(_)));
         !is_stub && !self.waiting && !self.category().is_runtime() && *self.category() != Category::System

@@ -12,7 +12,7 @@ use crate::profile::{Profile, RowId};
 use crate::report::columns::{Unit, rounded};
 use crate::report::findings_json::FindingJson;
 use crate::report::json::{Fields, SCHEMA};
-use crate::report::wall_clock::{self, ComparedWait};
+use crate::report::wall_clock::{self, ComparedTime};
 
 #[derive(Serialize)]
 struct SideJson<'a> {
@@ -111,8 +111,8 @@ pub fn json(report: &Report, view: &View) -> serde_json::Result<Vec<u8>> {
         warnings: Vec<&'a str>,
         runs: Vec<SideJson<'a>>,
         differences: Vec<setup::Setting>,
-        regions: Vec<ComparedWait>,
-        waits: Vec<ComparedWait>,
+        regions: Vec<ComparedTime>,
+        waits: Vec<ComparedTime>,
     }
     let comparison = report.comparison;
     let mut bytes = serde_json::to_vec_pretty(&Document {

@@ -17,6 +17,8 @@ pub struct PageAdvice<'a> {
     prospects: Vec<Prospect>,
     /// What llvm-mca would add, if it is missing.
     without_mca: Option<String>,
+    /// What to say in place of findings, if the time is in an installed library.
+    of_installed_library: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -82,6 +84,7 @@ impl<'a> PageAdvice<'a> {
                 .collect(),
             prospects: findings::prospects(profile, advice),
             without_mca: findings::without_mca(advice),
+            of_installed_library: findings::of_installed_library(profile),
         }
     }
 }

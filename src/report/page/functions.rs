@@ -52,6 +52,8 @@ struct PageFunction<'a> {
     category: String,
     /// Whether most of its time is waiting for other threads.
     waiting: bool,
+    /// Whether the user can change its source and flags.
+    can_change: bool,
     /// Why it was not counted, or why its counts may be partial.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
@@ -166,6 +168,7 @@ impl<'a> Functions<'a> {
                     .position(|compiler| Some(compiler.options) == function.compilation_options()),
                 category: function.category().to_string(),
                 waiting: function.waiting,
+                can_change: profile.can_change(function),
                 caveat: function.caveat.as_ref().map(|caveat| match caveat {
                     Caveat::NotCounted(reason) => format!("Not counted: {reason}"),
                     Caveat::Partial(doubt) => format!("May be partial: {doubt}"),

@@ -156,7 +156,13 @@ fn hot_loops(screen: &mut Screen, profile: &Profile, advice: &Advice, most: usiz
         }
         let owner = found.shape.source.as_ref().map_or(&function.short_name, |source| &source.owner);
         let title = vec![(Ink::Strong, loop_title(found.id, &found.shape)), (Ink::Plain, format!(" - {owner}"))];
-        lines.push(line(&columns, found.into(), Some(share), title));
+        let mut figures = line(&columns, found.into(), Some(share), title);
+        // The row's time is the loop's own, and work is counted with the loops inside.
+        if function.loops.iter().any(|inner| inner.shape.parent == Some(index) && inner.metrics.samples > 0) {
+            let of_work = figures.cells.iter_mut().zip(&columns).filter(|(_, column)| column.of_work);
+            of_work.for_each(|(cell, column)| *cell = figure(None, column.unit));
+        }
+        lines.push(figures);
         if let Some(account) = advice.analysis(found).and_then(|analysis| analysis.account.as_ref()) {
             lines.push(Line { name: vec![(Ink::Accent, format!("  {}", verdict(account)))], ..Line::default() });
             heading = "Loop, its cause and its hottest line";

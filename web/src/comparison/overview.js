@@ -14,7 +14,7 @@ import { peak, sum } from "#lists";
 import { href } from "#shell";
 import { bar, note, panel, plainTable, tag, warnings } from "#widgets";
 
-/** @import { CategoryBySide, ComparedWait, ComparisonPage, Side } from "../../comparison.js" */
+/** @import { CategoryBySide, ComparedTime, ComparisonPage, Side } from "../../comparison.js" */
 /** @import { Comparison } from "#comparison/model" */
 /** @import { SideColumn } from "#comparison/side-table" */
 /** @import { Child } from "#dom" */
@@ -101,20 +101,20 @@ function differences(page) {
 
 /**
  * @param {Comparison} comparison
- * @param {ComparedWait[]} all
+ * @param {ComparedTime[]} all
  * @param {{title: string, aside?: string, heading: string, noun: string}} words
  */
 function times(comparison, all, { title, aside, heading, noun }) {
   if (all.length === 0) return null;
   const longest = peak(all, ({ wall_s }) => peak(wall_s, (time) => time));
-  /** @type {SideColumn<ComparedWait>[]} */
+  /** @type {SideColumn<ComparedTime>[]} */
   const columns = comparison.sides.map((side) =>
     sideColumn(comparison, side, {
       cell: ({ wall_s }) => timeCell(wall_s[side] ?? null, longest),
       sum: (rest) => timeCell(sum(rest, ({ wall_s }) => wall_s[side] ?? null), longest),
     }),
   );
-  const cell = (/** @type {ComparedWait} */ { name }) => el("div", "long-name", name);
+  const cell = (/** @type {ComparedTime} */ { name }) => el("div", "long-name", name);
   return panel({ title, aside }, sideTable({ heading, cell }, columns, all, { most: MOST_ROWS, noun }));
 }
 

@@ -37,10 +37,11 @@ const DOUBTS = {
  * @param {SourceFile[]} options.files
  * @param {LoopMarks} options.loops
  * @param {Pins} [options.pins]
+ * @param {boolean} options.canChange Whether the user builds this code.
  * @param {(step: Step) => boolean} options.inside The instructions to show, whose time is 100 %.
  * @returns {{element: HTMLElement, shown: () => void} | null} Null if the listing has none of them.
  */
-export function linkedListing(listing, { files, loops, pins, inside }) {
+export function linkedListing(listing, { files, loops, pins, inside, canChange }) {
   const steps = stepsOf(listing);
   const kept = steps.filter(inside);
   if (kept.length === 0) return null;
@@ -83,7 +84,7 @@ export function linkedListing(listing, { files, loops, pins, inside }) {
 
   const hasLines = source.entries.length > 0;
   const path = files[largest(kept, (step) => (step.key ? step.time : -1))?.file ?? -1]?.path;
-  const notes = [...doubts(kept, files), sourceNote(kept, files)];
+  const notes = [...doubts(kept, files), sourceNote(kept, files, canChange)];
   const element = el(
     "div",
     hasLines ? "listing panel" : "listing panel lineless",
@@ -143,14 +144,18 @@ function doubts(steps, files) {
  * Why the source pane shows less than it might.
  * @param {Step[]} steps
  * @param {SourceFile[]} files
+ * @param {boolean} canChange
  */
-function sourceNote(steps, files) {
+function sourceNote(steps, files, canChange) {
   const placed = steps.filter((step) => step.key);
+  if (placed.length === 0 && !canChange) {
+    return note("This installed code has no line information. Its debug package has that, if there is one.");
+  }
   if (placed.length === 0) {
     return note(
       ["This code has no line information. Build it with debug information, which does not slow it down "],
       ["(", el("code", {}, "-g"), " for C, C++ and Fortran), "],
-      ["or install its debug package, or name the folder with its debug files in ", el("code", {}, "--debug-dir"), "."],
+      ["or name the folder with its debug files in ", el("code", {}, "--debug-dir"), "."],
       " A function that was folded with another has lines only once they are kept apart.",
     );
   }

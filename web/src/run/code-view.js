@@ -127,6 +127,7 @@ function listingOf(run, code, pins) {
     files: run.page.files,
     loops,
     pins,
+    canChange: code.func.can_change,
     inside: (step) => !code.loop || loops.has(step.loop ?? -1),
   });
 }

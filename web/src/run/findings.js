@@ -17,7 +17,11 @@ import { bar, factList, note, panel, plainTable, tag, withCode } from "#widgets"
 const AFTER_THE_FIRST = { most: 3, noun: "finding", href: href("findings") };
 const MOST_STAGES = 12;
 const ESTIMATE = "~ marks an estimate";
-const NOTHING = "No rule found anything to change in code that matters.";
+
+/** @param {Run} run */
+function whyNone({ page }) {
+  return page.advice.of_installed_library ?? "No rule found anything to change in code that matters.";
+}
 
 /**
  * The top finding with all of its advice, and a line for each of the next.
@@ -31,7 +35,7 @@ export function firstSteps(run, isExplained) {
   const [first, ...others] = [...alike.values()].flatMap((all) => all.slice(0, 1));
   const title = { title: "What to do first", kind: "first-steps" };
   const hint = run.page.explain_hint;
-  if (!first) return panel(title, el("p", {}, NOTHING), hint && el("p", "remedy", withCode(hint)));
+  if (!first) return panel(title, el("p", {}, whyNone(run)), hint && el("p", "remedy", withCode(hint)));
 
   /** @type {(finding: Finding, ...words: Child[]) => HTMLElement} */
   const entry = (finding, ...words) =>
@@ -76,7 +80,7 @@ export function findingsView(run) {
     el("h1", "unseen", "Findings"),
     panel(
       { title: "Findings, by the estimated gain", aside: ESTIMATE },
-      findings.length > 0 ? list(run, findings) : note(NOTHING),
+      findings.length > 0 ? list(run, findings) : note(whyNone(run)),
     ),
     el(
       "div",

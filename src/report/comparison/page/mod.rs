@@ -14,7 +14,7 @@ use super::{Report, View, words};
 use crate::compare::{Side, category_times};
 use crate::report::html;
 use crate::report::mark::Mark;
-use crate::report::wall_clock::{self, ComparedWait};
+use crate::report::wall_clock::{self, ComparedTime};
 use code::Code;
 use findings::PageFinding;
 use reports::RunReport;
@@ -44,8 +44,8 @@ pub struct ComparisonPage<'a> {
     causes: &'a [Cause],
     /// Largest first.
     categories: Vec<CategoryBySide>,
-    regions: Vec<ComparedWait>,
-    waits: Vec<ComparedWait>,
+    regions: Vec<ComparedTime>,
+    waits: Vec<ComparedTime>,
     settings: Vec<Setting>,
     /// Source functions and source loops.
     source: Rows<'a>,

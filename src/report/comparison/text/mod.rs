@@ -181,7 +181,7 @@ fn shared_findings(screen: &mut Screen, report: &Report, most: usize) {
     );
 }
 
-fn times(screen: &mut Screen, heading: &str, rows: Vec<wall_clock::ComparedWait>, sides: usize) {
+fn times(screen: &mut Screen, heading: &str, rows: Vec<wall_clock::ComparedTime>, sides: usize) {
     let cell = |wall_s: Option<f64>| wall_s.map_or("-".to_owned(), seconds);
     let lines = Vec::from_iter(rows.into_iter().map(|row| Line::plain(row.wall_s.into_iter().map(cell), &row.name)));
     if !lines.is_empty() {
