@@ -97,6 +97,7 @@ impl Candidates {
         let all = [
             ("-mprefer-vector-width=512", has_loops && self.has_wide_vectors),
             ("-funroll-loops", has_loops),
+            ("-falign-loops=64", has_loops),
             ("-fno-tree-vectorize", has_loops),
         ];
         all.into_iter().filter_map(|(flags, applies)| applies.then_some(flags)).collect()

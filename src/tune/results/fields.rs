@@ -11,11 +11,16 @@ pub fn pattern(text: &str) -> Regex {
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?"));
 static APART: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[=:(\[])[-+]?\.?\d"));
+static IN_THOUSANDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"));
 static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(nan|inf|infinity)\b"));
 static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[(\[]?([mµun]?s|secs?|seconds?|\S*/s|\w?flops)\b"));
 
+/// Among other words, `1,187,034` is one number. As a line of its own it is a row of a CSV file.
 pub fn fields(line: &str) -> Vec<&str> {
-    line.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|field| !field.is_empty()).collect()
+    let words = Vec::from_iter(line.split(|c: char| c.is_whitespace() || ";|".contains(c)).filter(|w| !w.is_empty()));
+    let is_one_number = |word: &str| words.len() > 1 && word.contains(',') && IN_THOUSANDS.is_match(word);
+    let parts = words.iter().flat_map(|word| word.splitn(if is_one_number(word) { 1 } else { usize::MAX }, ','));
+    parts.filter(|field| !field.is_empty()).collect()
 }
 
 pub fn has_a_digit(field: &str) -> bool {

@@ -118,3 +118,11 @@ fn a_version_beside_an_output_that_is_left_out_is_nothing_to_compare() {
     };
     assert_eq!([has("solver v2.1"), has("size 100"), has("norm=0.25")], [false, false, true]);
 }
+
+#[test]
+fn a_number_with_commas_between_its_thousands_varies_as_a_whole() {
+    let baseline = ["Lookups/s: 1,187,034\nLookups: 1,700,000", "Lookups/s: 1,187,911\nLookups: 1,700,000"];
+    assert_eq!(needed(&baseline, "Lookups/s: 987,002\nLookups: 1,700,000"), None);
+    assert_eq!(needed(&baseline, "Lookups/s: 1,187,034\nLookups: 1,700,001"), Some(None));
+    assert_eq!(needed(&["1,187,034", "1,187,911"], "1,188,500"), Some(None));
+}

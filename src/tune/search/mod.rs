@@ -16,6 +16,9 @@ pub const LEAST_GAIN: f64 = 1.03;
 /// A larger gain needs no second pair of runs.
 const CLEAR_GAIN: f64 = 1.25;
 
+/// Older runs of a recipe were made at another pace of the machine.
+const LATEST_RUNS: usize = 3;
+
 /// A base that makes the program so many times slower would hide what other flags gain.
 const HARMFUL: f64 = 1.08;
 
@@ -60,17 +63,20 @@ pub struct Search<'a, T> {
     base: Vec<Change>,
 }
 
-/// How many times faster the second is. Each counts by the fastest of its latest runs, and both by equally many.
-/// `None` unless both are right.
+/// How many times faster the second is. `None` unless both are right.
 pub fn gain(trials: &impl Trials, recipes: [&Recipe; 2]) -> Option<f64> {
     let [old, new] = recipes.map(|recipe| trials.known(recipe).filter(|known| known.status == Status::Ok));
-    ratio(&old?.times, &new?.times, usize::MAX)
+    ratio(&old?.times, &new?.times, LATEST_RUNS)
 }
 
+/// Each counts by the lower median of its latest runs, so that neither one lucky nor one disturbed run decides.
 fn ratio(old: &[f64], new: &[f64], most_runs: usize) -> Option<f64> {
-    let runs = old.len().min(new.len()).min(most_runs);
-    let fastest = |times: &[f64]| times.iter().rev().take(runs).copied().reduce(f64::min);
-    Some(fastest(old)? / fastest(new)?)
+    let usual = |times: &[f64]| {
+        let mut latest = Vec::from_iter(times.iter().rev().take(most_runs).copied());
+        latest.sort_by(f64::total_cmp);
+        latest.get(latest.len().checked_sub(1)? / 2).copied()
+    };
+    Some(usual(old)? / usual(new)?)
 }
 
 impl<'a, T: Trials> Search<'a, T> {
@@ -228,7 +234,7 @@ impl<'a, T: Trials> Search<'a, T> {
         let (Some(known), Some(best)) = (self.trials.known(recipe), self.trials.known(&self.best)) else {
             return false;
         };
-        let is_faster = ratio(&best.times, &known.times, usize::MAX).is_none_or(|gain| gain >= LEAST_GAIN);
+        let is_faster = ratio(&best.times, &known.times, LATEST_RUNS).is_none_or(|gain| gain >= LEAST_GAIN);
         ![Status::Ok, Status::BuildFailed].contains(&known.status) && is_faster
     }
 

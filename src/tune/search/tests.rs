@@ -136,3 +136,10 @@ fn noise_seldom_passes_for_a_gain_and_costs_few_runs() {
     assert!(all.iter().filter(|(winner, _)| winner != "as it is").count() <= 10);
     assert!(all.iter().map(|(_, trials)| trials.runs).sum::<usize>() <= 100 * 16);
 }
+
+#[test]
+fn one_lucky_run_of_the_baseline_hides_no_gain() {
+    let mut noise = [1.0, 1.0, 0.85].into_iter();
+    let model: Model = |_, has| Some(if has("-O3") { 0.9 } else { 1.0 });
+    assert_eq!(search(&candidates(true), model, move || noise.next().unwrap_or(1.0)).0, "-O3 for a.c, b.c");
+}
