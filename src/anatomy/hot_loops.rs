@@ -12,12 +12,12 @@ use super::model::{Anatomy, Bound, LoopAnalysis, WhatIf};
 use super::observed::Observed;
 use super::pace::{self, Roofs, Timing};
 use super::target::Target;
-use crate::profile::{Function, LoopShape, Profile};
+use crate::profile::{Function, LoopShape, Metrics, Profile};
 use crate::store::FunctionCounts;
 
 const MOST_LOOPS: usize = 50;
 
-/// Of the wall time, for a loop less its nested loops.
+/// Of the wall time, for a loop with its callees and less its nested loops.
 const LEAST_SHARE: f64 = 0.001;
 
 /// With fewer, the cycles of an iteration are uncertain by more than a third.
@@ -64,6 +64,12 @@ impl MeasuredLoop {
     }
 }
 
+/// Nearly all samples of a loop that calls a small function can fall in that function.
+fn own_and_called_s(metrics: &Metrics) -> f64 {
+    let with_callees = metrics.with_callees.map_or(1.0, |with| with.cpu_s / metrics.cpu_s);
+    metrics.exclusive_wall_s * with_callees.max(1.0)
+}
+
 /// The CPU time of an iteration, less that of nested loops. `None` without whole counts and enough samples.
 fn own_iteration_s(profile: &Profile, (function, index): LoopKey) -> Option<f64> {
     let metrics = &profile.functions[function].loops[index].metrics;
@@ -79,7 +85,7 @@ impl HotLoops {
         let mut hot = profile.hot_loops();
         hot.truncate(MOST_LOOPS);
         let least_s = LEAST_SHARE * profile.undisturbed_s();
-        hot.retain(|&(f, l)| profile.functions[f].loops[l].metrics.exclusive_wall_s >= least_s);
+        hot.retain(|&(f, l)| own_and_called_s(&profile.functions[f].loops[l].metrics) >= least_s);
         let mut functions: BTreeMap<usize, Vec<Option<LoopCode>>> = BTreeMap::new();
         for &(number, _) in &hot {
             let is_hot = |index| hot.contains(&(number, index));

@@ -10,7 +10,7 @@ use super::labels::{base_name, counted, figure};
 use crate::advise::{Advice, Finding};
 use crate::anatomy::{NoBounds, WhatIf};
 use crate::binary::{Gap, is_interpreter};
-use crate::profile::{Function, Profile, Warning};
+use crate::profile::{Category, Function, Profile, Warning};
 
 const IN_SUMMARY: usize = 3;
 
@@ -106,7 +106,9 @@ pub fn cumulative(profile: &Profile, advice: &Advice) -> Option<String> {
 
 /// For a run that is mostly in a library which gets no findings: why, and what its caller can do.
 pub fn of_installed_library(profile: &Profile) -> Option<String> {
-    let is_installed = |function: &&Function| function.user_code && !profile.can_change(function);
+    let is_installed = |function: &&Function| {
+        (function.user_code || *function.category() == Category::Math) && !profile.can_change(function)
+    };
     let mut shares: BTreeMap<String, f64> = BTreeMap::new();
     for function in profile.functions.iter().filter(is_installed) {
         *shares.entry(function.module_name()?).or_default() += function.metrics.coverage_pct;

@@ -29,7 +29,9 @@ const OF_THE_BUILD: [&str; 2] = ["not-vectorized", "narrow-vectors"];
 
 fn all_kernels() -> String {
     let pairs = PAIRS.map(|(_, name)| format!("sick_{name} well_{name}"));
-    [pairs.join(" "), WITHOUT_A_CURE.map(|own| own.1).join(" "), FINE.join(" ")].join(" ")
+    // On some CPUs its callee has all but one in 400 of the samples.
+    let more_calls = ["sick_call"; 30].join(" ");
+    [pairs.join(" "), more_calls, WITHOUT_A_CURE.map(|own| own.1).join(" "), FINE.join(" ")].join(" ")
 }
 
 pub fn build(compiler: &str, flags: &str, name: &str) -> String {

@@ -65,11 +65,8 @@ fn a_jit_compilers_lines_come_from_its_object_or_its_jitdump() {
     bench.shell("cc -g -O2 -DKERNEL -c $PROGRAMS/jit.c -o kernel.o; cc -O2 $PROGRAMS/jit.c -o jit");
     assert_at(hottest_loop(bench.profile("-- ./jit kernel.o").0.function("mix")), "jit.c", "mix");
     let dumped = bench.profile("-- env FORK=1 ./jit kernel.o dump").0;
-    assert!(
-        dumped.of("mix", "threads") == 2.0 && dumped.of("mix", "coverage_pct") > 80.0,
-        "{}",
-        dumped.function("mix")
-    );
+    assert_eq!(dumped.list("threads").len(), 2);
+    assert!(dumped.of("mix", "coverage_pct") > 80.0, "{}", dumped.function("mix"));
     let found = hottest_loop(dumped.function("mix"));
     assert!(found["file"] == "made.js" && found["first_line"] == 77, "{found}");
 }

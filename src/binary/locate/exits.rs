@@ -4,7 +4,7 @@ use super::view::View;
 use crate::binary::{Control, ElfAddress};
 
 /// Placing a loop reads all that lies inside it, so without a limit a nest would cost the square of its depth.
-const MOST_LEVELS_INSIDE: usize = 100;
+const MOST_LEVELS_INSIDE: usize = 50;
 
 pub struct MachineLoop {
     pub index: usize,
