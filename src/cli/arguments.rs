@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regex_lite::Regex;
 
 use crate::capture::SourceMap;
-use crate::session::{Analysis, DEFAULT_RATE_HZ, DebugFiles, Destination, Sampler, Sampling, parse_seconds};
+use crate::session::{Analysis, DebugFiles, Destination, Sampler, Sampling, parse_seconds};
 use crate::store::{MOST_RATE_HZ, MOST_REPEATS};
 
 const MOST_STACK_RATE_HZ: u32 = 2000;
@@ -24,9 +24,9 @@ pub struct DestinationArguments {
 
 #[derive(Args)]
 pub struct SamplingArguments {
-    /// Samples for each second of a thread's CPU time
-    #[arg(long, value_name = "HZ", default_value_t = DEFAULT_RATE_HZ, value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
-    rate: u32,
+    /// Samples for each second of a thread's CPU time [default: 1000, less for over 48 MPI ranks on over 48 CPUs]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=MOST_RATE_HZ as i64))]
+    rate: Option<u32>,
     /// Call stacks for each second of a thread's CPU time, or 0 for none [default: a tenth of --rate, less on over 32 CPUs]
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(..=MOST_STACK_RATE_HZ as i64))]
     stack_rate: Option<u32>,

@@ -84,7 +84,8 @@ pub fn set_aside(manifest: &mut SetManifest, index: usize, may_return: bool) {
 /// The kind of machine counts, and not its name: the job that carries on may get another node of the cluster.
 fn describe_launch(variant: &Variant, plan: &Plan, machine: &Machine) -> String {
     let surroundings = (kept_environment(&variant.program), &machine.cpu_model, machine.affinity.len());
-    let sampling = (plan.sampling.rate, plan.sampling.count, plan.sampling.analysis.settings(&Settings::default()));
+    let sampling =
+        (plan.sampling.rate_hz(), plan.sampling.count, plan.sampling.analysis.settings(&Settings::default()));
     let launch =
         serde_json::json!([describe(&variant.program), variant.asked_workers(), variant.binds, surroundings, sampling]);
     format!("{launch}{}", if plan.sampling.explain { " --explain" } else { "" })

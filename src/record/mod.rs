@@ -26,7 +26,7 @@ mod weighted;
 
 pub use environment::kept as kept_environment;
 pub use modules::OpenFiles;
-pub use node::{ClockServer, Link, NodeRecorder, NodeSocket, calendar_ns, clock_offset};
+pub use node::{Answer, ClockServer, Link, NodeRecorder, NodeSocket, calendar_ns, clock_offset};
 pub use ptrace::OnlookingSession;
 pub use sampler::{Method, Request};
 pub use session::Session;

@@ -20,6 +20,9 @@ pub const DEFAULT_RATE_HZ: u32 = 1000;
 /// By default, on all CPUs together: one thread unwinds them all.
 const STACKS_PER_SECOND: u32 = 3200;
 
+/// By default, of a node's ranks together. Recording one takes a microsecond, and on a full node some rank waits for that.
+const SAMPLES_PER_SECOND: u32 = 48_000;
+
 #[derive(Default)]
 pub struct RunOptions {
     /// In reports. `None` for the program's.
@@ -28,10 +31,10 @@ pub struct RunOptions {
     pub sampling: Sampling,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sampling {
-    /// Samples for each second of a thread's CPU time.
-    pub rate: u32,
+    /// Samples for each second of a thread's CPU time. `None` for the usual rate, or less for a node full of ranks.
+    pub rate: Option<u32>,
     /// Call stacks for each such second. `None` for a tenth of `rate`, or less on a large machine.
     pub stack_rate: Option<u32>,
     /// Whether a counting run follows the timed one.
@@ -88,44 +91,41 @@ impl RunOptions {
     }
 }
 
-impl Default for Sampling {
-    fn default() -> Self {
-        Self {
-            rate: DEFAULT_RATE_HZ,
-            stack_rate: None,
-            count: false,
-            explain: false,
-            no_estimate: false,
-            sampler: None,
-            ids_by_file: false,
-            analysis: Analysis::default(),
-        }
-    }
-}
-
 impl Sampling {
+    pub fn rate_hz(&self) -> u32 {
+        self.rate.unwrap_or(DEFAULT_RATE_HZ)
+    }
+
+    /// For a job of so many ranks, on a node with so many CPUs.
+    pub(super) fn for_ranks(&self, ranks: u32, cpus: usize) -> Self {
+        let busy_cpus = ranks.min(cpus as u32).max(1);
+        let rate = self.rate.unwrap_or(DEFAULT_RATE_HZ.min(SAMPLES_PER_SECOND.div_ceil(busy_cpus)));
+        Self { rate: Some(rate), ..self.clone() }
+    }
+
     pub(super) fn request(&self, progress: Progress) -> Request {
         let method = self.sampler.map(|sampler| match sampler {
             Sampler::Perf => Method::Perf,
             Sampler::Ptrace => Method::Ptrace,
         });
         let affordable_hz = STACKS_PER_SECOND.div_ceil(crate::machine::usable_cpus().len().max(1) as u32);
-        let default_hz = self.rate.div_ceil(10).min(affordable_hz);
+        let default_hz = self.rate_hz().div_ceil(10).min(affordable_hz);
         let stack_rate_hz = self.stack_rate.unwrap_or(default_hz);
         let request = Request {
             method,
-            rate_hz: self.rate,
+            rate_hz: self.rate_hz(),
             stack_rate_hz,
             instructions: !self.no_estimate,
             misses: self.explain && !self.no_estimate,
         }
         .affordable();
         static TOLD: std::sync::Once = std::sync::Once::new();
-        if request.rate_hz < self.rate {
+        if request.rate_hz < self.rate_hz() {
             let note = format!(
                 "sampling at {} Hz, because at {} Hz the samples would take over a tenth of the program's \
                  time on this machine",
-                request.rate_hz, self.rate
+                request.rate_hz,
+                self.rate_hz()
             );
             TOLD.call_once(|| progress.note(&note));
         }

@@ -178,3 +178,17 @@ fn a_job_over_two_hosts_is_one_run_with_aligned_clocks() {
         assert!(run.number("wall_s") < 500.0 && !run.warns("clock"));
     }
 }
+
+#[test]
+#[ignore = "needs perf events"]
+fn ranks_that_one_recorder_has_no_descriptors_for_go_to_the_next_and_at_last_to_ptrace() {
+    let bench = without_mpi();
+    // Room for one rank, with the four or five events on each CPU that it and the recorder have.
+    let limit = "ulimit -n $((32 + 12 * $(getconf _NPROCESSORS_ONLN) + 4))";
+    let done = bench.shell(&format!("{limit}; \"$LOOPSCOPE\" run -o run -- ./mpirun -n 10 sh -c './ranks 8; sleep 2'"));
+    let work_s = (0..10).map(|rank| done.truth(&format!("work{rank}_s"))).sum();
+    assert_about(bench.report("run").of("work", "cpu_s"), work_s);
+    let samplers = bench.shell("cat run/hosts/*/host.json | grep -oE '\"(perf|ptrace)\"' | sort").stdout;
+    assert_eq!(samplers, "\"perf\"\n".repeat(8) + &"\"ptrace\"\n".repeat(2));
+    assert_eq!(done.stderr.matches("too few file descriptors").count(), 1, "{}", done.stderr);
+}

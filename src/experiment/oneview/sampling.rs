@@ -58,7 +58,7 @@ pub fn sampling(base: &Node, start: Option<Start>, count: bool, progress: Progre
     }
     Ok(Sampling {
         sampler: None,
-        rate: get(base, "sampling_rate").map_or(Ok(DEFAULT_RATE_HZ), rate_hz)?,
+        rate: get(base, "sampling_rate").map(rate_hz).transpose()?,
         stack_rate: (keys::text(base, "backtrace_mode")? == Some("off")).then_some(0),
         count,
         explain: false,
@@ -116,7 +116,7 @@ pub fn lprof_flags(base: &Node, sampling: &Sampling) -> Result<Vec<String>, Conf
     let groups = Vec::from_iter(libraries(base)?.into_iter().map(group));
     let sources = get(base, "source_code_location").map(source_folder).transpose()?.flatten();
     let flags = [
-        (sampling.rate != DEFAULT_RATE_HZ).then(|| format!("--sampling-rate={}", sampling.rate)),
+        sampling.rate.map(|rate| format!("--sampling-rate={rate}")),
         sampling.stack_rate.map(|_| "--backtrace-mode=off".to_owned()),
         sampling.analysis.from.map(|delay_s| format!("--delay={delay_s}")),
         (!groups.is_empty()).then(|| format!("--custom-categories={{{}}}", groups.join(", "))),

@@ -13,13 +13,14 @@ use nix::unistd::{Pid, geteuid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::machine;
 use crate::process::Exit;
 use crate::record::marks;
 use crate::store::Ending;
 
 /// A recorder that is this slow to answer is given up.
 const PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_LINE: u64 = 4096;
+const LONGEST_LINE: u64 = 64 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message {
@@ -28,8 +29,24 @@ pub(super) enum Message {
         rank: u32,
         wrapper: i32,
         program: i32,
+        /// Those of its cpuset, ascending.
+        cpus: Vec<u32>,
     },
     Ended(Ending),
+}
+
+/// A recorder's answer to a rank that wants to join.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Answer {
+    /// It samples the program from its `exec` on.
+    Taken {
+        recorder: u32,
+    },
+    /// It has too few descriptors left, as it had for so many ranks before.
+    Full {
+        turned_away: u32,
+    },
+    Refused,
 }
 
 /// A name in the kernel and no file, so that nothing is left of it however its owner dies. Such a name has no
@@ -69,12 +86,14 @@ impl Link {
         Ok(Self { stream: BufReader::new(stream), peer: peer.pid(), marks: None })
     }
 
-    /// Whether the recorder samples `program` from its `exec` on. If so, it answers with its own pid.
-    pub fn join(&mut self, rank: u32, program: Pid) -> io::Result<bool> {
-        self.send(&Message::Join { rank, wrapper: std::process::id() as i32, program: program.as_raw() })?;
-        let recorder: Option<u32> = self.receive()?;
-        self.marks = recorder.and_then(marks::pass_on);
-        Ok(recorder.is_some())
+    pub fn join(&mut self, rank: u32, program: Pid) -> io::Result<Answer> {
+        let (wrapper, program, cpus) = (std::process::id() as i32, program.as_raw(), machine::usable_cpus());
+        self.send(&Message::Join { rank, wrapper, program, cpus })?;
+        let answer = self.receive()?;
+        if let Answer::Taken { recorder } = answer {
+            self.marks = marks::pass_on(recorder);
+        }
+        Ok(answer)
     }
 
     /// Returns what the recorder has to say. The node's last rank waits here until all is stored, since a launcher

@@ -10,5 +10,5 @@ mod recorder;
 mod resolver;
 
 pub use clock::{ClockServer, calendar_ns, clock_offset};
-pub use link::{Link, NodeSocket};
+pub use link::{Answer, Link, NodeSocket};
 pub use recorder::NodeRecorder;

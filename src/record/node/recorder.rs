@@ -6,10 +6,11 @@ use std::os::unix::net::UnixListener;
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 
 use super::calendar_ns;
-use super::link::{Link, Message};
+use super::link::{Answer, Link, Message};
 use crate::machine::{Machine, online_cpus};
 use crate::process::Program;
 use crate::record::event::Periods;
@@ -21,6 +22,9 @@ use crate::record::tracker::{PARTS_OF_A_JOB, Tracker};
 use crate::record::{OpenFiles, environment};
 use crate::store::{Ending, EventWriter, Host, StoreError};
 
+/// For its socket, the run's files and what it reads in `/proc`.
+const OWN_DESCRIPTORS: usize = 32;
+
 pub struct NodeRecorder {
     sampler: PerfSampler,
     host: Host,
@@ -31,6 +35,9 @@ pub struct NodeRecorder {
     ended: Vec<Ended>,
     /// When the latest rank came.
     joined_ns: u64,
+    /// For more ranks.
+    spare_descriptors: usize,
+    turned_away: u32,
 }
 
 struct Wrapper {
@@ -66,8 +73,13 @@ impl NodeRecorder {
         // Before the rings, which on a large node would take its descriptor.
         let marks = MarkFile::open();
         // The rings belong to events of this process, which never begin and so outlast every rank.
-        let sampler =
-            PerfSampler::attach(Pid::this(), &online_cpus(), Periods::new(request.rate_hz, first_rank), request)?;
+        let cpus = online_cpus();
+        let sampler = PerfSampler::attach(Pid::this(), &cpus, Periods::new(request.rate_hz, first_rank), request)?;
+        let (limit, of_a_process) =
+            (getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize, sampler.events_on_a_cpu() * cpus.len());
+        // The rest is for the files of the ranks' code. It tries its first rank in any case.
+        let spare_descriptors =
+            (limit - limit / 8).saturating_sub(OWN_DESCRIPTORS + of_a_process).max(of_a_process + 1);
         let mut host = Host {
             machine: Machine::describe(),
             environment: environment::kept(program),
@@ -80,7 +92,18 @@ impl NodeRecorder {
         host.set_clock(clock());
         host.started_ns = calendar_ns();
         let origin_ns = monotonic_ns()?;
-        Ok(Self { sampler, host, origin_ns, marks, wrappers: Vec::new(), ended: Vec::new(), joined_ns: origin_ns })
+        let (wrappers, ended, turned_away) = Default::default();
+        Ok(Self {
+            sampler,
+            host,
+            origin_ns,
+            marks,
+            wrappers,
+            ended,
+            joined_ns: origin_ns,
+            spare_descriptors,
+            turned_away,
+        })
     }
 
     pub fn host(&self) -> &Host {
@@ -122,12 +145,13 @@ impl NodeRecorder {
 
     /// Returns the link of a wrapper whose rank has just ended.
     fn listen_to(&mut self, index: usize, tracker: &mut Tracker) -> Option<Link> {
-        let wrapper = &mut self.wrappers[index];
-        let ending = match (wrapper.link.receive(), wrapper.rank) {
-            (Ok(Message::Join { rank, wrapper: own_pid, program }), None) => {
+        let ending = match (self.wrappers[index].link.receive(), self.wrappers[index].rank) {
+            (Ok(Message::Join { rank, wrapper: own_pid, program, cpus }), None) => {
                 // In another PID namespace, the number of its program is not ours for it.
-                let is_taken = own_pid == wrapper.link.peer && self.sampler.follow(Pid::from_raw(program)).is_ok();
-                if wrapper.link.send(&is_taken.then(std::process::id)).is_ok() && is_taken {
+                let is_near = own_pid == self.wrappers[index].link.peer;
+                let answer = if is_near { self.take(Pid::from_raw(program), &cpus) } else { Answer::Refused };
+                let wrapper = &mut self.wrappers[index];
+                if wrapper.link.send(&answer).is_ok() && matches!(answer, Answer::Taken { .. }) {
                     tracker.expect_rank(program as u32, rank);
                     wrapper.rank = Some((rank, program as u32));
                     self.joined_ns = monotonic_ns().ok()?;
@@ -141,6 +165,17 @@ impl NodeRecorder {
         let wrapper = self.wrappers.remove(index);
         self.ended.extend(wrapper.rank.map(|(rank, pid)| Ended { rank, pid, ending }));
         ending.map(|_| wrapper.link)
+    }
+
+    fn take(&mut self, program: Pid, cpus: &[u32]) -> Answer {
+        // One more is its wrapper's link.
+        let needed = self.sampler.events_on_a_cpu() * cpus.len() + 1;
+        let Some(spare) = self.spare_descriptors.checked_sub(needed) else {
+            self.turned_away += 1;
+            return Answer::Full { turned_away: self.turned_away - 1 };
+        };
+        self.spare_descriptors = spare;
+        self.sampler.follow(program, cpus).map_or(Answer::Refused, |()| Answer::Taken { recorder: std::process::id() })
     }
 
     /// For about the length of a chunk at most. Returns the wrappers that have something to say.

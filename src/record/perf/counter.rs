@@ -66,11 +66,12 @@ impl CounterSampler {
         Some(Self { event, period, buffers, guests: Vec::new(), throttles: Throttles::default() })
     }
 
-    pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
+    pub fn follow(&mut self, pid: Pid, is_wanted: impl Fn(u32) -> bool) -> io::Result<()> {
         let guest = |(cpu, _, owner): &(u32, Ring, File)| {
             system::redirect(open(self.event, pid, *cpu, self.period).ok_or(io::ErrorKind::Other)?, owner)
         };
-        self.guests.extend(self.buffers.iter().map(guest).collect::<io::Result<Vec<File>>>()?);
+        let wanted = self.buffers.iter().filter(|(cpu, ..)| is_wanted(*cpu));
+        self.guests.extend(wanted.map(guest).collect::<io::Result<Vec<File>>>()?);
         Ok(())
     }
 

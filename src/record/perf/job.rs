@@ -48,13 +48,13 @@ fn follow_all(
     open: impl Fn(Pid) -> Result<PerfSampler, PerfError>,
 ) -> Result<PerfSampler, PerfError> {
     let (&(root, first), others) = threads.split_first().ok_or(PerfError::Other(io::ErrorKind::NotFound.into()))?;
-    let mut sampler = open(first)?;
+    let (mut sampler, cpus) = (open(first)?, machine::online_cpus());
     for &(process, thread) in others {
-        match sampler.follow(thread).map_err(|cause| (cause.raw_os_error(), cause)) {
+        match sampler.follow(thread, &cpus).map_err(|cause| (cause.raw_os_error(), cause)) {
             Ok(()) | Err((Some(libc::ESRCH), _)) => {}
             // A set-uid helper.
             Err((Some(libc::EACCES), _)) if process != root => {}
-            Err((_, cause)) => return Err(explain(cause, machine::online_cpus().len())),
+            Err((_, cause)) => return Err(explain(cause, cpus.len())),
         }
     }
     Ok(sampler)

@@ -120,21 +120,28 @@ impl PerfSampler {
         }
     }
 
-    /// Samples another process too, from its next `exec`, into the same rings: it costs no locked memory.
-    pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
+    /// Samples another process too, from its next `exec`, into the same rings: it costs no locked memory. `cpus` ascend.
+    pub fn follow(&mut self, pid: Pid, cpus: &[u32]) -> io::Result<()> {
+        let is_wanted = |cpu: u32| cpus.binary_search(&cpu).is_ok();
         let open = |buffer: &Buffer| {
             let event = system::open(pid, buffer.cpu, self.periods.on(buffer.cpu), RING_BYTES, self.features);
             let switches = system::open_switches(pid, buffer.cpu, &buffer.event, self.features);
             Ok((system::redirect(event?, &buffer.event)?, switches?))
         };
-        let events = self.buffers.iter().map(open).collect::<io::Result<Vec<(File, File)>>>()?;
-        self.counters.iter_mut().try_for_each(|counter| counter.follow(pid))?;
-        self.stacks.iter_mut().try_for_each(|stacks| stacks.follow(pid))?;
-        for (buffer, (event, switches)) in self.buffers.iter_mut().zip(events) {
+        let wanted = self.buffers.iter().filter(|buffer| is_wanted(buffer.cpu));
+        let events = wanted.map(open).collect::<io::Result<Vec<(File, File)>>>()?;
+        self.counters.iter_mut().try_for_each(|counter| counter.follow(pid, is_wanted))?;
+        self.stacks.iter_mut().try_for_each(|stacks| stacks.follow(pid, is_wanted))?;
+        for (buffer, (event, switches)) in self.buffers.iter_mut().filter(|buffer| is_wanted(buffer.cpu)).zip(events) {
             buffer.guests.push(event);
             buffer.switches.push(switches);
         }
         Ok(())
+    }
+
+    /// For each process that it follows. Each takes a descriptor.
+    pub fn events_on_a_cpu(&self) -> usize {
+        2 + self.counters.len() + usize::from(self.stacks.is_ok())
     }
 
     pub fn record_switches(&self, is_on: bool) {

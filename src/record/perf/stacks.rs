@@ -65,9 +65,10 @@ impl StackSampler {
     }
 
     /// Samples another process too, into the same rings.
-    pub fn follow(&mut self, pid: Pid) -> io::Result<()> {
+    pub fn follow(&mut self, pid: Pid, is_wanted: impl Fn(u32) -> bool) -> io::Result<()> {
         let open = |(cpu, _, owner): &(u32, Ring, File)| system::redirect(self.open(pid, *cpu)?, owner);
-        let events = self.buffers.iter().map(open).collect::<io::Result<Vec<File>>>()?;
+        let events =
+            self.buffers.iter().filter(|(cpu, ..)| is_wanted(*cpu)).map(open).collect::<io::Result<Vec<File>>>()?;
         self.guests.extend(events);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The process that records a node's ranks: how a wrapper reaches it, and how any recorder of a job ends.
+//! The processes that record a node's ranks: how a wrapper reaches one, and how any recorder of a job ends.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd, RawFd};
@@ -15,8 +15,9 @@ use super::options::{RankOptions, add_environment};
 use super::rendezvous;
 use crate::machine;
 use crate::process::{Membership, Program};
-use crate::record::{self, Link, Method, NodeRecorder, NodeSocket, OpenFiles};
+use crate::record::{self, Answer, Link, NodeRecorder, NodeSocket, OpenFiles};
 use crate::session::load::StoredRun;
+use crate::session::options::Sampler;
 use crate::session::profiler::Profiler;
 use crate::session::progress::Progress;
 use crate::session::publish::Published;
@@ -28,24 +29,63 @@ use crate::store::{
 /// A recorder ends with its last rank, and may do so just as another comes.
 const LONGEST_SEARCH: Duration = Duration::from_secs(20);
 
-/// Has the node's recorder sample `program`, and starts one if there is none. `None` if the rank must record itself.
+/// On one node. Each locks about 0.8 MB for each CPU.
+const MOST_RECORDERS: usize = 8;
+
+/// Who samples a rank.
+pub enum RecordedBy {
+    Node(Link),
+    /// No recorder can sample it.
+    Itself,
+    /// All recorders are full, and rings of its own would lock as much memory as a recorder's.
+    Ptrace,
+}
+
+/// Has one of the node's recorders sample `program`, and starts one if none has room.
 pub fn join(
     registry: &RankRegistry,
     job: &JobSpec<RankOptions>,
     rank: u32,
     program: Pid,
     progress: Progress,
-) -> Option<Link> {
-    if job.options.sampling.request(progress).method == Some(Method::Ptrace) {
-        return None;
+) -> RecordedBy {
+    if matches!(job.options.sampling.sampler, Some(Sampler::Ptrace)) {
+        return RecordedBy::Itself;
     }
+    let mut is_first_left_out = false;
+    for number in 0..MOST_RECORDERS {
+        match ask(registry, job, number, rank, program) {
+            Some((link, Answer::Taken { .. })) => return RecordedBy::Node(link),
+            Some((_, Answer::Full { turned_away })) => is_first_left_out = turned_away == 0,
+            Some((_, Answer::Refused)) | None => return RecordedBy::Itself,
+        }
+    }
+    if is_first_left_out && job.options.sampling.sampler.is_none() {
+        progress.warn(&format!(
+            "some ranks on {} are sampled by ptrace, at a lower rate, because there are too few file descriptors. \
+             Raise the limit with `ulimit -Hn`",
+            machine::host_name()
+        ));
+    }
+    RecordedBy::Ptrace
+}
+
+/// Asks the recorder of this number, and starts it if it is not there.
+fn ask(
+    registry: &RankRegistry,
+    job: &JobSpec<RankOptions>,
+    number: usize,
+    rank: u32,
+    program: Pid,
+) -> Option<(Link, Answer)> {
     let run = registry.run().canonicalize().ok()?;
-    let socket =
-        NodeSocket::new(&rendezvous::digest(&format!("{} {run:?} {}", job.token, machine::host_name()))).ok()?;
+    let name = format!("{} {run:?} {} {number}", job.token, machine::host_name());
+    let socket = NodeSocket::new(&rendezvous::digest(&name)).ok()?;
+    let join = |mut link: Link| link.join(rank, program).map(|answer| (link, answer));
     let began = Instant::now();
     while began.elapsed() < LONGEST_SEARCH {
         if let Ok(listener) = socket.listen() {
-            let mut link = socket.connect().ok()?;
+            let link = socket.connect().ok()?;
             // In a process group of its own, since a launcher kills a rank's whole group.
             let mut recorder = Command::new(std::env::current_exe().ok()?)
                 .args(["record-node", "--"])
@@ -56,13 +96,10 @@ pub fn join(
                 .process_group(0)
                 .spawn()
                 .ok()?;
-            return match link.join(rank, program) {
-                Ok(is_taken) => is_taken.then_some(link),
-                Err(_) => recorder.kill().and_then(|()| recorder.wait()).ok().and(None),
-            };
+            return join(link).inspect_err(|_| _ = recorder.kill().and_then(|()| recorder.wait())).ok();
         }
-        match socket.connect().and_then(|mut link| Ok(link.join(rank, program)?.then_some(link))) {
-            Ok(link) => return link,
+        match socket.connect().and_then(join) {
+            Ok(answered) => return Some(answered),
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => break,
             Err(_) => std::thread::sleep(Duration::from_millis(2)),
         }
@@ -96,7 +133,8 @@ pub fn record_node(
     let mut environment = Program::default();
     add_environment(&mut environment, &job.options.environment);
     let measure = || record::clock_offset(job.clock.as_ref()?, &machine::host_name());
-    let node = NodeRecorder::start(&environment, job.options.sampling.request(progress), first_rank, measure)?;
+    let node =
+        NodeRecorder::start(&environment, job.options.sampling_here(size).request(progress), first_rank, measure)?;
     let (folder, writer) = begin(&registry, first_rank, node.host());
     let recorded = node.record(listener, writer?)?;
     let ended = RecordedRanks {

@@ -6,14 +6,14 @@ use std::time::Instant;
 
 use anyhow::Context;
 
-use super::node;
+use super::node::{self, RecordedBy};
 use super::options::{RankOptions, add_environment};
 use super::rendezvous::{self, RankOutcome};
 use crate::machine;
 use crate::process::{Exit, Membership, Program, Signals, Suspended};
 use crate::record::{self, ClockServer};
 use crate::session::destination::default_folder;
-use crate::session::options::RunOptions;
+use crate::session::options::{RunOptions, Sampler};
 use crate::session::profiler::Profiler;
 use crate::session::progress::{Event, Progress, stage};
 use crate::session::publish::Published;
@@ -80,25 +80,31 @@ pub fn record(
     inspect: impl FnOnce(&Published),
 ) -> anyhow::Result<Exit> {
     let mut entry = rendezvous::entry(member, &program);
-    let job = match registry.job::<RankOptions>().and_then(|job| registry.write_rank(&entry).map(|()| job)) {
+    let mut job = match registry.job::<RankOptions>().and_then(|job| registry.write_rank(&entry).map(|()| job)) {
         Ok(job) => job,
         Err(cause) => return run_unrecorded(&entry, &program, cause.into(), signals, progress),
     };
     add_environment(&mut program, &job.options.environment);
     let child = Suspended::start(&program, signals.original_mask())?;
-    if let Some(link) = node::join(registry, &job, member.rank, child.pid(), progress) {
-        let running = child.release()?;
-        let exit = stage("run the rank", || running.wait(&mut signals))?;
-        note_end(registry, &mut entry, exit, &mut signals, progress);
-        match link.leave(exit) {
-            Ok(text) => progress.send(Event::FromNodeRecorder(&text)),
-            Err(cause) => progress.warn(&format!("the recorder on {} ended early: {cause}", entry.host)),
+    let link = match node::join(registry, &job, member.rank, child.pid(), progress) {
+        RecordedBy::Node(link) => link,
+        other => {
+            drop(child);
+            job.options.sampling = job.options.sampling_here(member.size);
+            if matches!(other, RecordedBy::Ptrace) {
+                job.options.sampling.sampler.get_or_insert(Sampler::Ptrace);
+            }
+            return record_alone(registry, &job, &mut entry, &program, &mut signals, progress, inspect);
         }
-        Ok(exit)
-    } else {
-        drop(child);
-        record_alone(registry, &job, &mut entry, &program, &mut signals, progress, inspect)
+    };
+    let running = child.release()?;
+    let exit = stage("run the rank", || running.wait(&mut signals))?;
+    note_end(registry, &mut entry, exit, &mut signals, progress);
+    match link.leave(exit) {
+        Ok(text) => progress.send(Event::FromNodeRecorder(&text)),
+        Err(cause) => progress.warn(&format!("the recorder on {} ended early: {cause}", entry.host)),
     }
+    Ok(exit)
 }
 
 fn record_alone(
