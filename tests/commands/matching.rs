@@ -265,3 +265,12 @@ impl Run {
         self.list("loops").iter().filter(holds).max_by_key(|row| row["first_line"].as_u64()).unwrap()
     }
 }
+
+#[test]
+fn a_loop_whose_for_has_no_instruction_in_one_build_keeps_its_row() {
+    let bench = Bench::new();
+    for level in ["O1", "O3"] {
+        bench.variant(level, &format!("cc -g -{level} -fopenmp $PROGRAMS/guarded.c -lm"), "");
+    }
+    assert!(is_in_every_run(bench.compare("O1.run O3.run").innermost("guarded.c", "guarded")));
+}

@@ -93,6 +93,7 @@ impl<'a> Matching<'a> {
             address: (u32, u64),
             exit: Option<files::Position>,
             first: Option<files::Position>,
+            last: Option<files::Position>,
             expression: Option<&'p str>,
             shares_line: bool,
             /// The loop around it, if it has no lines of its own and that one has.
@@ -116,6 +117,7 @@ impl<'a> Matching<'a> {
                         address: (own.claims[index].module.build, found.shape.header.0),
                         exit: source.and_then(|source| position(source.exit_line)),
                         first: source.and_then(|source| position(source.first_line)),
+                        last: source.and_then(|source| position(source.last_line)),
                         expression: source.and_then(LoopSource::expression),
                         shares_line: source.is_some_and(LoopSource::shares_librarys_line),
                         part_of: around.filter(|_| source.is_none()).map(|parent| at - parent),
@@ -137,6 +139,8 @@ impl<'a> Matching<'a> {
         classes.join_strangers(|at| Some((facts[at].functions, facts[at].first?)), |at| facts[at].run);
         // Of an expression that spans lines, gcc gives the last and clang that of its `=`.
         classes.join_strangers(|at| Some((facts[at].functions, facts[at].expression?)), |at| facts[at].run);
+        // At -O1, gcc may leave no instruction of an OpenMP loop with the line of its `for`.
+        classes.join_strangers(|at| Some((facts[at].functions, facts[at].last?)), |at| facts[at].run);
         let (numbers, count) = classes.numbers();
         self.rows = self.functions + count;
         for (matched, number) in self.runs.iter_mut().flat_map(|run| run.loops.iter_mut().flatten()).zip(numbers) {
