@@ -11,6 +11,7 @@ use crate::advise::{Advice, Finding};
 use crate::anatomy::{NoBounds, WhatIf};
 use crate::binary::{Gap, is_interpreter};
 use crate::profile::{Category, Function, Profile, Warning};
+use crate::store::ModuleKind;
 
 const IN_SUMMARY: usize = 3;
 
@@ -107,7 +108,8 @@ pub fn cumulative(profile: &Profile, advice: &Advice) -> Option<String> {
 /// For a run that is mostly in a library which gets no findings: why, and what its caller can do.
 pub fn of_installed_library(profile: &Profile) -> Option<String> {
     let is_installed = |function: &&Function| {
-        (function.user_code || *function.category() == Category::Math) && !profile.can_change(function)
+        let is_a_library = function.module.is_some_and(|module| module.kind == ModuleKind::Library);
+        is_a_library && (function.user_code || *function.category() == Category::Math) && !profile.can_change(function)
     };
     let mut shares: BTreeMap<String, f64> = BTreeMap::new();
     for function in profile.functions.iter().filter(is_installed) {

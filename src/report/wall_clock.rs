@@ -92,7 +92,8 @@ pub fn of_wait(place: &WaitPlace) -> (String, String) {
     match &place.function {
         _ if place.call == UNSEEN => ("[not seen]".to_owned(), "ready to run, or between two looks".to_owned()),
         function => {
-            (line + function.as_deref().unwrap_or("[no frame of yours]"), format!("{kind}: {}{target}", place.call))
+            let call = if place.call == kind { kind.to_owned() } else { format!("{kind}: {}", place.call) };
+            (line + function.as_deref().unwrap_or("[no frame of yours]"), call + &target)
         }
     }
 }

@@ -105,3 +105,13 @@ test("a run whose report had no room says how to write it", async (t) => {
   await page.getByRole("link", { name: "← Comparison" }).click();
   await region(page, "Runs").waitFor();
 });
+
+test("on a phone the table's edge cuts no figure", async (t) => {
+  const three = reportOf(setOf("three", NAMES.slice(0, 3).map(variant)));
+  const page = await open(t, three, "table", { viewport: WINDOWS[0] });
+  const edge = await page.locator(".tree-table").evaluate((it) => it.getBoundingClientRect().right);
+  const sides = (all) => all.map((it) => it.getBoundingClientRect()).map(({ left, right }) => [left, right]);
+  const columns = await page.locator("[role=columnheader]").evaluateAll(sides);
+  assert.deepEqual(columns.map(([, right]) => right < edge + 2), [true, true, true, false]);
+  assert.ok(columns[3][0] > edge - 20);
+});

@@ -29,8 +29,8 @@ pub fn all(screen: &mut Screen, profile: &Profile, advice: &Advice) {
 }
 
 fn list(screen: &mut Screen, profile: &Profile, advice: &Advice, shown: &[&Finding], with_evidence: bool) {
-    findings::of_installed_library(profile).inspect(|text| screen.paragraph(Ink::Plain, "", text));
     if shown.is_empty() {
+        findings::of_installed_library(profile).inspect(|text| screen.paragraph(Ink::Plain, "", text));
         return;
     }
     screen.heading("Findings, by the estimated gain");

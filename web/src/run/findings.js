@@ -43,7 +43,8 @@ export function firstSteps(run, isExplained) {
   const message = (/** @type {Finding} */ finding) => el("p", {}, withCode(finding.message));
   const [next] = cut(others, AFTER_THE_FIRST);
   const more = findings.length - 1 - next.length;
-  const most = stages.at(-1)?.speedup;
+  // The sum would leave out the finding that it stands above.
+  const most = first.gain_s === null ? undefined : stages.at(-1)?.speedup;
   const all = most === undefined ? "All findings" : `All findings: ${format(most, "ratio", "~")} faster`;
   return panel(
     { ...title, aside: el("a", { href: href("findings") }, all) },

@@ -84,12 +84,14 @@ export function why(run, hotspot) {
       !cause && !detail.includes("--explain") && hint && note(withCode(hint)),
     );
   }
-  if (code.func.waiting || code.loop?.spins) {
-    const threads = el("a", { href: href("threads") }, "See which thread they wait for.");
-    return panel(heading, el("p", {}, "Threads spin there while they wait for others. ", threads));
-  }
+  const threads = el("a", { href: href("threads") }, "See which thread they wait for.");
   if (code.func.name === "[kernel]") {
-    return panel(heading, el("p", {}, "The kernel works for the program: on page faults, system calls and switches."));
+    const waits = code.func.waiting && [" Most of that is for threads that wait for others. ", threads];
+    const works = "The kernel works for the program: on page faults, system calls and switches.";
+    return panel(heading, el("p", {}, works, waits));
+  }
+  if (code.func.waiting || code.loop?.spins) {
+    return panel(heading, el("p", {}, "Threads use CPU time there while they wait for others. ", threads));
   }
   const next = (code.loop && hint) ?? "Its page has what is known of it.";
   return panel(heading, el("p", {}, "This run does not show a cause. ", el("span", "muted", withCode(next))));

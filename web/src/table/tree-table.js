@@ -18,7 +18,7 @@ import { explained } from "#tooltip";
 const ROW_HEIGHT = 24;
 const SPARE_ROWS = 12;
 /** What the first column shrinks to, in pixels, before the table scrolls sideways. */
-const NARROWEST = 170;
+const NARROWEST = 160;
 
 /** @template N */
 export class TreeTable {
@@ -177,8 +177,10 @@ export class TreeTable {
     const shown = this.#columns.filter((_, at) => !gone.has(at));
     const [names, ...others] = shown.map(({ width }) => width);
     const rest = sum(others, (width) => width);
-    // Where the table scrolls anyway, the names stay in place and may take half of it.
-    const first = Math.min(names ?? 0, room - rest >= NARROWEST ? room - rest : Math.max(NARROWEST, room / 2));
+    // Where the table scrolls anyway, the names stay in place, and end so that the edge cuts no figure.
+    const least = room - rest >= NARROWEST ? NARROWEST : Math.max(NARROWEST, 0.4 * room);
+    const inSight = others.reduce((used, width) => (used + width <= room - least ? used + width : used), 0);
+    const first = Math.min(names ?? 0, Math.max(least, room - inSight));
     const widths = [`minmax(${first}px, 1fr)`, ...others.map((width) => `${width}px`)];
     this.element.style.setProperty("--columns", widths.join(" "));
     this.element.style.setProperty("--first", `${first}px`);
