@@ -13,7 +13,8 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-+]?(\d+\.?\d*|\.\d
 static APART: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[=:(\[])[-+]?\.?\d"));
 static IN_THOUSANDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"));
 static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(nan|inf|infinity)\b"));
-static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[(\[]?([mµun]?s|secs?|seconds?|\S*/s|\w?flops)\b"));
+static UNIT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^[(\[]?([mµun]?s|secs?|seconds?|\S*/[mµun]?s|\w?flops)\b"));
 
 /// Among other words, `1,187,034` is one number. As a line of its own it is a row of a CSV file.
 pub fn fields(line: &str) -> Vec<&str> {

@@ -81,9 +81,12 @@ fn a_program_may_print_the_number_of_threads_that_it_was_given() {
 
 #[test]
 fn a_steady_number_is_a_time_only_if_it_follows_the_speed() {
-    for (old, new) in
-        [("Duration: 1.3", "Duration: 0.3"), ("kernel 900 ms", "kernel 110 ms"), ("2.5 GB/s", "9.75 GB/s")]
-    {
+    for (old, new) in [
+        ("Duration: 1.3", "Duration: 0.3"),
+        ("kernel 900 ms", "kernel 110 ms"),
+        ("2.5 GB/s", "9.75 GB/s"),
+        ("0.46 atoms/us", "1.80 atoms/us"),
+    ] {
         assert_eq!(needed(&[old; 2], new), None, "{new}");
     }
     for (old, new) in [

@@ -16,7 +16,7 @@ static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^\d:])\d\d?
 static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)time|elapsed|took|\bwall|clock|\bsec(ond)?s?\b"));
 static WITH_A_UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(# ?|[(\[])([mµun]?s|sec(ond)?s?)\b"));
 static IN_A_SMALLER_UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)[#(\[ ][mµun]s\b"));
-static RATE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(b|\w{3})/s(ec)?\b|flops"));
+static RATE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(b|\w{3})/[mµun]?s(ec)?\b|flops"));
 
 /// How long the baseline and a candidate ran.
 #[derive(Clone, Copy)]
