@@ -28,6 +28,8 @@
 // Now it waits for its data, and it is still too short for vectors.
 // case trips=3 cycles=100 not=short-trip-count,not-vectorized
 // case trips=10000000 cycles=8 gets=memory-bound not=not-vectorized says='bandwidth of memory'
+// Others' traffic leaves it half of the roof.
+// case trips=10000000 cycles=14 gets=memory-bound not=not-vectorized
 // case trips=1000 cycles=2 trace=plain gets=not-vectorized not=carried-dependence,cache-misses,cache-conflicts,false-sharing says='showed in 100000 traced iterations'
 // case trips=1000 cycles=1.5 gets=not-vectorized says='is not known: --explain looks'
 // case trips=1000 cycles=3 trace=flow:3 gets=carried-dependence not=not-vectorized says='`first` that it wrote 3 iterations before'

@@ -8,13 +8,16 @@ use crate::anatomy::{Cause, Limit, Stride};
 const NEAR_THE_ROOF: f64 = 0.4;
 
 pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
-    let timing = hot.timing.filter(|timing| timing.pace.limit == Some(Limit::Memory) && timing.is_far)?;
+    let timing = hot.timing.filter(|timing| timing.is_far)?;
     let roof = timing.roof?;
     if hot.observed.is_none() && hot.code.moving().any(|stream| stream.summary.stride == Stride::Unknown) {
         return None;
     }
     let need = hot.account.map_or(0.0, |account| account.need(&Cause::BANDWIDTH) / account.cycles);
-    if hot.observed.is_some() && need < NEAR_THE_ROOF {
+    let is_the_cause =
+        need >= NEAR_THE_ROOF && hot.account.is_some_and(|account| Cause::BANDWIDTH.contains(&account.cause));
+    let is_on_the_roof = hot.observed.is_none() && timing.pace.limit == Some(Limit::Memory);
+    if !is_the_cause && !is_on_the_roof {
         return None;
     }
     let level = roof.cache.map_or_else(|| "memory".to_owned(), |level| format!("the L{level} cache"));
