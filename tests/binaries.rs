@@ -268,12 +268,12 @@ fn what_is_no_program_is_refused_with_the_reason() {
 }
 
 #[test]
-fn a_nest_has_all_its_loops_and_lines_for_those_with_up_to_fifty_levels_inside() {
+fn a_nest_is_cut_off_after_fifty_levels() {
     let heads = String::from_iter((0..53).map(|level| format!("for (v[{level}] = 0; v[{level}] < 2; v[{level}]++)\n")));
     let workshop =
         Workshop::with(&format!("echo 'volatile int v[54]; int main() {{\n{heads}v[53]++; }}' | cc -g -xc - -o nest"));
     let loops = workshop.loops(&["nest", "--function", "^main$"]);
     let nest = std::iter::successors(Some(named(&loops, "main")[0]), |outer| list(outer, "loops").first());
     let lines = Vec::from_iter(nest.skip(1).map(|found| found["first_line"].as_u64()));
-    assert_eq!(lines, Vec::from_iter([None, None].into_iter().chain((4..=54).map(Some))));
+    assert_eq!(lines, Vec::from_iter((2..=51).map(Some)));
 }

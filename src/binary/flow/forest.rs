@@ -10,6 +10,9 @@ use super::blocks::{Adjacency, edges};
 use super::dominators::Dominators;
 use super::{Block, Loop};
 
+/// A deeper loop counts as code of the loop around it. Analysing a nest costs the square of its depth, and reports recurse through it.
+const MOST_LEVELS: usize = 50;
+
 /// Finds the loops, parents first and siblings by header address, and sets each block's `innermost`.
 pub fn find(blocks: &mut [Block], entry: Option<usize>) -> Vec<Loop> {
     if edges(blocks).all(|(from, to)| from < to) {
@@ -112,14 +115,19 @@ impl Forest {
         let children =
             Adjacency::new(top + 1, by_address.iter().map(|&index| (self.loops[index].parent.unwrap_or(top), index)));
 
-        let mut numbers = vec![0; top];
+        let (mut numbers, mut levels) = (vec![0; top], vec![0; top]);
         let mut loops = Vec::with_capacity(top);
         let mut pending = children.of(top).to_vec();
         while let Some(index) = pending.pop() {
             let Loop { header, parent, irreducible, .. } = self.loops[index];
-            numbers[index] = loops.len();
-            let parent = parent.map(|parent| numbers[parent]);
-            loops.push(Loop { header: block_of[header], parent, blocks: Vec::new(), irreducible });
+            levels[index] = parent.map_or(1, |parent| levels[parent] + 1);
+            numbers[index] = match parent.map(|parent| numbers[parent]) {
+                Some(parent) if levels[index] > MOST_LEVELS => parent,
+                parent => {
+                    loops.push(Loop { header: block_of[header], parent, blocks: Vec::new(), irreducible });
+                    loops.len() - 1
+                }
+            };
             pending.extend(children.of(index));
         }
         for (innermost, &block) in self.innermost.iter().zip(block_of) {

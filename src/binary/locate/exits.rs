@@ -3,9 +3,6 @@
 use super::view::View;
 use crate::binary::{Control, ElfAddress};
 
-/// Placing a loop reads all that lies inside it, so without a limit a nest would cost the square of its depth.
-const MOST_LEVELS_INSIDE: usize = 50;
-
 pub struct MachineLoop {
     pub index: usize,
     /// Ascending, with those of nested loops.
@@ -17,15 +14,9 @@ pub struct MachineLoop {
     pub latches: Vec<usize>,
 }
 
-/// But for those with too many levels inside. A loop comes before those inside it.
 pub fn machine_loops<'v>(view: &'v View) -> impl Iterator<Item = MachineLoop> + 'v {
     let (graph, returns) = (view.graph, returning_blocks(view));
-    let mut levels_inside = vec![0; graph.loops.len()];
-    for (index, parent) in graph.loops.iter().enumerate().rev().filter_map(|(index, own)| Some((index, own.parent?))) {
-        levels_inside[parent] = levels_inside[parent].max(levels_inside[index] + 1);
-    }
-    let shallow = graph.loops.iter().enumerate().filter(move |&(index, _)| levels_inside[index] <= MOST_LEVELS_INSIDE);
-    shallow.map(move |(index, natural_loop)| {
+    graph.loops.iter().enumerate().map(move |(index, natural_loop)| {
         let (mut exits, mut latches) = (Vec::new(), Vec::new());
         for block in natural_loop.blocks.iter().map(|&block| &graph.blocks[block]) {
             let last = block.instructions.end - 1;
