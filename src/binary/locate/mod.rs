@@ -158,15 +158,15 @@ fn place_loops(view: &View) -> Vec<Placed> {
     }
     let evidence = Evidence::new(view);
     let drivers = Drivers::new(&evidence);
-    let mut ranges: Vec<Option<LineRange>> = vec![None; view.graph.loops.len()];
-    let mut driving = vec![(None, None); ranges.len()];
+    let mut ranges: Vec<Option<LineRange>> = Vec::new();
+    let mut driving = Vec::new();
     // The callable of each of a library's loops, and the machine loops that showed none.
     let (mut callables, mut undriven) = (FxHashMap::default(), Vec::new());
     for machine_loop in exits::machine_loops(view) {
         let around = view.graph.loops[machine_loop.index].parent.and_then(|parent| ranges[parent]);
         let statement = statement::find(&evidence, &machine_loop, around);
         let holders = owner::choose(&evidence, &machine_loop, &statement.tests);
-        ranges[machine_loop.index] = range::measure(&evidence, &machine_loop, &statement, holders.owner);
+        ranges.push(range::measure(&evidence, &machine_loop, &statement, holders.owner));
         let driven = drivers.driven(&machine_loop, &statement, holders);
         let moved = match driven {
             // A system header's loop that was inlined where its callable is written stands at the call already.
@@ -175,7 +175,6 @@ fn place_loops(view: &View) -> Vec<Placed> {
             Some(Driven::Expression(scope)) => line_of_expression(view, scope),
             None => None,
         };
-        driving[machine_loop.index] = (moved, driven);
         if let Some(range) = ranges[machine_loop.index] {
             let source_loop = (holders.any, range.file, range.exit);
             match (moved, driven) {
@@ -184,6 +183,7 @@ fn place_loops(view: &View) -> Vec<Placed> {
                 _ => {}
             }
         }
+        driving.push((moved, driven));
     }
     // A vectorised loop and its remainder run the same callable, though only one may have instructions of it.
     for (source_loop, machine_loop) in undriven {
