@@ -21,6 +21,10 @@ pub const PARTS_OF_FAST_MATH: [&str; 3] = [
 pub const LINK_TIME: &str = "-flto";
 pub const THREADS: &str = "OMP_NUM_THREADS";
 
+/// clang's loop optimiser. Before inlining and unrolling it recognises other nests than after them.
+const POLLY: [&str; 2] =
+    ["-mllvm -polly -mllvm -polly-position=early", "-mllvm -polly -mllvm -polly-vectorizer=stripmine"];
+
 /// These change no result.
 const NO_ERRNO: &str = "-fno-math-errno -fno-trapping-math";
 
@@ -91,14 +95,13 @@ impl Candidates {
         fused.into_iter().chain([with(&["-O3", this_cpu, NO_FUSING, NO_ERRNO]), plain]).collect()
     }
 
-    /// Those that gcc and clang both take, and that keep IEEE results.
-    pub fn portable_flags(&self) -> Vec<&'static str> {
+    /// Those that gcc and clang both take, and that keep IEEE results. The flags of one list are tried together.
+    pub fn portable_flags(&self) -> Vec<&'static [&'static str]> {
         let has_loops = self.evidence.shows(Sign::HasLoops);
-        let all = [
-            ("-mprefer-vector-width=512", has_loops && self.has_wide_vectors),
-            ("-funroll-loops", has_loops),
-            ("-falign-loops=64", has_loops),
-            ("-fno-tree-vectorize", has_loops),
+        let all: [(&[&str], bool); 3] = [
+            (&["-mprefer-vector-width=512"], has_loops && self.has_wide_vectors),
+            (&["-funroll-loops", "-falign-loops=64"], has_loops),
+            (&["-fno-tree-vectorize"], self.evidence.shows(Sign::HasVectors)),
         ];
         all.into_iter().filter_map(|(flags, applies)| applies.then_some(flags)).collect()
     }
@@ -120,21 +123,25 @@ impl Candidates {
         families.into_iter().filter_map(newest).collect()
     }
 
-    /// Those that only one family of compilers takes, for the hot files that it compiles in `recipe`.
-    pub fn own_flags(&self, recipe: &Recipe) -> Vec<Change> {
+    /// Those that only one family of compilers takes, for the hot files that it compiles in `recipe`. The changes of
+    /// one list are alternatives.
+    pub fn own_flags(&self, recipe: &Recipe) -> Vec<Vec<Change>> {
         let shows = |sign| self.evidence.shows(sign);
-        let all = [
-            (Family::Clang, false, "-fveclib=libmvec", shows(Sign::CallsLibm) && self.can_compare),
-            (Family::Clang, false, "-mllvm -polly", shows(Sign::WalksBadly)),
-            (Family::Gcc, false, "-floop-nest-optimize", shows(Sign::WalksBadly)),
-            (Family::Gcc, true, "-fstack-arrays", shows(Sign::Allocates)),
+        let all: [(Family, bool, &[&str], bool); 4] = [
+            (Family::Clang, false, &["-fveclib=libmvec"], shows(Sign::CallsLibm) && self.can_compare),
+            (Family::Clang, false, &POLLY, shows(Sign::WalksBadly) || shows(Sign::HasDeepNests)),
+            (Family::Gcc, false, &["-floop-nest-optimize"], shows(Sign::WalksBadly)),
+            (Family::Gcc, true, &["-fstack-arrays"], shows(Sign::Allocates)),
         ];
-        let for_files = |(family, only_fortran, flags, applies): (Family, bool, &'static str, bool)| {
+        let for_files = |family: Family, only_fortran: bool, flags: &'static str| {
             let fits = |name: &String| self.family(recipe, name) == family && (is_fortran(name) || !only_fortran);
-            let names = Vec::from_iter(self.lacking(flags).into_iter().filter(fits));
-            (applies && !names.is_empty()).then(|| Change::Flags(flags, Files::Only(names.into_iter().collect())))
+            let names = BTreeSet::from_iter(self.lacking(flags).into_iter().filter(fits));
+            (!names.is_empty()).then_some(Change::Flags(flags, Files::Only(names)))
         };
-        all.into_iter().filter_map(for_files).collect()
+        let alternatives = |(family, only_fortran, each, _): (Family, bool, &[&'static str], bool)| {
+            Vec::from_iter(each.iter().filter_map(|flags| for_files(family, only_fortran, flags)))
+        };
+        all.into_iter().filter(|(.., applies)| *applies).map(alternatives).filter(|each| !each.is_empty()).collect()
     }
 
     /// A function is inlined only into one that is built for the same CPU, so that flag goes to every file.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::built::Built;
 use crate::advise::Advice;
-use crate::profile::{Category, Function, Profile};
+use crate::profile::{Category, Function, LoopShape, Profile};
 
 /// With fewer, a profile says nothing.
 const FEWEST_SAMPLES: u64 = 10;
@@ -14,6 +14,12 @@ const LEAST_SHARE: f64 = 0.02;
 
 /// Where more of the user's code belongs to no known file, any file may be the hot one.
 const MOST_UNPLACED: f64 = 0.2;
+
+/// A program whose page faults bring in so many times the most that it holds gives memory back and takes it again.
+const REFAULTS: f64 = 1.5;
+
+/// Of a loop's data instructions.
+const LEAST_VECTORIZED_PCT: f64 = 25.0;
 
 /// Wall time by the base name of the source file that was compiled.
 pub type FileTimes = BTreeMap<String, f64>;
@@ -25,8 +31,11 @@ pub enum Sign {
     CallsLibm,
     Computes,
     HasLoops,
+    HasVectors,
     /// Time outside any loop of its own function, so in a function that a loop calls.
     HasCallees,
+    /// Time in loops that are three deep, whose order or tiling may matter.
+    HasDeepNests,
     WalksBadly,
 }
 
@@ -50,6 +59,14 @@ pub fn file_times(profile: &Profile, built: &Built) -> FileTimes {
         }
     }
     times
+}
+
+/// Also if its page faults were not counted.
+fn may_refault(profile: &Profile) -> bool {
+    let (recording, faults) = (&profile.run.recording, |function: &Function| function.metrics.kernel?.page_faults);
+    let held = recording.recorders.iter().map(|recorder| recorder.resident_bytes).sum::<u64>() as f64;
+    let all = profile.functions.iter().filter_map(faults).reduce(|sum, count| sum + count);
+    all.is_none_or(|count| count * recording.host.machine.page_bytes as f64 > REFAULTS * held)
 }
 
 impl Evidence {
@@ -76,13 +93,27 @@ impl Evidence {
 
         let mut signs = BTreeSet::new();
         let own = || functions().filter(|function| function.user_code);
-        let in_loops_s: f64 =
-            own().flat_map(|function| &function.loops).map(|found| found.metrics.exclusive_wall_s).sum();
+        let in_loops = |test: fn(&Function, &LoopShape) -> bool| {
+            let loops =
+                own().flat_map(|function| function.loops.iter().filter(move |found| test(function, &found.shape)));
+            loops.map(|found| found.metrics.exclusive_wall_s).sum::<f64>()
+        };
+        let (in_loops_s, refaults) = (in_loops(|_, _| true), profiles.iter().any(may_refault));
         let in_kernel = |function: &Function| function.structure.is_none() && *function.category() == Category::System;
         let times = [
-            (Sign::Allocates, time_of(&|function| in_kernel(function) || *function.category() == Category::Memory)),
+            (
+                Sign::Allocates,
+                time_of(&|function| refaults && in_kernel(function) || *function.category() == Category::Memory),
+            ),
             (Sign::CallsLibm, time_of(&|function| *function.category() == Category::Math)),
             (Sign::HasLoops, in_loops_s),
+            (Sign::HasVectors, in_loops(|_, shape| shape.vectorized_pct >= Some(LEAST_VECTORIZED_PCT))),
+            (
+                Sign::HasDeepNests,
+                in_loops(|function, shape| {
+                    shape.parent.is_some_and(|outer| function.loops[outer].shape.parent.is_some())
+                }),
+            ),
             (Sign::HasCallees, time_of(&|function| function.user_code) - in_loops_s),
             (Sign::Computes, time_of(&|function| function.user_code)),
         ];

@@ -118,15 +118,16 @@ impl<'a, T: Trials> Search<'a, T> {
         if candidates.can_compare {
             self.try_fast_math(&candidates.lacking(FAST_MATH))?;
         }
+        // They come after the other compilers, which would refuse them.
+        let of_its_compiler = candidates.own_flags(&self.best);
         for compiler in candidates.other_compilers() {
-            self.try_compiler(compiler)?;
+            self.try_compiler(compiler, &of_its_compiler)?;
         }
         self.base.retain(|_| is_harmless);
+        let still_fit = candidates.own_flags(&self.best).into_iter().filter(|each| of_its_compiler.contains(each));
+        self.try_alternatives(self.adding(&[]), still_fit)?;
         for flags in candidates.portable_flags() {
             self.try_where_it_gains(flags)?;
-        }
-        for change in candidates.own_flags(&self.best) {
-            self.try_recipe(&self.adding(&[change]))?;
         }
         if let Some(changes) = candidates.link_time(&self.adding(&[])) {
             self.try_recipe(&self.adding(&changes))?;
@@ -143,7 +144,7 @@ impl<'a, T: Trials> Search<'a, T> {
     }
 
     /// Compilers differ in which operations they fuse, and in what fast-math does to a result.
-    fn try_compiler(&mut self, compiler: Change) -> anyhow::Result<()> {
+    fn try_compiler(&mut self, compiler: Change, for_later: &[Vec<Change>]) -> anyhow::Result<()> {
         let plain = self.adding(&[compiler]);
         let mut careful = plain.with(&[Change::Flags(NO_FUSING, Files::All)]);
         careful.0.retain(|change| {
@@ -151,24 +152,38 @@ impl<'a, T: Trials> Search<'a, T> {
         });
         let mut tried = if self.candidates.can_compare { plain } else { careful.clone() };
         self.try_recipe(&tried)?;
-        if self.tempts(&tried) {
+        if self.status(&tried) == Some(Status::WrongOutput) {
             self.try_recipe(&careful)?;
             tried = careful;
         }
+        if self.status(&tried) != Some(Status::Ok) {
+            return Ok(());
+        }
         // Its own flags may be what makes it the faster one.
-        if self.best != tried && self.status(&tried) == Some(Status::Ok) {
-            let of_the_best = self.candidates.own_flags(&self.best);
-            for change in self.candidates.own_flags(&tried).into_iter().filter(|change| !of_the_best.contains(change)) {
-                self.try_recipe(&tried.with(&[change]))?;
+        let own = self.candidates.own_flags(&tried).into_iter().filter(|each| !for_later.contains(each));
+        self.try_alternatives(tried, own)
+    }
+
+    /// On top of `recipe`, and of what has gained in the lists before.
+    fn try_alternatives(&mut self, mut recipe: Recipe, lists: impl Iterator<Item = Vec<Change>>) -> anyhow::Result<()> {
+        for alternatives in lists {
+            for candidate in Vec::from_iter(alternatives.into_iter().map(|change| recipe.with(&[change]))) {
+                if self.try_recipe(&candidate)? {
+                    recipe = candidate;
+                }
             }
         }
         Ok(())
     }
 
     /// For the hot files, and then without those that it makes slower.
-    fn try_where_it_gains(&mut self, flags: &'static str) -> anyhow::Result<()> {
-        let Some(change) = self.candidates.for_hot_files(flags) else { return Ok(()) };
-        let (before, recipe) = (self.best.clone(), self.adding(&[change]));
+    fn try_where_it_gains(&mut self, flags: &[&'static str]) -> anyhow::Result<()> {
+        let lacking = flags.iter().filter_map(|&flag| Some((flag, self.candidates.for_hot_files(flag)?)));
+        let (flags, changes): (Vec<_>, Vec<_>) = lacking.unzip();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let (before, recipe) = (self.best.clone(), self.adding(&changes));
         self.try_recipe(&recipe)?;
         let Some(saved) = self.savings([&before, &recipe]).filter(|_| self.status(&recipe) == Some(Status::Ok)) else {
             return Ok(());
@@ -176,7 +191,9 @@ impl<'a, T: Trials> Search<'a, T> {
         let sum = |test: fn(f64) -> bool| saved.values().filter(|&&share| test(share)).sum::<f64>().abs();
         if sum(|share| share > 0.0).min(sum(|share| share < 0.0)) >= LEAST_GAIN - 1.0 {
             let faster = saved.into_iter().filter(|(_, share)| *share > 0.0).map(|(name, _)| name);
-            self.try_recipe(&self.adding(&[Change::Flags(flags, self.candidates.files(faster))]))?;
+            let files = self.candidates.files(faster);
+            let changes = Vec::from_iter(flags.into_iter().map(|flag| Change::Flags(flag, files.clone())));
+            self.try_recipe(&self.adding(&changes))?;
         }
         Ok(())
     }
@@ -266,8 +283,13 @@ impl<'a, T: Trials> Search<'a, T> {
         if before[0].len() > 1 && fastest[0] >= CLEAR_GAIN * fastest[1] {
             return Ok(true);
         }
-        [old, new].into_iter().try_for_each(|recipe| self.trials.run(recipe))?;
-        let latest = ratio(&times(self.trials, old), &times(self.trials, new), 1);
+        let latest = |trials: &T| ratio(&times(trials, old), &times(trials, new), 1);
+        self.trials.run(old)?;
+        if latest(self.trials).is_some_and(|gain| gain < LEAST_GAIN) {
+            return Ok(false);
+        }
+        self.trials.run(new)?;
+        let latest = latest(self.trials);
         let overall = gain(self.trials, [old, new]);
         Ok(overall.is_some_and(|gain| {
             gain >= LEAST_GAIN && (gain >= CLEAR_GAIN || latest.is_some_and(|gain| gain >= LEAST_GAIN))
@@ -290,8 +312,10 @@ impl<'a, T: Trials> Search<'a, T> {
                 self.trials.run(&without)?;
             }
             let is_doubtful = |gain: f64| is_new && (LEAST_GAIN..CLEAR_GAIN).contains(&gain);
-            if gain(self.trials, [&without, &best]).is_some_and(is_doubtful) {
-                [&best, &without].into_iter().try_for_each(|recipe| self.trials.run(recipe))?;
+            for recipe in [&without, &best] {
+                if gain(self.trials, [&without, &best]).is_some_and(is_doubtful) {
+                    self.trials.run(recipe)?;
+                }
             }
             match gain(self.trials, [&without, &best]) {
                 Some(gain) if gain < LEAST_GAIN => self.best = without.clone(),

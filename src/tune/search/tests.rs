@@ -110,6 +110,23 @@ fn the_newest_other_compiler_is_tried_and_kept_from_fusing_if_that_changes_resul
 }
 
 #[test]
+fn a_compiler_that_is_slower_and_wrong_alone_still_gets_to_try_its_loop_optimiser_each_way() {
+    let mut nested = candidates(true);
+    nested.evidence.signs.as_mut().unwrap().insert(Sign::HasDeepNests);
+    let model: Model = |name, has| match name {
+        "cold.c" => (!has("clang-19") || has(NO_FUSING)).then_some(0.1),
+        _ if has("-mllvm") && !has("clang-19") => None,
+        _ if has("stripmine") => Some(0.2),
+        _ if has("-polly") => Some(0.5),
+        _ => Some(if has("clang-19") { 1.2 } else { 1.0 }),
+    };
+    assert_eq!(
+        search(&nested, model, || 1.0).0,
+        "clang-19; -ffp-contract=off; -mllvm -polly -mllvm -polly-vectorizer=stripmine for a.c, b.c"
+    );
+}
+
+#[test]
 fn the_profile_guided_build_comes_on_top_of_the_winner() {
     let model: Model = |_, has| Some(1.0 - 0.3 * f64::from(has("-O3")) - 0.3 * f64::from(has("-fprofile-use")));
     assert_eq!(winner(model), "-O3 -fprofile-use for a.c, b.c");
