@@ -60,7 +60,10 @@ pub fn join(
             Some((_, Answer::Refused)) | None => return RecordedBy::Itself,
         }
     }
-    if is_first_left_out && job.options.sampling.sampler.is_none() {
+    if job.options.sampling.sampler.is_some() {
+        return RecordedBy::Itself;
+    }
+    if is_first_left_out {
         progress.warn(&format!(
             "some ranks on {} are sampled by ptrace, at a lower rate, because there are too few file descriptors. \
              Raise the limit with `ulimit -Hn`",

@@ -92,7 +92,7 @@ pub fn record(
             drop(child);
             job.options.sampling = job.options.sampling_here(member.size);
             if matches!(other, RecordedBy::Ptrace) {
-                job.options.sampling.sampler.get_or_insert(Sampler::Ptrace);
+                job.options.sampling.sampler = Some(Sampler::Ptrace);
             }
             return record_alone(registry, &job, &mut entry, &program, &mut signals, progress, inspect);
         }
