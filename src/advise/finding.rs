@@ -46,7 +46,7 @@ pub struct Lines {
 impl Finding {
     /// With its place filled in, and nothing said yet.
     pub fn at_loop(profile: &Profile, (function, index): LoopKey) -> Self {
-        let source = profile.functions[function].loops[index].shape.source.as_ref();
+        let source = profile.function(function).loops[index].shape.source.as_ref();
         let lines = source.map(|at| Lines { file: at.file.clone(), first: at.first_line, last: at.last_line });
         Self { function: Some(function), in_loop: Some(index), lines, ..Self::default() }
     }

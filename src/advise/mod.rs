@@ -42,10 +42,14 @@ impl Advice {
     pub fn with_llvm_mca(profile: &Profile, llvm_mca: Option<&Path>) -> Self {
         let hot = HotLoops::of(profile, llvm_mca);
         let mut findings = rules::of_loops(profile, &hot);
-        let loops: BTreeMap<_, _> = hot.loops.into_iter().map(|measured| (measured.key, measured.analysis)).collect();
+        let sampled = hot
+            .loops
+            .into_iter()
+            .filter(|measured| profile.metrics((measured.key.0, Some(measured.key.1))).cpu_s > 0.0);
+        let loops: BTreeMap<_, _> = sampled.map(|measured| (measured.key, measured.analysis)).collect();
         findings.extend(rules::of_run(profile, &loops));
         finding::rank(&mut findings, profile);
-        let keys = loops.keys().map(|&key| (profile.functions[key.0].loops[key.1].id, key)).collect();
+        let keys = loops.keys().map(|&key| (profile.function(key.0).loops[key.1].id, key)).collect();
         Self { loops, findings, no_bounds: hot.no_bounds, keys }
     }
 

@@ -147,7 +147,7 @@ fn build(profile: &Profile) -> Check {
         let detail = "The times hold, but the source may not be the one that was compiled. Build it again.";
         return check(Grade::Doubtful, "source edited after the build", detail.to_owned());
     }
-    let has_lines = |function: &Function| function.structure.iter().flat_map(|known| &known.lines).any(Option::is_some);
+    let has_lines = |function: &Function| function.structure.iter().any(|known| known.lines().next().is_some());
     if 2.0 * share(has_lines) < share(|_| true) {
         let detail = "The hot code is optimised. Most of it has no debug information, so it goes by its addresses.";
         return check(Grade::Good, "optimised, without source lines", detail.to_owned());

@@ -23,7 +23,7 @@ const LEAST_SHARE: f64 = 0.001;
 /// With fewer, the cycles of an iteration are uncertain by more than a third.
 const FEWEST_SAMPLES: f64 = 10.0;
 
-/// Indices into [`Profile::functions`] and into that function's loops, as [`Profile::hot_loops`] gives them.
+/// The index of a [`Profile::function`], and one into its loops.
 pub type LoopKey = (usize, usize);
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ pub struct MeasuredLoop {
 
 impl MeasuredLoop {
     fn of(profile: &Profile, key: LoopKey, code: &LoopCode, mut bound: Option<Bound>) -> Self {
-        let (function, index) = (&profile.functions[key.0], key.1);
+        let (function, index) = (profile.function(key.0), key.1);
         let roofs = Roofs::of(profile, &function.loops[index].metrics);
         let mut timing = pace::of(profile, (function, index), code, bound.as_ref(), &roofs);
         bound.take_if(|_| timing.is_some_and(|timing| timing.refutes_bound));
@@ -64,15 +64,9 @@ impl MeasuredLoop {
     }
 }
 
-/// Nearly all samples of a loop that calls a small function can fall in that function.
-fn own_and_called_s(metrics: &Metrics) -> f64 {
-    let with_callees = metrics.with_callees.map_or(1.0, |with| with.cpu_s / metrics.cpu_s);
-    metrics.exclusive_wall_s * with_callees.max(1.0)
-}
-
 /// The CPU time of an iteration, less that of nested loops. `None` without whole counts and enough samples.
 fn own_iteration_s(profile: &Profile, (function, index): LoopKey) -> Option<f64> {
-    let metrics = &profile.functions[function].loops[index].metrics;
+    let metrics = &profile.function(function).loops[index].metrics;
     let own_s = metrics.exclusive_coverage_pct / 100.0 * profile.cpu_s;
     let trips = metrics.trips.filter(|_| metrics.work.as_ref().is_some_and(|work| !work.partial))?;
     let samples = metrics.samples as f64 * own_s / metrics.cpu_s;
@@ -83,16 +77,19 @@ impl HotLoops {
     /// Without `llvm_mca`, no loop has a bound.
     pub fn of(profile: &Profile, llvm_mca: Option<&Path>) -> Self {
         let mut hot = profile.hot_loops();
-        hot.truncate(MOST_LOOPS);
+        hot.extend(profile.unsampled_callers());
         let least_s = LEAST_SHARE * profile.undisturbed_s();
-        hot.retain(|&(f, l)| own_and_called_s(&profile.functions[f].loops[l].metrics) >= least_s);
+        let is_hot =
+            |metrics: &Metrics| metrics.exclusive_wall_s + profile.called_wall_s(metrics).unwrap_or(0.0) >= least_s;
+        hot.retain(|&(f, l)| is_hot(profile.metrics((f, Some(l)))));
+        hot.truncate(MOST_LOOPS);
         let mut functions: BTreeMap<usize, Vec<Option<LoopCode>>> = BTreeMap::new();
         for &(number, _) in &hot {
             let is_hot = |index| hot.contains(&(number, index));
-            functions.entry(number).or_insert_with(|| analyse(profile, &profile.functions[number], is_hot));
+            functions.entry(number).or_insert_with(|| analyse(profile, profile.function(number), is_hot));
         }
         let analysed = |&(f, l): &LoopKey| {
-            let structure = profile.functions[f].structure.as_ref()?;
+            let structure = profile.function(f).structure.as_ref()?;
             Some(((f, l), (structure, functions[&f].get(l)?.as_ref()?)))
         };
         let (keys, codes): (Vec<LoopKey>, Vec<_>) = hot.iter().filter_map(analysed).unzip();
@@ -110,7 +107,7 @@ impl HotLoops {
 
 /// Of one loop of a run. It calls no other program.
 pub fn anatomy_of(profile: &Profile, (function, index): LoopKey) -> Option<Anatomy> {
-    let mut loops = analyse(profile, &profile.functions[function], |other| other == index);
+    let mut loops = analyse(profile, profile.function(function), |other| other == index);
     Some(loops.get_mut(index)?.take()?.anatomy)
 }
 

@@ -193,8 +193,7 @@ fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Mis
 }
 
 fn unnamed(structure: &Structure, at: usize) -> ArrayName {
-    let place =
-        structure.lines[at].as_ref().map(|at| format!("{}:{}", at.file.rsplit('/').next().unwrap_or(""), at.line));
+    let place = structure.line(at).map(|at| format!("{}:{}", at.file.rsplit('/').next().unwrap_or(""), at.line));
     let place = place.unwrap_or_else(|| structure.graph.instructions[at].address.to_string());
     ArrayName { name: format!("the array used at {place}"), file: None, line: None }
 }

@@ -173,4 +173,11 @@ impl FunctionCode {
         frames.push(Frame { function: own_name(), at: place.and_then(|place| debug.source_line(place)) });
         frames
     }
+
+    /// For inlined code, a key that is the same wherever [`Self::frames_at`] is, and costs no demangling.
+    pub fn inlining_at(&self, address: ElfAddress) -> Option<impl Eq + std::hash::Hash + use<>> {
+        let debug = self.debug.as_ref()?;
+        let (_, scope) = debug.span_at(address).filter(|&(_, scope)| scope != 0)?;
+        Some((scope, debug.row_at(address).and_then(|row| row.place)))
+    }
 }

@@ -66,7 +66,7 @@ impl Function<'_> {
 
 impl Profile<'_> {
     pub fn metrics(&self, (function, index): RowId) -> &Metrics {
-        let function = &self.functions[function];
+        let function = self.function(function);
         index.map_or(&function.metrics, |index| &function.loops[index].metrics)
     }
 

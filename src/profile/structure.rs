@@ -9,8 +9,8 @@ pub struct Structure<'run> {
     pub arch: Arch,
     pub code: &'run FunctionCode,
     pub graph: Graph,
-    /// For each instruction.
-    pub lines: Vec<Option<SourceLine>>,
+    /// For each instruction. Empty without debug information.
+    lines: Vec<Option<SourceLine>>,
     /// Sorted blocks.
     spinning: Vec<usize>,
 }
@@ -71,6 +71,15 @@ impl<'run> Structure<'run> {
             let name = format!("[{module}+{}]", self.code.code.entry);
             Name { full: name.clone(), short: name, base: String::new() }
         })
+    }
+
+    pub fn line(&self, instruction: usize) -> Option<&SourceLine> {
+        self.lines.get(instruction)?.as_ref()
+    }
+
+    /// Of all instructions that have one.
+    pub fn lines(&self) -> impl Iterator<Item = &SourceLine> + Clone {
+        self.lines.iter().flatten()
     }
 
     pub fn loop_of(&self, instruction: usize) -> Option<usize> {

@@ -109,7 +109,7 @@ fn place(recording: &Recording, places: &Places, wait: &WaitSite, python: Option
     let frames = Vec::from_iter(sites.map(|site| {
         let site = &places.sites[site as usize];
         let function = &places.functions[site.function];
-        let line = || function.structure.as_ref()?.lines[site.instruction?].clone();
+        let line = || function.structure.as_ref()?.line(site.instruction?).cloned();
         (function, line())
     }));
     // A function of the standard library's headers is in the user's file, and is not the user's.

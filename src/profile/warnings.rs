@@ -315,7 +315,7 @@ fn of_hot_code(profile: &Profile) -> Vec<Warning> {
         .flat_map(|(structure, times)| {
             let user_files: Vec<_> =
                 structure.code.source_files().filter(|file| !file.is_system()).map(SourcePath::display).collect();
-            let sampled = times.keys().filter_map(|&at| Some(&structure.lines[at].as_ref()?.file));
+            let sampled = times.keys().filter_map(|&at| Some(&structure.line(at)?.file));
             sampled.filter(move |file| user_files.contains(file)).map(|file| &**file)
         })
         .collect();

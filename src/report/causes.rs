@@ -101,7 +101,7 @@ pub fn dependences(function: &Function, observed: &Observed) -> Vec<String> {
 }
 
 fn dependence(function: &Function, observed: &Observed, carried: &Carried) -> String {
-    let line = |index: usize| Some(function.structure.as_ref()?.lines[observed.at[index]].as_ref()?.line);
+    let line = |index: usize| Some(function.structure.as_ref()?.line(observed.at[index])?.line);
     let [earlier, later] = match [carried.from, carried.to].map(line) {
         [Some(from), Some(to)] if from == to => ["it".to_owned(), format!("line {to}")],
         [Some(from), Some(to)] => [format!("line {from}"), format!("line {to}")],

@@ -83,7 +83,7 @@ pub fn lines(finding: &Finding) -> Option<String> {
 
 /// `stream.c:346-348 in triad`, as far as that is known.
 pub fn place(profile: &Profile, finding: &Finding) -> String {
-    let Some(function) = finding.function.map(|index| &profile.functions[index]) else {
+    let Some(function) = finding.function.map(|index| profile.function(index)) else {
         return lines(finding).unwrap_or_else(|| "the whole run".to_owned());
     };
     let found = finding.in_loop.map(|index| &function.loops[index]);

@@ -24,7 +24,7 @@ pub(super) struct FindingJson<'a> {
 
 impl<'a> FindingJson<'a> {
     pub fn of(finding: &'a Finding, profile: &'a Profile) -> Self {
-        let function = finding.function.map(|index| &profile.functions[index]);
+        let function = finding.function.map(|index| profile.function(index));
         let structure = function.and_then(|function| function.structure.as_ref());
         let address = |&index: &usize| Some(structure?.graph.instructions[index].address.0);
         let lines = finding.lines.as_ref();

@@ -114,7 +114,7 @@ fn categories(profile: &Profile) -> Vec<Category> {
 fn function_cells((id, function): (usize, &Function), categories: &[Category]) -> Vec<String> {
     let lines = || {
         let declared = function.declaration()?;
-        let in_file = function.structure.as_ref()?.lines.iter().flatten().filter(|at| at.file == declared.file);
+        let in_file = function.structure.as_ref()?.lines().filter(|at| at.file == declared.file);
         let numbers = || in_file.clone().map(|at| at.line).filter(|&line| line > 0);
         Some(format!("{}:{}-{}", base_name(&declared.file), numbers().min()?, numbers().max()?))
     };

@@ -29,9 +29,7 @@ const OF_THE_BUILD: [&str; 2] = ["not-vectorized", "narrow-vectors"];
 
 fn all_kernels() -> String {
     let pairs = PAIRS.map(|(_, name)| format!("sick_{name} well_{name}"));
-    // On some CPUs its callee has all but one in 400 of the samples.
-    let more_calls = ["sick_call"; 30].join(" ");
-    [pairs.join(" "), more_calls, WITHOUT_A_CURE.map(|own| own.1).join(" "), FINE.join(" ")].join(" ")
+    [pairs.join(" "), WITHOUT_A_CURE.map(|own| own.1).join(" "), FINE.join(" ")].join(" ")
 }
 
 pub fn build(compiler: &str, flags: &str, name: &str) -> String {
@@ -122,7 +120,10 @@ fn kernels_are_judged_alike_under_two_compilers_levels_and_element_types() {
     for compiler in COMPILERS {
         for flags in ["-O3 -march=native", "-O2 -DREAL=double"] {
             bench.shell(&build(compiler, flags, compiler));
-            bench.profile(&format!("--rate 4000 ./{compiler} 0.03 {}", all_kernels())).0.assert_all_kernels();
+            bench
+                .profile(&format!("--rate 4000 --stack-rate 1000 ./{compiler} 0.03 {}", all_kernels()))
+                .0
+                .assert_all_kernels();
         }
     }
 }
@@ -144,6 +145,18 @@ fn vectors_that_are_missing_or_narrow_are_named_with_the_flag_that_cures_them() 
             assert!(finding["change"].as_str().unwrap().contains("-march=native"), "{finding}");
         }
     }
+}
+
+#[test]
+fn a_loop_gets_advice_though_its_callee_has_all_its_samples() {
+    let bench = Bench::new();
+    bench.shell(&build("cc", "-O2", "kernels"));
+    // One sample in 10 ms seldom hits the loop.
+    let (run, _) = bench.profile("--rate 100 --stack-rate 100 ./kernels 0.3 sick_long_call");
+    let [finding] = run.findings("call-in-loop")[..] else { panic!("{}", run.0["findings"]) };
+    assert_eq!(finding["function"], "sick_long_call");
+    let share = finding["gain_s"].as_f64().unwrap() / run.of("divided", "wall_s");
+    assert!((0.2..0.9).contains(&share), "{finding}");
 }
 
 #[test]

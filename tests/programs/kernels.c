@@ -115,6 +115,8 @@ KERNEL(well_convert) { EACH singles[1][i] = singles[0][i] * 0.3f + 1.7f; }
 __attribute__((noinline)) real outlined(real x, real k) { return cubic(x, k); }
 KERNEL(sick_call) { EACH y[i] = outlined(x[i], k); }
 KERNEL(well_call) { EACH y[i] = cubic(x[i], k); }
+__attribute__((noinline)) real divided(real x, real k) { return k / (k / (k / (k / (k / (k / (k / (k / x + 1) + 1) + 1) + 1) + 1) + 1) + 1); }
+KERNEL(sick_long_call) { real last = 1; EACH last = divided(last, k); sink = last; }
 KERNEL(sick_maths) { EACH y[i] = exp(x[i]); }
 KERNEL(sick_remainder) { EACH y[i] = fmod(x[i], k); }
 KERNEL(sick_rounding) { EACH y[i] = round(x[i] * k); }

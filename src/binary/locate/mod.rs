@@ -28,6 +28,7 @@ pub struct Located {
     /// For each of the graph's loops.
     pub loops: Vec<Option<LoopSource>>,
     /// For each instruction: its line in its innermost loop's owner, or outside loops in the function.
+    /// Empty without debug information.
     pub lines: Vec<Option<SourceLine>>,
 }
 
@@ -93,7 +94,7 @@ impl FunctionCode {
     /// `graph` is this function's.
     pub fn locate(&self, graph: &Graph) -> Located {
         let Some(debug) = &self.debug else {
-            return Located { loops: vec![None; graph.loops.len()], lines: vec![None; graph.instructions.len()] };
+            return Located { loops: vec![None; graph.loops.len()], lines: Vec::new() };
         };
         let view = View::new(self, debug, graph);
         let mut names: FxHashMap<u32, Name> = FxHashMap::default();

@@ -47,8 +47,7 @@ impl Matching<'_> {
                 let part = (index, structure.loop_of(at));
                 let owner = part.1.map_or(index, |found| own.loops[index][found].owner as usize);
                 let declaration = own.claims[owner].declaration.as_ref();
-                let position =
-                    structure.lines[at].as_ref().and_then(|line| self.files.position_in(run, declaration, line));
+                let position = structure.line(at).and_then(|line| self.files.position_in(run, declaration, line));
                 let (Some(position), metrics) = (position, own.profile.metrics(part)) else { continue };
                 let (row, wall_s) = (own.row_of(part), cpu_s * metrics.wall_s / metrics.cpu_s.max(f64::MIN_POSITIVE));
                 let rows = lines.entry((own.function_of(part), position)).or_default();

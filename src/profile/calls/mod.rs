@@ -172,6 +172,27 @@ impl<'run> Profile<'run> {
             .collect()
     }
 
+    /// An estimate of the wall time in the calls of a loop. `None` with too few stacks.
+    pub fn called_wall_s(&self, metrics: &Metrics) -> Option<f64> {
+        let (wall_s, cpu_s) = match metrics.cpu_s > 0.0 {
+            true => (metrics.exclusive_wall_s, metrics.cpu_s),
+            false => (self.wall_s - self.idle_s, self.cpu_s),
+        };
+        Some((metrics.with_callees?.cpu_s - metrics.cpu_s) * wall_s / cpu_s)
+    }
+
+    /// The user's loops that only call stacks show, longest first. All samples of a loop that calls a small function
+    /// can fall in that function.
+    pub fn unsampled_callers(&self) -> Vec<(usize, usize)> {
+        let mut found = Vec::new();
+        for (number, function) in self.with_callers().into_iter().filter(|(_, function)| function.user_code) {
+            let unsampled = function.loops.iter().enumerate().filter(|(_, row)| row.metrics.cpu_s == 0.0);
+            found.extend(unsampled.filter_map(|(index, row)| Some((row.metrics.with_callees?.cpu_s, (number, index)))));
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        found.into_iter().map(|(_, key)| key).collect()
+    }
+
     /// The share of CPU time whose stack is cut or missing.
     pub fn unknown_callers_pct(&self) -> f64 {
         let cut = self.calls.frames.iter().filter(|frame| frame.parent.is_none() && frame.code.is_none());
@@ -181,6 +202,6 @@ impl<'run> Profile<'run> {
 
 impl Function<'_> {
     pub fn line_of(&self, instruction: Option<usize>) -> Option<SourceLine> {
-        self.structure.as_ref()?.lines[instruction?].clone()
+        self.structure.as_ref()?.line(instruction?).cloned()
     }
 }

@@ -81,7 +81,7 @@ pub fn comparison(report: &Report, view: &View) -> anyhow::Result<Vec<u8>> {
 }
 
 fn finding_cells(profile: &Profile, finding: &Finding) -> Cells {
-    let (function, lines) = (finding.function.map(|index| &profile.functions[index]), finding.lines.as_ref());
+    let (function, lines) = (finding.function.map(|index| profile.function(index)), finding.lines.as_ref());
     vec![
         Cell::text(finding.rule),
         in_full(finding.gain_s),

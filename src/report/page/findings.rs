@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Rounded;
 use crate::advise::{Advice, Finding};
-use crate::profile::Profile;
+use crate::profile::{Function, Profile};
 use crate::report::findings::{self, Prospect};
 
 #[derive(Serialize)]
@@ -56,15 +56,14 @@ struct Stage {
 }
 
 impl<'a> PageAdvice<'a> {
-    pub fn of(profile: &Profile, advice: &'a Advice, functions_shown: usize) -> Self {
+    pub fn of(profile: &Profile, advice: &'a Advice, shown: &[(usize, &Function)]) -> Self {
         let place = |finding: &Finding| {
-            let func = finding.function.filter(|&index| index < functions_shown);
-            let loop_id =
-                func.zip(finding.in_loop).map(|(function, index)| profile.functions[function].loops[index].id);
+            let func = shown.iter().position(|&(index, _)| Some(index) == finding.function);
+            let loop_id = func.zip(finding.in_loop).map(|(func, index)| shown[func].1.loops[index].id);
             CodeLink { label: findings::place(profile, finding), lines: findings::lines(finding), func, loop_id }
         };
         let describe = |finding: &'a Finding| {
-            let structure = finding.function.and_then(|index| profile.functions[index].structure.as_ref());
+            let structure = finding.function.and_then(|index| profile.function(index).structure.as_ref());
             let address = |&at: &usize| Some(structure?.graph.instructions[at].address.to_string());
             PageFinding {
                 rule: finding.rule,

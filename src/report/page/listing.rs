@@ -49,7 +49,7 @@ impl Listing {
         let graph = &structure.graph;
         let blocks = chosen_blocks(function, structure, most)?;
         let mut listing = Self { partial: blocks.len() < graph.blocks.len(), ..Self::default() };
-        let mut chains: FxHashMap<Vec<String>, usize> = FxHashMap::default();
+        let (mut by_key, mut by_text) = (FxHashMap::default(), FxHashMap::<Vec<String>, usize>::default());
         if let Some(declaration) = function.declaration() {
             files.show(&declaration.file, declaration.line);
         }
@@ -58,17 +58,19 @@ impl Listing {
                 let instruction = &graph.instructions[at];
                 let mut text = binary::disassemble(structure.arch, &structure.code.code, instruction);
                 text.extend(structure.code.callee_name(instruction).map(|callee| format!(" <{callee}>")));
-                let frames = structure.code.frames_at(instruction.address);
-                let chain = (frames.len() > 1).then(|| {
-                    *chains.entry(frames.iter().map(describe).collect()).or_insert_with_key(|chain| {
-                        listing.inlined.push(chain.clone());
-                        listing.inlined.len() - 1
+                let chain = structure.code.inlining_at(instruction.address).map(|key| {
+                    *by_key.entry(key).or_insert_with(|| {
+                        let frames = structure.code.frames_at(instruction.address);
+                        *by_text.entry(frames.iter().map(describe).collect()).or_insert_with_key(|chain| {
+                            listing.inlined.push(chain.clone());
+                            listing.inlined.len() - 1
+                        })
                     })
                 });
                 let misses = function.traced.as_ref().and_then(|traced| traced.misses.get(&at));
                 let misses = misses.map(|own| [own.l1(), own.l2(), own.mispredictions].map(|sum| sum.round() as u64));
                 listing.misses.extend(misses.filter(|own| *own != [0; 3]).map(|own| (listing.instructions.len(), own)));
-                let line = structure.lines[at].as_ref();
+                let line = structure.line(at);
                 listing.instructions.push(Instruction(
                     instruction.address.to_string(),
                     text,

@@ -219,7 +219,7 @@ pub(super) fn data<'a>(profile: &'a Profile, advice: &'a Advice) -> RunPage<'a> 
         waits: TimedLines::of(wall_clock::waits(profile), profile.waits.iter().flatten().map(|wait| wait.wall_s)),
         wait_stacks: calls::WaitStacks::of(profile),
         python: TimedLines::of(wall_clock::python(profile), profile.python.iter().map(|row| row.wall_s)),
-        advice: PageAdvice::of(profile, advice, shown.len()),
+        advice: PageAdvice::of(profile, advice, &shown),
         causes: LoopCause::all(),
         work_notes: work::notes(profile, explain_hint.is_none()),
         explain_hint,

@@ -19,7 +19,7 @@ pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
         .partition(is_atomic);
     let share = hot.share_near(&instructions);
     let calls = callees::of(hot).filter(|calls| calls.callees.iter().all(|callee| matches!(callee, Callee::Atomic(_))));
-    let called = calls.map_or(0.0, |calls| calls.wall_s / hot.row().metrics.exclusive_wall_s);
+    let called = calls.map_or(0.0, |calls| calls.wall_s / hot.own_s());
     let weight = (share + called) / (1.0 + called);
     let by_directive = match hot.toolchain().has_openmp() {
         false => "",

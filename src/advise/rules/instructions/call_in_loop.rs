@@ -18,7 +18,7 @@ const SHORT: f64 = 2.0 * SMALL as f64;
 
 pub fn judge(hot: &HotLoop) -> Option<Diagnosis> {
     let calls = callees::of(hot)?;
-    let (own_s, toolchain, length) = (hot.row().metrics.exclusive_wall_s, hot.toolchain(), hot.body().count(|_| true));
+    let (own_s, toolchain, length) = (hot.own_s(), hot.toolchain(), hot.body().count(|_| true));
     let weight: f64 = calls.instructions.iter().map(|&index| hot.body().instructions[index].weight).sum();
     let often = format!("An iteration has {} in {length:.0} instructions", so_many(weight, "call"));
     let saves = SAVED * (own_s + calls.wall_s) / own_s;

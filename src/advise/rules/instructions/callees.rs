@@ -50,13 +50,10 @@ pub fn of<'a>(hot: &HotLoop<'a>) -> Option<Calls<'a>> {
     let instructions = Some(hot.usual(|instruction| instruction.kind() == Kind::Call))
         .filter(|instructions| !instructions.is_empty())?;
     let callees: Vec<Callee> = instructions.iter().map(|&index| callee(hot, index)).collect::<Option<_>>()?;
-    let metrics = &hot.row().metrics;
-    let wall_s = match metrics.with_callees {
-        Some(with) => (with.cpu_s / metrics.cpu_s - 1.0).max(0.0) * metrics.exclusive_wall_s,
-        None => without_stacks(hot, &instructions, &callees),
-    };
-    let hides_work = callees.iter().any(|callee| matches!(callee, Callee::Indirect))
-        && wall_s > MOST_FOR_SMALL * metrics.exclusive_wall_s;
+    let wall_s =
+        hot.profile.called_wall_s(&hot.row().metrics).unwrap_or_else(|| without_stacks(hot, &instructions, &callees));
+    let hides_work =
+        callees.iter().any(|callee| matches!(callee, Callee::Indirect)) && wall_s > MOST_FOR_SMALL * hot.own_s();
     (!hides_work).then_some(Calls { instructions, callees, wall_s })
 }
 
@@ -64,7 +61,7 @@ fn callee<'a>(hot: &HotLoop<'a>, index: usize) -> Option<Callee<'a>> {
     let Some(target) = target(hot, index) else {
         // Where it leads is not known, so small functions must have the time to be its callees.
         let control = hot.structure.graph.instructions[hot.body().instructions[index].at].control;
-        let is_telling = || pointed_to_s(hot) >= LEAST_POINTED_TO * hot.row().metrics.exclusive_wall_s;
+        let is_telling = || pointed_to_s(hot) >= LEAST_POINTED_TO * hot.own_s();
         return (control == Control::Call(None) && hot.body().instructions.len() <= SMALL && is_telling())
             .then_some(Callee::Indirect);
     };
@@ -147,7 +144,7 @@ fn wall_s_of(hot: &HotLoop, is_meant: impl Fn(&Function) -> bool) -> f64 {
 
 /// A callee's time is shared among the places that call it, by the time of the blocks that hold the calls.
 fn without_stacks(hot: &HotLoop, instructions: &[usize], callees: &[Callee]) -> f64 {
-    let own_s = hot.row().metrics.exclusive_wall_s;
+    let own_s = hot.own_s();
     let around_s = |function: &Function, at: usize| {
         let graph = function.structure.as_ref().map(|structure| &structure.graph);
         let block = graph.map_or(0..0, |graph| graph.blocks[graph.block_of(at)].instructions.clone());

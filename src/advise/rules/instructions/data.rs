@@ -62,7 +62,7 @@ impl<'a> HotLoop<'a> {
 
     /// As " at line 12", or nothing.
     pub fn at_line(&self, index: usize) -> String {
-        let Some(at) = &self.structure.lines[self.body().instructions[index].at] else { return String::new() };
+        let Some(at) = self.structure.line(self.body().instructions[index].at) else { return String::new() };
         match self.row().shape.source.as_ref().is_some_and(|own| own.file == at.file) {
             true => format!(" at line {}", at.line),
             false => format!(" at {}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line),

@@ -84,7 +84,7 @@ pub struct Diagnosis {
 impl<'a> HotLoop<'a> {
     pub fn new(profile: &'a Profile<'a>, all: &'a HotLoops, measured: &'a MeasuredLoop) -> Option<Self> {
         let (key, timing) = (measured.key, measured.timing);
-        let (function, siblings) = (&profile.functions[key.0], all.code.get(&key.0)?);
+        let (function, siblings) = (profile.function(key.0), all.code.get(&key.0)?);
         let (structure, code) = (function.structure.as_ref()?, siblings.get(key.1)?.as_ref()?);
         let target = Target::of(structure.arch, profile.run);
         let (account, observed, roofs) =
@@ -101,6 +101,11 @@ impl<'a> HotLoop<'a> {
         &self.function.loops[self.key.1]
     }
 
+    /// Its wall time, less that of nested loops. Without a sample it is taken to have half a sample's.
+    pub fn own_s(&self) -> f64 {
+        Some(self.row().metrics.exclusive_wall_s).filter(|&own_s| own_s > 0.0).unwrap_or(0.5 / self.profile.rate_hz())
+    }
+
     pub fn body(&self) -> &'a Body {
         &self.code.body
     }
@@ -112,7 +117,7 @@ impl<'a> HotLoop<'a> {
     /// Of the machine loops made of one source loop, only the one that takes the most time is judged.
     pub fn deserves_advice(&self) -> bool {
         let (row, function) = (self.row(), self.function);
-        let own_s = row.metrics.exclusive_wall_s;
+        let own_s = self.own_s();
         // Unrolling the loop around it divides its time among copies.
         let is_copy = |other: &&Loop| {
             row.shape.source.is_some()
@@ -122,10 +127,11 @@ impl<'a> HotLoop<'a> {
                     <= COPIES_DIFFER * row.shape.instructions as f64
         };
         let copies_s: f64 = function.loops.iter().filter(is_copy).map(|other| other.metrics.exclusive_wall_s).sum();
-        let stake_s = own_s + copies_s + callees::of(self).map_or(0.0, |calls| calls.wall_s);
-        let is_hot = stake_s >= LEAST_SHARE * self.profile.undisturbed_s()
-            && row.metrics.samples > 1
-            && row.metrics.samples as f64 * stake_s / own_s >= FEWEST_SAMPLES;
+        let called_s = callees::of(self).map_or(0.0, |calls| calls.wall_s);
+        let (stake_s, samples) = (own_s + copies_s + called_s, row.metrics.samples as f64);
+        let is_measured = samples > 1.0 && samples * stake_s / own_s >= FEWEST_SAMPLES
+            || called_s > own_s && row.metrics.with_callees.is_some();
+        let is_hot = is_measured && stake_s >= LEAST_SHARE * self.profile.undisturbed_s();
         let is_users =
             self.profile.can_change(function) && !function.waiting && self.toolchain().language != Language::Assembly;
         let leads = self.versions().all(|(index, _)| function.loops[index].metrics.cpu_s <= row.metrics.cpu_s);
@@ -222,7 +228,7 @@ impl<'a> HotLoop<'a> {
             instructions.iter().map(|&index| self.body().instructions[index].at).collect();
         instructions.sort_unstable();
         instructions.dedup();
-        let gain_s = saves.map(|share| share * self.row().metrics.exclusive_wall_s);
+        let gain_s = saves.map(|share| share * self.own_s());
         Finding { rule, message, evidence, change, gain_s, instructions, ..Finding::at_loop(self.profile, self.key) }
     }
 }
