@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use object::elf;
 use rayon::prelude::*;
@@ -35,11 +35,20 @@ pub struct ModuleCode {
     /// For glibc's `libm`: the functions that have vector versions in its `libmvec`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vector_maths: Option<BTreeSet<String>>,
+    /// By entry. Extraction has built them, and the first report needs them next.
+    #[serde(skip)]
+    graphs: Arc<Mutex<BTreeMap<ElfAddress, Graph>>>,
 }
 
 impl ModuleCode {
     pub fn address_of(&self, offset: FileOffset) -> Option<ElfAddress> {
         address_of(&self.segments, offset)
+    }
+
+    /// Of one of its functions.
+    pub fn graph(&self, function: &FunctionCode) -> Graph {
+        let built = self.graphs.lock().unwrap_or_else(PoisonError::into_inner).remove(&function.code.entry);
+        built.unwrap_or_else(|| Graph::build(self.arch, &function.code))
     }
 }
 
@@ -99,9 +108,10 @@ impl Module {
         }
         extents.sort_by_key(|extent| extent.body.start);
         extents.dedup_by_key(|extent| extent.body.start);
-        let with_search = |function: FunctionCode, graph: Graph| (function.search_for_caller(&graph), function);
+        let with_search = |function: FunctionCode, graph: Graph| (function.search_for_caller(&graph), function, graph);
         let (found, gaps) = self.analyse(&layout, &extents, detail, &|_, _| true, &|_, _| {}, with_search);
-        let (searches, mut functions): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let (searches, mut functions, graphs): (Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();
+        let graphs = Arc::new(Mutex::new(functions.iter().map(|function| function.code.entry).zip(graphs).collect()));
         let searches: Vec<_> =
             functions.iter_mut().zip(searches).filter_map(|(function, search)| Some((function, search?))).collect();
         if !searches.is_empty() {
@@ -111,7 +121,7 @@ impl Module {
             });
         }
         let vector_maths = vector_maths(&self.file, &self.places.module);
-        ModuleCode { arch: self.arch(), segments: self.file.segments.clone(), functions, gaps, vector_maths }
+        ModuleCode { arch: self.arch(), segments: self.file.segments.clone(), functions, gaps, vector_maths, graphs }
     }
 
     /// The functions that may call one of the targets, directly or through the PLT.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::category::{Kind, ModuleRules, Role};
 use super::{Category, LoopShape, Rules, Structure};
-use crate::binary::{ElfAddress, FunctionCode, Graph, ModuleCode, Name};
+use crate::binary::{ElfAddress, FunctionCode, ModuleCode, Name};
 use crate::store::{KeptModule, ModuleKind, ModuleRecord, Run};
 
 /// A function, or a loop: a function's loops have the numbers that follow its own.
@@ -157,7 +157,7 @@ impl<'run> FunctionPlace<'run> {
         (id, record): NumberedModule<'run>,
         rules: &ModuleRules,
     ) -> Self {
-        let (structure, loops) = Structure::new(module.arch, code, Graph::build(module.arch, &code.code));
+        let (structure, loops) = Structure::new(module.arch, code, module.graph(code));
         let name = structure.name(record.name().trim_matches(['[', ']']));
         let kind = rules.kind(&name, Some(code));
         Self { node: 0, name, module: Some(record), module_id: Some(id), structure: Some(structure), loops, kind }

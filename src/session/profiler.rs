@@ -119,7 +119,10 @@ impl Profiler<'_> {
 
         let busy = self.progress.busy("Writing the report");
         let save_code = || stage("store the code", || stored.directory.recorder(0).write_code(&stored.run.code));
-        let (code_saved, published) = rayon::join(save_code, || Published::write(&stored, self.progress));
+        // The profile keeps every CPU busy, and the advice waits for llvm-mca.
+        let results = stored.results();
+        let (code_saved, published) =
+            rayon::join(save_code, || Published::of(&stored.directory, results, self.progress));
         drop(busy);
         let page_saved = published?.show(inspect);
         Ok(code_saved.and(page_saved)?)

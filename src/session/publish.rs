@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::load::{Results, StoredRun};
 use super::peaks;
 use super::progress::Progress;
-use crate::store::StoreError;
+use crate::store::{RunDirectory, StoreError};
 
 pub struct Published<'run> {
     pub results: Results<'run>,
@@ -15,7 +15,11 @@ pub struct Published<'run> {
 impl<'run> Published<'run> {
     /// Writes the page, if there is room for it.
     pub fn write(stored: &'run StoredRun, progress: Progress) -> anyhow::Result<Self> {
-        let (directory, mut results) = (&stored.directory, stored.results());
+        Self::of(&stored.directory, stored.results(), progress)
+    }
+
+    /// As [`Self::write`], for results that are at hand.
+    pub(super) fn of(directory: &RunDirectory, mut results: Results<'run>, progress: Progress) -> anyhow::Result<Self> {
         peaks::add_peaks(directory, &mut results.profile).unwrap_or_else(|fault| progress.error(&fault));
         let page = directory.write_page(&results.page()?).map(|()| directory.page());
         Ok(Self { results, page })

@@ -1,5 +1,6 @@
 //! A function's assembly, with each instruction's time and source line.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -14,6 +15,9 @@ const WHOLE_FUNCTION: usize = 1500;
 
 /// Of a longer one, each sampled loop up to this long is listed whole, and otherwise the sampled blocks.
 const WHOLE_LOOP: usize = 1500;
+
+/// Fewer are disassembled sooner than another thread wakes.
+const BLOCKS_FOR_A_THREAD: usize = 16;
 
 /// An array, since a page holds tens of thousands. In order:
 /// the address and the text;
@@ -53,11 +57,20 @@ impl Listing {
         if let Some(declaration) = function.declaration() {
             files.show(&declaration.file, declaration.line);
         }
-        for block in blocks.into_iter().map(|block| &graph.blocks[block]) {
-            for at in block.instructions.clone() {
+        let blocks = Vec::from_iter(blocks.into_iter().map(|block| &graph.blocks[block]));
+        let text = |at: usize| {
+            let mut text = binary::disassemble(structure.arch, &structure.code.code, &graph.instructions[at]);
+            text.extend(structure.code.callee_name(&graph.instructions[at]).map(|callee| format!(" <{callee}>")));
+            text
+        };
+        let texts: Vec<Vec<String>> = blocks
+            .par_iter()
+            .with_min_len(BLOCKS_FOR_A_THREAD)
+            .map(|block| block.instructions.clone().map(text).collect())
+            .collect();
+        for (block, texts) in blocks.into_iter().zip(texts) {
+            for (at, text) in block.instructions.clone().zip(texts) {
                 let instruction = &graph.instructions[at];
-                let mut text = binary::disassemble(structure.arch, &structure.code.code, instruction);
-                text.extend(structure.code.callee_name(instruction).map(|callee| format!(" <{callee}>")));
                 let chain = structure.code.inlining_at(instruction.address).map(|key| {
                     *by_key.entry(key).or_insert_with(|| {
                         let frames = structure.code.frames_at(instruction.address);
