@@ -37,14 +37,17 @@ pub fn build(compiler: &str, flags: &str, name: &str) -> String {
 }
 
 impl Run {
-    /// The rules said of a function's loops.
+    /// The rules said of a function's loops. It must have run, and has no row if its callee got all the samples.
     pub fn said_of(&self, function: &str) -> Vec<&str> {
-        self.function(function);
         let own = self
             .list("findings")
             .iter()
             .filter(|own| own["function"] == function && own["rule"] != "compiler-flags" && own["loop_id"].is_u64());
-        own.map(|own| own["rule"].as_str().unwrap()).collect()
+        let said = Vec::from_iter(own.map(|own| own["rule"].as_str().unwrap()));
+        if said.is_empty() {
+            self.function(function);
+        }
+        said
     }
 
     /// What a rule says to change in a function, or nothing.
@@ -55,12 +58,12 @@ impl Run {
 
     #[track_caller]
     pub fn assert_says(&self, rule: &str, function: &str, is_said: bool) {
-        let analysis = &hottest_loop(self.function(function))["analysis"];
         assert_eq!(
             self.said_of(function).contains(&rule),
             is_said,
-            "{rule}, {function}, {}: {analysis}",
-            self.0["command"]
+            "{rule}, {function}, {}: {}",
+            self.0["command"],
+            hottest_loop(self.function(function))["analysis"]
         );
     }
 
