@@ -19,7 +19,7 @@ from pathlib import Path
 from cures import cures, findings
 from growth import large_loops, libraries
 from harness import PROGRAMS, ROOT, Bench, Measurement, Words, fastest, measure
-from samplers import ptrace
+from samplers import many_cpus, ptrace
 from size import large_job, recorder
 
 
@@ -102,8 +102,8 @@ def comparison(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (overhead, ptrace, delay, library, large_program, large_loops, libraries, comparison, recorder,
-                    large_job, cures, findings)
+    for section in (overhead, many_cpus, ptrace, delay, library, large_program, large_loops, libraries, comparison,
+                    recorder, large_job, cures, findings)
 }
 
 

@@ -24,7 +24,7 @@ int main(void) {
     char byte = 0;
     for (int round = 0; round < ROUNDS; round++)
         if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1) return 1;
-    truth("wall_s", wall_now() - start);
+    truth("each_s", (wall_now() - start) / (2 * ROUNDS));
     close(there[1]);
     return pthread_join(other, NULL);
 }
