@@ -3,6 +3,7 @@
 mod address;
 mod data;
 mod debug_info;
+mod digest;
 mod dwarf;
 mod elf;
 mod error;
@@ -25,6 +26,7 @@ mod tests;
 pub use address::{ElfAddress, FileOffset};
 pub use data::Variable;
 pub use debug_info::DebugInfo;
+pub use digest::loaded_digest;
 pub use elf::{DebugSearch, Debuginfod};
 pub use error::{BinaryError, Gap};
 pub use flow::{

@@ -72,14 +72,18 @@ pub(super) fn faster_but_wrong(tuning: &Tuning) -> Vec<&Candidate> {
     let with = |status: Status| tuning.candidates.iter().filter(move |tried| tried.status == status);
     let best_s = with(Status::Ok).filter_map(|tried| tried.wall_s).fold(f64::INFINITY, f64::min);
     let mut all = Vec::from_iter(
-        with(Status::WrongOutput).filter(|tried| tried.wall_s.is_some_and(|wall_s| CLEARLY * wall_s < best_s)),
+        with(Status::WrongOutput)
+            .filter(|tried| tried.same_as.is_none() && tried.wall_s.is_some_and(|wall_s| CLEARLY * wall_s < best_s)),
     );
     all.sort_by(|a, b| a.wall_s.unwrap_or(0.0).total_cmp(&b.wall_s.unwrap_or(0.0)));
     all
 }
 
-/// What went wrong, in sentences. Empty if nothing did.
+/// What went wrong, or why it was not run, in sentences. Empty otherwise.
 pub(super) fn problem(tried: &Candidate) -> String {
+    if let Some(name) = &tried.same_as {
+        return format!("Not run: its machine code is that of \"{name}\".");
+    }
     let Some(problem) = &tried.problem else { return String::new() };
     // Rounded up, so that the figure that is shown does admit it.
     let admits = tried.needed_tolerance.map(|needed| format!(" --tolerance {:.1e} would admit it.", 1.06 * needed));

@@ -103,6 +103,8 @@ pub struct Candidate {
     pub wall_s: Option<f64>,
     /// At some time of the search.
     pub was_best: bool,
+    /// The name of an earlier candidate that is the same program, and whose runs stand for it.
+    pub same_as: Option<String>,
     /// What went wrong, as a clause.
     pub problem: Option<String>,
     /// For other numbers in its results: the least tolerance that would admit them.

@@ -17,6 +17,7 @@ use super::outputs::{self, last_words};
 use super::recipe::Recipe;
 use super::results::Results;
 use super::{Options, script};
+use crate::binary::loaded_digest;
 use crate::process::{Launch, Program, Signals};
 use crate::session::{Finished, Progress, StandardInput, StoredRun, Trial};
 use crate::store::{SCRIPT, write_script};
@@ -52,7 +53,8 @@ pub struct Ran {
     pub wall_s: f64,
     pub cpu_s: f64,
     pub results: Results,
-    pub passes_check: bool,
+    /// If the user's check failed: the end of what it printed.
+    pub failed_check: Option<String>,
     /// The end of what it printed as errors.
     pub last_words: String,
     pub sampled: Option<StoredRun>,
@@ -109,9 +111,10 @@ impl<'a> Bench<'a> {
             // The user's check may call the build again, which must then find nothing to do.
             let is_needed = |path: &&PathBuf| self.options.check.is_some() || path.extension() != Some("o".as_ref());
             let products = changed.iter().filter(|path| !path.starts_with(&self.folder)).filter(is_needed);
+            let code = products.clone().filter(|path| path.is_file()).filter_map(|path| loaded_digest(path)).collect();
             pack(products, &archive)?;
             let log = fs::read(scratch.join(MADE).join("log")).unwrap_or_default();
-            Ok(Ok(Built { products: Some(archive), wall, ..Built::of_log(&String::from_utf8_lossy(&log)) }))
+            Ok(Ok(Built { products: Some(archive), code, wall, ..Built::of_log(&String::from_utf8_lossy(&log)) }))
         })?;
         self.builds.insert(recipe, built.clone());
         Ok(built)
@@ -146,8 +149,8 @@ impl<'a> Bench<'a> {
         let (printed, path) =
             ([tempfile::tempfile()?, tempfile::tempfile()?], self.scratch.0.join(format!("run-{}", self.runs)));
         let check = self.options.check.as_ref().map(|check| with_variables(Program::of(&["sh", "-c", check]), recipe));
-        let unheard = tempfile::tempfile()?;
-        let check = check.map(|check| printing_to(without_input(check)?, [&unheard; 2])).transpose()?;
+        let said = tempfile::tempfile()?;
+        let check = check.map(|check| printing_to(without_input(check)?, [&said; 2])).transpose()?;
         let has_ranks = Launch::of(&self.program).is_some();
         let mut check_limit = self.check_limit;
         let ran = self.in_place(recipe, built, printed.each_ref(), |trial, program| {
@@ -159,9 +162,10 @@ impl<'a> Bench<'a> {
             let check = check.filter(|_| limit.is_none_or(|limit| wall < limit));
             let checked = check.map(|check| trial.run(&check, check_limit)).transpose()?;
             check_limit = check_limit.or(checked.as_ref().map(|checked| patience(checked.wall)));
-            let passes_check = checked.is_none_or(|checked| checked.exit.status.success());
+            let failed = checked.filter(|checked| !checked.exit.status.success());
+            let failed_check = failed.map(|_| last_words(&said)).transpose()?;
             let (wall_s, cpu_s, last_words) = (wall.as_secs_f64(), cpu.as_secs_f64(), last_words(&printed[1])?);
-            Ok(Ran { status: exit.shell_status(), wall_s, cpu_s, results, passes_check, last_words, sampled })
+            Ok(Ran { status: exit.shell_status(), wall_s, cpu_s, results, failed_check, last_words, sampled })
         });
         self.check_limit = check_limit;
         ran

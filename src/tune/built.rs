@@ -28,6 +28,8 @@ pub struct Built {
     pub sources: BTreeMap<String, Source>,
     /// A digest for each call of a compiler, which covers the command, the source and its headers.
     pub calls: BTreeSet<String>,
+    /// A digest for each program and shared library that it made.
+    pub code: Vec<Vec<u8>>,
     pub wall: Duration,
 }
 

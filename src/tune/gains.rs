@@ -10,6 +10,9 @@ const MOST_ROWS: usize = 5;
 /// Of the slower side's wall time.
 const LEAST_SHARE: f64 = 0.02;
 
+/// Among hundreds of rows, some with few samples differ by chance.
+const LEAST_OF_THE_GAIN: f64 = 0.05;
+
 /// The source loops whose time differs by more than noise between the two sides' runs, and such functions without loops.
 pub fn by_loop(sides: [&[Profile]; 2]) -> Vec<LoopGain> {
     if sides.iter().any(|profiles| profiles.is_empty()) {
@@ -17,7 +20,8 @@ pub fn by_loop(sides: [&[Profile]; 2]) -> Vec<LoopGain> {
     }
     let variants = sides.map(|repeats| Variant { name: String::new(), repeats, asked_workers: None });
     let comparison = Comparison::of(variants.into(), false);
-    let (rows, least_s) = (&comparison.rows, LEAST_SHARE * comparison.sides[0].wall_s.median);
+    let [old_s, new_s] = [0, 1].map(|side| comparison.sides[side].wall_s.median);
+    let (rows, least_s) = (&comparison.rows, (LEAST_SHARE * old_s).max(LEAST_OF_THE_GAIN * (old_s - new_s)));
     let has_loops = |index: usize| rows.iter().any(|row| row.function == Some(index));
     let has_changed = |row: &Row| {
         row.change(1).is_some_and(|change| {

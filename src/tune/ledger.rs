@@ -47,6 +47,12 @@ pub struct Ledger<'a> {
     pub threads: Option<usize>,
     pub tuning: Tuning,
     entries: BTreeMap<Recipe, Entry>,
+    /// By its code and its variables, the first recipe that gave a program.
+    programs: BTreeMap<(Vec<Vec<u8>>, Recipe), Recipe>,
+    /// Recipes that gave the program of an earlier one: that one, and their own place among the tuning's candidates.
+    twins: BTreeMap<Recipe, (Recipe, usize)>,
+    /// Of the best so far: its estimated speed-up, and the time that its build takes.
+    best: (f64, Duration),
     /// By name, the candidates that lost in an earlier part of this search.
     earlier: BTreeMap<String, Candidate>,
     pub is_out_of_time: bool,
@@ -85,7 +91,9 @@ impl<'a> Ledger<'a> {
             // Some benchmarks end with 1 for any input but their standard one.
             let is_usual = ran.status < FIRST_FATAL_STATUS && runs.iter().all(|other| other.status == ran.status);
             ensure!(is_usual, "the program as it is ends with status {}:\n{}", ran.status, ran.last_words);
-            ensure!(ran.passes_check, "the program as it is fails the --check command");
+            if let Some(printed) = &ran.failed_check {
+                bail!("the program as it is fails the --check command:\n{printed}");
+            }
             runs.push(ran);
         }
         tuning.exit_status = runs[0].status;
@@ -105,7 +113,8 @@ impl<'a> Ledger<'a> {
         let baseline = Baseline::of(&Vec::from_iter(runs.iter_mut().map(|ran| std::mem::take(&mut ran.results))));
         let has_threads = runs.iter().any(|ran| ran.cpu_s > SERIAL_CPUS * ran.wall_s);
         let threads = std::thread::available_parallelism().ok().map(usize::from).filter(|_| has_threads);
-        let (entries, is_out_of_time) = Default::default();
+        let (entries, twins, is_out_of_time) = Default::default();
+        let (programs, best) = ([((built.code.clone(), plain.clone()), plain.clone())].into(), (1.0, built.wall));
         let mut ledger = Self {
             bench,
             folder,
@@ -118,6 +127,9 @@ impl<'a> Ledger<'a> {
             threads,
             tuning,
             entries,
+            programs,
+            twins,
+            best,
             earlier,
             is_out_of_time,
         };
@@ -137,13 +149,50 @@ impl<'a> Ledger<'a> {
 
     /// Those that were sampled.
     pub fn runs(&self, recipe: &Recipe) -> &[StoredRun] {
-        self.entries.get(recipe).map_or(&[], |entry| &entry.runs)
+        self.entries.get(self.measured(recipe)).map_or(&[], |entry| &entry.runs)
+    }
+
+    /// The recipe whose runs stand for this one's. Two that give one program are not both run, so noise cannot part them.
+    pub fn measured<'r>(&'r self, recipe: &'r Recipe) -> &'r Recipe {
+        self.twins.get(recipe).map_or(recipe, |(first, _)| first)
     }
 
     /// The inner error has the end of what it printed.
     pub fn build(&mut self, recipe: &Recipe) -> anyhow::Result<Result<Built, String>> {
-        // Link-time optimisation can take many times as long.
-        self.bench.build(recipe, Some(4 * patience(self.built.wall)))
+        self.bench.build(recipe, Some(self.build_limit()))
+    }
+
+    /// Link-time optimisation can take many times as long.
+    fn build_limit(&self) -> Duration {
+        4 * patience(self.built.wall)
+    }
+
+    /// Returns whether the build has ended within the budget. A winner is built twice, so it gets half of what is left.
+    fn build_in_time(&mut self, recipe: &Recipe) -> anyhow::Result<bool> {
+        let left = self.options.budget.map(|budget| budget.saturating_sub(self.time_with(RUNS_TO_END)) / 2);
+        let Some(limit) = left.map(|left| left + self.built.wall).filter(|&limit| limit < self.build_limit()) else {
+            return Ok(true);
+        };
+        let started = Instant::now();
+        let is_late = self.bench.build(recipe, Some(limit))?.is_err() && started.elapsed() >= limit;
+        if is_late {
+            self.progress.step(&format!("{}: its build does not fit into the budget", recipe.name()));
+            self.bench.forget(recipe);
+            self.is_out_of_time = true;
+        }
+        Ok(!is_late)
+    }
+
+    /// Notes whether a new recipe gives the program of an earlier one.
+    fn is_a_new_twin(&mut self, recipe: &Recipe) -> anyhow::Result<bool> {
+        let Some(built) = self.build(recipe)?.ok().filter(|built| !built.code.is_empty()) else { return Ok(false) };
+        let first = self.programs.entry((built.code, recipe.of_the_run())).or_insert(recipe.clone());
+        let Some(entry) = self.entries.get(first).filter(|_| first != recipe) else { return Ok(false) };
+        let candidates = &mut self.tuning.candidates;
+        self.twins.insert(recipe.clone(), (first.clone(), candidates.len()));
+        let (name, same_as) = (recipe.name(), Some(first.name()));
+        candidates.push(Candidate { name, same_as, was_best: false, ..candidates[entry.index].clone() });
+        Ok(true)
     }
 
     pub fn run_limit(&self) -> Duration {
@@ -198,7 +247,9 @@ impl<'a> Ledger<'a> {
     }
 
     fn time_with(&self, runs: usize) -> Duration {
-        self.started.elapsed() + self.built.wall + Duration::from_secs_f64(runs as f64 * self.tuning.baseline_s)
+        self.started.elapsed()
+            + self.built.wall.max(self.best.1)
+            + Duration::from_secs_f64(runs as f64 * self.tuning.baseline_s)
     }
 
     fn has_time_for(&mut self, runs: usize) -> bool {
@@ -242,7 +293,7 @@ impl<'a> Ledger<'a> {
             Candidate::failed(Status::Crashed, &format!("it ended with status {}", ran.status))
         } else if let Some(found) = difference() {
             Candidate { needed_tolerance: found.needed_tolerance, ..wrong(&found.description) }
-        } else if !ran.passes_check {
+        } else if ran.failed_check.is_some() {
             wrong("the --check command failed or hung")
         } else {
             Candidate { wall_s: Some(ran.wall_s), ..Candidate::default() }
@@ -281,14 +332,15 @@ impl<'a> Ledger<'a> {
 
 impl Trials for Ledger<'_> {
     fn run(&mut self, recipe: &Recipe) -> anyhow::Result<()> {
-        if !self.recall(recipe) && self.has_time() {
+        let recipe = &self.measured(recipe).clone();
+        if !self.recall(recipe) && self.has_time() && self.build_in_time(recipe)? && !self.is_a_new_twin(recipe)? {
             self.measure(recipe, true)?;
         }
         Ok(())
     }
 
     fn train(&mut self, instrumented: &Recipe, guided: &Recipe) -> anyhow::Result<bool> {
-        if self.recall(guided) || !self.has_time() {
+        if self.recall(guided) || !self.has_time() || !self.build_in_time(instrumented)? {
             return Ok(false);
         }
         let built = self.build(instrumented)?.ok();
@@ -313,16 +365,27 @@ impl Trials for Ledger<'_> {
     }
 
     fn known(&self, recipe: &Recipe) -> Option<&Known> {
-        self.entries.get(recipe).map(|entry| &entry.known)
+        self.entries.get(self.measured(recipe)).map(|entry| &entry.known)
     }
 
     fn settle(&mut self, recipe: &Recipe, best: &Recipe) -> anyhow::Result<()> {
-        let Some(entry) = self.entries.get(recipe) else { return Ok(()) };
-        let so_far = gain(self, [&Recipe::default(), best]).unwrap_or(1.0);
-        let tried = &mut self.tuning.candidates[entry.index];
+        let of_twin = self.twins.get(recipe).map(|&(_, index)| index);
+        let Some(index) = of_twin.or(self.entries.get(recipe).map(|entry| entry.index)) else { return Ok(()) };
+        if recipe == best {
+            let build = self.build(best)?.map_or(Duration::ZERO, |built| built.wall);
+            self.best = (gain(self, [&Recipe::default(), best]).unwrap_or(1.0), build.max(self.best.1));
+        }
+        let tried = &mut self.tuning.candidates[index];
         tried.was_best |= recipe == best;
-        let result = tried.problem.clone().or(tried.wall_s.map(|wall_s| format!("{wall_s:.3} s"))).unwrap_or_default();
-        self.progress.step(&format!("{}: {result}. Best so far ~{so_far:.2}x", tried.name));
+        let result = (tried.same_as.as_ref().map(|_| "the same machine code as before".to_owned()))
+            .or(tried.problem.clone())
+            .or(tried.wall_s.map(|wall_s| format!("{wall_s:.3} s")));
+        self.progress.step(&format!(
+            "{}: {}. Best so far ~{:.2}x",
+            tried.name,
+            result.unwrap_or_default(),
+            self.best.0
+        ));
         if recipe.changes_the_build() && recipe.of_the_build() != best.of_the_build() {
             self.bench.forget(recipe);
         }

@@ -144,7 +144,8 @@ fn search(ledger: &mut Ledger, options: &Options) -> anyhow::Result<Option<Recip
         (is_noise, format!("{} looked faster, but new runs did not confirm that.", found.name())),
         (
             !can_compare,
-            "The program prints and writes no number to compare, so only flags that keep IEEE results were tried."
+            "The program prints and writes no result to compare, so only flags that keep IEEE results were tried. \
+             With --check, the others are too."
                 .to_owned(),
         ),
         (!left_out.is_empty(), format!("These differ too much from run to run to be compared: {left_out}.")),

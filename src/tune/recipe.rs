@@ -122,6 +122,11 @@ impl Recipe {
         Self(self.0.iter().filter(|change| !matches!(change, Change::Variables(..))).cloned().collect())
     }
 
+    /// The other part.
+    pub fn of_the_run(&self) -> Self {
+        Self(self.0.iter().filter(|change| matches!(change, Change::Variables(..))).cloned().collect())
+    }
+
     pub fn changes_the_build(&self) -> bool {
         !self.of_the_build().0.is_empty()
     }

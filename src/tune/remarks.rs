@@ -14,6 +14,8 @@ use crate::store::ScalarLoop;
 /// Of the wall time.
 const LEAST_SHARE: f64 = 0.03;
 
+const NO_TYPE: &str = "no vectype";
+
 /// Words of gcc's and clang's remarks, and what they mean. The first that fits counts.
 const MEANINGS: [(&[&str], &str); 9] = [
     (&["clobbers memory", "call instruction", "library call", "function call"], "it calls a function"),
@@ -26,10 +28,7 @@ const MEANINGS: [(&[&str], &str); 9] = [
     (&["unsupported use", "identified as reduction", "phi"], "one iteration hands a value to the next"),
     (&["alias", "array bounds", "reorder memory"], "its arrays may overlap"),
     (&["dependen"], "an iteration may use what another writes"),
-    (
-        &["access pattern", "gather", "scatter", "data ref", "strided", "no vectype"],
-        "it cannot load or store the data as vectors",
-    ),
+    (&["access pattern", "gather", "scatter", "data ref", "strided"], "it cannot load or store the data as vectors"),
     (&["cost", "profitable", "beneficial"], "it expects no gain"),
 ];
 
@@ -85,12 +84,13 @@ pub fn scalar_loops(loops: &[HotLoop], wall_s: f64, remarks: &str) -> Vec<Scalar
     loops.iter().filter(|hot| hot.is_scalar()).map(describe).collect()
 }
 
-/// As `a.c:9:27: missed: not vectorized: …` of gcc's and `a.c:9:27: remark: … [-Rpass…]` of clang's.
+/// As `a.c:9:27: missed: not vectorized: …` of gcc's and `a.c:9:27: remark: … [-Rpass…]` of clang's. The text of
+/// gcc's internal remarks begins with a space.
 fn parse(line: &str) -> Option<(&str, u32, &str)> {
     let (place, text) = line.split_once(": missed: ").or_else(|| line.split_once(": remark: "))?;
     let mut parts = place.rsplitn(3, ':').skip(1);
     let (number, file) = (parts.next()?.parse().ok()?, parts.next()?);
-    Some((base_name(file), number, text.split(" [-Rpass").next()?.trim()))
+    Some((base_name(file), number, text.split(" [-Rpass").next()?.trim_end()))
 }
 
 /// A sentence. clang puts the remarks on an OpenMP loop at its directive.
@@ -102,13 +102,19 @@ fn reason(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<Strin
 
 /// gcc names the loop in one remark, and gives its reason in the next, at a statement that may be inlined.
 fn reason_within(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<String> {
-    let (mut follows_its_name, mut first_call) = (false, None);
+    let (mut follows_its_name, mut first_call, mut internal) = (false, None, Vec::new());
     for (name, number, text) in remarks.lines().filter_map(parse) {
         let is_here = name == file && lines.contains(&number);
         match text {
+            _ if text.starts_with(' ') => internal.extend(is_here.then_some(text.trim_start())),
             "couldn't vectorize loop" => follows_its_name = is_here,
             "loop not vectorized" => {}
-            _ if text.contains("nested loop") || text.contains("outer") => follows_its_name = false,
+            _ if text.contains("nested loop") || text.contains("outer") => {
+                (follows_its_name, internal) = (false, vec![])
+            }
+            _ if follows_its_name && text.contains(NO_TYPE) => {
+                return Some(sentence("gcc", first_failure(&internal).unwrap_or(text)));
+            }
             _ if follows_its_name => return Some(sentence("gcc", text)),
             _ if is_here && text.starts_with("statement clobbers memory") => _ = first_call.get_or_insert(text),
             _ if is_here && (text.starts_with("loop not vectorized") || text.contains("vectorization is not")) => {
@@ -120,11 +126,18 @@ fn reason_within(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Optio
     first_call.map(|text| sentence("gcc", text))
 }
 
+/// gcc tries ever smaller vectors and reports its last failure, which is mostly that one element fills the vector.
+/// The reason is the last internal remark of an earlier try.
+fn first_failure<'a>(internal: &[&'a str]) -> Option<&'a str> {
+    internal.iter().copied().take_while(|text| !text.starts_with("bad ") && !text.contains(NO_TYPE)).last()
+}
+
 fn sentence(compiler: &str, text: &str) -> String {
-    let text = text.split_once("not vectorized:").map_or(text, |(_, reason)| reason);
+    let text = text.split_once("not vectorized").map_or(text, |(_, reason)| reason.trim_start_matches([':', ',']));
     // What follows is the compiler's intermediate code, or its advice.
     let words = text.split([':', ';']).next().unwrap_or(text).split(". ").next().unwrap_or(text);
-    let words = words.split(" *").next().unwrap_or(words).trim().trim_end_matches('.');
+    let words = [" *", " between ", " (--"].iter().fold(words, |words, end| words.split(end).next().unwrap_or(words));
+    let words = words.trim().trim_end_matches('.');
     let fits = |(signs, _): &&(&[&str], &str)| signs.iter().any(|sign| words.to_lowercase().contains(sign));
     match MEANINGS.iter().find(fits) {
         Some((_, meaning)) => format!("{compiler} made no vectors because {meaning} (\"{words}\")."),
@@ -144,7 +157,7 @@ src/a.c:9:27: missed: not vectorized: control flow in loop.
 b.c:9:5: remark: loop not vectorized [-Rpass-missed=loop-vectorize]
 b.c:10:13: remark: loop not vectorized: cannot prove it is safe to reorder floating-point operations; allow it [-Rpass-analysis=loop-vectorize]";
     let of = |file, lines| reason(remarks, file, lines);
-    assert!(of("a.c", 4..=6).is_some_and(|text| text.ends_with("as vectors (\"no vectype for stmt\").")));
+    assert!(of("a.c", 4..=6).is_some_and(|text| text.ends_with("and says: \"no vectype for stmt\".")));
     assert_eq!(
         of("a.c", 9..=11).as_deref(),
         Some("gcc made no vectors because it has a branch (\"control flow in loop\").")
@@ -160,4 +173,21 @@ fn clangs_reason_for_an_openmp_loop_is_at_its_directive() {
     let remarks = "a.c:7:1: remark: loop not vectorized: cannot identify array bounds [-Rpass-analysis=loop-vectorize]";
     assert!(reason(remarks, "a.c", 8..=9).is_some_and(|found| found.contains("may overlap")));
     assert_eq!(reason(remarks, "a.c", 9..=9), None);
+}
+
+#[test]
+fn gccs_reason_is_not_that_its_smallest_vectors_hold_one_element() {
+    let ending = "\
+a.c:7:9: missed:   not vectorized: no vectype for stmt: _5 = *_4;
+a.c:6:14: missed:  bad data references.
+a.c:6:14: missed: couldn't vectorize loop
+a.c:7:9: missed: not vectorized: no vectype for stmt: _5 = *_4;";
+    let of =
+        |first_try: &str| reason(&format!("a.c:2:1: missed:   step unknown.\n{first_try}\n{ending}"), "a.c", 6..=7);
+    let carried = "\
+a.c:7:9: missed:   not vectorized, possible dependence between data-refs *_4 and *_7
+a.c:6:14: missed:  bad data dependence.";
+    assert!(of(carried).is_some_and(|text| text.ends_with("what another writes (\"possible dependence\").")));
+    let overlap = "a.c:6:14: missed:   number of versioning for alias run-time tests exceeds 10 (--param vect-max)";
+    assert!(of(overlap).is_some_and(|text| text.contains("may overlap") && text.ends_with("exceeds 10\").")));
 }

@@ -146,5 +146,35 @@ fn a_build_that_fails_or_compiles_nothing_is_refused_and_leaves_no_folder() {
     let tune = |build: &str| bench.try_shell(&format!("\"$LOOPSCOPE\" tune -o tuning --build '{build}' -- true"));
     tune("true").assert_refused(1, "make -B");
     tune("echo no rule >&2; false").assert_refused(1, "no rule");
+    bench.try_shell("\"$LOOPSCOPE\" tune -o tuning --check 'echo no file; false' -- true").assert_refused(1, "no file");
     assert!(!bench.path("tuning").exists());
+}
+
+#[test]
+fn flags_that_leave_the_code_as_it_is_cost_no_run_and_are_no_part_of_the_winner() {
+    let bench = Bench::new();
+    bench.shell(&format!(
+        r#"{ONLY_CC}; mkdir project; cd project; cp $PROGRAMS/tune/spin.h .
+        sed 's/NAME/kernel/; s/ROUNDED/1.5/' $PROGRAMS/tune/part.c >kernel.c
+        printf '#include <stdio.h>\ndouble kernel(void);\nint main(void) {{ printf("%%f", kernel()); }}' >main.c
+        tune --build 'cc -O3 kernel.c main.c -o app' -o ../tuning -- ./app"#
+    ));
+    let tuning = bench.report("tuning").0;
+    let best = tuning["best"]["changes"].to_string();
+    assert!(best.contains("-ffast-math") && !best.contains("-fno-math-errno"), "{tuning}");
+    assert!(tuning["candidates"].as_array().unwrap().iter().any(|tried| tried["same_as"].is_string()), "{tuning}");
+}
+
+#[test]
+fn a_slow_build_is_stopped_at_the_budget_and_its_candidate_is_left_for_later() {
+    let bench = Bench::new();
+    let done = bench.shell(&format!(
+        r#"{ONLY_CC}; ln -s $(command -v sleep) bin; mkdir project; cd project; cp $PROGRAMS/tune/spin.h .
+        sed 's/NAME/kernel/; s/ROUNDED/1.5/' $PROGRAMS/tune/part.c >kernel.c
+        printf 'double kernel(void);\nint main(void) {{ kernel(); }}' >main.c
+        tune --budget 10 -o ../tuning --build 'cc kernel.c main.c -o app; case $(cat $WITH_BEST) in *-O3*) sleep 30; esac' -- ./app"#
+    ));
+    let tuning = bench.report("tuning").0;
+    assert!(done.stderr.contains("does not fit into the budget"), "{}", done.stderr);
+    assert!(tuning["finished"] == false && !statuses(&tuning).contains(&"build-failed"), "{tuning}");
 }

@@ -38,7 +38,8 @@ pub fn search(ledger: &mut Ledger, candidates: &Candidates, winner: &Recipe) -> 
     if !is_worth_a_trace || !ledger.has_time() {
         return Ok(None);
     }
-    let (Ok(built), limit) = (ledger.build(winner)?, 2 * ledger.run_limit()) else { return Ok(None) };
+    let sampled = ledger.measured(winner).clone();
+    let (Ok(built), limit) = (ledger.build(&sampled)?, 2 * ledger.run_limit()) else { return Ok(None) };
     let traced = ledger.bench.trace(winner, &built, limit, &path)?;
 
     let (mut best, mut kept) = (winner.clone(), Vec::<Edit>::new());

@@ -80,10 +80,14 @@ pub fn digits(field: &str) -> usize {
     NUMBER.find_iter(field).map(of_number).max().unwrap_or(0)
 }
 
-/// The numbers in which two fields differ. `None` if their other text does.
-pub fn differing_numbers<'a>(old: &'a str, new: &'a str) -> Option<impl Iterator<Item = [&'a str; 2]>> {
-    let pairs = NUMBER.find_iter(old).zip(NUMBER.find_iter(new)).map(|(old, new)| [old.as_str(), new.as_str()]);
-    (NUMBER.replace_all(old, "#") == NUMBER.replace_all(new, "#")).then(|| pairs.filter(|[old, new]| old != new))
+pub fn numbers(field: &str) -> impl Iterator<Item = &str> {
+    NUMBER.find_iter(field).map(|number| number.as_str())
+}
+
+/// The numbers of two fields, side by side. `None` if their other text differs.
+pub fn paired_numbers<'a>(old: &'a str, new: &'a str) -> Option<impl Iterator<Item = [&'a str; 2]>> {
+    let pairs = numbers(old).zip(numbers(new)).map(Into::into);
+    (NUMBER.replace_all(old, "#") == NUMBER.replace_all(new, "#")).then_some(pairs)
 }
 
 /// `None` for two whole numbers: a count or a hash that differs is no matter of rounding.

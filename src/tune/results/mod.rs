@@ -8,7 +8,7 @@ mod times;
 
 use std::collections::BTreeMap;
 
-use text::ExpectedText;
+use text::{ExpectedText, looks_computed};
 pub use times::Pace;
 
 /// By what the user knows it as: "the output", or a file's name.
@@ -64,10 +64,10 @@ impl Baseline {
 
     /// Whether any number or file of it could show that arithmetic has changed.
     pub fn has_anything_to_compare(&self) -> bool {
-        // Beside a text that is left out, a whole number is more likely a size or a version than the result.
+        // Where something is left out, the result may be in that, and a whole or short number only a size or a parameter.
         let is_whole = self.left_out().next().is_none();
         self.expected.values().any(|expected| match expected {
-            Expected::Text(text) => text.has_a_result(|field| is_whole || field.contains('.')),
+            Expected::Text(text) => text.has_a_result(|number| is_whole || looks_computed(number)),
             Expected::Digest(_) => true,
             Expected::Varies => false,
         })

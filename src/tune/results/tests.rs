@@ -113,13 +113,14 @@ fn a_number_that_varies_must_stay_finite_and_no_other_file_may_appear() {
 }
 
 #[test]
-fn a_version_beside_an_output_that_is_left_out_is_nothing_to_compare() {
+fn a_version_or_a_parameter_beside_an_output_that_is_left_out_is_nothing_to_compare() {
     let has = |errors: &str| {
         let mut runs = ["sum 1.0", "step\nsum 1.0"].map(printed);
         runs.iter_mut().for_each(|run| _ = run.insert("errors".to_owned(), Content::Text(errors.to_owned())));
         Baseline::of(&runs).has_anything_to_compare()
     };
-    assert_eq!([has("solver v2.1"), has("size 100"), has("norm=0.25")], [false, false, true]);
+    let texts = ["solver v2.1", "size 100000", "dt = 0.01", "dt = 1.250000e-02", "norm=0.251873"];
+    assert_eq!(texts.map(has), [false, false, false, false, true]);
 }
 
 #[test]
@@ -128,4 +129,15 @@ fn a_number_with_commas_between_its_thousands_varies_as_a_whole() {
     assert_eq!(needed(&baseline, "Lookups/s: 987,002\nLookups: 1,700,000"), None);
     assert_eq!(needed(&baseline, "Lookups/s: 1,187,034\nLookups: 1,700,001"), Some(None));
     assert_eq!(needed(&["1,187,034", "1,187,911"], "1,188,500"), Some(None));
+}
+
+#[test]
+fn a_result_in_one_word_with_a_time_is_still_compared() {
+    for form in ["energy=E(Ts)", "energy=E:time=T", "E/T", "<e>E</e><t>T</t>", "E@12:00:0T"] {
+        let line = |energy: &str, time: &str| form.replace('E', energy).replace('T', time);
+        let (first, second) = (line("12476826.4428", "1.31"), line("12476826.4428", "1.35"));
+        assert_eq!(needed(&[&first, &second], &line("12476826.4428", "0.32")), None, "{form}");
+        assert!(needed(&[&first, &second], &line("12476825.9806", "0.32")).flatten().is_some(), "{form}");
+    }
+    assert_eq!(needed(&["log_20261231-220501", "log_20261231-220503"], "log_20261231-221000"), None);
 }

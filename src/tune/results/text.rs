@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::{
-    columns, differing_numbers, digits, fields, is_a_number, is_a_percentage, is_not_finite, label, relative_difference,
+    columns, digits, fields, is_a_number, is_a_percentage, is_not_finite, is_whole, label, numbers, paired_numbers,
+    relative_difference,
 };
 use super::times::{is_a_time_of_day, is_said_to_be_a_time};
 use super::{Difference, Run, largest};
@@ -29,12 +30,9 @@ pub struct ExpectedText {
     tables: Vec<Option<usize>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Variation {
-    /// Relative, and 0 for a field that is the same in each run.
-    Rounding(f64),
-    Free,
-}
+/// Of a field. For each of its numbers, the relative spread that rounding gives it, which is 0 if it is the same in each
+/// run, or `None` if it varies freely. A field whose other text varies has only one `None`.
+type Variation = Vec<Option<f64>>;
 
 impl ExpectedText {
     /// `None` if the number of lines varies.
@@ -48,7 +46,7 @@ impl ExpectedText {
         let (mut labels, mut in_tables) = (BTreeSet::new(), BTreeSet::new());
         for (&number, variations) in &varying {
             let fields = fields(first[number]);
-            for (at, _) in variations.iter().flatten().enumerate().filter(|(_, found)| **found == Variation::Free) {
+            for (at, _) in variations.iter().flatten().enumerate().filter(|(_, found)| found.contains(&None)) {
                 labels.extend(Some(label(&fields, at)).filter(|label| label.contains(char::is_alphabetic)));
                 in_tables.extend(tables[number].map(|table| (table, fields.len() - at)));
             }
@@ -65,9 +63,11 @@ impl ExpectedText {
     pub fn has_a_result(&self, test: impl Fn(&str) -> bool) -> bool {
         self.lines.iter().enumerate().any(|(number, line)| {
             let fields = fields(line);
-            (0..fields.len()).filter(|&at| is_a_number(fields[at]) && test(fields[at])).any(|at| {
-                self.allowance(number, &fields, at).is_some()
-                    && (digits(fields[at]) > FEW_DIGITS || !is_said_to_be_a_time(&fields, at))
+            (0..fields.len()).filter(|&at| is_a_number(fields[at])).any(|at| {
+                let allowances = self.allowances(number, &fields, at).into_iter().flatten();
+                let mut compared = numbers(fields[at]).zip(allowances).filter(|(_, allowance)| allowance.is_some());
+                compared
+                    .any(|(found, _)| test(found) && (digits(found) > FEW_DIGITS || !is_said_to_be_a_time(&fields, at)))
             })
         })
     }
@@ -90,16 +90,17 @@ impl ExpectedText {
             if is_not_finite(new[at]) && !is_not_finite(old[at]) {
                 return Some(Difference { description: "has NaN or infinity".to_owned(), needed_tolerance: None });
             }
-            let allowance = self.allowance(number, old, at)?;
-            let Some(numbers) = differing_numbers(old[at], new[at]) else { return Some(other_text()) };
+            let allowances = self.allowances(number, old, at)?;
+            let Some(numbers) = paired_numbers(old[at], new[at]) else { return Some(other_text()) };
             let is_about_threads = |numbers: &[&str; 2]| {
                 run.threads.is_some_and(|counts| *numbers == counts.map(|count| count.to_string()))
                     && old.iter().any(|field| field.to_lowercase().contains("thread"))
             };
-            let unexplained =
-                numbers.filter(|numbers| !is_about_threads(numbers) && !run.pace.explains(old, at, *numbers));
-            largest(unexplained.filter_map(|[old, new]| {
-                let needed_tolerance = relative_difference([old, new]);
+            let unexplained = numbers.zip(allowances).filter(|(numbers, _)| {
+                numbers[0] != numbers[1] && !is_about_threads(numbers) && !run.pace.explains(old, at, *numbers)
+            });
+            largest(unexplained.filter_map(|([old, new], allowance)| {
+                let (needed_tolerance, allowance) = (relative_difference([old, new]), allowance?);
                 let is_beyond = needed_tolerance.is_none_or(|needed| needed > allowance);
                 is_beyond.then(|| Difference { description: format!("has {new} for {old}"), needed_tolerance })
             }))
@@ -107,38 +108,47 @@ impl ExpectedText {
         largest((0..old.len()).filter(|&at| old[at] != new[at]).filter_map(of_field))
     }
 
-    /// How far a field may differ whatever the tolerance. `None` if it is left out.
-    fn allowance(&self, number: usize, fields: &[&str], at: usize) -> Option<f64> {
+    /// How far each number of a field may differ whatever the tolerance. `None` for a number or a field that is left out.
+    fn allowances(&self, number: usize, fields: &[&str], at: usize) -> Option<Vec<Option<f64>>> {
         let variations = self.varying.get(&number).map_or(Some(&[][..]), Option::as_deref)?;
-        let Variation::Rounding(spread) = variations.get(at).copied().unwrap_or(Variation::Rounding(0.0)) else {
-            return None;
-        };
+        let spreads = variations.get(at).cloned().unwrap_or_else(|| numbers(fields[at]).map(|_| Some(0.0)).collect());
         let is_like_one_that_varies = || {
             let table = self.tables.get(number).copied().flatten();
             self.labels.contains(&label(fields, at))
                 || table.is_some_and(|table| self.columns.contains(&(table, fields.len() - at)))
-                || is_a_percentage(fields, at) && variations.contains(&Variation::Free)
+                || is_a_percentage(fields, at) && variations.iter().any(|other| other.contains(&None))
         };
-        let is_left_out = is_a_time_of_day(fields[at])
-            || is_a_number(fields[at]) && digits(fields[at]) <= FEW_DIGITS && is_like_one_that_varies();
-        (!is_left_out).then_some(ROUNDING_MARGIN * spread)
+        let is_doubtful = spreads.contains(&None)
+            || is_a_time_of_day(fields[at])
+            || is_a_number(fields[at]) && is_like_one_that_varies();
+        let of_number = |(found, spread): (&str, Option<f64>)| {
+            spread.filter(|_| !is_doubtful || digits(found) > FEW_DIGITS).map(|spread| ROUNDING_MARGIN * spread)
+        };
+        let all = Vec::from_iter(numbers(fields[at]).zip(spreads).map(of_number));
+        (!is_doubtful || all.iter().any(Option::is_some)).then_some(all)
     }
+}
+
+/// Unlike a parameter that a program repeats.
+pub fn looks_computed(number: &str) -> bool {
+    let mantissa = number.split(char::is_alphabetic).next().unwrap_or(number);
+    !is_whole(number) && digits(mantissa.trim_end_matches(['0', '.'])) > FEW_DIGITS
 }
 
 fn variations(runs: &[Vec<&str>]) -> Option<Vec<Variation>> {
     let first = runs.first().filter(|first| runs.iter().all(|run| run.len() == first.len()))?;
-    let spread = |at: usize| {
-        let mut others = runs.iter().filter(|run| run[at] != first[at]);
-        others.try_fold(0.0, |most: f64, run| {
-            let mut numbers = differing_numbers(first[at], run[at])?;
-            numbers.try_fold(most, |most, numbers| Some(most.max(relative_difference(numbers)?)))
-        })
-    };
-    let of_field = |at: usize| match spread(at) {
-        Some(spread) if spread == 0.0 || spread < MOST_ROUNDING && !is_said_to_be_a_time(first, at) => {
-            Variation::Rounding(spread)
+    let of_field = |at: usize| {
+        let mut spreads = Vec::from_iter(numbers(first[at]).map(|_| Some(0.0_f64)));
+        for run in runs.iter().filter(|run| run[at] != first[at]) {
+            let Some(pairs) = paired_numbers(first[at], run[at]) else { return vec![None] };
+            for (spread, pair) in spreads.iter_mut().zip(pairs).filter(|(_, [old, new])| old != new) {
+                let found = relative_difference(pair).filter(|&found| found < MOST_ROUNDING);
+                *spread = spread.zip(found).map(|(most, found)| most.max(found));
+            }
         }
-        _ => Variation::Free,
+        // Seconds since 1970 vary as little as rounding does.
+        let has_a_clock = !spreads.contains(&None) && is_said_to_be_a_time(first, at);
+        spreads.into_iter().map(|spread| spread.filter(|&spread| spread == 0.0 || !has_a_clock)).collect()
     };
     Some((0..first.len()).map(of_field).collect())
 }

@@ -6,7 +6,9 @@ prepare() {
     real=$(readlink -f "$(command -v "$compiler")")
     case "${compiler##*/} ${real##*/}" in
         *[cf]lang*) family=clang flags+=(-g -Rpass-analysis=loop-vectorize -Rpass-missed=loop-vectorize) ;;
-        *gcc* | *g++* | *gfortran*) family=gcc flags+=(-g -fopt-info-vec-missed) ;;
+        *gcc* | *g++* | *gfortran*)
+            family=gcc flags+=(-g -fopt-info-vec-missed) version=$("$compiler" -dumpversion)
+            ((${version%%[!0-9]*} < 9)) || flags[-1]+=-internals ;;
         *) family=other flags+=(-g) ;;
     esac
     key=$({ printf '%s\0' "$PWD" "$real" "${words[@]}" "${flags[@]}" "$@"; (($# == 0)) || with_headers "$1"; } | md5sum)
