@@ -6,7 +6,7 @@ use super::built::Built;
 use super::evidence::unit;
 use crate::advise::Advice;
 use crate::anatomy::{LoopAnalysis, Role};
-use crate::binary::LoopSource;
+use crate::binary::{LoopSource, Name};
 use crate::profile::{Function, Loop, Profile};
 use crate::report::base_name;
 use crate::store::ScalarLoop;
@@ -14,6 +14,7 @@ use crate::store::ScalarLoop;
 /// Of the wall time.
 const LEAST_SHARE: f64 = 0.03;
 
+const NAMES_A_LOOP: &str = "couldn't vectorize loop";
 const NO_TYPE: &str = "no vectype";
 
 /// Words of gcc's and clang's remarks, and what they mean. The first that fits counts.
@@ -63,6 +64,16 @@ impl HotLoop<'_> {
         self.analysis.anatomy.lanes == Some(1)
     }
 
+    /// gcc gives no instruction the line of an OpenMP loop's `for`. It lies between the loop before and the body.
+    fn lines_of_its_head(&self) -> Option<RangeInclusive<u32>> {
+        let (file, body) = (&self.source.file, self.source.first_line);
+        let declared = self.source.owner_declaration.as_ref().filter(|declared| declared.file == *file)?;
+        let others = self.function.loops.iter().filter_map(|other| other.shape.source.as_ref());
+        let lines = others.filter(|other| other.file == *file).flat_map(|other| [other.first_line, other.last_line]);
+        let before = lines.filter(|&line| line < body).fold(declared.line, u32::max);
+        Name::is_openmp_region(&self.function.short_name).then_some(before + 1..=body)
+    }
+
     pub fn place(&self) -> String {
         format!("{}:{}", base_name(&self.source.file), self.source.first_line)
     }
@@ -78,7 +89,11 @@ pub fn scalar_loops(loops: &[HotLoop], wall_s: f64, remarks: &str) -> Vec<Scalar
                 "The compiler made a vector version too, which is skipped when arrays overlap or the loop is short."
                     .to_owned(),
             ),
-            _ => reason(remarks, base_name(&hot.source.file), hot.source.first_line..=hot.source.last_line),
+            _ => {
+                let file = base_name(&hot.source.file);
+                reason(remarks, file, hot.source.first_line..=hot.source.last_line)
+                    .or_else(|| reason_of_the_last(remarks, file, hot.lines_of_its_head()?))
+            }
         },
     };
     loops.iter().filter(|hot| hot.is_scalar()).map(describe).collect()
@@ -100,6 +115,13 @@ fn reason(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<Strin
     reason_within(remarks, file, lines).or_else(at_directive)
 }
 
+/// For the last loop that gcc names on these lines.
+fn reason_of_the_last(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<String> {
+    let named = remarks.lines().filter_map(parse).filter(|&(name, _, text)| name == file && text == NAMES_A_LOOP);
+    let last = named.map(|(_, number, _)| number).filter(|number| lines.contains(number)).max()?;
+    reason_within(remarks, file, last..=last)
+}
+
 /// gcc names the loop in one remark, and gives its reason in the next, at a statement that may be inlined.
 fn reason_within(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Option<String> {
     let (mut follows_its_name, mut first_call, mut internal) = (false, None, Vec::new());
@@ -107,7 +129,7 @@ fn reason_within(remarks: &str, file: &str, lines: RangeInclusive<u32>) -> Optio
         let is_here = name == file && lines.contains(&number);
         match text {
             _ if text.starts_with(' ') => internal.extend(is_here.then_some(text.trim_start())),
-            "couldn't vectorize loop" => follows_its_name = is_here,
+            NAMES_A_LOOP => follows_its_name = is_here,
             "loop not vectorized" => {}
             _ if text.contains("nested loop") || text.contains("outer") => {
                 (follows_its_name, internal) = (false, vec![])
@@ -173,6 +195,17 @@ fn clangs_reason_for_an_openmp_loop_is_at_its_directive() {
     let remarks = "a.c:7:1: remark: loop not vectorized: cannot identify array bounds [-Rpass-analysis=loop-vectorize]";
     assert!(reason(remarks, "a.c", 8..=9).is_some_and(|found| found.contains("may overlap")));
     assert_eq!(reason(remarks, "a.c", 9..=9), None);
+}
+
+#[test]
+fn gccs_reason_for_an_openmp_loop_is_at_the_last_head_before_its_body() {
+    let remarks = "\
+a.c:8:3: missed: couldn't vectorize loop
+a.h:2:13: missed: not vectorized: complicated access pattern.
+a.c:4:3: missed: couldn't vectorize loop
+a.c:4:3: missed: not vectorized: control flow in loop.";
+    assert!(reason_of_the_last(remarks, "a.c", 2..=12).is_some_and(|found| found.contains("access pattern")));
+    assert_eq!(reason_of_the_last(remarks, "a.c", 9..=12), None);
 }
 
 #[test]

@@ -86,6 +86,7 @@ fn a_steady_number_is_a_time_only_if_it_follows_the_speed() {
         ("kernel 900 ms", "kernel 110 ms"),
         ("2.5 GB/s", "9.75 GB/s"),
         ("0.46 atoms/us", "1.80 atoms/us"),
+        ("Time of setup=0", "Time of setup=1e-06"),
     ] {
         assert_eq!(needed(&[old; 2], new), None, "{new}");
     }
@@ -98,6 +99,8 @@ fn a_steady_number_is_a_time_only_if_it_follows_the_speed() {
         ("took 1 iterations", "took 0 iterations"),
         ("rank0:12.34567890", "rank0:99.87654321"),
         ("residual 0.8", "residual 0.2"),
+        ("residual=0", "residual=1e-06"),
+        ("error at this time: 0", "error at this time: 0.1"),
     ] {
         assert!(needed(&[old; 2], new).is_some(), "{new}");
     }

@@ -42,6 +42,8 @@ pub fn is_said_to_be_a_time(fields: &[&str], at: usize) -> bool {
 impl Pace {
     /// Whether the other speed explains why the field has the second number for the first.
     pub fn explains(self, fields: &[&str], at: usize, numbers: [&str; 2]) -> bool {
+        // As `%g` prints it, a time under one tick of the clock looks like a count.
+        let numbers = if numbers[0] == "0" && !is_whole(numbers[1]) { ["0.00", numbers[1]] } else { numbers };
         let [Some(old), Some(new)] = numbers.map(before_rounding) else { return false };
         let words = words(fields, at);
         let is_a_count = is_whole(numbers[0]) && !WITH_A_UNIT.is_match(&words) && !RATE.is_match(&words);
