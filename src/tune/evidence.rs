@@ -15,8 +15,8 @@ const LEAST_SHARE: f64 = 0.02;
 /// Where more of the user's code belongs to no known file, any file may be the hot one.
 const MOST_UNPLACED: f64 = 0.2;
 
-/// A program whose page faults bring in so many times the most that it holds gives memory back and takes it again.
-const REFAULTS: f64 = 1.5;
+/// Of the time, in the allocator and the kernel. Any program spends a few percent there on the first touch of its pages.
+const LEAST_TO_ALLOCATE: f64 = 0.05;
 
 /// Of a loop's data instructions.
 const LEAST_VECTORIZED_PCT: f64 = 25.0;
@@ -61,12 +61,11 @@ pub fn file_times(profile: &Profile, built: &Built) -> FileTimes {
     times
 }
 
-/// Also if its page faults were not counted.
-fn may_refault(profile: &Profile) -> bool {
-    let (recording, faults) = (&profile.run.recording, |function: &Function| function.metrics.kernel?.page_faults);
-    let held = recording.recorders.iter().map(|recorder| recorder.resident_bytes).sum::<u64>() as f64;
-    let all = profile.functions.iter().filter_map(faults).reduce(|sum, count| sum + count);
-    all.is_none_or(|count| count * recording.host.machine.page_bytes as f64 > REFAULTS * held)
+/// The kernel's row also holds what it does for a runtime, which may be most of it.
+fn allocating_s(function: &Function) -> f64 {
+    let wanted = if function.structure.is_none() { Category::System } else { Category::Memory };
+    let pct = function.categories.iter().find(|(category, _)| *category == wanted).map_or(0.0, |(_, pct)| *pct);
+    function.metrics.wall_s * pct / 100.0
 }
 
 impl Evidence {
@@ -98,13 +97,10 @@ impl Evidence {
                 own().flat_map(|function| function.loops.iter().filter(move |found| test(function, &found.shape)));
             loops.map(|found| found.metrics.exclusive_wall_s).sum::<f64>()
         };
-        let (in_loops_s, refaults) = (in_loops(|_, _| true), profiles.iter().any(may_refault));
-        let in_kernel = |function: &Function| function.structure.is_none() && *function.category() == Category::System;
+        let allocates = functions().map(allocating_s).sum::<f64>() >= LEAST_TO_ALLOCATE * whole_s;
+        signs.extend(allocates.then_some(Sign::Allocates));
+        let in_loops_s = in_loops(|_, _| true);
         let times = [
-            (
-                Sign::Allocates,
-                time_of(&|function| refaults && in_kernel(function) || *function.category() == Category::Memory),
-            ),
             (Sign::CallsLibm, time_of(&|function| *function.category() == Category::Math)),
             (Sign::HasLoops, in_loops_s),
             (Sign::HasVectors, in_loops(|_, shape| shape.vectorized_pct >= Some(LEAST_VECTORIZED_PCT))),

@@ -368,6 +368,10 @@ impl Trials for Ledger<'_> {
         self.entries.get(self.measured(recipe)).map(|entry| &entry.known)
     }
 
+    fn is_a_twin(&self, recipe: &Recipe) -> bool {
+        self.twins.contains_key(recipe)
+    }
+
     fn settle(&mut self, recipe: &Recipe, best: &Recipe) -> anyhow::Result<()> {
         let of_twin = self.twins.get(recipe).map(|&(_, index)| index);
         let Some(index) = of_twin.or(self.entries.get(recipe).map(|entry| entry.index)) else { return Ok(()) };

@@ -44,6 +44,9 @@ pub trait Trials {
 
     fn known(&self, recipe: &Recipe) -> Option<&Known>;
 
+    /// Whether it gave the program of an earlier recipe, which has been judged already.
+    fn is_a_twin(&self, recipe: &Recipe) -> bool;
+
     /// A candidate has been judged, and `best` is the best recipe now.
     fn settle(&mut self, recipe: &Recipe, best: &Recipe) -> anyhow::Result<()>;
 }
@@ -263,7 +266,7 @@ impl<'a, T: Trials> Search<'a, T> {
     fn try_recipe(&mut self, recipe: &Recipe) -> anyhow::Result<bool> {
         if self.trials.known(recipe).is_none() {
             self.trials.run(recipe)?;
-            if self.beats(recipe, &self.best.clone())? {
+            if !self.trials.is_a_twin(recipe) && self.beats(recipe, &self.best.clone())? {
                 self.best = recipe.clone();
             }
             self.trials.settle(recipe, &self.best)?;

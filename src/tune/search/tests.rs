@@ -51,6 +51,10 @@ impl Trials for MadeUp {
         self.known.get(recipe)
     }
 
+    fn is_a_twin(&self, _: &Recipe) -> bool {
+        false
+    }
+
     fn settle(&mut self, _: &Recipe, _: &Recipe) -> anyhow::Result<()> {
         Ok(())
     }
