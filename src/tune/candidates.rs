@@ -144,11 +144,10 @@ impl Candidates {
         all.into_iter().filter(|(.., applies)| *applies).map(alternatives).filter(|each| !each.is_empty()).collect()
     }
 
+    /// It can speed up loops that call nothing, so no profile rules it out.
     /// A function is inlined only into one that is built for the same CPU, so that flag goes to every file.
     pub fn link_time(&self, recipe: &Recipe) -> Option<Vec<Change>> {
-        let helps = self.built.sources.len() > 1
-            && self.evidence.shows(Sign::HasCallees)
-            && !self.lacking(LINK_TIME).is_empty();
+        let helps = self.built.sources.len() > 1 && !self.lacking(LINK_TIME).is_empty();
         let widened =
             [this_cpu_flag(HOST), NO_FUSING, NO_ERRNO].into_iter().filter(|flags| recipe.files_with(flags).is_some());
         helps.then(|| widened.chain([LINK_TIME]).map(|flags| Change::Flags(flags, Files::All)).collect())

@@ -32,8 +32,6 @@ pub enum Sign {
     Computes,
     HasLoops,
     HasVectors,
-    /// Time outside any loop of its own function, so in a function that a loop calls.
-    HasCallees,
     /// Time in loops that are three deep, whose order or tiling may matter.
     HasDeepNests,
     WalksBadly,
@@ -99,10 +97,9 @@ impl Evidence {
         };
         let allocates = functions().map(allocating_s).sum::<f64>() >= LEAST_TO_ALLOCATE * whole_s;
         signs.extend(allocates.then_some(Sign::Allocates));
-        let in_loops_s = in_loops(|_, _| true);
         let times = [
             (Sign::CallsLibm, time_of(&|function| *function.category() == Category::Math)),
-            (Sign::HasLoops, in_loops_s),
+            (Sign::HasLoops, in_loops(|_, _| true)),
             (Sign::HasVectors, in_loops(|_, shape| shape.vectorized_pct >= Some(LEAST_VECTORIZED_PCT))),
             (
                 Sign::HasDeepNests,
@@ -110,17 +107,11 @@ impl Evidence {
                     shape.parent.is_some_and(|outer| function.loops[outer].shape.parent.is_some())
                 }),
             ),
-            (Sign::HasCallees, time_of(&|function| function.user_code) - in_loops_s),
             (Sign::Computes, time_of(&|function| function.user_code)),
         ];
         signs.extend(times.into_iter().filter(|&(_, time_s)| time_s >= LEAST_SHARE * whole_s).map(|(sign, _)| sign));
-        for finding in profiles.iter().flat_map(|profile| Advice::with_llvm_mca(profile, None).findings) {
-            signs.extend(match finding.rule {
-                "strided-access" => Some(Sign::WalksBadly),
-                "call-in-loop" => Some(Sign::HasCallees),
-                _ => None,
-            });
-        }
+        let mut findings = profiles.iter().flat_map(|profile| Advice::with_llvm_mca(profile, None).findings);
+        signs.extend(findings.any(|finding| finding.rule == "strided-access").then_some(Sign::WalksBadly));
         Self { hot_files, signs: Some(signs) }
     }
 

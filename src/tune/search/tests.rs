@@ -131,6 +131,11 @@ fn a_compiler_that_is_slower_and_wrong_alone_still_gets_to_try_its_loop_optimise
 }
 
 #[test]
+fn link_time_optimisation_is_tried_where_all_the_time_is_in_loops() {
+    assert_eq!(winner(|_, has| Some(if has("-flto") { 0.8 } else { 1.0 })), "-flto");
+}
+
+#[test]
 fn the_profile_guided_build_comes_on_top_of_the_winner() {
     let model: Model = |_, has| Some(1.0 - 0.3 * f64::from(has("-O3")) - 0.3 * f64::from(has("-fprofile-use")));
     assert_eq!(winner(model), "-O3 -fprofile-use for a.c, b.c");
