@@ -20,7 +20,7 @@ struct ThreadLoad<'a> {
     working_s: f64,
     /// `working_s`, as far as it can be believed.
     level_s: f64,
-    /// The CPU time of the other threads that worked while it did, by the nearest samples.
+    /// The least CPU time that other threads worked while it did, by the nearest samples.
     concurrent_s: f64,
     waiting_s: f64,
     /// What its working ticks have already.
@@ -87,7 +87,7 @@ fn loads<'a>(ticks: &[Tick], pool: &[usize], working: &'a [WorkingTick]) -> Vec<
     }
     for work in working {
         let (tick, load) = (&ticks[work.index], loads.entry(ticks[work.index].thread).or_default());
-        load.concurrent_s += f64::from(tick.cpu_s) * f64::from(tick.running - 1) * work.concurrency;
+        load.concurrent_s += f64::from(tick.cpu_s) * f64::from(tick.running - 1) * work.least_concurrency;
         load.working.push(work);
     }
     // A thread whose period is in step with the program's cycle can seem to work all the time. It cannot have worked

@@ -26,6 +26,8 @@ struct WorkingTick {
     index: usize,
     /// The chance that another running thread works at the same instant.
     concurrency: f64,
+    /// The least that the closest samples leave room for. Where they are few, `concurrency` comes from distant ones.
+    least_concurrency: f64,
 }
 
 /// `ticks` is sorted by time.
@@ -42,16 +44,19 @@ pub fn share_out(ticks: &mut [Tick]) {
             seen.observe(tick, nearest, !nearest.waiting);
         }
     }
-    let chances: FxHashMap<Class, f64> =
-        evidence.iter().filter_map(|(class, seen)| Some((*class, chance_of_work(seen)?))).collect();
+    let chances: FxHashMap<Class, [f64; 2]> =
+        evidence.iter().filter_map(|(class, seen)| Some((*class, chances_of_work(seen)?))).collect();
     pools.iter().for_each(|pool| share_pool(ticks, pool, &chances));
 }
 
+/// The likely chance, and the least.
+///
 /// Among 64 threads, two misleading samples in a hundred would halve the share of one that works alone. So code that
 /// seldom runs in parallel gets the benefit of the doubt, which can only cost time in which all seemed to wait.
-fn chance_of_work(seen: &Concurrency) -> Option<f64> {
+fn chances_of_work(seen: &Concurrency) -> Option<[f64; 2]> {
     let chance = seen.chance()?;
-    Some(if chance < 0.1 { chance.min(seen.least_chance()?) } else { chance })
+    let least = chance.min(seen.least_chance()?);
+    Some([if chance < 0.1 { least } else { chance }, least])
 }
 
 /// One loop can run with all threads at its start and with one at its end, and a mean of the two would be wrong for both.
@@ -63,10 +68,12 @@ fn class(ticks: &[Tick], index: usize) -> Class {
     )
 }
 
-fn share_pool(ticks: &mut [Tick], pool: &[usize], chances: &FxHashMap<Class, f64>) {
+fn share_pool(ticks: &mut [Tick], pool: &[usize], chances: &FxHashMap<Class, [f64; 2]>) {
     let indices = pool.iter().filter(|&&index| !ticks[index].waiting);
-    let describe =
-        |&index: &usize| WorkingTick { index, concurrency: chances.get(&class(ticks, index)).copied().unwrap_or(1.0) };
+    let describe = |&index: &usize| {
+        let [concurrency, least_concurrency] = chances.get(&class(ticks, index)).copied().unwrap_or([1.0; 2]);
+        WorkingTick { index, concurrency, least_concurrency }
+    };
     let working: Vec<WorkingTick> = indices.map(describe).collect();
     let spare_s = waiting_s(ticks, pool);
     let mut given_s = levels::give(ticks, pool, &working, spare_s);
@@ -143,4 +150,33 @@ fn take_from_waiting(ticks: &mut [Tick], among: &[usize], fraction: f64) {
             ticks[index].wall_s *= kept;
         }
     }
+}
+
+#[test]
+fn serial_code_keeps_its_time_when_too_few_samples_come_close_to_outvote_the_distant_ones() {
+    let [parallel, serial, spinning] = [0, 1, 2];
+    let tick = |time_us, thread, node| Tick {
+        time_us,
+        thread,
+        site: node,
+        counts_as: node,
+        node,
+        cpu_s: 1e-3,
+        wall_s: 0.5e-3,
+        running: 2,
+        waiting: node == spinning,
+        stolen: false,
+    };
+    let of_period = |number: u64| {
+        // A quarter of each short cycle is parallel. Only the first samples of the two threads see the same phase.
+        let (lag_us, phase) = if number < 44 { (1, number % 4) } else { (400, number / 4 % 4) };
+        [
+            tick(1000 * number, 0, if number.is_multiple_of(4) { parallel } else { serial }),
+            tick(1000 * number + lag_us, 1, if phase == 0 { parallel } else { spinning }),
+        ]
+    };
+    let mut ticks = Vec::from_iter((0..400).flat_map(of_period));
+    share_out(&mut ticks);
+    let serial_s: f32 = ticks.iter().filter(|tick| tick.node == serial).map(|tick| tick.wall_s).sum();
+    assert!((serial_s - 0.3).abs() < 0.01, "{serial_s}");
 }
