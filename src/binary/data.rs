@@ -31,7 +31,7 @@ impl Module {
         objects.sort_by_key(|(span, name)| (span.start, span.end, std::cmp::Reverse(name.len())));
         let holder = |address: &ElfAddress| {
             let before = &objects[..objects.partition_point(|(span, _)| span.start <= address.0)];
-            before.last().filter(|(span, _)| span.contains(&address.0))
+            before.last().filter(|(span, _)| span.contains(&{ address.0 }))
         };
         let wanted: BTreeMap<u64, u64> =
             addresses.iter().filter_map(holder).map(|(span, _)| (span.start, span.end)).collect();

@@ -39,7 +39,7 @@ impl<'a> Extraction<'a> {
         }
         let callees = self.callees(&extent, &code, &graph);
         let cold = extent.cold.iter().map(|span| span.start).collect();
-        let in_c_library = self.system_libraries.iter().any(|span| span.contains(&entry.0));
+        let in_c_library = self.system_libraries.iter().any(|span| span.contains(&extent.body.start));
         let symbol = layout.symbol(entry.0);
         let module_compiler = layout.compiler_at(entry.0).filter(|_| debug.is_none() && !in_c_library);
         let mut function = FunctionCode {

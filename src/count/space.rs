@@ -195,7 +195,7 @@ impl Space {
             if witnesses.iter().any(is_there) {
                 self.installations.push(installation);
             } else {
-                self.seen.retain(|region| !region.addresses.contains(&witnesses[0].address.0));
+                self.seen.retain(|region| !region.addresses.contains(&{ witnesses[0].address.0 }));
                 self.call(tracee, libc::SYS_munmap, &[copies.start, copies.end - copies.start])?;
             }
         }

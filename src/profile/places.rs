@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::category::{Kind, ModuleRules, Role};
 use super::{Category, LoopShape, Rules, Structure};
 use crate::binary::{ElfAddress, FunctionCode, ModuleCode, Name};
-use crate::store::{KeptModule, ModuleKind, ModuleRecord, Run};
+use crate::store::{KeptModule, ModuleKind, ModuleRecord, Run, Site};
 
 /// A function, or a loop: a function's loops have the numbers that follow its own.
 pub type Node = u32;
@@ -85,26 +85,24 @@ impl<'run> Places<'run> {
             modules.insert(number, (code, ranges));
         }
 
-        places.sites.reserve(run.recording.sites.len());
+        let in_code = |site: &Site| {
+            let (code, ranges) = modules.get(&site.module)?;
+            let address = code.address_of(site.offset)?;
+            // Hand-written assembly can have one symbol inside another.
+            let (_, &(_, function)) = ranges.range(..=address).rev().take(8).find(|(_, (end, _))| address < *end)?;
+            Some(places.site_at(function, Some(address)))
+        };
+        let found: Vec<Option<SitePlace>> = run.recording.sites.par_iter().map(in_code).collect();
+        places.sites.reserve(found.len());
         let mut leftovers: BTreeMap<u32, usize> = BTreeMap::new();
-        for site in &run.recording.sites {
+        for (site, found) in run.recording.sites.iter().zip(found) {
             let record = &run.recording.modules[site.module as usize];
-            let found = modules.get(&site.module).and_then(|(code, ranges)| {
-                let address = code.address_of(site.offset)?;
-                // Hand-written assembly can have one symbol inside another.
-                let (_, &(_, function)) =
-                    ranges.range(..=address).rev().take(8).find(|(_, (end, _))| address < *end)?;
-                Some((function, address))
+            let mut place = found.unwrap_or_else(|| {
+                let whole = *leftovers
+                    .entry(site.module)
+                    .or_insert_with(|| places.add(FunctionPlace::whole((site.module, record), rules)));
+                places.site_at(whole, None)
             });
-            let mut place = match found {
-                Some((function, address)) => places.site_at(function, Some(address)),
-                None => {
-                    let whole = *leftovers
-                        .entry(site.module)
-                        .or_insert_with(|| places.add(FunctionPlace::whole((site.module, record), rules)));
-                    places.site_at(whole, None)
-                }
-            };
             place.in_kernel = record.kind == ModuleKind::Kernel;
             if let Some(caller) = site.caller.filter(|_| place.in_kernel) {
                 place.kind = places.sites[caller as usize].kind.in_kernel();

@@ -2,7 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+/// Of a large program's page. What stays unused is never touched.
+const USUAL_BYTES: usize = 16 << 20;
 
 /// Pairs each name with the text of its file in a folder of `web/`.
 macro_rules! embed {
@@ -111,14 +116,31 @@ const MODULES: &[(&str, &str)] = embed!(
 
 /// `page` is a run's data or a comparison's.
 pub fn render(title: &str, page: &impl Serialize) -> serde_json::Result<String> {
-    Ok(format!(
+    let around = format!(
         include_str!("../../web/page.html"),
         title = title.replace('&', "&amp;").replace('<', "&lt;"),
         styles = STYLES.iter().map(|&(_, text)| text).collect::<String>(),
         import_map = serde_json::to_string(&ImportMap::of_modules())?,
-        // JSON has `<` only inside strings, where `</script>` or `<!--` would move the end of the element.
-        data = serde_json::to_string(page)?.replace('<', "\\u003c"),
-    ))
+        data = '\0',
+    );
+    // The data are megabytes, and so are written in their place and never copied.
+    let (before, after) = around.rsplit_once('\0').unwrap_or_default();
+    let mut html = Vec::with_capacity(USUAL_BYTES);
+    html.extend_from_slice(before.as_bytes());
+    page.serialize(&mut Serializer::with_formatter(&mut html, InScript))?;
+    html.extend_from_slice(after.as_bytes());
+    String::from_utf8(html).map_err(serde::ser::Error::custom)
+}
+
+/// JSON has `<` only inside strings, where `</script>` or `<!--` would move the end of the element.
+struct InScript;
+
+impl Formatter for InScript {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        let mut pieces = fragment.as_bytes().split(|&byte| byte == b'<');
+        writer.write_all(pieces.next().unwrap_or_default())?;
+        pieces.try_for_each(|piece| writer.write_all(b"\\u003c").and_then(|()| writer.write_all(piece)))
+    }
 }
 
 #[derive(Serialize)]

@@ -119,10 +119,9 @@ impl Profiler<'_> {
 
         let busy = self.progress.busy("Writing the report");
         let save_code = || stage("store the code", || stored.directory.recorder(0).write_code(&stored.run.code));
-        // The profile keeps every CPU busy, and the advice waits for llvm-mca.
-        let results = stored.results();
-        let (code_saved, published) =
-            rayon::join(save_code, || Published::of(&stored.directory, results, self.progress));
+        let results = stored.results_to_publish(self.progress);
+        // Only the page leaves a CPU free.
+        let (code_saved, published) = rayon::join(save_code, || Published::of(&stored.directory, results));
         drop(busy);
         let page_saved = published?.show(inspect);
         Ok(code_saved.and(page_saved)?)

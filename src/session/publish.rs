@@ -12,15 +12,24 @@ pub struct Published<'run> {
     page: Result<PathBuf, StoreError>,
 }
 
+impl StoredRun {
+    /// With the machine's peaks, and the advice that rests on them.
+    pub(super) fn results_to_publish(&self, progress: Progress) -> Results<'_> {
+        let mut results = self.results();
+        peaks::add_peaks(&self.directory, &mut results.profile).unwrap_or_else(|fault| progress.error(&fault));
+        results.advice();
+        results
+    }
+}
+
 impl<'run> Published<'run> {
     /// Writes the page, if there is room for it.
     pub fn write(stored: &'run StoredRun, progress: Progress) -> anyhow::Result<Self> {
-        Self::of(&stored.directory, stored.results(), progress)
+        Self::of(&stored.directory, stored.results_to_publish(progress))
     }
 
     /// As [`Self::write`], for results that are at hand.
-    pub(super) fn of(directory: &RunDirectory, mut results: Results<'run>, progress: Progress) -> anyhow::Result<Self> {
-        peaks::add_peaks(directory, &mut results.profile).unwrap_or_else(|fault| progress.error(&fault));
+    pub(super) fn of(directory: &RunDirectory, results: Results<'run>) -> anyhow::Result<Self> {
         let page = directory.write_page(&results.page()?).map(|()| directory.page());
         Ok(Self { results, page })
     }

@@ -37,7 +37,6 @@ pub enum NoBounds {
     Failed(PathBuf, String),
 }
 
-/// One call for all loops.
 pub fn bounds(program: Option<&Path>, loops: &[(&Structure, &LoopCode)], machine: &Machine, target: &Target) -> Bounds {
     let missing = |cause| Bounds { missing: Some(cause), ..Bounds::default() };
     let Some(program) = program else { return missing(NoBounds::NoProgram) };

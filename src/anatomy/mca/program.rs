@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
+
 use super::output::{self, Region};
 use crate::binary::Arch;
 
@@ -18,6 +20,9 @@ const MOST_CALLS: usize = 6;
 
 /// For all calls. They take a tenth of a second, unless the program must first come from a slow disk.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Simulating so many instructions takes as long as starting the program.
+const LEAST_FOR_A_PROCESS: usize = 10_000;
 
 /// Older versions refuse the option, and stop at the first such instruction.
 const SKIP: &str = "--skip-unsupported-instructions=any";
@@ -46,14 +51,44 @@ pub fn find() -> Option<PathBuf> {
 pub fn run<'a>(
     program: &Path,
     arch: Arch,
+    models: &'a [String],
+    iterations: usize,
+    regions: &[Vec<String>],
+) -> Ran<'a> {
+    let simulated = iterations * regions.iter().map(Vec::len).sum::<usize>();
+    let mut shares =
+        vec![Vec::<usize>::new(); (simulated / LEAST_FOR_A_PROCESS).clamp(1, rayon::current_num_threads())];
+    for at in (0..regions.len()).filter(|&at| !regions[at].is_empty()) {
+        let lightest = shares.iter_mut().min_by_key(|share| share.iter().map(|&at| regions[at].len()).sum::<usize>());
+        lightest.into_iter().for_each(|share| share.push(at));
+    }
+    let ran = shares
+        .into_par_iter()
+        .filter(|share| !share.is_empty())
+        .map(|share| run_some(program, arch, models, iterations, regions, share));
+    let merged = ran.reduce_with(|first, second| match (first, second) {
+        (Ok((model, first)), Ok((_, second))) => {
+            Ok((model, first.into_iter().zip(second).map(|(first, second)| first.or(second)).collect()))
+        }
+        (first, second) => first.or(second),
+    });
+    merged.unwrap_or_else(|| Err("was given no code".to_owned()))
+}
+
+type Ran<'a> = Result<(&'a str, Vec<Option<Region>>), String>;
+
+/// For the regions whose indices are `left`, which ascend.
+fn run_some<'a>(
+    program: &Path,
+    arch: Arch,
     mut models: &'a [String],
     iterations: usize,
     regions: &[Vec<String>],
-) -> Result<(&'a str, Vec<Option<Region>>), String> {
+    mut left: Vec<usize>,
+) -> Ran<'a> {
     let mut failure = String::new();
     let triple = arch.properties().llvm_triple;
     let mut results: Vec<Option<Region>> = regions.iter().map(|_| None).collect();
-    let mut left: Vec<usize> = (0..regions.len()).filter(|&at| !regions[at].is_empty()).collect();
     let (mut skip, deadline) = (Some(SKIP), Instant::now() + PATIENCE);
     for _ in 0..MOST_CALLS {
         let region = |at: &usize| format!("# LLVM-MCA-BEGIN {at}\n{}\n# LLVM-MCA-END\n", regions[*at].join("\n"));

@@ -135,13 +135,13 @@ impl<'a> Layout<'a> {
         let imports_nothing = self.dynamic.symbols.count <= 1;
         let mut symbols = self.symbols.ranges.iter().filter(|_| imports_nothing);
         symbols.find(|symbol| symbol.name() == b"main")?;
-        Some(symbols.find(|symbol| symbol.name().starts_with(b"__libc_start_"))?.span.start..u64::MAX)
+        Some(symbols.find(|symbol| symbol.starts_with(b"__libc_start_"))?.span.start..u64::MAX)
     }
 
     /// An archive's members lie together, but for their cold parts.
     fn fortran_library(&self) -> Option<Span> {
-        let is_its = |name: &[u8]| name.starts_with(b"_gfortran") && !name.contains(&b'.');
-        let mut own = self.symbols.ranges.iter().filter(|symbol| is_its(symbol.name()));
+        let is_its = |symbol: &&symbols::Symbol| symbol.starts_with(b"_gfortran") && !symbol.name().contains(&b'.');
+        let mut own = self.symbols.ranges.iter().filter(is_its);
         Some(own.next()?.span.start..own.next_back()?.span.end)
     }
 
@@ -239,7 +239,7 @@ impl<'a> Layout<'a> {
         let of_part = |span: Span| {
             let (start, table) = self.unwind.exception_table(span.start)?;
             let mut pads = landing_pads::read(self.file.bytes_at(table)?, table, start).ok()?;
-            pads.retain(|pad| span.contains(&pad.calls.start.0) && extent.contains(pad.pad.0));
+            pads.retain(|pad| span.contains(&{ pad.calls.start.0 }) && extent.contains(pad.pad.0));
             Some(pads)
         };
         extent.spans().into_iter().filter_map(of_part).flatten().collect()
@@ -327,7 +327,7 @@ impl Image for Layout<'_> {
     }
 
     fn definition_at(&self, slot: ElfAddress) -> Option<ElfAddress> {
-        let Slot::Import(index) = *self.dynamic.slots.get(&slot.0)? else { return None };
+        let Slot::Import(index) = *self.dynamic.slots.get(&{ slot.0 })? else { return None };
         self.dynamic.symbols.function(index).map(ElfAddress)
     }
 

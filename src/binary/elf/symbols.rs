@@ -113,6 +113,11 @@ impl<'a> Symbol<'a> {
         self.versioned().0
     }
 
+    /// Without looking for the name's end.
+    pub fn starts_with(&self, prefix: &[u8]) -> bool {
+        self.text.starts_with(prefix)
+    }
+
     pub fn is_old_version(&self) -> bool {
         self.old_version || self.versioned().1.is_some_and(|version| !version.starts_with(b"@"))
     }

@@ -28,7 +28,7 @@ impl Blocks {
         }
         leads[entry.unwrap_or(0)] = true;
 
-        let mut list: Vec<Block> = Vec::new();
+        let mut list = Vec::with_capacity(leads[1..].iter().filter(|&&leads| leads).count());
         let mut block_at = vec![0; instructions.len()];
         let mut start = 0;
         for end in (1..=instructions.len()).filter(|&end| leads[end]) {

@@ -34,9 +34,9 @@ fn ordered_parts(code: &MachineCode) -> impl Iterator<Item = &super::CodePart> {
 
 /// One sweep, which is enough for compiled code; none if some way in is not at the start of an instruction.
 pub fn linear(arch: Arch, code: &MachineCode) -> Option<Vec<Instruction>> {
-    let mut instructions = Vec::with_capacity(code.parts.iter().map(|part| part.bytes.len() / 4 + 1).sum());
+    let mut instructions = Vec::with_capacity(code.parts.iter().map(|part| part.bytes.len() * 2 / 7 + 4).sum());
     for part in ordered_parts(code) {
-        instructions.extend(arch.sweep(part.address, &part.bytes));
+        arch.sweep(part.address, &part.bytes).for_each(|instruction| instructions.push(instruction));
     }
     (arch.properties().instruction_length.is_some() || is_in_step(code, &instructions)).then_some(instructions)
 }

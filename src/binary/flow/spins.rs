@@ -4,9 +4,11 @@
 //! Only another thread or the clock can end it. Such a cycle may also be a retry that is hardly ever taken, so it must
 //! show that it means to wait, too.
 
+use std::rc::Rc;
+
 use super::{Graph, MachineCode};
 use crate::binary::isa::{Effect, Role, Work};
-use crate::binary::{Arch, Control, ElfAddress};
+use crate::binary::{Arch, Control, ElfAddress, Instruction};
 
 /// OpenBLAS waits with 8. x86-64 pads with long ones, and AArch64 with up to 3.
 const FEWEST_NOPS: usize = 4;
@@ -15,22 +17,20 @@ const MOST_BLOCKS: usize = 5;
 
 /// Sorted blocks. `yields` are the calls that give up the CPU.
 pub fn spinning_blocks(arch: Arch, code: &MachineCode, graph: &Graph, yields: &[ElfAddress]) -> Vec<usize> {
-    // `None` for a block that stores, computes on vector registers or makes another call.
-    let mut quiet = |block: usize| -> Option<Vec<Effect>> {
-        let instructions = graph.instructions[graph.blocks[block].instructions.clone()].iter();
-        let of_instruction = instructions.map(|instruction| {
-            let effect = *arch.effect(instruction.address, code.bytes_of(instruction));
-            match instruction.control {
-                Control::Call(_) => {
-                    yields.contains(&instruction.address).then_some(Effect { role: Role::Pause, ..effect })
-                }
-                Control::Unknown | Control::IndirectJump => None,
-                _ => {
-                    (!effect.stores && matches!(effect.work, Work::None | Work::Step | Work::Integer)).then_some(effect)
-                }
+    // `None` for an instruction that stores, computes on vector registers or makes another call.
+    let if_quiet = |instruction: &Instruction| {
+        let effect = || arch.effect(instruction.address, code.bytes_of(instruction));
+        match instruction.control {
+            Control::Call(_) => {
+                yields.contains(&instruction.address).then(|| Rc::new(Effect { role: Role::Pause, ..*effect() }))
             }
-        });
-        of_instruction.collect()
+            Control::Unknown | Control::IndirectJump => None,
+            _ => Some(effect())
+                .filter(|effect| !effect.stores && matches!(effect.work, Work::None | Work::Step | Work::Integer)),
+        }
+    };
+    let mut quiet = |block: usize| -> Option<Vec<Rc<Effect>>> {
+        graph.instructions[graph.blocks[block].instructions.clone()].iter().map(if_quiet).collect()
     };
     let mut spinning = Vec::new();
     for block in (0..graph.blocks.len()).filter(|&block| graph.blocks[block].innermost.is_some()) {
@@ -54,9 +54,9 @@ pub fn spinning_blocks(arch: Arch, code: &MachineCode, graph: &Graph, yields: &[
 fn shortest_cycle(
     graph: &Graph,
     start: usize,
-    effects: Vec<Effect>,
-    quiet: &mut impl FnMut(usize) -> Option<Vec<Effect>>,
-) -> Option<(Vec<usize>, Vec<Effect>)> {
+    effects: Vec<Rc<Effect>>,
+    quiet: &mut impl FnMut(usize) -> Option<Vec<Rc<Effect>>>,
+) -> Option<(Vec<usize>, Vec<Rc<Effect>>)> {
     let mut paths = std::collections::VecDeque::from([(vec![start], effects)]);
     while let Some((blocks, effects)) = paths.pop_front() {
         let successors = &graph.blocks[*blocks.last()?].successors;
@@ -70,8 +70,8 @@ fn shortest_cycle(
     None
 }
 
-fn has_recurrence(round: &[Effect]) -> bool {
-    let follow = |dependent: u32, effect: &Effect| match (effect.reads | effect.addresses) & dependent {
+fn has_recurrence(round: &[Rc<Effect>]) -> bool {
+    let follow = |dependent: u32, effect: &Rc<Effect>| match (effect.reads | effect.addresses) & dependent {
         0 => dependent & !effect.writes,
         _ => dependent | effect.writes,
     };

@@ -86,6 +86,14 @@ impl Iterator for Sweep<'_> {
             Self::Aarch64(sweep) => sweep.next(),
         }
     }
+
+    /// It chooses the instruction set once for all instructions.
+    fn fold<T, F: FnMut(T, Instruction) -> T>(self, first: T, step: F) -> T {
+        match self {
+            Self::X86(mut sweep) => (&mut *sweep).fold(first, step),
+            Self::Aarch64(sweep) => sweep.fold(first, step),
+        }
+    }
 }
 
 impl Arch {

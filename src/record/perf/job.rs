@@ -1,11 +1,10 @@
 //! Perf events for a job that runs already: an inherited event for each of its threads, and its past from `/proc`.
-#![allow(unsafe_code)]
 
 use std::io;
 
 use nix::unistd::Pid;
 
-use super::{PerfError, PerfSampler, explain};
+use super::{PerfError, PerfSampler, explain, system};
 use crate::machine;
 use crate::process::{self, ThreadState, Tracee};
 use crate::record::code_map::CodeMap;
@@ -27,17 +26,14 @@ pub fn attach_to_job(
         let is_whole = sampler.is_ok() && living_threads(root).iter().all(|thread| threads.contains(thread));
         if is_whole || attempts.next().is_none() {
             let sampler = sampler?;
-            // SAFETY: the request takes no pointer. It starts all the events that this thread has opened.
-            if unsafe { libc::prctl(libc::PR_TASK_PERF_EVENTS_ENABLE, 0, 0, 0, 0) } == -1 {
-                return Err(PerfError::Other(io::Error::last_os_error()));
-            }
+            system::enable_all().map_err(PerfError::Other)?;
             return Ok((sampler, introduce(&living_threads(root))));
         }
     }
 }
 
 /// Each with its process.
-fn living_threads(root: Pid) -> Vec<(Pid, Pid)> {
+pub(super) fn living_threads(root: Pid) -> Vec<(Pid, Pid)> {
     let of_process = |pid: Pid| process::threads_of(pid).into_iter().map(move |thread| (pid, thread));
     let lives = |&(_, thread): &(Pid, Pid)| ThreadState::of(thread).is_some_and(|state| !state.has_ended);
     process::family_of(root).into_iter().flat_map(of_process).filter(lives).collect()

@@ -83,8 +83,9 @@ impl InstructionSet for X86 {
     }
 
     fn is_padding(bytes: &[u8]) -> bool {
+        let has_opcode = bytes.iter().any(|byte| matches!(byte, 0x0f | 0x90 | 0xcc));
         bytes.iter().all(|&byte| byte == 0)
-            || matches!(decoder(ElfAddress(0), bytes).decode().mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+            || has_opcode && matches!(decoder(ElfAddress(0), bytes).decode().mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
     }
 
     fn got_slot(address: ElfAddress, bytes: &[u8]) -> Option<ElfAddress> {

@@ -19,7 +19,7 @@ impl<'a> Sweep<'a> {
 impl Iterator for Sweep<'_> {
     type Item = Instruction;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Instruction> {
         if !self.decoder.can_decode() {
             return None;
