@@ -27,7 +27,8 @@ def overhead(bench: Bench) -> None:
     programs: dict[str, Words] = {
         "arithmetic": [bench.build(PROGRAMS / "shares.c"), "40"],
         "barriers": [bench.build(ROOT / "bench/barriers.c")],
-        "context switches": [bench.build(ROOT / "bench/switches.c")],
+        "context switches on one CPU": [bench.build(ROOT / "bench/switches.c")],
+        "context switches on two CPUs": ["env", "-u", "OMP_PROC_BIND", bench.scratch / "switches", "apart"],
     }
     for name, program in programs.items():
         peers = bench.perf_record(), bench.perf_record("--switch-events")
@@ -78,6 +79,27 @@ def analysis(bench: Bench, program: Words) -> Measurement:
         return Measurement(time.perf_counter() - start, peak_kb / 1024, "")
 
 
+def counting(bench: Bench) -> None:
+    builds = {
+        "wave.c": "cc -O3 -march=native",
+        "clusters.cpp": "c++ -O3 -march=native -fopenmp",
+        "tangle.cpp": "c++ -O2 -pthread",
+    }
+    program = bench.scratch / "program"
+    for name, compiler in builds.items():
+        measure([*compiler.split(), "-g", PROGRAMS / name, "-o", program, "-lm"])
+        runs = bench.interleaved([program], [*bench.ours(), program], [*bench.ours("--count"), program])
+        bare, timed, both = (statistics.median(run.seconds for run in of_one) for of_one in runs)
+        print(f"the counting run of {name}, with its report: {(both - timed) / bare:.2f} times the {bare:.1f} s alone")
+
+
+def first_build(bench: Bench) -> None:
+    places: Words = ["--manifest-path", ROOT / "Cargo.toml", "--target-dir", bench.scratch]
+    built = measure(["cargo", "build", "--release", *places])
+    size = (bench.scratch / "release/loopscope").stat().st_size
+    print(f"a release build from nothing: {built.seconds:.0f} s, for a binary of {size / 1e6:.1f} MB")
+
+
 def comparison(bench: Bench) -> None:
     source = bench.scratch / "many.c"
     functions = (f"__attribute__((noinline)) void f{n}(int n) {{\n  for (int i = 0; i < n; i++)\n"
@@ -103,7 +125,7 @@ def comparison(bench: Bench) -> None:
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (overhead, many_cpus, ptrace, delay, library, large_program, large_loops, libraries, comparison,
-                    recorder, large_job, cures, findings)
+                    counting, recorder, large_job, cures, findings, first_build)
 }
 
 

@@ -1,4 +1,5 @@
-/* Two threads that hand a byte back and forth through pipes, on one CPU: nothing but context switches. */
+/* Two threads that hand a byte back and forth through pipes: nothing but context switches.
+   They share one CPU, or with an argument have one each. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -13,12 +14,15 @@ static void *answer(void *unused) {
     return unused;
 }
 
-int main(void) {
-    cpu_set_t here;
+int main(int argc, char **argv) {
+    cpu_set_t here, all, others;
     CPU_ZERO(&here);
     CPU_SET(sched_getcpu(), &here);
+    if (sched_getaffinity(0, sizeof all, &all)) return 1;
+    CPU_XOR(&others, &all, &here);
     pthread_t other;
     if (sched_setaffinity(0, sizeof here, &here) || pipe(there) || pipe(back) || pthread_create(&other, NULL, answer, NULL)) return 1;
+    if (argc > 1 && pthread_setaffinity_np(other, sizeof others, &others)) return 1;
 
     double start = wall_now();
     char byte = 0;

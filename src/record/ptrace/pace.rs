@@ -6,7 +6,7 @@ use crate::record::looks::own_cpu_ns;
 use crate::record::sampler::MOST_COST;
 
 /// The share of one CPU that sampling may take. A program loses about as much.
-const BUDGET: f64 = 0.04;
+const BUDGET: f64 = 0.03;
 
 /// Whoever asks for a higher rate accepts a cost that is higher by as much, up to [`MOST_COST`].
 const USUAL_RATE_HZ: f64 = 1000.0;
@@ -97,7 +97,7 @@ mod tests {
             (settled_rate(1000, 4, 500), affordable(4)),
             (settled_rate(1000, 256, 0), affordable(256)),
             (settled_rate(2000, 256, 0), 2.0 * affordable(256)),
-            (settled_rate(20_000, 256, 0), 2.5 * affordable(256)),
+            (settled_rate(20_000, 256, 0), MOST_COST / BUDGET * affordable(256)),
         ] {
             assert!((got / wanted - 1.0).abs() < 0.01, "{got} for {wanted}");
         }
