@@ -90,7 +90,7 @@ impl Machine {
             cpu_features: processor::features(&cpuinfo),
             sve_bits: read_number::<u32>("/proc/sys/abi/sve_default_vector_length").map(|bytes| bytes * 8),
             cpus: online.iter().map(cpu).collect(),
-            affinity: affinity(0).unwrap_or_default(),
+            affinity: affinity(),
             caches: (0..8).filter_map(|index| cache(&format!("{first}/cache/index{index}"))).collect(),
             shared_caches: shared_caches(CPUS, &online),
             memory_bytes: nix::sys::sysinfo::sysinfo().ok().map(|info| info.ram_total()),
@@ -109,7 +109,7 @@ impl Machine {
 /// Their numbers have holes where CPUs are offline.
 pub fn online_cpus() -> Vec<u32> {
     let online = read_cpu_list(format!("{CPUS}/online"));
-    if online.is_empty() { affinity(0).unwrap_or_default() } else { online }
+    if online.is_empty() { affinity() } else { online }
 }
 
 /// Those of this process's cpuset, as a batch system or a container sets it. A program can widen its affinity to all of
@@ -152,15 +152,14 @@ pub fn permitted_cpus(cpus: impl IntoIterator<Item = u32>) -> std::io::Result<Ve
     cpus.into_iter().try_for_each(|cpu| wanted.set(cpu as usize))?;
     let own = sched_getaffinity(Pid::from_raw(0))?;
     // The kernel keeps what it permits of a mask, and refuses it if that is nothing.
-    let permitted = sched_setaffinity(Pid::from_raw(0), &wanted).ok().and_then(|()| affinity(0)).unwrap_or_default();
+    let permitted = sched_setaffinity(Pid::from_raw(0), &wanted).map(|()| affinity()).unwrap_or_default();
     sched_setaffinity(Pid::from_raw(0), &own)?;
     Ok(permitted)
 }
 
-/// The CPUs that a thread may run on, or for 0 this one. `None` if it has ended.
-pub fn affinity(tid: u32) -> Option<Vec<u32>> {
-    let allowed = sched_getaffinity(Pid::from_raw(tid.cast_signed())).ok()?;
-    Some((0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).map(|cpu| cpu as u32).collect())
+fn affinity() -> Vec<u32> {
+    let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
+    (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).map(|cpu| cpu as u32).collect()
 }
 
 fn cache(folder: &str) -> Option<Cache> {

@@ -90,17 +90,12 @@ impl LaunchError {
     }
 }
 
-/// What a waiting child is told to do.
-const GO: u8 = 1;
-const HAND_OVER: u8 = 2;
-
 /// Dropping it ends the child before the program has run.
 pub struct Suspended {
     pid: Pid,
     program: Program,
     go: Option<PipeWriter>,
-    /// The id of its successor, or the error of its `exec`.
-    answers: PipeReader,
+    exec_error: PipeReader,
 }
 
 impl Suspended {
@@ -116,19 +111,19 @@ impl Suspended {
         // SAFETY: it only makes system calls.
         unsafe { command.pre_exec(move || confine(&own)) };
         let (mut wait_for_go, go) = io::pipe()?;
-        let (answers, mut answer) = io::pipe()?;
+        let (exec_error, mut report_error) = io::pipe()?;
         // SAFETY: the child only reads, writes, allocates and execs. It allocates from its thread's own heap, while our
         // other threads are idle, and none of them writes to the environment, whose lock `exec` reads.
         match unsafe { fork() }.map_err(io::Error::from)? {
-            ForkResult::Parent { child } => Ok(Self { pid: child, program: program.clone(), go: Some(go), answers }),
+            ForkResult::Parent { child } => Ok(Self { pid: child, program: program.clone(), go: Some(go), exec_error }),
             ForkResult::Child => {
                 drop(go);
-                if await_go(&mut wait_for_go, &mut answer)
+                if wait_for_go.read_exact(&mut [0]).is_ok()
                     && mask.thread_set_mask().is_ok()
                     && inheritance.restore().is_ok()
                 {
                     let errno = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
-                    let _ = answer.write_all(&errno.to_ne_bytes());
+                    let _ = report_error.write_all(&errno.to_ne_bytes());
                 }
                 // SAFETY: `_exit` has no preconditions, and skips the destructors of what the parent still owns.
                 unsafe { libc::_exit(127) }
@@ -140,52 +135,20 @@ impl Suspended {
         self.pid
     }
 
-    /// Puts a copy of the child in its place, which has another id and inherits its perf events. Returns whether the
-    /// system allowed that.
-    pub fn hand_over(&mut self) -> io::Result<bool> {
-        self.tell(HAND_OVER)?;
-        let successor = self.answer()?;
-        if successor > 0 {
-            waitpid(std::mem::replace(&mut self.pid, Pid::from_raw(successor)), None)?;
-        }
-        Ok(successor > 0)
-    }
-
-    fn tell(&mut self, order: u8) -> io::Result<()> {
-        self.go.as_mut().map_or(Ok(()), |go| go.write_all(&[order]))
-    }
-
-    fn answer(&mut self) -> io::Result<i32> {
-        let mut bytes = [0; 4];
-        self.answers.read_exact(&mut bytes).map(|()| i32::from_ne_bytes(bytes))
-    }
-
     /// Returns once the `exec` has succeeded or failed.
     pub fn release(mut self) -> Result<Running, LaunchError> {
-        self.tell(GO)?;
+        if let Some(go) = &mut self.go {
+            go.write_all(&[1])?;
+        }
         // A successful exec closes the pipe with nothing in it.
-        if let Ok(errno) = self.answer() {
-            return Err(self.program.refused(&io::Error::from_raw_os_error(errno)));
+        let mut errno = [0; 4];
+        if self.exec_error.read_exact(&mut errno).is_ok() {
+            let cause = io::Error::from_raw_os_error(i32::from_ne_bytes(errno));
+            return Err(self.program.refused(&cause));
         }
         self.go = None;
         Ok(Running { pid: self.pid })
     }
-}
-
-/// In the child. Returns whether this process is to run the program.
-fn await_go(orders: &mut PipeReader, answer: &mut PipeWriter) -> bool {
-    let mut order = [0];
-    while orders.read_exact(&mut order).is_ok() {
-        if order == [GO] {
-            return true;
-        }
-        // SAFETY: without a stack it is a `fork`, whose child has our parent. This process has one thread.
-        let successor = unsafe { libc::syscall(libc::SYS_clone, libc::CLONE_PARENT | libc::SIGCHLD, 0, 0, 0, 0) };
-        if successor != 0 && (answer.write_all(&(successor as i32).to_ne_bytes()).is_err() || successor > 0) {
-            break;
-        }
-    }
-    false
 }
 
 /// In the child, just before its `exec`.

@@ -33,10 +33,9 @@ impl Recorder {
     /// Returns the milliseconds until the next round is due at the latest.
     pub fn round(&mut self, sampler: &mut dyn Sampler) -> nix::Result<u64> {
         self.take_events(sampler, REORDER_NS)?;
-        let is_storm = self.switching.is_storm();
-        self.waiting.extend(self.looker.look(&self.tracker, monotonic_ns()?, is_storm));
+        self.waiting.extend(self.looker.look(&self.tracker, monotonic_ns()?));
         self.output.write(self.tracker.take_chunks(), sampler.lost(false));
-        monotonic_ns().map(|now_ns| self.looker.due_in_ms(now_ns, is_storm).min(self.switching.due_in_ms(now_ns)))
+        monotonic_ns().map(|now_ns| self.looker.due_in_ms(now_ns).min(self.switching.due_in_ms(now_ns)))
     }
 
     fn take_events(&mut self, sampler: &mut dyn Sampler, held_back_ns: u64) -> nix::Result<()> {

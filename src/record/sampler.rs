@@ -119,10 +119,8 @@ pub trait Sampler {
         Vec::new()
     }
 
-    /// Only perf events tell of context switches.
-    fn as_perf(&mut self) -> Option<&mut PerfSampler> {
-        None
-    }
+    /// Pauses the events of context switches, or lets them go on.
+    fn record_switches(&mut self, _is_on: bool) {}
 
     /// Whether SIGCHLD comes at every sample, so that nobody else should sleep on signals.
     fn is_signalled_often(&self) -> bool {
@@ -154,8 +152,8 @@ impl Sampler for PerfSampler {
         self.descriptors().collect()
     }
 
-    fn as_perf(&mut self) -> Option<&mut PerfSampler> {
-        Some(self)
+    fn record_switches(&mut self, is_on: bool) {
+        Self::record_switches(self, is_on);
     }
 
     fn lost(&self, at_the_end: bool) -> u64 {

@@ -50,28 +50,25 @@ pub struct Recorded {
 
 impl Session {
     pub fn start(program: &Program, request: Request, signals: &Signals) -> anyhow::Result<Self> {
-        let mut child = Suspended::start(program, signals.original_mask())?;
-        Self::begin(Target::Child(child.pid()), request, environment::kept(program), |sampler| {
-            sampler.as_perf().map_or(Ok(()), |perf| perf.pass_to_successor(&mut child))?;
-            Ok(|| Ok(Subject::Child(child.release()?)))
-        })
+        let child = Suspended::start(program, signals.original_mask())?;
+        let target = Target::Child(child.pid());
+        Self::begin(target, request, environment::kept(program), || Ok(Subject::Child(child.release()?)))
     }
 
     /// It ends with the job, at a signal, or after `duration`.
     pub fn attach(job: Job, request: Request, duration: Option<Duration>) -> anyhow::Result<Self> {
         process::raise_descriptor_limit()?;
         let environment = environment::kept_of(job.variables.iter().cloned(), |_| false);
-        Self::begin(Target::Job(job.pid), request, environment, |_| {
-            Ok(|| Ok(Subject::Job(Box::new(job), duration.unwrap_or(Duration::MAX))))
+        Self::begin(Target::Job(job.pid), request, environment, || {
+            Ok(Subject::Job(Box::new(job), duration.unwrap_or(Duration::MAX)))
         })
     }
 
-    /// The run's time starts between `prepare` and the function that it returns.
-    fn begin<Release: FnOnce() -> anyhow::Result<Subject>>(
+    fn begin(
         target: Target,
         request: Request,
         environment: BTreeMap<String, String>,
-        prepare: impl FnOnce(&mut dyn Sampler) -> std::io::Result<Release>,
+        release: impl FnOnce() -> anyhow::Result<Subject>,
     ) -> anyhow::Result<Self> {
         let mut host = Host {
             machine: Machine::describe(),
@@ -82,9 +79,8 @@ impl Session {
         };
         // Before the sampler, which on a large node would take its descriptor.
         let marks = MarkFile::open();
-        let Attached { mut sampler, past, refusal } = request.attach(target)?;
+        let Attached { sampler, past, refusal } = request.attach(target)?;
         sampler.describe(&mut host);
-        let release = prepare(&mut *sampler).context("cannot start the sampler")?;
         host.started_ns = super::calendar_ns();
         let origin_ns = monotonic_ns()?;
         Ok(Self { subject: release()?, sampler, past, refusal, host, origin_ns, marks })

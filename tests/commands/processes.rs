@@ -154,27 +154,3 @@ fn threads_that_switch_too_often_to_record_it_keep_their_times() {
     }
     assert_eq!(run.list("threads").len(), 2);
 }
-
-#[test]
-#[ignore = "needs perf events"]
-fn the_events_of_switches_are_closed_on_one_cpu_and_opened_again_when_they_are_needed() {
-    let bench = Bench::new();
-    bench.shell("cc -O2 -pthread $PROGRAMS/one_cpu.c -o one_cpu");
-    for mode in ["stay", "spread", "brief"] {
-        let (run, done) = bench.profile(&format!("--sampler perf -- ./one_cpu {mode}"));
-        let events = |when: &str| done.truth(&format!("events_{when}"));
-        let is_needed = mode == "brief" || (mode == "spread" && done.truth("cpus") > 1.0);
-        assert!(events("after_turns") < events("at_first"), "{done:?}");
-        assert_eq!(events("at_last") > events("after_turns"), is_needed, "{done:?}");
-
-        let mut threads = run.list("threads").to_vec();
-        threads.sort_by_key(|thread| thread["tid"] != thread["pid"]);
-        let times = Vec::from_iter(threads.iter().map(|thread| thread["time_s"].as_f64().unwrap()));
-        assert_about(times[0], done.truth("main"));
-        assert_about(times[1], done.truth("answer"));
-        if mode == "brief" {
-            assert_about(times[2..].iter().sum(), done.truth("brief"));
-        }
-        assert!(run.number("idle_s") > 0.35, "the program sleeps for 0.4 s: {}", run.number("idle_s"));
-    }
-}

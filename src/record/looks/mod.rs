@@ -31,9 +31,6 @@ const SELDOM: (u64, [u64; 2]) = (50, [4_000_000, 50_000_000]);
 /// It is no less than this part of the age either, so that a long run stores few more looks than a short one.
 const MOST_LOOKS: u64 = 20_000;
 
-/// Looks are so many times rarer while threads switch very often: their waits are then brief, and a look holds them up.
-const RARER_IN_A_STORM: u64 = 5;
-
 /// One look at one thread.
 #[derive(Debug, PartialEq)]
 pub enum Look {
@@ -74,14 +71,13 @@ impl Looker {
     }
 
     /// In whole milliseconds, as `poll` takes them.
-    pub fn due_in_ms(&self, now_ns: u64, is_storm: bool) -> u64 {
-        let interval_ns = (self.due_ns - self.last_ns) * if is_storm { RARER_IN_A_STORM } else { 1 };
-        (self.last_ns + interval_ns).saturating_sub(now_ns).div_ceil(1_000_000)
+    pub fn due_in_ms(&self, now_ns: u64) -> u64 {
+        self.due_ns.saturating_sub(now_ns).div_ceil(1_000_000)
     }
 
     /// `None` if no look is due.
-    pub fn look(&mut self, tracker: &Tracker, now_ns: u64, is_storm: bool) -> Option<Event> {
-        if self.due_in_ms(now_ns, is_storm) > 0 {
+    pub fn look(&mut self, tracker: &Tracker, now_ns: u64) -> Option<Event> {
+        if now_ns < self.due_ns {
             return None;
         }
         let span_ns = now_ns - std::mem::replace(&mut self.last_ns, now_ns);

@@ -1,10 +1,11 @@
 //! Perf events for a job that runs already: an inherited event for each of its threads, and its past from `/proc`.
+#![allow(unsafe_code)]
 
 use std::io;
 
 use nix::unistd::Pid;
 
-use super::{PerfError, PerfSampler, explain, system};
+use super::{PerfError, PerfSampler, explain};
 use crate::machine;
 use crate::process::{self, ThreadState, Tracee};
 use crate::record::code_map::CodeMap;
@@ -26,14 +27,17 @@ pub fn attach_to_job(
         let is_whole = sampler.is_ok() && living_threads(root).iter().all(|thread| threads.contains(thread));
         if is_whole || attempts.next().is_none() {
             let sampler = sampler?;
-            system::enable_all().map_err(PerfError::Other)?;
+            // SAFETY: the request takes no pointer. It starts all the events that this thread has opened.
+            if unsafe { libc::prctl(libc::PR_TASK_PERF_EVENTS_ENABLE, 0, 0, 0, 0) } == -1 {
+                return Err(PerfError::Other(io::Error::last_os_error()));
+            }
             return Ok((sampler, introduce(&living_threads(root))));
         }
     }
 }
 
 /// Each with its process.
-pub(super) fn living_threads(root: Pid) -> Vec<(Pid, Pid)> {
+fn living_threads(root: Pid) -> Vec<(Pid, Pid)> {
     let of_process = |pid: Pid| process::threads_of(pid).into_iter().map(move |thread| (pid, thread));
     let lives = |&(_, thread): &(Pid, Pid)| ThreadState::of(thread).is_some_and(|state| !state.has_ended);
     process::family_of(root).into_iter().flat_map(of_process).filter(lives).collect()

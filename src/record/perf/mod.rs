@@ -8,7 +8,6 @@ mod fuzz;
 mod job;
 mod records;
 mod stacks;
-mod switches;
 mod system;
 
 use std::collections::BTreeMap;
@@ -61,10 +60,6 @@ pub struct PerfSampler {
     /// Or why there is none.
     stacks: Result<StackSampler, String>,
     scratch: Vec<u8>,
-    /// Whether every thread's events are inherited from one process that has ended.
-    is_inherited: bool,
-    /// The events were started before the program's `exec`, which has not been drained yet.
-    awaits_exec: bool,
 }
 
 struct Buffer {
@@ -116,17 +111,7 @@ impl PerfSampler {
                     let counters = wanted
                         .filter_map(|event| CounterSampler::attach(event, pid, cpus, periods.nominal_ns))
                         .collect();
-                    let (scratch, is_inherited, awaits_exec) = Default::default();
-                    return Ok(Self {
-                        buffers,
-                        periods,
-                        features,
-                        counters,
-                        stacks,
-                        scratch,
-                        is_inherited,
-                        awaits_exec,
-                    });
+                    return Ok(Self { buffers, periods, features, counters, stacks, scratch: Vec::new() });
                 }
                 Err(cause) if cause.raw_os_error() != Some(libc::EPERM) => return Err(PerfError::Other(cause)),
                 Err(_) if ring_bytes / 2 < machine::page_size().max(16 * 1024) => return Err(PerfError::LockedMemory),
@@ -159,6 +144,10 @@ impl PerfSampler {
         2 + self.counters.len() + usize::from(self.stacks.is_ok())
     }
 
+    pub fn record_switches(&self, is_on: bool) {
+        self.buffers.iter().flat_map(|buffer| &buffer.switches).for_each(|event| system::set_enabled(event, is_on));
+    }
+
     pub fn samples_kernel(&self) -> bool {
         self.features.kernel
     }
@@ -184,19 +173,6 @@ impl PerfSampler {
 
     /// Adds each CPU's new events, which are in order for that CPU only.
     pub fn drain(&mut self, events: &mut Vec<Event>) {
-        let first = events.len();
-        self.drain_rings(events);
-        if self.awaits_exec {
-            let new = events.split_off(first);
-            let execs = new.iter().filter(|event| matches!(event.kind, EventKind::Exec(_)));
-            if let Some(exec_ns) = execs.map(|exec| exec.time_ns).min() {
-                events.extend(new.into_iter().filter(|event| event.time_ns >= exec_ns));
-                self.awaits_exec = false;
-            }
-        }
-    }
-
-    fn drain_rings(&mut self, events: &mut Vec<Event>) {
         for counter in &mut self.counters {
             counter.drain(&mut self.scratch, events);
         }
@@ -208,7 +184,6 @@ impl PerfSampler {
             let before = events.len();
             for record in records::parse(&self.scratch, buffer.cpu, self.features.kernel) {
                 match record {
-                    Record::Event(event) if switches::repeats(&event, events[before..].last()) => {}
                     Record::Event(event) => events.push(event),
                     Record::Lost(count) => buffer.lost += count,
                     Record::Unthrottled { .. } => {}

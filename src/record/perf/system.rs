@@ -7,7 +7,6 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
-use nix::errno::Errno;
 use nix::unistd::Pid;
 use perf_event_open_sys::bindings as perf;
 
@@ -66,12 +65,6 @@ pub fn open_switches(pid: Pid, cpu: u32, owner: &File, features: Features) -> io
     attr.set_exclude_kernel(1);
     attr.set_context_switch(1);
     redirect(open_event(attr, pid, cpu)?, owner)
-}
-
-/// Starts all the events that this thread has opened, without waiting for an `exec`.
-pub fn enable_all() -> io::Result<()> {
-    // SAFETY: the request takes no pointer.
-    Ok(Errno::result(unsafe { libc::prctl(libc::PR_TASK_PERF_EVENTS_ENABLE, 0, 0, 0, 0) }).map(drop)?)
 }
 
 /// With all that have inherited it.

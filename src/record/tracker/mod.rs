@@ -6,6 +6,8 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 
 use super::clocks::{Clocks, Sample};
@@ -17,7 +19,6 @@ use super::stacks::StackLog;
 use super::switching::Reading;
 use super::unswitched::Unswitched;
 use super::weighted::EventLog;
-use crate::machine;
 use crate::process::Membership;
 use crate::store::{Chunk, CounterTotals, Ending, Host, ThreadRecord};
 
@@ -128,8 +129,8 @@ impl Tracker {
 
     fn read_affinities(&mut self) {
         for (&tid, &thread) in self.live.values().flatten() {
-            let Some(cpus) = machine::affinity(tid) else { continue };
-            let allowed = Some(cpus.len() as u32);
+            let Ok(mask) = sched_getaffinity(Pid::from_raw(tid.cast_signed())) else { continue };
+            let allowed = Some((0..CpuSet::count()).filter(|&cpu| mask.is_set(cpu) == Ok(true)).count() as u32);
             if std::mem::replace(&mut self.threads[thread as usize].allowed_cpus, allowed) != allowed {
                 self.changed.insert(thread);
             }
