@@ -18,7 +18,7 @@ from pathlib import Path
 
 from cures import cures, findings
 from growth import large_loops, libraries
-from harness import PROGRAMS, ROOT, Bench, Measurement, Words, fastest, measure
+from harness import ENVIRONMENT, PROGRAMS, ROOT, Bench, Measurement, Words, fastest, measure
 from samplers import many_cpus, ptrace
 from size import large_job, recorder
 
@@ -88,9 +88,17 @@ def counting(bench: Bench) -> None:
     program = bench.scratch / "program"
     for name, compiler in builds.items():
         measure([*compiler.split(), "-g", PROGRAMS / name, "-o", program, "-lm"])
-        runs = bench.interleaved([program], [*bench.ours(), program], [*bench.ours("--count"), program])
-        bare, timed, both = (statistics.median(run.seconds for run in of_one) for of_one in runs)
-        print(f"the counting run of {name}, with its report: {(both - timed) / bare:.2f} times the {bare:.1f} s alone")
+        runs = [stages([*bench.ours("--count"), program]) for _ in range(bench.rounds)]
+        ratios = sorted(run["count"] / run["record"] for run in runs)
+        print(f"the counting run of {name}: {statistics.median(ratios):.2f} times the {runs[0]['record']:.1f} s "
+              f"of the timed run, from {ratios[0]:.2f} to {ratios[-1]:.2f}")
+
+
+def stages(words: Words) -> dict[str, float]:
+    """The seconds that loopscope logs for each."""
+    variables = ENVIRONMENT | {"LOOPSCOPE_LOG": "debug"}
+    done = subprocess.run(words, env=variables, capture_output=True, text=True, check=True)
+    return {name: float(seconds) for name, seconds in re.findall(r"\]: (.+): (\S+) s$", done.stderr, re.M)}
 
 
 def first_build(bench: Bench) -> None:
