@@ -1,8 +1,9 @@
 /* Two threads that hand a byte back and forth through pipes: nothing but context switches.
-   They share one CPU, or with an argument have one each. */
+   They share one CPU, or with the argument "apart" have one each. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 #include "truth.h"
 
@@ -22,7 +23,7 @@ int main(int argc, char **argv) {
     CPU_XOR(&others, &all, &here);
     pthread_t other;
     if (sched_setaffinity(0, sizeof here, &here) || pipe(there) || pipe(back) || pthread_create(&other, NULL, answer, NULL)) return 1;
-    if (argc > 1 && pthread_setaffinity_np(other, sizeof others, &others)) return 1;
+    if (argc > 1 && strcmp(argv[1], "apart") == 0 && pthread_setaffinity_np(other, sizeof others, &others)) return 1;
 
     double start = wall_now();
     char byte = 0;
