@@ -28,6 +28,7 @@ def overhead(bench: Bench) -> None:
         "arithmetic": [bench.build(PROGRAMS / "shares.c"), "40"],
         "barriers": [bench.build(ROOT / "bench/barriers.c")],
         "context switches on one CPU": [bench.build(ROOT / "bench/switches.c")],
+        # With that variable the OpenMP runtime binds the first thread, which leaves no other CPU to choose.
         "context switches on two CPUs": ["env", "-u", "OMP_PROC_BIND", bench.scratch / "switches", "apart"],
     }
     for name, program in programs.items():

@@ -97,7 +97,7 @@ mod tests {
             (settled_rate(1000, 4, 500), affordable(4)),
             (settled_rate(1000, 256, 0), affordable(256)),
             (settled_rate(2000, 256, 0), 2.0 * affordable(256)),
-            (settled_rate(20_000, 256, 0), MOST_COST / BUDGET * affordable(256)),
+            (settled_rate(20_000, 256, 0), 10.0 / 3.0 * affordable(256)),
         ] {
             assert!((got / wanted - 1.0).abs() < 0.01, "{got} for {wanted}");
         }
