@@ -20,6 +20,9 @@ const MOST_SWITCHES_PER_NS: f64 = 2e-5;
 /// For each thread that starts. The accounts of one that has ended cannot be read, so brief threads need the records.
 const LEAST_SWITCHES: usize = 1000;
 
+/// There is no pause for so long after one has missed a thread, and for twice as long after each further one.
+const FIRST_BACKOFF_NS: u64 = 1_000_000_000;
+
 /// Between two readings of the accounts.
 const READING_NS: u64 = 50_000_000;
 
@@ -42,6 +45,8 @@ pub struct Reading {
 pub struct Switching {
     drained_ns: u64,
     pause: Option<Pause>,
+    no_pause_until_ns: u64,
+    backoff_ns: u64,
 }
 
 struct Pause {
@@ -54,7 +59,7 @@ struct Pause {
 
 impl Switching {
     pub fn new(origin_ns: u64) -> Self {
-        Self { drained_ns: origin_ns, pause: None }
+        Self { drained_ns: origin_ns, pause: None, no_pause_until_ns: 0, backoff_ns: FIRST_BACKOFF_NS }
     }
 
     pub fn due_in_ms(&self, now_ns: u64) -> u64 {
@@ -65,13 +70,18 @@ impl Switching {
     pub fn drain(&mut self, sampler: &mut dyn Sampler, tracker: &Tracker, events: &mut Vec<Event>, now_ns: u64) {
         let (before, span_ns) = (events.len(), now_ns - std::mem::replace(&mut self.drained_ns, now_ns));
         sampler.drain(events);
-        let starts = events[before..].iter().filter(|event| matches!(event.kind, EventKind::Spawn { .. })).count();
+        let started: Vec<u32> = events[before..].iter().filter_map(started_thread).map(|(_, tid)| tid).collect();
         let reading = match self.pause.take() {
-            None if is_too_often(&events[before..], starts, span_ns) => {
+            None if now_ns >= self.no_pause_until_ns && is_too_often(&events[before..], started.len(), span_ns) => {
                 self.begin_pause(sampler, &processes(tracker, events), span_ns)
             }
-            Some(pause) if now_ns >= pause.next_reading_ns || starts > 0 => {
-                Some(self.read_again(sampler, &processes(tracker, events), pause, starts > 0))
+            Some(pause) if now_ns >= pause.next_reading_ns || !started.is_empty() => {
+                let reading = self.read_again(sampler, &processes(tracker, events), pause, !started.is_empty());
+                if started.iter().any(|tid| !reading.accounts.contains_key(tid)) {
+                    self.no_pause_until_ns = now_ns + self.backoff_ns;
+                    self.backoff_ns *= 2;
+                }
+                Some(reading)
             }
             pause => {
                 self.pause = pause;
@@ -119,10 +129,15 @@ fn is_too_often(events: &[Event], starts: usize, span_ns: u64) -> bool {
 
 type Pids = BTreeSet<u32>;
 
+/// Its process, and its own id.
+fn started_thread(event: &Event) -> Option<(u32, u32)> {
+    if let EventKind::Spawn { pid, tid } = event.kind { Some((pid, tid)) } else { None }
+}
+
 /// With those whose start the tracker has yet to hear of.
 fn processes(tracker: &Tracker, waiting: &[Event]) -> Pids {
-    let started = |event: &Event| if let EventKind::Spawn { pid, .. } = event.kind { Some(pid) } else { None };
-    tracker.processes().map(|(pid, ..)| pid).chain(waiting.iter().filter_map(started)).collect()
+    let started = waiting.iter().filter_map(started_thread).map(|(pid, _)| pid);
+    tracker.processes().map(|(pid, ..)| pid).chain(started).collect()
 }
 
 fn read_accounts(processes: &Pids) -> FxHashMap<u32, Accounts> {

@@ -154,3 +154,14 @@ fn threads_that_switch_too_often_to_record_it_keep_their_times() {
     }
     assert_eq!(run.list("threads").len(), 2);
 }
+
+#[test]
+fn so_do_brief_threads_that_start_beside_them() {
+    let bench = Bench::new();
+    bench.shell("cc -O2 -pthread $PROGRAMS/handoff.c -o handoff");
+    let (run, done) = bench.profile("-- ./handoff briefs");
+    let mut times_s: Vec<f64> = run.list("threads").iter().map(|thread| thread["time_s"].as_f64().unwrap()).collect();
+    times_s.sort_by(f64::total_cmp);
+    let (briefs_s, truth_s) = (times_s[..times_s.len() - 2].iter().sum::<f64>(), done.truth("briefs"));
+    assert!(briefs_s > 0.6 * truth_s && briefs_s < 1.5 * truth_s, "{briefs_s} for {truth_s}");
+}
