@@ -55,10 +55,12 @@ fn all_that_matters(analyser: &Analyser, index: usize) -> Option<Vec<u8>> {
     for block in found.blocks.iter().map(|&block| &graph.blocks[block]) {
         let instructions = &graph.instructions[block.instructions.clone()];
         let inside = block.successors.iter().map(|next| found.blocks.binary_search(next).unwrap_or(usize::MAX));
-        let place = instructions.first()?.address.0.wrapping_sub(header.0) as usize;
-        let numbers = [place, instructions.len(), block.successors.len()].into_iter().chain(inside);
+        let start = instructions.first()?.address;
+        let (place, bytes) =
+            (start.0.wrapping_sub(header.0) as usize, code.code.bytes_in(start..instructions.last()?.end())?);
+        let numbers = [place, instructions.len(), bytes.len(), block.successors.len()].into_iter().chain(inside);
         numbers.for_each(|number| key.extend((number as u32).to_le_bytes()));
-        instructions.iter().for_each(|instruction| key.extend(code.code.bytes_of(instruction)));
+        key.extend_from_slice(bytes);
     }
     Some(key)
 }

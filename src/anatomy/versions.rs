@@ -1,6 +1,6 @@
 //! Which of the machine loops that a compiler made of one source loop is the main one.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::LoopCode;
 use crate::anatomy::model::Role;
@@ -65,7 +65,8 @@ pub fn roles(graph: &Graph, shapes: &[&LoopShape], loops: &[Option<Version>]) ->
 /// The sibling loops that can run soon after this one, in the same iteration of their parent.
 fn next_loops(graph: &Graph, index: usize) -> Vec<usize> {
     let parent = graph.loops[index].parent;
-    let mut seen: FxHashSet<usize> = graph.loops[index].blocks.iter().copied().collect();
+    let mut seen = FxHashSet::with_capacity_and_hasher(graph.loops[index].blocks.len() + 2 * FARTHEST, FxBuildHasher);
+    seen.extend(graph.loops[index].blocks.iter().copied());
     seen.extend(parent.map(|parent| graph.loops[parent].header));
     let (mut queue, mut found) = (graph.loops[index].blocks.clone(), Vec::new());
     let inside = queue.len();

@@ -39,13 +39,13 @@ pub fn loops(arguments: LoopsArguments) -> anyhow::Result<()> {
     let module = inventory::open(path, file, &DebugFiles::from(arguments.debug_files).search())?;
     let busy = PROGRESS.busy("Reading the binary");
     let inventory = inventory::list(&module, path, arguments.function.as_ref(), PROGRESS)?;
-    let bytes = match arguments.format {
-        LoopsFormat::Text => text::inventory(&inventory, output::terminal_for(file)).into(),
+    let pieces = match arguments.format {
+        LoopsFormat::Text => vec![text::inventory(&inventory, output::terminal_for(file)).into()],
         LoopsFormat::Json => json::inventory(&inventory)?,
-        LoopsFormat::Csv => csv::inventory(&inventory)?,
+        LoopsFormat::Csv => vec![csv::inventory(&inventory)?],
     };
     drop(busy);
     // The process ends now, which frees its millions of pieces at once.
     std::mem::forget(inventory);
-    output::deliver(&bytes, file)
+    output::deliver_pieces(&pieces, file)
 }

@@ -33,7 +33,16 @@ pub fn deliver(bytes: &[u8], file: Option<&Path>) -> anyhow::Result<()> {
     if let Some(path) = file {
         return super::whole_file::write(path, bytes).with_context(|| format!("cannot write {}", path.display()));
     }
-    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+    print(&[bytes])
+}
+
+pub fn deliver_pieces(pieces: &[Vec<u8>], file: Option<&Path>) -> anyhow::Result<()> {
+    if file.is_some() { deliver(&pieces.concat(), file) } else { print(pieces) }
+}
+
+fn print(pieces: &[impl AsRef<[u8]>]) -> anyhow::Result<()> {
+    match pieces.iter().try_for_each(|piece| io::stdout().write_all(piece.as_ref())).and_then(|()| io::stdout().flush())
+    {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

@@ -309,7 +309,8 @@ fn loops<'a>(nesting: &Nesting, parent: Option<usize>, describe: &dyn Fn(usize) 
     nesting.inside(parent).iter().map(one).collect()
 }
 
-pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
+/// In pieces: joining, checking or indenting a large library's would take as long as making them.
+pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<Vec<u8>>> {
     #[derive(Serialize)]
     struct InventoryJson<'a> {
         schema: u32,
@@ -317,8 +318,11 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
         architecture: String,
         warnings: &'a [String],
     }
-    let functions = Vec::from_iter(inventory.numbered()).into_par_iter().zip(&inventory.anatomies).map(
-        |((function, ids), anatomies)| {
+    let functions = Vec::from_iter(inventory.numbered())
+        .into_par_iter()
+        .zip(&inventory.anatomies)
+        .enumerate()
+        .map_init(Vec::new, |piece: &mut Vec<u8>, (at, ((function, ids), anatomies))| {
             let (file, line) = file_and_line(function.declaration.clone());
             let describe = |index: usize| {
                 let shape = &function.loops[index];
@@ -330,7 +334,9 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
                     anatomies[index].as_ref().map(AnalysisJson::from),
                 )
             };
-            serde_json::to_vec(&FunctionJson {
+            piece.clear();
+            piece.extend((at > 0).then_some(b','));
+            let described = FunctionJson {
                 name: &function.name,
                 module: Some(inventory.module.clone()),
                 address: Some(function.address.0),
@@ -343,16 +349,14 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<u8>> {
                 partial_because: None,
                 callers: None,
                 loops: loops(&Nesting::of(&function.loops), None, &describe),
-            })
-        },
-    );
+            };
+            serde_json::to_writer(&mut *piece, &described).map(|()| piece.clone())
+        });
     let functions: Vec<Vec<u8>> = functions.collect::<Result<_, _>>()?;
     let (architecture, warnings) = (inventory.arch.to_string(), &inventory.warnings);
     let head = serde_json::to_vec(&InventoryJson { schema: SCHEMA, kind: "loops", architecture, warnings })?;
-    // The pieces are joined as they are: checking or indenting a large library's would take as long as making them.
-    let pieces = functions.iter().flat_map(|function| [b",", &function[..]]).skip(1);
-    let start: [&[u8]; 2] = [&head[..head.len() - 1], b",\"functions\":["];
-    Ok(Vec::from_iter(start.into_iter().chain(pieces).chain([&b"]}\n"[..]])).concat())
+    let start = [&head[..head.len() - 1], b",\"functions\":["].concat();
+    Ok([start].into_iter().chain(functions).chain([b"]}\n".into()]).collect())
 }
 
 fn to_text(document: &impl Serialize) -> serde_json::Result<String> {

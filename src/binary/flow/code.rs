@@ -59,6 +59,11 @@ impl MachineCode {
     pub fn bytes_of(&self, instruction: &Instruction) -> &[u8] {
         self.bytes_from(instruction.address).get(..instruction.length.into()).unwrap_or_default()
     }
+
+    /// None unless one part holds them all.
+    pub fn bytes_in(&self, range: Range<ElfAddress>) -> Option<&[u8]> {
+        self.bytes_from(range.start).get(..range.end.0.checked_sub(range.start.0)? as usize)
+    }
 }
 
 /// AT&T syntax on x86-64 and Arm's own on AArch64. What the decoder does not know is shown as data.

@@ -17,6 +17,8 @@ pub struct Dominators {
     pub predecessors: Adjacency,
     /// Per node, its subtree in a numbering of the dominator tree.
     subtrees: Vec<Range<usize>>,
+    /// Per node, the one from which the search came.
+    parents: Vec<usize>,
 }
 
 impl Dominators {
@@ -26,7 +28,8 @@ impl Dominators {
         let roots = entry.into_iter().chain((0..graph.len()).filter(|&block| !has_predecessor[block]));
 
         let mut node_of = vec![NONE; graph.len()];
-        let (mut blocks, mut parents, mut root_of) = (Vec::new(), Vec::new(), vec![NONE; graph.len()]);
+        let (mut blocks, mut parents) = (Vec::with_capacity(graph.len()), Vec::with_capacity(graph.len()));
+        let mut root_of = vec![NONE; graph.len()];
         let mut pending = Vec::new();
         for root in roots.chain(0..graph.len()) {
             pending.push((root, NONE));
@@ -42,11 +45,18 @@ impl Dominators {
         let kept = edges(graph).filter(|&(from, to)| root_of[from] == root_of[to]);
         let predecessors = Adjacency::new(graph.len(), kept.map(|(from, to)| (node_of[to], node_of[from])));
         let subtrees = subtrees(&immediate_dominators(&parents, &predecessors));
-        Self { blocks, predecessors, subtrees }
+        Self { blocks, predecessors, subtrees, parents }
     }
 
     pub fn dominates(&self, above: usize, below: usize) -> bool {
         self.subtrees[above].contains(&self.subtrees[below].start)
+    }
+
+    /// Whether every cycle has one entry: each edge back to an ancestor in the search then leads to a dominator.
+    pub fn is_reducible(&self) -> bool {
+        let descendants = subtrees(&self.parents);
+        let is_side_entry = |from: usize, to: usize| descendants[to].contains(&from) && !self.dominates(to, from);
+        !(0..self.blocks.len()).any(|to| self.predecessors.of(to).iter().any(|&from| is_side_entry(from, to)))
     }
 }
 

@@ -20,7 +20,9 @@ pub fn find(blocks: &mut [Block], entry: Option<usize>) -> Vec<Loop> {
     }
     let dominators = Dominators::new(blocks, entry);
     let mut forest = Forest::natural(&dominators);
-    forest.add_irreducible(&dominators);
+    if !dominators.is_reducible() {
+        forest.add_irreducible(&dominators);
+    }
     forest.number(&dominators.blocks, blocks)
 }
 

@@ -1,7 +1,6 @@
 //! Follows an indirect jump's target backwards, through reaching definitions, to the table that it was read from.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
@@ -53,7 +52,7 @@ pub struct EffectCache<'a> {
     code: &'a MachineCode,
     pub instructions: &'a [Instruction],
     arch: Arch,
-    known: Vec<Option<Rc<Effect>>>,
+    known: Vec<Option<Box<Effect>>>,
 }
 
 impl<'a> EffectCache<'a> {
@@ -63,7 +62,8 @@ impl<'a> EffectCache<'a> {
 
     pub fn at(&mut self, index: usize) -> &Effect {
         let instruction = &self.instructions[index];
-        self.known[index].get_or_insert_with(|| self.arch.effect(instruction.address, self.code.bytes_of(instruction)))
+        self.known[index]
+            .get_or_insert_with(|| self.arch.effect(instruction.address, self.code.bytes_of(instruction)).into())
     }
 
     /// A slot of the stack frame keeps its identity while pushes for a call move the stack pointer and move it back.

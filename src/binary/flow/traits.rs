@@ -2,7 +2,7 @@
 
 use super::{Graph, Loop, MachineCode};
 use crate::binary::Arch;
-use crate::binary::isa::{Effect, Role, Work};
+use crate::binary::isa::{Usage, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LoopTraits {
@@ -32,7 +32,7 @@ pub fn loop_traits(arch: Arch, code: &MachineCode, graph: &Graph) -> Vec<LoopTra
     counts.iter().map(Counts::traits).collect()
 }
 
-/// An instruction in a loop nest: the little of its [`Effect`] that matters here.
+/// An instruction in a loop nest.
 struct Step {
     innermost: usize,
     reads: u32,
@@ -53,10 +53,9 @@ fn steps(arch: Arch, code: &MachineCode, graph: &Graph, nest: &Loop) -> Vec<Step
     for block in nest.blocks.iter().map(|&block| &graph.blocks[block]) {
         let Some(innermost) = block.innermost else { continue };
         steps.extend(graph.instructions[block.instructions.clone()].iter().map(|instruction| {
-            let Effect { reads, writes, addresses, work, loads, stores, on_stack, role, .. } =
-                *arch.effect(instruction.address, code.bytes_of(instruction));
-            let (moves_data, pauses) = ((loads || stores) && !on_stack, role == Role::Pause);
-            let (uses_data, feeds_address) = (false, false);
+            let Usage { reads, writes, addresses, work, loads, stores, on_stack, pauses, .. } =
+                arch.usage(code.bytes_of(instruction));
+            let (moves_data, uses_data, feeds_address) = ((loads || stores) && !on_stack, false, false);
             Step { innermost, reads, writes, addresses, work, moves_data, stores, pauses, uses_data, feeds_address }
         }));
     }

@@ -33,6 +33,31 @@ pub struct Effect {
     pub work: Work,
 }
 
+/// The little of an [`Effect`] that is asked of every instruction in a loop, without the values.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub reads: u32,
+    pub addresses: u32,
+    pub writes: u32,
+    pub writes_back: bool,
+    pub sets_flags: bool,
+    pub loads: bool,
+    pub stores: bool,
+    pub on_stack: bool,
+    pub pauses: bool,
+    pub is_nop: bool,
+    pub work: Work,
+}
+
+impl From<Effect> for Usage {
+    fn from(effect: Effect) -> Self {
+        let Effect { reads, addresses, writes, writes_back, sets_flags, loads, stores, on_stack, role, work, .. } =
+            effect;
+        let (pauses, is_nop) = (role == Role::Pause, role == Role::Nop);
+        Self { reads, addresses, writes, writes_back, sets_flags, loads, stores, on_stack, pauses, is_nop, work }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     #[default]

@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use effect::{Effect, Location, Register, Role, STACK_POINTER, Sum, Value, Width, Work};
+pub(super) use effect::{Effect, Location, Register, Role, STACK_POINTER, Sum, Usage, Value, Width, Work};
 pub use instruction::{Control, Instruction};
 pub use operation::{Kind, Lanes, Linear, Operation, Operations, Slot};
 use properties::{Properties, Relocations};
@@ -36,7 +36,10 @@ pub(super) trait InstructionSet {
     /// `None` if the bytes are best shown one by one, as data.
     fn text(address: ElfAddress, bytes: &[u8]) -> Option<String>;
     fn ends_with_data_address(text: &str) -> bool;
-    fn effect(address: ElfAddress, bytes: &[u8]) -> Rc<Effect>;
+    fn effect(address: ElfAddress, bytes: &[u8]) -> Effect;
+    fn usage(bytes: &[u8]) -> Usage {
+        Self::effect(ElfAddress(0), bytes).into()
+    }
     /// As if execution went on to the next instruction.
     fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Rc<Operation>;
     fn work(bytes: &[u8], sve_bytes: Option<u32>) -> InstructionWork;
@@ -128,8 +131,13 @@ impl Arch {
     }
 
     #[inline]
-    pub(super) fn effect(self, address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
+    pub(super) fn effect(self, address: ElfAddress, bytes: &[u8]) -> Effect {
         dispatch!(self, Set => Set::effect(address, bytes))
+    }
+
+    #[inline]
+    pub(super) fn usage(self, bytes: &[u8]) -> Usage {
+        dispatch!(self, Set => Set::usage(bytes))
     }
 
     /// `sve_bytes` is the length of a scalable vector.

@@ -9,7 +9,7 @@ use super::exits::MachineLoop;
 use super::view::View;
 use crate::binary::Control;
 use crate::binary::debug_info::{FileLine, Row};
-use crate::binary::isa::{Effect, Work};
+use crate::binary::isa::{Usage, Work};
 
 /// A place and a column, in the order of the text.
 pub type Position = (FileLine, u32);
@@ -62,23 +62,23 @@ impl<'a> Evidence<'a> {
     }
 
     /// A store to a local variable is no work: the compiler may have spilled it, or not optimised at all.
-    fn effect(&self, instruction: usize) -> Effect {
+    fn usage(&self, instruction: usize) -> Usage {
         let instruction = &self.view.graph.instructions[instruction];
         let arch = self.view.function.arch;
-        let effect = arch.effect(instruction.address, self.view.function.code.bytes_of(instruction));
-        let is_local = effect.on_stack || effect.addresses == 1 << arch.properties().frame_pointer;
-        let work = if effect.stores && is_local { Work::None } else { effect.work };
-        Effect { stores: effect.stores && !is_local, work, ..*effect }
+        let usage = arch.usage(self.view.function.code.bytes_of(instruction));
+        let is_local = usage.on_stack || usage.addresses == 1 << arch.properties().frame_pointer;
+        let work = if usage.stores && is_local { Work::None } else { usage.work };
+        Usage { stores: usage.stores && !is_local, work, ..usage }
     }
 
     pub fn stores(&self, instruction: usize) -> bool {
-        self.effect(instruction).stores
+        self.usage(instruction).stores
     }
 
     /// Whether an instruction does what no loop's test does: it stores data or works on floating-point lanes.
     pub fn computes(&self, instruction: usize) -> bool {
-        let effect = self.effect(instruction);
-        effect.stores || (matches!(effect.work, Work::Scalar | Work::Vector) && !effect.sets_flags)
+        let usage = self.usage(instruction);
+        usage.stores || (matches!(usage.work, Work::Scalar | Work::Vector) && !usage.sets_flags)
     }
 
     /// Whether an instruction is a branch whose line is its own, not that of the work before it.

@@ -58,8 +58,8 @@ impl InstructionSet for Aarch64 {
         text.starts_with("adr") || text.starts_with("ldr") && !text.contains('[')
     }
 
-    fn effect(address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
-        Rc::new(effect::effect(address, bytes))
+    fn effect(address: ElfAddress, bytes: &[u8]) -> Effect {
+        effect::effect(address, bytes)
     }
 
     fn operation(address: ElfAddress, bytes: &[u8], sve_bytes: u32) -> Rc<Operation> {

@@ -1,7 +1,6 @@
 //! The effect of an x86-64 instruction.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 
 use iced_x86::{
     ConditionCode, FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic as M, OpAccess,
@@ -10,14 +9,24 @@ use iced_x86::{
 
 use super::memo::Memo;
 use crate::binary::ElfAddress;
-use crate::binary::isa::effect::{Effect, Location, Register, Role, STACK_POINTER, Sum, Value, Width, Work, mask};
+use crate::binary::isa::effect::{
+    Effect, Location, Register, Role, STACK_POINTER, Sum, Usage, Value, Width, Work, mask,
+};
 
 pub const FRAME_POINTER: Register = 5;
 const RAX: Register = 0;
 
-pub fn effect(address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
-    thread_local!(static KNOWN: RefCell<Memo<Effect>> = RefCell::new(Memo::new()));
-    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, describe))
+pub fn effect(address: ElfAddress, bytes: &[u8]) -> Effect {
+    thread_local!(static FACTORY: RefCell<InstructionInfoFactory> = RefCell::new(InstructionInfoFactory::new()));
+    FACTORY.with_borrow_mut(|factory| describe(factory, &super::decoder(address, bytes).decode()))
+}
+
+#[inline]
+pub fn usage(bytes: &[u8]) -> Usage {
+    thread_local!(static KNOWN: RefCell<Memo<Usage>> = RefCell::new(Memo::new()));
+    KNOWN.with_borrow_mut(|known| {
+        known.recall(ElfAddress(0), bytes, |factory, decoded| describe(factory, decoded).into())
+    })
 }
 
 fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Effect {

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Mnemonic, OpKind};
 use object::elf;
 
-use super::{Effect, InstructionSet, InstructionWork, Operation, Properties, Relocations};
+use super::{Effect, InstructionSet, InstructionWork, Operation, Properties, Relocations, Usage};
 use crate::binary::ElfAddress;
 
 pub struct X86;
@@ -70,8 +70,13 @@ impl InstructionSet for X86 {
         false
     }
 
-    fn effect(address: ElfAddress, bytes: &[u8]) -> Rc<Effect> {
+    fn effect(address: ElfAddress, bytes: &[u8]) -> Effect {
         effect::effect(address, bytes)
+    }
+
+    #[inline]
+    fn usage(bytes: &[u8]) -> Usage {
+        effect::usage(bytes)
     }
 
     fn operation(address: ElfAddress, bytes: &[u8], _: u32) -> Rc<Operation> {

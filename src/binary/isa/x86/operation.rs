@@ -18,8 +18,8 @@ use crate::binary::isa::{Effect, Work};
 const X87_BYTES: u32 = 10;
 
 pub fn operation(address: ElfAddress, bytes: &[u8]) -> Rc<Operation> {
-    thread_local!(static KNOWN: RefCell<Memo<Operation>> = RefCell::new(Memo::new()));
-    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, describe))
+    thread_local!(static KNOWN: RefCell<Memo<Rc<Operation>>> = RefCell::new(Memo::new()));
+    KNOWN.with_borrow_mut(|known| known.recall(address, bytes, |factory, decoded| Rc::new(describe(factory, decoded))))
 }
 
 fn describe(factory: &mut InstructionInfoFactory, decoded: &Instruction) -> Operation {
