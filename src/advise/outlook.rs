@@ -1,5 +1,9 @@
 //! What the loops' figures and the findings' gains come to for the whole program.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::{Advice, Finding};
 use crate::anatomy::{Cause, LoopAnalysis, LoopKey, WhatIf};
 use crate::profile::{Activity, Profile, WallClock};
@@ -53,7 +57,7 @@ impl Advice {
                 None => stages.push(Stage { finding, gain_s, speedup: 1.0 }),
             }
         }
-        stages.sort_by(|a, b| b.gain_s.total_cmp(&a.gain_s));
+        stages.sort_by_cached_key(|stage| Reverse(OrderedFloat(stage.gain_s)));
         let mut gain_s = 0.0;
         for stage in &mut stages {
             gain_s += stage.gain_s;
@@ -69,7 +73,7 @@ impl Advice {
             Some(profile.metrics((function, Some(index))).exclusive_wall_s * (1.0 - 1.0 / speedup))
         };
         let mut savings: Vec<f64> = self.loops.iter().filter_map(saved_s).collect();
-        savings.sort_by(|a, b| b.total_cmp(a));
+        savings.sort_by_cached_key(|&saving| Reverse(OrderedFloat(saving)));
         let total: f64 = savings.iter().sum();
         let before = savings.iter().scan(0.0, |sum, saving| Some(std::mem::replace(sum, *sum + saving)));
         let loops = before.take_while(|&sum| sum < MOST_OF_THE_GAIN * total).count();

@@ -4,6 +4,10 @@
 //! full. What is left is divided among claims, each in proportion to its likely cost and up to its greatest. Time that
 //! nothing can claim stays unknown.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::cause::Cause;
 
 /// A loop has a cause if no more of its time than this is unknown.
@@ -70,7 +74,7 @@ impl Account {
     /// The causes that have any cycles, with them, largest first.
     pub fn parts(&self) -> Vec<(Cause, f64)> {
         let mut parts = Vec::from_iter(Cause::ALL.into_iter().zip(self.parts).filter(|&(_, cycles)| cycles > 0.0));
-        parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+        parts.sort_by_cached_key(|part| Reverse(OrderedFloat(part.1)));
         parts
     }
 

@@ -1,5 +1,9 @@
 //! The dependency chains that run from one iteration into the next, on the usual path.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::body::Body;
 use super::induction::{Induction, Inductions, slots};
 use crate::anatomy::cost;
@@ -52,7 +56,7 @@ pub fn find(body: &Body, traced: &Inductions) -> Vec<TracedChain> {
         .filter_map(|slot| follow(body, &nodes, slot.into(), carried))
         .filter(|chain| !counts_lanes(chain))
         .collect();
-    all.sort_by(|a, b| b.summary.cycles.total_cmp(&a.summary.cycles));
+    all.sort_by_cached_key(|chain| Reverse(OrderedFloat(chain.summary.cycles)));
     let mut taken = vec![false; body.instructions.len()];
     all.retain(|chain| {
         chain.instructions.iter().filter(|&&index| std::mem::replace(&mut taken[index], true)).count() == 0

@@ -1,6 +1,9 @@
 //! What a trace saw a loop do: its arrays, their strides, and the misses of each instruction.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::dependences::{self, Carried};
 use super::{Induction, LoopCode, Stride, TracedStream};
@@ -188,7 +191,7 @@ fn arrays(code: &LoopCode, structure: &Structure, traced: &Traced, misses: &[Mis
         }
     };
     let mut all: Vec<ArrayUse> = groups.into_iter().map(array).collect();
-    all.sort_by(|a, b| (b.misses.l1() + b.misses.l2()).total_cmp(&(a.misses.l1() + a.misses.l2())));
+    all.sort_by_cached_key(|array| Reverse(OrderedFloat(array.misses.l1() + array.misses.l2())));
     all
 }
 

@@ -40,7 +40,7 @@ impl Module {
         if detail == Detail::Lines && !wanted.is_empty() {
             let found = self.with_dwarf(&self.layout(detail), |reader| reader.variables(&is_wanted));
             described = found.map(|(variables, _)| variables).unwrap_or_default();
-            described.sort_by_key(|&(address, _)| address);
+            described.sort_by_cached_key(|&(address, _)| address);
             described.dedup_by(|next, kept| next.0 == kept.0 && next.1.name == kept.1.name);
         }
         let at = |address: &ElfAddress| {
@@ -66,7 +66,7 @@ impl Module {
             .map(|extent| extent.filter(|extent| !libraries.iter().any(|span| span.contains(&extent.body.start))))
             .collect();
         let mut distinct: Vec<Extent> = extents.iter().flatten().cloned().collect();
-        distinct.sort_by_key(|extent| extent.body.start);
+        distinct.sort_by_cached_key(|extent| extent.body.start);
         distinct.dedup_by_key(|extent| extent.body.start);
         let function = |extent: &Extent, debug: Option<DebugInfo>, reader: Option<&Reader>| {
             let entry = extent.body.start;

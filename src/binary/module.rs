@@ -106,7 +106,7 @@ impl Module {
                 extents.extend(layout.extent_at(address));
             }
         }
-        extents.sort_by_key(|extent| extent.body.start);
+        extents.sort_by_cached_key(|extent| extent.body.start);
         extents.dedup_by_key(|extent| extent.body.start);
         let with_search = |function: FunctionCode, graph: Graph| (function.search_for_caller(&graph), function, graph);
         let (found, gaps) = self.analyse(&layout, &extents, detail, &|_, _| true, &|_, _| {}, with_search);
@@ -146,7 +146,7 @@ impl Module {
             extents
                 .extend(calls.filter(|&(_, target)| is_wanted(target)).filter_map(|(site, _)| layout.extent_at(site)));
         }
-        extents.sort_by_key(|extent| extent.body.start);
+        extents.sort_by_cached_key(|extent| extent.body.start);
         extents.dedup_by_key(|extent| extent.body.start);
         let extraction = Extraction::new(layout);
         let read = |extent: &Extent, debug, reader: Option<&Reader>| {
@@ -255,7 +255,7 @@ impl Module {
         // A stripped function's cold part looks like a function until its body is found to jump into it.
         let cold: BTreeSet<u64> = outcomes.iter().flat_map(|outcome| outcome.cold.iter().copied()).collect();
         outcomes.retain(|outcome| !cold.contains(&outcome.entry));
-        outcomes.sort_by_key(|outcome| outcome.entry);
+        outcomes.sort_by_cached_key(|outcome| outcome.entry);
         gaps.extend(outcomes.iter().any(|outcome| outcome.unnamed).then_some(Gap::NoSymbols));
         gaps.extend(self.downloaded.get().and_then(|found| found.as_ref()?.as_ref().err().cloned()));
         gaps.extend(

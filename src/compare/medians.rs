@@ -1,6 +1,9 @@
 //! The figures of a side or a cell, over its repeats.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+
+use ordered_float::OrderedFloat;
 
 use super::{Cell, Side, Spread};
 use crate::profile::{Category, Metrics, Profile};
@@ -69,6 +72,6 @@ pub fn category_times<'a>(sides: &[Side<'a>]) -> Vec<CategoryTimes<'a>> {
         }
     };
     let mut all: Vec<CategoryTimes> = all.into_iter().map(times).collect();
-    all.sort_by(|a, b| b.pct.iter().sum::<f64>().total_cmp(&a.pct.iter().sum()));
+    all.sort_by_cached_key(|share| Reverse(OrderedFloat(share.pct.iter().sum::<f64>())));
     all
 }

@@ -1,8 +1,11 @@
 //! A comparison, as the reports read it.
 
 use std::borrow::Borrow;
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use ordered_float::OrderedFloat;
 
 use super::baselines::{self, Scaling};
 use super::scaling::{Efficiency, Loss};
@@ -151,7 +154,7 @@ impl Comparison<'_> {
         let keys: Vec<(f64, f64)> =
             rows.iter().map(Borrow::borrow).map(|row| (stake(row), row.most_time_s())).collect();
         let mut order: Vec<usize> = (0..rows.len()).collect();
-        order.sort_by(|&a, &b| keys[b].0.total_cmp(&keys[a].0).then(keys[b].1.total_cmp(&keys[a].1)));
+        order.sort_by_cached_key(|&row| Reverse([keys[row].0, keys[row].1].map(OrderedFloat)));
         order
     }
 }
@@ -200,7 +203,7 @@ impl<'a> Side<'a> {
         let all: Vec<Threading> = variants.iter().map(|variant| Threading::of(variant.repeats)).collect();
         for (Variant { name, repeats, asked_workers }, own) in variants.into_iter().zip(&all) {
             let mut order: Vec<usize> = (0..repeats.len()).collect();
-            order.sort_by(|&a, &b| repeats[a].wall_s.total_cmp(&repeats[b].wall_s));
+            order.sort_by_cached_key(|&index| OrderedFloat(repeats[index].wall_s));
             let mut side = Self {
                 name,
                 repeats,

@@ -1,6 +1,9 @@
 //! The marked regions of several runs, side by side.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::Side;
 use super::statistics::Spread;
@@ -17,6 +20,6 @@ pub fn region_times<'a>(sides: &'a [Side]) -> Vec<(&'a str, Vec<Option<f64>>)> {
     let mut rows: Vec<(&str, Vec<Option<f64>>)> =
         times.into_iter().map(|(name, by_side)| (name, by_side.into_iter().map(of_side).collect())).collect();
     let most_s = |times_s: &[Option<f64>]| times_s.iter().flatten().copied().fold(0.0, f64::max);
-    rows.sort_by(|a, b| most_s(&b.1).total_cmp(&most_s(&a.1)));
+    rows.sort_by_cached_key(|row| Reverse(OrderedFloat(most_s(&row.1))));
     rows
 }

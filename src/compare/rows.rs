@@ -1,7 +1,9 @@
 //! The rows of source functions and source loops, with a cell for each side.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 
 use super::matching::{Matched, Matching};
@@ -75,8 +77,8 @@ fn column(run: &Matched, table: &Table, count: usize) -> Column {
         rows.into_iter().flatten().filter_map(|row| table.index(row)).for_each(|index| parts[index].push(part));
     }
     for parts in &mut parts {
-        let heat = |part: RowId| (run.profile.metrics(part).wall_s, run.profile.metrics(part).cpu_s);
-        parts.sort_by(|&a, &b| heat(b).0.total_cmp(&heat(a).0).then(heat(b).1.total_cmp(&heat(a).1)));
+        let heat = |part: RowId| [run.profile.metrics(part).wall_s, run.profile.metrics(part).cpu_s];
+        parts.sort_by_cached_key(|&part| Reverse(heat(part).map(OrderedFloat)));
     }
     // A remainder loop does its work even if no sample lands in it.
     let rows_of = |part| match run.profile.metrics(part).cpu_s > 0.0 || run.profile.metrics(part).work.is_some() {

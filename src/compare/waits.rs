@@ -1,6 +1,9 @@
 //! The waits of several runs, side by side.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::Side;
 use crate::profile::{Profile, Wait, WaitPlace};
@@ -38,6 +41,6 @@ pub fn wait_times(sides: &[Side]) -> Vec<WaitTimes> {
     };
     let most_s = |row: &WaitTimes| row.wall_s.iter().flatten().copied().fold(0.0, f64::max);
     let mut rows = Vec::from_iter(rows.filter(matters));
-    rows.sort_by(|a, b| most_s(b).total_cmp(&most_s(a)));
+    rows.sort_by_cached_key(|row| Reverse(OrderedFloat(most_s(row))));
     rows
 }

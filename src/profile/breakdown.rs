@@ -1,6 +1,9 @@
 //! The run's time by module, by compiler and by source line.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+
+use ordered_float::OrderedFloat;
 
 use super::metrics::percent;
 use super::{Function, Profile};
@@ -34,7 +37,7 @@ impl<'run> Profile<'run> {
             shares.entry(function.module_path()).or_insert_with_key(new).coverage_pct += function.metrics.coverage_pct;
         }
         let mut shares: Vec<ModuleShare> = shares.into_values().collect();
-        shares.sort_by(|a, b| b.coverage_pct.total_cmp(&a.coverage_pct));
+        shares.sort_by_cached_key(|share| Reverse(OrderedFloat(share.coverage_pct)));
         shares
     }
 
@@ -50,7 +53,7 @@ impl<'run> Profile<'run> {
             shares[index].modules.extend(function.module_name());
             shares[index].coverage_pct += function.metrics.coverage_pct;
         }
-        shares.sort_by(|a, b| b.coverage_pct.total_cmp(&a.coverage_pct));
+        shares.sort_by_cached_key(|share| Reverse(OrderedFloat(share.coverage_pct)));
         shares
     }
 }

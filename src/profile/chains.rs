@@ -3,9 +3,11 @@
 //! In the order of their start, each joins the busiest chain that had time for it. Lifetimes alone would not do: a main
 //! thread lives on while it waits for its pool.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use ordered_float::OrderedFloat;
 use rustc_hash::FxHashMap;
 
 use super::Thread;
@@ -84,7 +86,7 @@ pub fn of(
 }
 
 fn link(mut members: Vec<&Activity>, ids: &mut [u32]) {
-    members.sort_by(|a, b| a.life_s.start.total_cmp(&b.life_s.start));
+    members.sort_by_cached_key(|member| OrderedFloat(member.life_s.start));
     // Busiest first.
     let mut chains: Vec<Chain> = Vec::new();
     let mut rest = &mut members[..];
@@ -92,7 +94,7 @@ fn link(mut members: Vec<&Activity>, ids: &mut [u32]) {
         let (together, later) = rest.split_at_mut(starting_together(rest));
         chains.iter_mut().for_each(|chain| chain.alive.retain(|member| member.life_s.end > now_s));
         // The slowest of each phase then form one chain, whose time is that of the phases.
-        together.sort_by(|a, b| b.thread.time_s.total_cmp(&a.thread.time_s));
+        together.sort_by_cached_key(|member| Reverse(OrderedFloat(member.thread.time_s)));
         for &activity in together.iter() {
             let record = activity.thread.record;
             let index = best_chain(&chains, activity).unwrap_or_else(|| {

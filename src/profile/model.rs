@@ -1,6 +1,9 @@
 //! A profile, as the reports read it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::merging::Samples;
 use super::warnings::Warning;
@@ -135,7 +138,7 @@ impl Profile<'_> {
         let is_tunable = |function: &Function| function.user_code || !function.waiting;
         let mut hot: Vec<(usize, usize)> =
             all.filter(|key| own_s(key) > 0.0 && is_tunable(&self.functions[key.0])).collect();
-        hot.sort_by(|a, b| own_s(b).total_cmp(&own_s(a)));
+        hot.sort_by_cached_key(|row| Reverse(OrderedFloat(own_s(row))));
         hot
     }
 }

@@ -1,6 +1,9 @@
 //! Which threads ran on each CPU of a node, and for how long.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::metrics::percent;
 use super::{NodeLoad, Profile};
@@ -31,7 +34,7 @@ impl<'run> Profile<'run> {
         }
         let load = |cpu: &'run Cpu| {
             let mut threads = visitors.remove(&cpu.id).unwrap_or_default();
-            threads.sort_by(|a, b| b.1.total_cmp(&a.1));
+            threads.sort_by_cached_key(|thread| Reverse(OrderedFloat(thread.1)));
             let busy_s = threads.iter().map(|(_, time_s)| time_s).sum();
             CpuLoad {
                 cpu,

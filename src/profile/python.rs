@@ -1,6 +1,9 @@
 //! The wall time of lines of Python, with the native code that they call.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::places::Places;
 use super::rows::Rows;
@@ -117,10 +120,10 @@ pub(super) fn finish<'run>(drafts: Vec<Draft<'run>>, rows: &Rows) -> Vec<PythonR
     let finish = |PythonRow { at, wall_s, interpreter_s, native, own_interpreter_s }: Draft<'run>| {
         let mut native =
             Vec::from_iter(native.into_iter().filter_map(|(node, wall_s)| Some((*rows.get(&node)?, wall_s))));
-        native.sort_by(|a, b| b.1.total_cmp(&a.1));
+        native.sort_by_cached_key(|entry| Reverse(OrderedFloat(entry.1)));
         PythonRow { at, wall_s, interpreter_s, native, own_interpreter_s }
     };
     let mut all = Vec::from_iter(drafts.into_iter().map(finish));
-    all.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s));
+    all.sort_by_cached_key(|row| Reverse(OrderedFloat(row.wall_s)));
     all
 }

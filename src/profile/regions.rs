@@ -1,5 +1,9 @@
 //! The time of each region that the program marks.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use crate::store::{Recording, Stretches};
 
 #[derive(Clone, Debug)]
@@ -23,6 +27,6 @@ pub(super) fn of(recording: &Recording) -> Vec<Region> {
         }
     });
     let mut regions = Vec::from_iter(regions.filter(|region| region.entries > 0));
-    regions.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s));
+    regions.sort_by_cached_key(|region| Reverse(OrderedFloat(region.wall_s)));
     regions
 }

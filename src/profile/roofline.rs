@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use ordered_float::OrderedFloat;
+
 use super::{Metrics, Profile};
 use crate::machine::{Bandwidth, Peaks, Roofs};
 
@@ -89,7 +91,7 @@ impl Metrics {
         let sloped =
             roofs.bandwidths.iter().enumerate().map(|(level, roof)| (Some(level), roof.gb_s * intensity(level)));
         let mut above: Vec<(Option<usize>, f64)> = sloped.filter(|(_, roof)| *roof < peak_gflops).collect();
-        above.sort_by(|a, b| a.1.total_cmp(&b.1));
+        above.sort_by_cached_key(|entry| OrderedFloat(entry.1));
         let (level, roof) =
             above.into_iter().find(|(_, roof)| gflops <= TOLERANCE * roof).unwrap_or((None, peak_gflops));
         Ok(Standing { roofs, peak_gflops, level, pct: 100.0 * gflops / roof, traffic })

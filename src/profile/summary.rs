@@ -1,6 +1,9 @@
 //! Figures of whole threads and of the whole run.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::metrics::percent;
 use super::places::Places;
@@ -49,7 +52,7 @@ pub fn categories(ticks: &[Tick], threads: &[Thread], places: &Places) -> Vec<(C
 pub fn shares(times: BTreeMap<Category, f64>) -> Vec<(Category, f64)> {
     let total_s = times.values().sum();
     let mut shares: Vec<_> = times.into_iter().map(|(category, time_s)| (category, percent(time_s, total_s))).collect();
-    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    shares.sort_by_cached_key(|share| Reverse(OrderedFloat(share.1)));
     shares
 }
 

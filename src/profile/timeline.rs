@@ -1,7 +1,9 @@
 //! What each thread did when, in a bounded number of rows and bins.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
+use ordered_float::OrderedFloat;
 use rustc_hash::FxHashMap;
 
 use super::Thread;
@@ -70,7 +72,7 @@ impl Draft {
         let bin_s = wall_s.max(1e-9) / bins as f64;
 
         let mut shown: Vec<usize> = (0..threads.len()).collect();
-        shown.sort_by(|&a, &b| threads[b].time_s.total_cmp(&threads[a].time_s));
+        shown.sort_by_cached_key(|&index| Reverse(OrderedFloat(threads[index].time_s)));
         shown.truncate(if threads.len() > MOST_ROWS { MOST_ROWS - 1 } else { MOST_ROWS });
         let mut row_of = vec![(shown.len(), 1.0 / (threads.len() - shown.len()) as f64); threads.len()];
         for (row, &thread) in shown.iter().enumerate() {
@@ -121,7 +123,7 @@ fn hottest(ticks: &[Tick], places: &Places) -> Vec<Node> {
     }
     let least_s = times.values().sum::<f64>() / 100.0;
     let mut times: Vec<(Node, f64)> = times.into_iter().filter(|(_, wall_s)| *wall_s >= least_s).collect();
-    times.sort_by(|a, b| b.1.total_cmp(&a.1));
+    times.sort_by_cached_key(|time| Reverse(OrderedFloat(time.1)));
     times.into_iter().take(HOT_SERIES).map(|(node, _)| node).collect()
 }
 

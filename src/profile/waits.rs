@@ -1,6 +1,9 @@
 //! Where threads were blocked, and which of those waits cost the run time.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::Thread;
 use super::places::Places;
@@ -87,7 +90,7 @@ pub(super) fn of(recording: &Recording, places: &Places, threads: &[Thread], idl
     let mut all = Vec::from_iter(
         by_place.into_values().chain((explained_s < idle_s).then(|| Wait::at(unseen, idle_s - explained_s))),
     );
-    all.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s).then(b.blocked_s.total_cmp(&a.blocked_s)));
+    all.sort_by_cached_key(|wait| Reverse([wait.wall_s, wait.blocked_s].map(OrderedFloat)));
     Some(all)
 }
 

@@ -44,7 +44,7 @@ impl CodeMap {
             unseen.and_then(|region| moved_text::replaced_by(region, &all)).into_iter().chain([region.clone()])
         };
         let mut new: Vec<Region> = regions.iter().filter(is_new).flat_map(with_replaced).collect();
-        new.sort_by_key(|region| region.inode != self.own_inode);
+        new.sort_by_cached_key(|region| region.inode != self.own_inode);
         let events = new.iter().map(announce).collect();
         self.regions = regions;
         events

@@ -1,5 +1,9 @@
 //! The CSV files that scripts read from a MAQAO ONE View experiment folder. What was not measured is an empty cell.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::csv::{number, text};
 use super::findings::{SCENARIOS, Scenario};
 use super::labels::base_name;
@@ -149,7 +153,7 @@ fn own_times<'a>(profile: &'a Profile) -> Vec<OwnTime<'a>> {
             |(index, found)| OwnTime { function_id, function, found, metrics: profile.less_nested(function, index) };
         loops.extend(sampled.map(row));
     }
-    loops.sort_by(|a, b| b.metrics.coverage_pct.total_cmp(&a.metrics.coverage_pct));
+    loops.sort_by_cached_key(|found| Reverse(OrderedFloat(found.metrics.coverage_pct)));
     loops
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use ordered_float::OrderedFloat;
 use serde::Serialize;
 
 use super::command_line;
@@ -75,7 +76,7 @@ pub(super) fn faster_but_wrong(tuning: &Tuning) -> Vec<&Candidate> {
         with(Status::WrongOutput)
             .filter(|tried| tried.same_as.is_none() && tried.wall_s.is_some_and(|wall_s| CLEARLY * wall_s < best_s)),
     );
-    all.sort_by(|a, b| a.wall_s.unwrap_or(0.0).total_cmp(&b.wall_s.unwrap_or(0.0)));
+    all.sort_by_cached_key(|candidate| OrderedFloat(candidate.wall_s.unwrap_or(0.0)));
     all
 }
 

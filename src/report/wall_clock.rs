@@ -1,7 +1,9 @@
 //! What is said of the whole wall clock, of regions, of waits and of Python's lines, in the terminal, the page and the JSON.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use ordered_float::OrderedFloat;
 use serde::Serialize;
 
 use super::columns::rounded;
@@ -48,7 +50,7 @@ pub fn activities(profile: &Profile, advice: &Advice) -> Vec<ActivityTime> {
     let mut parts = Vec::from_iter(all.map(|((key, name), wall_s)| ActivityTime { key, name, wall_s }));
     let is_known = profile.run.recording.samples > 0 || profile.only_waits();
     parts.retain(|part| is_known && part.wall_s >= LEAST_SHARE * profile.wall_s && part.wall_s > 0.0);
-    parts.sort_by(|a, b| b.wall_s.total_cmp(&a.wall_s));
+    parts.sort_by_cached_key(|part| Reverse(OrderedFloat(part.wall_s)));
     parts
 }
 
@@ -151,7 +153,7 @@ pub fn python(profile: &Profile) -> Vec<TimedLine> {
                 ("waiting for threads".to_owned(), waiting_s),
             ]));
         parts.retain(|(_, wall_s)| *wall_s >= LEAST_NATIVE_SHARE * row.wall_s);
-        parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+        parts.sort_by_cached_key(|part| Reverse(OrderedFloat(part.1)));
         let parts = Vec::from_iter(
             parts.into_iter().map(|(name, wall_s)| format!("{name} {:.0} %", 100.0 * wall_s / row.wall_s)),
         );

@@ -23,7 +23,7 @@ pub fn mask_text(text: &str) -> String {
     let mut secrets: Vec<Range<usize>> = values::named(text);
     secrets.extend(shapes::url_passwords(text).chain(shapes::tokens(text)).chain(shapes::framed(text)));
     secrets.extend(piped::secrets(text));
-    secrets.sort_by_key(|secret| secret.start);
+    secrets.sort_by_cached_key(|secret| secret.start);
     let (mut masked, mut done) = (String::new(), 0);
     for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
         if secret.start >= done {

@@ -1,6 +1,9 @@
 //! What a sampled run says about where a search can gain.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+
+use ordered_float::OrderedFloat;
 
 use super::built::Built;
 use crate::advise::Advice;
@@ -81,7 +84,7 @@ impl Evidence {
 
         let mut by_heat =
             Vec::from_iter(all_files.iter().map(|name| (time_of(&|function| unit(function) == Some(name)), name)));
-        by_heat.sort_by(|a, b| b.0.total_cmp(&a.0));
+        by_heat.sort_by_cached_key(|entry| Reverse(OrderedFloat(entry.0)));
         let is_placed = unplaced_s <= MOST_UNPLACED * whole_s;
         // A file's loops may spend most of their time in a library, and the rest may become much faster.
         let placed_s: f64 = by_heat.iter().map(|(time_s, _)| time_s).sum();

@@ -13,7 +13,7 @@ pub fn read(unit: &Unit, layout: &Layout, functions: &[&Extent]) -> gimli::Resul
             extent.spans().into_iter().map(move |span| SpanRows { span, function, rows: Vec::new() })
         })
         .collect();
-    parts.sort_by_key(|part| part.span.start);
+    parts.sort_by_cached_key(|part| part.span.start);
 
     if let Some(program) = unit.raw.line_program.clone() {
         let (mut rows, mut sequence) = (program.rows(), Vec::new());

@@ -157,7 +157,7 @@ impl ElfFile {
             spans.extend(segments.map(|segment| segment.address.0..segment.address.0.saturating_add(segment.size)));
         }
         spans.retain(|span| !span.is_empty());
-        spans.sort_by_key(|span| span.start);
+        spans.sort_by_cached_key(|span| span.start);
         spans.dedup_by(|next, kept| next.start < kept.end);
         spans
     }

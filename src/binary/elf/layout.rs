@@ -53,7 +53,7 @@ impl Extent {
     /// In address order.
     pub fn spans(&self) -> Vec<Span> {
         let mut spans: Vec<Span> = self.cold.iter().chain([&self.body]).cloned().collect();
-        spans.sort_by_key(|span| span.start);
+        spans.sort_by_cached_key(|span| span.start);
         spans
     }
 
@@ -90,7 +90,7 @@ impl<'a> Layout<'a> {
             .filter(|span| code.contains(span))
             .collect();
         let mut stubs: Vec<_> = linkage_tables.iter().flat_map(|span| stubs_in(file, span)).collect();
-        stubs.sort_by_key(|(span, _)| span.start);
+        stubs.sort_by_cached_key(|(span, _)| span.start);
 
         let full = [Some(file), debug_file].map(|file| Table::in_section(file?, elf::SHT_SYMTAB));
         // mold gives its stubs symbols such as `puts$plt`; their slots name them under every linker.

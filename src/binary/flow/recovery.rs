@@ -45,7 +45,7 @@ impl<'a> Recovery<'a> {
     ) -> (MachineCode, Graph) {
         let arch = self.image.arch();
         let mut code = MachineCode { entry, parts, landing_pads, ..MachineCode::default() };
-        code.parts.sort_by_key(|part| part.address);
+        code.parts.sort_by_cached_key(|part| part.address);
         let linear = listing::linear(arch, &code);
         let is_linear = linear.is_some();
         let instructions = linear.unwrap_or_else(|| listing::resynchronised(arch, &code));

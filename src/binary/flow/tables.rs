@@ -59,7 +59,7 @@ pub fn find(image: &dyn Image, code: &MachineCode, instructions: &[Instruction])
         let guess = |jump: usize| JumpTable { jump: instructions[jump].address, targets: orphans.clone() };
         tables.extend(unresolved.into_iter().map(guess));
     }
-    tables.sort_by_key(|table| table.jump);
+    tables.sort_by_cached_key(|table| table.jump);
     tables
 }
 
@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         }
 
         // Tables with a range check go first, so that the code which they reach cannot vouch for a stray entry.
-        tables.sort_by_key(|(_, _, bound)| !bound.checked);
+        tables.sort_by_cached_key(|(_, _, bound)| !bound.checked);
         let starts: BTreeSet<_> = tables.iter().map(|(_, table, _)| table.address).collect();
         let mut claimed = FxHashMap::default();
         for (number, table, bound) in tables {

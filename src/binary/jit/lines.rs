@@ -18,7 +18,7 @@ pub struct JitLine {
 /// `None` if no line lies in the function.
 pub fn debug_sections_of_lines(name: &str, code: Range<u64>, lines: &[JitLine]) -> Option<DebugSections> {
     let mut lines = Vec::from_iter(lines.iter().filter(|at| code.contains(&at.address) && !at.file.is_empty()));
-    lines.sort_by_key(|at| at.address);
+    lines.sort_by_cached_key(|at| at.address);
     let (first, size) = (*lines.first()?, code.end - code.start);
     let encoding = gimli::Encoding { format: gimli::Format::Dwarf32, version: 4, address_size: 8 };
     let text = |text: &str| LineString::String(text.into());

@@ -1,7 +1,9 @@
 //! Which line of one version of a file is which line of another.
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
+use ordered_float::OrderedFloat;
 use rustc_hash::FxHashSet;
 use similar::{Algorithm, DiffOp, capture_diff_slices, capture_diff_slices_deadline};
 
@@ -43,7 +45,7 @@ pub fn align(old: &str, new: &str) -> Vec<Option<u32>> {
     for (from, to) in edits.iter().filter(|(from, to)| from.len() * to.len() <= MOST_PAIRS) {
         let pairs = from.iter().flat_map(|&from| to.iter().map(move |&to| (from, to)));
         let mut pairs: Vec<_> = pairs.map(|(from, to)| (likeness(old[from], new[to]), from, to)).collect();
-        pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+        pairs.sort_by_cached_key(|pair| Reverse(OrderedFloat(pair.0)));
         for (_, from, to) in pairs.into_iter().take_while(|pair| pair.0 >= SAME_LINE) {
             if found[to].is_none() && free.remove(&from) {
                 found[to] = Some(from as u32);

@@ -3,6 +3,10 @@
 //! The edges of a spanning tree need none, since their flows follow from the others'. The tree takes the edges that
 //! cannot have one, then the most frequent.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::isa::{Exclusive, Isa, SAVED, Slot};
 use super::network::{End, Network};
 use super::{Refusal, frequency};
@@ -52,7 +56,7 @@ impl Placement {
             _ => frequencies[index] * 1.5,
         };
         let mut order: Vec<usize> = (0..network.edges.len()).collect();
-        order.sort_by(|&a, &b| cost(b).total_cmp(&cost(a)));
+        order.sort_by_cached_key(|&edge| Reverse(OrderedFloat(cost(edge))));
 
         let outside = network.nodes.len();
         let mut trees = Trees((0..=outside).collect());
@@ -98,7 +102,7 @@ impl Placement {
         let free = isa.lendable().iter().filter(|&&register| used >> register & 1 == 0);
         let mut inner: Vec<usize> = nodes().flat_map(|node| node.taken.into_iter().chain(node.next)).collect();
         inner.retain(|&edge| network.edges[edge].to.node().is_some_and(|to| members.contains(&to)));
-        inner.sort_by(|&a, &b| self.frequencies[b].total_cmp(&self.frequencies[a]));
+        inner.sort_by_cached_key(|&block| Reverse(OrderedFloat(self.frequencies[block])));
         let counters = inner.into_iter().filter_map(|edge| self.slots[edge]);
         let loans = free.zip(SAVED).zip(counters);
         self.loans.push(loans.map(|((&register, saved), counter)| Loan { register, saved, counter }).collect());

@@ -137,7 +137,7 @@ pub fn take_out(file: &File, length: u64, mut appends: Vec<Append>, was_killed: 
             Err(io::ErrorKind::PermissionDenied.into())
         };
     }
-    appends.sort_by_key(|append| append.earliest);
+    appends.sort_by_cached_key(|append| append.earliest);
     let mut search = Search { file, end, found: BTreeMap::new(), shift: 0, missing: 0 };
     for append in &appends {
         let may_have_moved = !was_killed && search.missing < MOST_MISSING;

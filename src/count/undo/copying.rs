@@ -58,7 +58,7 @@ pub fn put_part_back(copy: &File, file: &File, start: u64) -> io::Result<()> {
     let in_copy = |extent: Range<u64>| extent.start - start..extent.end - start;
     let mut parts = Vec::from_iter(extents(file, start..start + length).into_iter().map(in_copy));
     parts.extend(extents(copy, 0..length));
-    parts.sort_by_key(|part| part.start);
+    parts.sort_by_cached_key(|part| part.start);
     let (mut saved, mut found, mut at) = (Vec::new(), Vec::new(), 0);
     for part in parts {
         at = part.start.max(at);

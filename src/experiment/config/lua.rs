@@ -83,7 +83,7 @@ fn settings(text: &str, file: &Location, is_known: fn(&str) -> bool) -> Result<N
         let location = file.field(name, start.map(|start| before_end[start].1).or(end));
         fields.push((name.clone(), converter.node(value, location, 0)?));
     }
-    fields.sort_by_key(|(_, node)| node.location.line);
+    fields.sort_by_cached_key(|(_, node)| node.location.line);
     Ok(Node { location: file.clone(), value: Value::Table(fields) })
 }
 

@@ -37,7 +37,7 @@ fn node(value: &DeValue, location: Location, text: &str) -> Node {
         }
         DeValue::Table(table) => {
             let mut fields = Vec::from_iter(table.iter());
-            fields.sort_by_key(|(key, _)| key.span().start);
+            fields.sort_by_cached_key(|(key, _)| key.span().start);
             let fields = fields.into_iter().map(|(key, value)| {
                 let name = key.get_ref();
                 (name.to_string(), node(value.get_ref(), location.field(name, line(key.span())), text))

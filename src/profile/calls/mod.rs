@@ -10,7 +10,10 @@ mod tree;
 pub(super) use runtimes::give_to_runtimes;
 pub use sums::Caller;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+
+use ordered_float::OrderedFloat;
 
 use super::metrics::percent;
 use super::places::{FunctionPlace, Hierarchy, Node, Places};
@@ -164,7 +167,7 @@ impl<'run> Profile<'run> {
         let bare = (self.functions.len()..).zip(&self.calls.bare);
         let mut bare: Vec<_> =
             bare.filter_map(|(index, function)| Some((total_s(function)?, index, function))).collect();
-        bare.sort_by(|a, b| b.0.total_cmp(&a.0));
+        bare.sort_by_cached_key(|entry| Reverse(OrderedFloat(entry.0)));
         self.functions
             .iter()
             .enumerate()
@@ -189,7 +192,7 @@ impl<'run> Profile<'run> {
             let unsampled = function.loops.iter().enumerate().filter(|(_, row)| row.metrics.cpu_s == 0.0);
             found.extend(unsampled.filter_map(|(index, row)| Some((row.metrics.with_callees?.cpu_s, (number, index)))));
         }
-        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        found.sort_by_cached_key(|entry| Reverse(OrderedFloat(entry.0)));
         found.into_iter().map(|(_, key)| key).collect()
     }
 

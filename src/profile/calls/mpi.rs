@@ -1,6 +1,9 @@
 //! Time by MPI call and calling line.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::Frame;
 use super::sums::{self, Caller, Origin, Total};
@@ -31,7 +34,7 @@ impl Profile<'_> {
             sums::callers(origins).into_iter().map(move |from| MpiCall { name: name.clone(), from })
         };
         let mut calls: Vec<MpiCall> = calls.into_iter().flat_map(of_name).collect();
-        calls.sort_by(|a, b| b.from.cpu_s.unwrap_or(0.0).total_cmp(&a.from.cpu_s.unwrap_or(0.0)));
+        calls.sort_by_cached_key(|call| Reverse(OrderedFloat(call.from.cpu_s.unwrap_or(0.0))));
         calls
     }
 

@@ -1,7 +1,9 @@
 //! The frames, added up by function and loop, by caller, and by chain of functions.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use ordered_float::OrderedFloat;
 use rustc_hash::FxHashMap;
 
 use super::{FEWEST_STACKS, Frame};
@@ -31,7 +33,7 @@ pub(super) fn add(total: &mut Total, frame: &Frame) {
 /// Largest first.
 pub(super) fn callers(totals: BTreeMap<Origin, Total>) -> Vec<Caller> {
     let mut totals = Vec::from_iter(totals);
-    totals.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
+    totals.sort_by_cached_key(|(_, total)| Reverse(OrderedFloat(total.0)));
     let caller = |((function, line), (cpu_s, stacks)): (Origin, Total)| Caller {
         function,
         line: line.map(|(file, line)| SourceLine { file, line }),

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use ordered_float::OrderedFloat;
 use rustc_hash::FxHashMap;
 
 use super::WorkingTick;
@@ -35,7 +36,7 @@ struct ThreadLoad<'a> {
 /// Gives the working ticks of `pool` up to `spare_s`, and returns how much.
 pub fn give(ticks: &mut [Tick], pool: &[usize], working: &[WorkingTick], spare_s: f64) -> f64 {
     let mut loads = loads(ticks, pool, working);
-    loads.sort_by(|a, b| a.level_s.total_cmp(&b.level_s));
+    loads.sort_by_cached_key(|load| OrderedFloat(load.level_s));
     let (mut below_s, mut due_s) = (0.0, 0.0);
     let mut owed: Vec<f64> = Vec::new();
     for (rank, (load, level_s)) in loads.iter().zip(without_noise(&loads)).enumerate() {

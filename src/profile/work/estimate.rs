@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 
 use super::amounts::Estimate;
@@ -140,7 +141,7 @@ fn estimate(
     let paths = index.and_then(|index| paths(graph, index));
     let paths = paths.unwrap_or_else(|| blocks.keys().map(|&block| vec![block]).collect());
     let mut bounds: Vec<Work> = paths.iter().map(|path| along(path, samples)).collect();
-    bounds.sort_by(|a, b| a.all_flops().total_cmp(&b.all_flops()));
+    bounds.sort_by_cached_key(|bound| OrderedFloat(bound.all_flops()));
     let (poorest, richest) = (bounds.first().unwrap_or(&by_blocks), bounds.last().unwrap_or(&by_blocks));
     let (low, high) = (poorest.all_flops(), richest.all_flops());
     let chosen = match by_blocks.all_flops() {

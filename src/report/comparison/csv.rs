@@ -27,7 +27,7 @@ pub(in crate::report) fn sheet<'a>(report: &Report<'a>, view: &View) -> Sheet<'a
     let symbols = view.by_symbol.then(|| comparison.symbols());
     let rows = symbols.as_ref().unwrap_or(&comparison.rows);
     let mut order = comparison.ranking(rows);
-    order.sort_by_key(|&index| rows[index].is_loop());
+    order.sort_by_cached_key(|&index| rows[index].is_loop());
     // The whole runs come before the first rank.
     Sheet::new(headings, 1 + order.len(), move |rank| {
         if rank == 0 {

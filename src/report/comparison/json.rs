@@ -1,7 +1,9 @@
 //! The JSON of a comparison. Scripts rely on it: a field may be added, and never changed or removed.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -186,7 +188,7 @@ fn runs<'a>(report: &Report<'a>) -> Vec<SideJson<'a>> {
 /// Hottest first.
 fn lines(comparison: &Comparison, rows: Vec<&Row>) -> serde_json::Result<Vec<Vec<u8>>> {
     let mut rows: Vec<(f64, &Row)> = rows.into_iter().map(|row| (row.most_time_s(), row)).collect();
-    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    rows.sort_by_cached_key(|row| Reverse(OrderedFloat(row.0)));
     let metrics: Vec<Metric> = Metric::all().collect();
     let line = |&(_, row): &(f64, &Row)| {
         let (file, first_line) = row.place.as_ref().map(|at| (&*at.file, at.first_line)).unzip();

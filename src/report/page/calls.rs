@@ -1,5 +1,8 @@
 //! The page's flame graph, callers and MPI calls.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -158,7 +161,7 @@ fn label(profile: &Profile, code: Option<RowId>, in_page: &FxHashMap<usize, usiz
 fn boxes(profile: &Profile, with_loops: bool, label_of: &mut impl FnMut(Option<RowId>) -> usize) -> Vec<FlameBox> {
     let branches = profile.branches(with_loops);
     let mut sizes: Vec<f64> = branches.iter().map(|branch| branch.total_s).collect();
-    sizes.sort_by(|a, b| b.total_cmp(a));
+    sizes.sort_by_cached_key(|&size| Reverse(OrderedFloat(size)));
     let least_s = sizes.get(MOST_BOXES).map_or(0.0, |&size| size).max(LEAST_SHARE * profile.cpu_s);
     let mut kept: Vec<Option<usize>> = Vec::with_capacity(branches.len());
     let mut boxes = Vec::new();

@@ -1,7 +1,9 @@
 //! The threads, hosts and ranks that the page lists.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use ordered_float::OrderedFloat;
 use serde::Serialize;
 
 use super::Rounded;
@@ -107,7 +109,7 @@ impl<'a> Threads<'a> {
     pub fn of(profile: &'a Profile) -> Self {
         let all = profile.threads.as_slice();
         let mut listed: Vec<usize> = (0..all.len()).collect();
-        listed.sort_by(|&a, &b| all[b].time_s.total_cmp(&all[a].time_s));
+        listed.sort_by_cached_key(|&index| Reverse(OrderedFloat(all[index].time_s)));
         listed.truncate(MOST_THREADS);
         listed.sort_by_key(|&thread| (all[thread].record.rank, all[thread].record.pid, thread));
         let mut indices = vec![None; all.len()];

@@ -78,7 +78,7 @@ impl Timeline {
             thread: row.thread.and_then(|thread| threads.index(thread)),
             shares: row.shares.iter().map(|bins| percentages(bins)).collect(),
         }));
-        rows.sort_by_key(|row| row.thread.unwrap_or(usize::MAX));
+        rows.sort_by_cached_key(|row| row.thread.unwrap_or(usize::MAX));
         Self {
             start_s: if selection.region.is_some() { 0.0 } else { selection.range_ns.start as f64 * 1e-9 },
             bins: timeline.bins,

@@ -1,5 +1,9 @@
 //! What the call stacks say: the time with callees, the callers of the hottest functions, and the MPI calls.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::screen::{Ink, Screen};
 use super::table::{Line, Table};
 use crate::profile::{Caller, FEWEST_STACKS, Function, Metrics, Profile};
@@ -58,7 +62,7 @@ fn with_callees(profile: &Profile, most: usize) -> Vec<Line> {
     let functions = profile.with_callers().into_iter().filter(is_users).map(|(_, function)| function);
     let mut functions: Vec<_> =
         functions.filter_map(|function| Some((total_s(&function.metrics)?, function))).collect();
-    functions.sort_by(|a, b| b.0.total_cmp(&a.0));
+    functions.sort_by_cached_key(|function| Reverse(OrderedFloat(function.0)));
     let mut lines = Vec::new();
     for (cpu_s, function) in functions.into_iter().take(most) {
         lines.push(line(profile, cpu_s, vec![(Ink::Strong, function.short_name.clone())]));

@@ -1,5 +1,9 @@
 //! Flat lists of a run's functions and loops, by coverage, as MAQAO's LProf shows them.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
 use crate::profile::{Function, Metrics, Profile};
@@ -54,7 +58,7 @@ fn list(
     most_pct: f64,
     terminal: Terminal,
 ) -> String {
-    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    rows.sort_by_cached_key(|row| Reverse(OrderedFloat(row.0)));
     let mut shown_pct = 0.0;
     let is_shown = |(pct, _): &(f64, Line)| {
         shown_pct += pct;

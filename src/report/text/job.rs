@@ -1,5 +1,9 @@
 //! An MPI job's nodes and ranks.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::run::omitted;
 use super::screen::{Ink, Screen};
 use super::table::{Line, Table};
@@ -30,13 +34,13 @@ pub fn balance(screen: &mut Screen, profile: &Profile) {
 }
 
 fn sort(ranks: &mut [RankLoad]) {
-    ranks.sort_by(|a, b| b.load.working_s().total_cmp(&a.load.working_s()));
+    ranks.sort_by_cached_key(|rank| Reverse(OrderedFloat(rank.load.working_s())));
 }
 
 /// The `top` that work most, of each.
 pub fn tables(screen: &mut Screen, profile: &Profile, top: Option<usize>) {
     let (mut nodes, mut ranks) = (profile.nodes(), profile.ranks());
-    nodes.sort_by(|a, b| b.load.working_s().total_cmp(&a.load.working_s()));
+    nodes.sort_by_cached_key(|node| Reverse(OrderedFloat(node.load.working_s())));
     sort(&mut ranks);
     if nodes.len() > 1 {
         let row = |node: &NodeLoad| (node.load, node.host.machine.host.clone(), about(node));

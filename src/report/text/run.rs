@@ -1,6 +1,9 @@
 //! A run: the summary that `run` prints, and the longer text of `report`.
 
+use std::cmp::Reverse;
 use std::path::Path;
+
+use ordered_float::OrderedFloat;
 
 use super::screen::{Ink, Screen, Terminal};
 use super::table::{Line, Table};
@@ -216,7 +219,7 @@ fn hot_functions(screen: &mut Screen, profile: &Profile) {
 fn tree(screen: &mut Screen, profile: &Profile, advice: &Advice, selection: &Selection) {
     let mut defaults: Vec<&Column> = COLUMNS.iter().filter(|column| column.by_default).collect();
     // A narrow terminal drops the last columns, and the rate is worth more than the threads.
-    defaults.sort_by_key(|column| column.needs_threads || column.loops_only);
+    defaults.sort_by_cached_key(|column| column.needs_threads || column.loops_only);
     let keys = Vec::from_iter(defaults.iter().map(|column| column.key));
     let columns = selection.columns.clone().unwrap_or_else(|| useful(profile, &keys));
     let order = |a: Row, b: Row| {
@@ -256,7 +259,7 @@ fn tree(screen: &mut Screen, profile: &Profile, advice: &Advice, selection: &Sel
 
 fn threads(screen: &mut Screen, profile: &Profile, top: Option<usize>) {
     let mut threads: Vec<&Thread> = profile.threads.iter().collect();
-    threads.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    threads.sort_by_cached_key(|thread| Reverse(OrderedFloat(thread.time_s)));
     let rest = threads.split_off(top.unwrap_or(usize::MAX).min(threads.len()));
     let lines = threads.iter().map(|thread| {
         let times = [thread.time_s, thread.waiting_s, thread.kernel_s, thread.preempted_s, thread.blocked_s];

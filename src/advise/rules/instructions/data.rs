@@ -1,5 +1,9 @@
 //! What the rules ask about a loop's data: which arrays it is, and what the loops around it do with them.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
+
 use super::hot_loop::HotLoop;
 use crate::anatomy::{ArrayUse, Cause, Induction, Observed, TracedStream};
 use crate::profile::Misses;
@@ -44,7 +48,7 @@ pub fn nouns(arrays: &[&ArrayUse]) -> String {
 pub fn culprits(observed: &Observed, amount: impl Fn(&Misses) -> f64) -> Vec<&ArrayUse> {
     let most = observed.arrays.iter().map(|array| amount(&array.misses)).fold(f64::MIN_POSITIVE, f64::max);
     let mut arrays = Vec::from_iter(observed.arrays.iter().filter(|array| amount(&array.misses) >= NOTABLE * most));
-    arrays.sort_by(|a, b| amount(&b.misses).total_cmp(&amount(&a.misses)));
+    arrays.sort_by_cached_key(|array| Reverse(OrderedFloat(amount(&array.misses))));
     arrays
 }
 

@@ -1,6 +1,9 @@
 //! Time that goes into page faults or into the allocator, at the user's code that causes it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use ordered_float::OrderedFloat;
 
 use super::{matters, of_the_run, parts_of, stack};
 use crate::advise::Finding;
@@ -114,7 +117,7 @@ fn give_to_callers(profile: &Profile, part: RowId, wall_s: f64, places: &mut BTr
 /// With the time of all places, and a sentence on the others.
 fn at_costliest(profile: &Profile, places: BTreeMap<RowId, f64>) -> Option<(Finding, f64, String)> {
     let mut places = Vec::from_iter(places);
-    places.sort_by(|a, b| b.1.total_cmp(&a.1));
+    places.sort_by_cached_key(|place| Reverse(OrderedFloat(place.1)));
     let wall_s: f64 = places.iter().map(|(_, wall_s)| wall_s).sum();
     let (&(first, _), others) = places.split_first().filter(|_| matters(profile, wall_s, LEAST_SHARE))?;
     let function = profile.function(first.0);

@@ -1,7 +1,9 @@
 //! One side's assembly and source: that of the rows with most at stake, until the page is full.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use ordered_float::OrderedFloat;
 use serde::Serialize;
 
 use crate::compare::{Comparison, Row};
@@ -40,7 +42,7 @@ impl<'a> Code<'a> {
     pub fn of(comparison: &Comparison<'a>, side: usize) -> Self {
         let (profile, rows) = (comparison.sides[side].typical(), &comparison.rows);
         let mut hottest: Vec<(f64, &Row)> = rows.iter().map(|row| (row.most_time_s(), row)).collect();
-        hottest.sort_by(|a, b| b.0.total_cmp(&a.0));
+        hottest.sort_by_cached_key(|row| Reverse(OrderedFloat(row.0)));
         let ranked = comparison.ranking(rows).into_iter().map(|index| &rows[index]);
         let wanted = ranked.zip(hottest).take(MOST_ROWS).flat_map(|(ranked, (_, hot))| [ranked, hot]);
         let parts = wanted

@@ -96,7 +96,7 @@ pub fn page(report: &Report, view: &View) -> anyhow::Result<String> {
     let cells = || comparison.rows.iter().flat_map(|row| row.cells.iter().flatten());
     let metrics = Metric::all().filter(|metric| cells().any(|cell| metric.of(cell).is_some()));
     let mut metrics: Vec<Metric> = metrics.collect();
-    metrics.sort_by_key(Metric::is_of_scaling);
+    metrics.sort_by_cached_key(Metric::is_of_scaling);
     let categories = category_times(sides).into_iter().map(|times| CategoryBySide {
         name: times.category.to_string(),
         waiting: times.category.is_runtime(),

@@ -1,5 +1,8 @@
 //! The rows of a comparison's page: the hottest, in the order of what is at stake.
 
+use std::cmp::Reverse;
+
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -105,7 +108,7 @@ impl<'a> Rows<'a> {
     pub fn of(comparison: &Comparison, rows: &[&'a Row], metrics: &[Metric]) -> Self {
         let around = |index: usize| rows[index].parent.or(rows[index].function);
         let mut hottest: Vec<(f64, usize)> = rows.iter().map(|row| row.most_time_s()).zip(0..).collect();
-        hottest.sort_by(|a, b| b.0.total_cmp(&a.0));
+        hottest.sort_by_cached_key(|row| Reverse(OrderedFloat(row.0)));
         let mut is_shown = vec![false; rows.len()];
         for &(_, index) in hottest.iter().take(MOST_CELLS / comparison.sides.len()) {
             std::iter::successors(Some(index), |&index| around(index)).for_each(|index| is_shown[index] = true);
