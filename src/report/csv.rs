@@ -123,7 +123,7 @@ pub(super) const ANATOMY: [(&str, Figure); 12] = [
 pub fn inventory(inventory: &Inventory) -> anyhow::Result<Vec<u8>> {
     let figures = ["instructions", "vectorized_pct", "role"].into_iter().chain(ANATOMY.map(|(key, _)| key));
     let headings = Vec::from_iter(PLACE.into_iter().chain(figures));
-    let functions = Vec::from_iter(inventory.numbered());
+    let functions = inventory.numbered();
     let block = |block: usize| {
         let (function, ids) = &functions[block];
         let owner = Owner {

@@ -318,11 +318,9 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<Vec<u8>>> {
         architecture: String,
         warnings: &'a [String],
     }
-    let functions = Vec::from_iter(inventory.numbered())
-        .into_par_iter()
-        .zip(&inventory.anatomies)
-        .enumerate()
-        .map_init(Vec::new, |piece: &mut Vec<u8>, (at, ((function, ids), anatomies))| {
+    let functions = inventory.numbered().into_par_iter().zip(&inventory.anatomies).enumerate().map_init(
+        Vec::new,
+        |piece: &mut Vec<u8>, (at, ((function, ids), anatomies))| {
             let (file, line) = file_and_line(function.declaration.clone());
             let describe = |index: usize| {
                 let shape = &function.loops[index];
@@ -351,7 +349,8 @@ pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<Vec<u8>>> {
                 loops: loops(&Nesting::of(&function.loops), None, &describe),
             };
             serde_json::to_writer(&mut *piece, &described).map(|()| piece.clone())
-        });
+        },
+    );
     let functions: Vec<Vec<u8>> = functions.collect::<Result<_, _>>()?;
     let (architecture, warnings) = (inventory.arch.to_string(), &inventory.warnings);
     let head = serde_json::to_vec(&InventoryJson { schema: SCHEMA, kind: "loops", architecture, warnings })?;

@@ -29,9 +29,11 @@ mod work;
 
 pub use labels::{base_name, command_line, counted, printable};
 
+use rayon::prelude::*;
+
 use crate::anatomy::Anatomy;
 use crate::binary::Arch;
-use crate::profile::Outline;
+use crate::profile::{Nesting, Outline};
 
 /// What `loopscope loops` found.
 pub struct Inventory {
@@ -46,10 +48,14 @@ pub struct Inventory {
 
 impl Inventory {
     /// Each function with its loops' ids, which count through the whole file.
-    fn numbered(&self) -> impl Iterator<Item = (&Outline, Vec<usize>)> {
-        let mut last_id = 0;
-        self.functions
-            .iter()
-            .map(move |function| (function, crate::profile::Nesting::of(&function.loops).number(&mut last_id)))
+    fn numbered(&self) -> Vec<(&Outline, Vec<usize>)> {
+        let mut count = 0;
+        let before = |function: &Outline| {
+            count += function.loops.len();
+            count - function.loops.len()
+        };
+        let last_ids = Vec::from_iter(self.functions.iter().map(before));
+        let functions = self.functions.par_iter().zip(last_ids);
+        functions.map(|(function, mut last_id)| (function, Nesting::of(&function.loops).number(&mut last_id))).collect()
     }
 }

@@ -155,3 +155,22 @@ fn call(command: &mut Command, input: &str, deadline: Instant) -> io::Result<Out
     };
     Ok(Output { status, stdout: read(stdout)?, stderr: read(stderr)? })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs llvm-mca"]
+    fn regions_that_are_shared_among_processes_come_back_in_their_places() {
+        let (program, models) = (find().unwrap(), ["skylake".to_owned()]);
+        let mut regions = Vec::from_iter([70, 0, 50, 60, 40].map(|length| vec!["addq %rax, %rbx".to_owned(); length]));
+        regions[2][7] = "no such instruction".to_owned();
+        for threads in [1, 2, 4] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let (_, results) = pool.install(|| run(&program, Arch::X86_64, &models, 200, &regions)).unwrap();
+            let lengths = Vec::from_iter(results.iter().map(|region| region.as_ref().map(Region::instructions)));
+            assert_eq!(lengths, [Some(70), None, None, Some(60), Some(40)], "on {threads}");
+        }
+    }
+}

@@ -10,7 +10,7 @@ use crate::report::labels::{base_name, counted, figure, loop_title};
 
 pub fn inventory(inventory: &Inventory, terminal: Terminal) -> String {
     let mut lines = Vec::new();
-    let functions = inventory.numbered().zip(&inventory.anatomies);
+    let functions = inventory.numbered().into_iter().zip(&inventory.anatomies);
     for ((function, ids), anatomies) in functions.filter(|((function, _), _)| !function.loops.is_empty()) {
         let declared =
             function.declaration.iter().map(|at| (Ink::Faint, format!("  {}:{}", base_name(&at.file), at.line)));
