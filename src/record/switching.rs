@@ -20,8 +20,8 @@ const MOST_SWITCHES_PER_NS: f64 = 2e-5;
 /// For each thread that starts. The accounts of one that has ended cannot be read, so brief threads need the records.
 const LEAST_SWITCHES: usize = 1000;
 
-/// There is no pause for so long after one has missed a thread, and for twice as long after each further one.
-const FIRST_BACKOFF_NS: u64 = 1_000_000_000;
+/// If threads start and end unread in a pause, the next pause waits so many times as long as they lived.
+const RECORDS_FOR_MISSED: u64 = 1000;
 
 /// Between two readings of the accounts.
 const READING_NS: u64 = 50_000_000;
@@ -46,7 +46,6 @@ pub struct Switching {
     drained_ns: u64,
     pause: Option<Pause>,
     no_pause_until_ns: u64,
-    backoff_ns: u64,
 }
 
 struct Pause {
@@ -59,7 +58,7 @@ struct Pause {
 
 impl Switching {
     pub fn new(origin_ns: u64) -> Self {
-        Self { drained_ns: origin_ns, pause: None, no_pause_until_ns: 0, backoff_ns: FIRST_BACKOFF_NS }
+        Self { drained_ns: origin_ns, pause: None, no_pause_until_ns: 0 }
     }
 
     pub fn due_in_ms(&self, now_ns: u64) -> u64 {
@@ -70,17 +69,14 @@ impl Switching {
     pub fn drain(&mut self, sampler: &mut dyn Sampler, tracker: &Tracker, events: &mut Vec<Event>, now_ns: u64) {
         let (before, span_ns) = (events.len(), now_ns - std::mem::replace(&mut self.drained_ns, now_ns));
         sampler.drain(events);
-        let started: Vec<u32> = events[before..].iter().filter_map(started_thread).map(|(_, tid)| tid).collect();
+        let starts = events[before..].iter().filter_map(started_thread).count();
         let reading = match self.pause.take() {
-            None if now_ns >= self.no_pause_until_ns && is_too_often(&events[before..], started.len(), span_ns) => {
+            None if now_ns >= self.no_pause_until_ns && is_too_often(&events[before..], starts, span_ns) => {
                 self.begin_pause(sampler, &processes(tracker, events), span_ns)
             }
-            Some(pause) if now_ns >= pause.next_reading_ns || !started.is_empty() => {
-                let reading = self.read_again(sampler, &processes(tracker, events), pause, !started.is_empty());
-                if started.iter().any(|tid| !reading.accounts.contains_key(tid)) {
-                    self.no_pause_until_ns = now_ns + self.backoff_ns;
-                    self.backoff_ns *= 2;
-                }
+            Some(pause) if now_ns >= pause.next_reading_ns || starts > 0 => {
+                let reading = self.read_again(sampler, &processes(tracker, events), pause, starts > 0);
+                self.no_pause_until_ns = now_ns + RECORDS_FOR_MISSED * missed_ns(&events[before..]);
                 Some(reading)
             }
             pause => {
@@ -127,6 +123,14 @@ fn is_too_often(events: &[Event], starts: usize, span_ns: u64) -> bool {
     most >= LEAST_SWITCHES * starts.max(1) && most as f64 > MOST_SWITCHES_PER_NS * span_ns as f64
 }
 
+/// The lifetimes of the threads that both start and end among `events`.
+fn missed_ns(events: &[Event]) -> u64 {
+    let starts = events.iter().filter_map(|event| Some((started_thread(event)?.1, event.time_ns)));
+    let started_ns: FxHashMap<u32, u64> = starts.collect();
+    let exits = events.iter().filter(|event| event.kind == EventKind::Exit);
+    exits.filter_map(|exit| exit.time_ns.checked_sub(*started_ns.get(&exit.tid)?)).sum()
+}
+
 type Pids = BTreeSet<u32>;
 
 /// Its process, and its own id.
@@ -153,6 +157,62 @@ fn turns(accounts: &FxHashMap<u32, Accounts>) -> u64 {
 mod tests {
     use super::*;
     use crate::store::Host;
+
+    const MS: u64 = 1_000_000;
+
+    /// Gives the events that it was handed.
+    #[derive(Default)]
+    struct Script {
+        events: Vec<Event>,
+        is_paused: bool,
+    }
+
+    impl Sampler for Script {
+        fn describe(&self, _: &mut Host) {}
+
+        fn drain(&mut self, events: &mut Vec<Event>) {
+            events.append(&mut self.events);
+        }
+
+        fn descriptors(&self) -> Vec<std::os::fd::BorrowedFd<'_>> {
+            Vec::new()
+        }
+
+        fn record_switches(&mut self, is_on: bool) {
+            self.is_paused = !is_on;
+        }
+    }
+
+    /// When the records are paused again, in ms, if a thread starts in a pause and is seen at 20 ms.
+    fn next_pause_ms(lifetime_ns: Option<u64>) -> Option<u64> {
+        let (tracker, pid) = (Tracker::new(&Host { rate_hz: 1000, ..Host::default() }, 0), std::process::id());
+        let event = |time_ns, tid, kind| Event { time_ns, cpu: 0, pid, tid, kind };
+        let switches = || (0..2000).map(|_| event(0, pid, EventKind::SwitchOut { preempted: false })).collect();
+        let (mut switching, mut script) = (Switching::new(0), Script::default());
+        let mut is_paused_after = |now_ms: u64, events: Vec<Event>| {
+            script.events = events;
+            let mut waiting = vec![event(0, pid, EventKind::Spawn { pid, tid: pid })];
+            switching.drain(&mut script, &tracker, &mut waiting, now_ms * MS);
+            script.is_paused
+        };
+        assert!(is_paused_after(10, switches()));
+        let tid = u32::MAX;
+        let exit = lifetime_ns.map(|lifetime_ns| event(11 * MS + lifetime_ns, tid, EventKind::Exit));
+        let start = event(11 * MS, pid, EventKind::Spawn { pid, tid });
+        assert!(!is_paused_after(20, exit.into_iter().chain([start]).collect()));
+        (30..5000).step_by(10).find(|&now_ms| is_paused_after(now_ms, switches()))
+    }
+
+    #[test]
+    fn a_missed_thread_puts_off_the_next_pause_by_a_thousand_of_its_lifetimes() {
+        assert_eq!(next_pause_ms(Some(MS / 2)), Some(520));
+        assert_eq!(next_pause_ms(Some(3 * MS)), Some(3020));
+    }
+
+    #[test]
+    fn a_thread_that_has_yet_to_run_ends_a_pause_but_does_not_put_off_the_next() {
+        assert_eq!(next_pause_ms(None), Some(30));
+    }
 
     #[test]
     fn a_process_that_has_only_just_started_is_read_too() {

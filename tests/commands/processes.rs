@@ -156,7 +156,7 @@ fn threads_that_switch_too_often_to_record_it_keep_their_times() {
 }
 
 #[test]
-fn so_do_brief_threads_that_start_beside_them() {
+fn brief_threads_keep_their_times_beside_threads_that_switch_too_often() {
     let bench = Bench::new();
     bench.shell("cc -O2 -pthread $PROGRAMS/handoff.c -o handoff");
     let (run, done) = bench.profile("-- ./handoff briefs");
