@@ -41,8 +41,8 @@ pub fn deliver_pieces(pieces: &[Vec<u8>], file: Option<&Path>) -> anyhow::Result
 }
 
 fn print(pieces: &[impl AsRef<[u8]>]) -> anyhow::Result<()> {
-    match pieces.iter().try_for_each(|piece| io::stdout().write_all(piece.as_ref())).and_then(|()| io::stdout().flush())
-    {
+    let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match pieces.iter().try_for_each(|piece| stdout.write_all(piece.as_ref())).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

@@ -309,7 +309,7 @@ fn loops<'a>(nesting: &Nesting, parent: Option<usize>, describe: &dyn Fn(usize) 
     nesting.inside(parent).iter().map(one).collect()
 }
 
-/// In pieces: joining, checking or indenting a large library's would take as long as making them.
+/// In pieces, which a pipe takes as they are. Checking or indenting a large library's would take as long as making them.
 pub fn inventory(inventory: &Inventory) -> serde_json::Result<Vec<Vec<u8>>> {
     #[derive(Serialize)]
     struct InventoryJson<'a> {

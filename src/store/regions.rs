@@ -67,7 +67,7 @@ impl Recording {
     pub(super) fn pair_marks(&mut self) {
         let Unpaired { all: Marks { names, mut marks, .. }, mut exits, .. } =
             std::mem::take(&mut self.progress.unpaired);
-        marks.sort_by_cached_key(|&Mark(time_ns, ..)| time_ns);
+        marks.sort_by_key(|&Mark(time_ns, ..)| time_ns);
         exits.sort_unstable_by_key(|&(time_ns, pid)| (pid, time_ns));
         let on_run_clock = |time_ns: u64| time_ns.saturating_add(self.selection.shift_ns).min(self.whole_ns);
         let exit_after = |time_ns: u64, pid: u32| {

@@ -54,6 +54,7 @@ impl Dominators {
 
     /// Whether every cycle has one entry: each edge back to an ancestor in the search then leads to a dominator.
     pub fn is_reducible(&self) -> bool {
+        // Nodes are numbered in the search's preorder, so these ranges hold the nodes' own numbers.
         let descendants = subtrees(&self.parents);
         let is_side_entry = |from: usize, to: usize| descendants[to].contains(&from) && !self.dominates(to, from);
         !(0..self.blocks.len()).any(|to| self.predecessors.of(to).iter().any(|&from| is_side_entry(from, to)))

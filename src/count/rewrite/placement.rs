@@ -102,7 +102,7 @@ impl Placement {
         let free = isa.lendable().iter().filter(|&&register| used >> register & 1 == 0);
         let mut inner: Vec<usize> = nodes().flat_map(|node| node.taken.into_iter().chain(node.next)).collect();
         inner.retain(|&edge| network.edges[edge].to.node().is_some_and(|to| members.contains(&to)));
-        inner.sort_by_cached_key(|&block| Reverse(OrderedFloat(self.frequencies[block])));
+        inner.sort_by_cached_key(|&edge| Reverse(OrderedFloat(self.frequencies[edge])));
         let counters = inner.into_iter().filter_map(|edge| self.slots[edge]);
         let loans = free.zip(SAVED).zip(counters);
         self.loans.push(loans.map(|((&register, saved), counter)| Loan { register, saved, counter }).collect());

@@ -48,10 +48,10 @@ impl<T: Clone> Memo<T> {
 #[inline]
 fn key(bytes: &[u8]) -> Key {
     let length = (bytes.len() as u64) << 56;
-    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk::<8>(), bytes.last_chunk::<8>()) {
         return [u64::from_le_bytes(first), u64::from_le_bytes(last) >> 8 | length];
     }
-    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
         return [u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << 32, length];
     }
     [bytes.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)), length]
