@@ -64,7 +64,8 @@ fn the_ranks_of_a_job_are_traced_and_summed() {
 fn first_level_misses_are_within_a_fifth_of_cachegrinds() {
     let bench = Bench::new();
     bench.shell("cc -g -O2 $PROGRAMS/misses.c -o misses");
-    let (run, _) = bench.profile("--explain -- ./misses 200");
+    // Long enough for some burst to begin in each function.
+    let (run, _) = bench.profile("--explain -- ./misses 1000");
     let cache = &run.0["hosts"][0]["caches"][0];
     let [bytes, ways, line] = ["bytes", "ways", "line_bytes"].map(|key| cache[key].as_u64().unwrap());
     // Each round misses as much as the next, so cachegrind need not take them all.
@@ -81,7 +82,7 @@ fn first_level_misses_are_within_a_fifth_of_cachegrinds() {
             events.iter().zip(line.split(' ').skip(1)).filter(|_| line.starts_with(|c: char| c.is_ascii_digit()));
         let of_first_level =
             counts.filter(|(event, _)| event.starts_with("D1m")).map(|(_, count)| count.parse::<f64>().unwrap());
-        *misses.entry(function).or_default() += 100.0 * of_first_level.sum::<f64>();
+        *misses.entry(function).or_default() += 500.0 * of_first_level.sum::<f64>();
     }
     for function in ["triad", "stencil", "transpose", "product", "scatter"] {
         let (ours, theirs) = (run.of(function, "l1_misses"), misses[function]);
